@@ -1,0 +1,1 @@
+"""Maintainers' scripts. docs/development.md says what each is for."""

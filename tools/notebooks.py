@@ -1,0 +1,219 @@
+"""Refreshes, solves, exports and links the lessons: `python tools/notebooks.py --help`."""
+
+import hashlib
+import json
+import os
+import re
+import sys
+import tomllib
+from collections import Counter
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import click
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+
+from labkit import workbook
+
+ROOT = Path(__file__).resolve().parent.parent
+LINKS_START, LINKS_END = "<!-- links:start -->", "<!-- links:end -->"
+METADATA = {
+    "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},
+    "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+}
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
+# Colab's CuPy and PyTorch are built for CUDA 12, so its wheels stand in for our CUDA 13 dependencies.
+SETUP = """\
+# @title Set-up for Google Colab. Anywhere else this cell does nothing.
+import importlib.util
+import sys
+
+if "google.colab" in sys.modules and not importlib.util.find_spec("labkit"):
+{source}
+{needs}
+    %pip install -q --no-deps "{{source}}"
+    importlib.invalidate_caches()"""
+UPLOADED_WHEEL = """\
+    from pathlib import Path
+
+    source = max(Path().glob("labkit-*-any.whl"), default=None)
+    if source is None:
+        raise SystemExit("Upload the labkit wheel (.whl) in the Files pane, then run this cell again.")"""
+
+
+def project() -> dict[str, Any]:
+    return tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
+
+
+def repository() -> str:
+    return str(project()["tool"]["labkit"]["repository"]).rstrip("/")
+
+
+def setup_source(url: str) -> str:
+    settings = project()
+    needs = [need for need in settings["project"]["dependencies"] if not re.match("cuda-|nvidia-", need)]
+    needs += settings["tool"]["labkit"]["colab-cuda"]
+    listed = "".join(f"        {json.dumps(need)},\n" for need in needs)
+    install = (
+        f"    needs = [\n{listed}    ]\n"
+        '    needs = " ".join(f\'"{need}"\' for need in needs)\n'
+        "    %pip install -q {needs}"
+    )
+    source = f"    source = {json.dumps(f'git+{url}')}" if url else UPLOADED_WHEEL
+    return SETUP.format(source=source, needs=install)
+
+
+def put_setup_cell(notebook: Any) -> None:
+    """Makes the set-up cell the first code cell, folded away in JupyterLab and Colab."""
+    cell = nbformat.v4.new_code_cell(setup_source(repository()), id="setup", execution_count=1)
+    cell.metadata = {"cellView": "form", "jupyter": {"source_hidden": True}, "tags": ["setup"]}
+    cells = [old for old in notebook.cells if "setup" not in old.metadata.get("tags", ())]
+    first = next((i for i, old in enumerate(cells) if old.cell_type == "code"), len(cells))
+    notebook.cells = [*cells[:first], cell, *cells[first:]]
+
+
+def execute(notebook: Any, folder: Path, **environment: str) -> None:
+    """Runs every cell in `folder`, with no GPU visible."""
+    client = NotebookClient(
+        notebook,
+        kernel_name="python3",
+        timeout=600,
+        record_timing=False,
+        store_widget_state=False,
+        coalesce_streams=True,
+        extra_arguments=["--log-level=ERROR"],
+        resources={"metadata": {"path": str(folder)}},
+    )
+    client.execute(env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1"} | environment)
+
+
+def settle(notebook: Any) -> None:
+    """Drops whatever would differ between two runs or two machines."""
+    notebook.metadata = METADATA
+    notebook.nbformat_minor = 5
+    seen: Counter[str] = Counter()
+    for cell in notebook.cells:
+        if cell.get("id") != "setup":
+            seen[cell.source] += 1
+            cell.id = hashlib.sha256(f"{seen[cell.source]}{cell.source}".encode()).hexdigest()[:8]
+        cell.metadata.pop("execution", None)
+        for output in cell.get("outputs", ()):
+            output.get("data", {}).pop(WIDGET, None)
+            for holder in (output, output.get("data", {})):
+                for key in holder:
+                    if key.startswith("text"):
+                        holder[key] = _without_paths(holder[key])
+
+
+def _without_paths(text: str) -> str:
+    for folder, name in ((Path(sys.prefix), "<environment>"), (ROOT, "."), (Path.home(), "~")):
+        text = re.sub(rf"(?<![\w<]){re.escape(str(folder))}(?![\w-])", name, text)
+    return text
+
+
+def read(path: Path) -> Any:
+    return nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
+
+
+def write(notebook: Any, path: Path) -> None:
+    path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
+
+
+def launch_links(url: str, first: str) -> str:
+    """Markdown for the README. Binder opens the cleared copy that binder/postBuild makes."""
+    if not url:
+        return ""
+    github = re.fullmatch(r"https://github\.com/([^/]+/[^/]+?)(?:\.git)?", url)
+    spec = f"gh/{github[1]}" if github else f"git/{quote(url, safe='')}"
+    links = [f"[Open in Binder](https://mybinder.org/v2/{spec}/HEAD?labpath=workbook%2F{first})"]
+    if github:  # Colab opens notebooks from no other host
+        colab = f"https://colab.research.google.com/github/{github[1]}/blob/main/notebooks/{first}"
+        links.append(f"[Open in Colab]({colab})")
+    return " · ".join(links) + "\n"
+
+
+@click.group()
+def main() -> None:
+    """Maintains the lessons in notebooks/."""
+
+
+@main.command()
+@click.argument("notebooks", nargs=-1, type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def refresh(notebooks: tuple[Path, ...]) -> None:
+    """Run NOTEBOOKS (default: all) and store their outputs. One that fails is left as it was."""
+    failed = []
+    for path in notebooks or workbook.lessons():
+        notebook = read(path)
+        put_setup_cell(notebook)
+        try:
+            execute(notebook, path.parent)
+        except CellExecutionError as error:
+            click.echo(f"{path.name}: {error}", err=True)
+            failed.append(path.name)
+            continue
+        settle(notebook)
+        write(notebook, path)
+        click.echo(f"refreshed {path.name}")
+    if failed:
+        raise click.ClickException(f"not refreshed: {', '.join(failed)}")
+
+
+@main.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def solved(folder: Path) -> None:
+    """Write the instructor's copy, with every exercise solved, to FOLDER. It replaces an older one."""
+    _export(folder, {path: workbook.fresh_copy(path, solved=True) for path in workbook.files()})
+
+
+@main.command()
+@click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
+def html(folder: Path) -> None:
+    """Write the lessons, with their stored outputs, to FOLDER as static pages."""
+    pages = {path: path.read_bytes() for path in workbook.files() if path.suffix != ".ipynb"}
+    pages |= {path.with_suffix(".html"): _page(path) for path in workbook.lessons()}
+    first = workbook.lessons()[0]
+    pages[first.with_name("index.html")] = pages[first.with_suffix(".html")]
+    _export(folder, pages)
+
+
+def _page(path: Path) -> bytes:
+    from nbconvert import HTMLExporter
+
+    notebook = read(path)
+    notebook.cells = [cell for cell in notebook.cells if "setup" not in cell.metadata.get("tags", ())]
+    page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": path.stem}})
+    return re.sub(r'(href="[^":#]+)\.ipynb(?=["#])', r"\1.html", page).encode()
+
+
+def _export(folder: Path, contents: dict[Path, bytes]) -> None:
+    if folder.resolve().is_relative_to(workbook.source_folder().resolve()):
+        raise click.ClickException(f"{folder} holds the originals of the lessons: choose another folder")
+    for path, content in contents.items():
+        target = folder / path.relative_to(workbook.source_folder())
+        target.parent.mkdir(parents=True, exist_ok=True)
+        target.write_bytes(content)
+    click.echo(f"wrote {len(contents)} files to {folder}")
+
+
+@main.command()
+def links() -> None:
+    """Write the repository's URL from pyproject.toml into the README's links and the set-up cells."""
+    readme = ROOT / "README.md"
+    before, start, rest = readme.read_text(encoding="utf-8").partition(LINKS_START)
+    _, end, after = rest.partition(LINKS_END)
+    if not end:
+        raise click.ClickException(f"README.md needs the lines {LINKS_START} and {LINKS_END}")
+    text = launch_links(repository(), workbook.lessons()[0].name)
+    readme.write_text(f"{before}{start}\n{text}{end}{after}", encoding="utf-8", newline="\n")
+    for path in workbook.lessons():
+        notebook = read(path)
+        put_setup_cell(notebook)
+        write(notebook, path)
+
+
+if __name__ == "__main__":
+    main()
