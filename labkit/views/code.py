@@ -1,0 +1,160 @@
+"""CUDA source: listings, excerpts with marked lines, and diffs."""
+
+import difflib
+import re
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from html import escape
+from typing import TYPE_CHECKING, Any
+
+from labkit.errors import LabkitError
+from labkit.views.markup import AMBER, GREEN, RED, View, aside, pre, tint
+
+if TYPE_CHECKING:
+    from labkit.ops.base import Op
+
+MAX_COLOURED_CHARS = 50_000  # Pygments takes seconds on more
+MAX_LINE_CHARS = 400
+# A Pygments token type: JupyterLab's name for its colour, and one that reads on both light and dark.
+_COLOURS = {
+    "Token.Comment.Preproc": ("meta", "#a85fd6"),
+    "Token.Comment": ("comment", "#5c8a8a"),
+    "Token.Keyword": ("keyword", "#2f9140"),
+    "Token.Literal.Number": ("number", "#2f9140"),
+    "Token.Literal.String": ("string", "#d9534f"),
+}
+
+
+def show_source(
+    what: "Op | str",
+    version: str = "buggy",
+    *,
+    function: str | None = None,
+    mark: Mapping[int | str, str] | None = None,
+    **settings: Any,
+) -> View:
+    """A numbered listing of an op's `.cu` file, or of any CUDA text.
+
+    `function` shows only the definition with that name, and the comment above it. `mark` writes labels
+    under lines, each given by its number or by a piece of its text: `mark={"int n": "32 bits"}`.
+    """
+    source = what if isinstance(what, str) else what.source(version, **settings)
+    lines = source.rstrip().split("\n")
+    shown = _definition(lines, function) if function else range(1, len(lines) + 1)
+    marks = {}
+    for key, label in (mark or {}).items():
+        line = next((n for n in shown if (key in lines[n - 1] if isinstance(key, str) else key == n)), None)
+        if line is None:
+            raise LabkitError(f"mark: the listing has no line {key!r}")
+        marks[line] = label
+    return View(listing(source, shown, marks, AMBER).html, f"<listing of lines {shown[0]} to {shown[-1]}>")
+
+
+def excerpt(source: str, marks: Mapping[int, str], context: int = 2, colour: str = RED) -> View:
+    """The marked lines, with `context` lines either side."""
+    last = max(source.rstrip().count("\n") + 1, *marks)
+    near = {line + step for line in marks for step in range(-context, context + 1)}
+    near |= {line + 1 for line in near if line + 2 in near}
+    return listing(source, sorted(line for line in near if 1 <= line <= last), marks, colour)
+
+
+def listing(source: str, shown: Iterable[int], marks: Mapping[int, str], colour: str) -> View:
+    lines, coloured = source.split("\n"), _coloured(source)
+    numbers = [line for line in shown if line <= len(lines)]
+    width = len(str(max(numbers, default=0)))
+    plain, rich = [], []
+    for previous, line in zip([None, *numbers], numbers, strict=False):
+        if previous and line != previous + 1:
+            plain.append(f"  {'':{width}}  ...")
+            rich.append(plain[-1] + "\n")
+        code, html = lines[line - 1], coloured[line - 1]
+        if len(code) > MAX_LINE_CHARS:
+            code = code[:MAX_LINE_CHARS] + " ..."
+            html = escape(code)
+        gutter = f"{'>' if line in marks else ' '} {line:{width}}  "
+        plain.append((gutter + code).rstrip())
+        if line not in marks:
+            rich.append(f'<span style="opacity:0.55">{gutter}</span>{html}\n')
+            continue
+        html = f"<b>{escape(gutter)}</b>{html}\n"
+        if marks[line]:
+            plain.append(f"{' ' * len(gutter)}{code[: len(code) - len(code.lstrip())]}^ {marks[line]}")
+            html += f"<b>{escape(plain[-1])}</b>\n"
+        rich.append(_band(colour, html))
+    return View(pre("".join(rich)), "\n".join(plain))
+
+
+def diff(what: "Op | str", old: str = "buggy", new: str = "fixed", **settings: Any) -> View:
+    """What changed between two versions of an op, `diff(op, "buggy", "upstream")`, or between two texts,
+    `diff(before, after)`."""
+    if isinstance(what, str):
+        files, title = {"": (what, old)}, ""
+    else:
+        files, title = what.diff_sources(old, new, **settings), f"{old} (-) to {new} (+)"
+    parts = [
+        (aside(escape(": ".join(filter(None, (file, title))))) if title else "") + _changes(before, after)
+        for file, (before, after) in files.items()
+        if before != after
+    ]
+    if not parts:
+        same = f"{old} and {new} are the same source." if title else "The two texts are the same."
+        return View(aside(escape(same)), same)
+    return View("".join(parts), f"<diff{' of ' * bool(title)}{title}>")
+
+
+def _changes(before: str, after: str) -> str:
+    before, after = before.rstrip(), after.rstrip()
+    old, new = _coloured(before), _coloured(after)
+    matcher = difflib.SequenceMatcher(None, before.split("\n"), after.split("\n"), autojunk=False)
+    hunks = []
+    for group in matcher.get_grouped_opcodes(2):
+        rows = []
+        for change, a, a_end, b, b_end in group:
+            if change == "equal":
+                rows += [
+                    f'<span style="opacity:0.55">  {n + 1:3}  </span>{new[n]}\n' for n in range(b, b_end)
+                ]
+            else:
+                rows += [_band(RED, f"<b>- {n + 1:3}</b>  {old[n]}\n") for n in range(a, a_end)]
+                rows += [_band(GREEN, f"<b>+ {n + 1:3}</b>  {new[n]}\n") for n in range(b, b_end)]
+        hunks.append("".join(rows))
+    return pre("       ...\n".join(hunks))
+
+
+def _band(colour: str, lines: str) -> str:
+    return f'<span style="display:block;{tint(colour)}">{lines}</span>'
+
+
+def _definition(lines: list[str], name: str) -> range:
+    """The lines of the top-level block that defines `name`, from the blank line above it."""
+    start, depth, head = 0, 0, ""
+    for index, line in enumerate(lines):
+        code = line.partition("//")[0]
+        if depth == 0:
+            start, head = (start, head + code) if line.strip() else (index + 1, "")
+        depth += code.count("{") - code.count("}")
+        if depth == 0 and "}" in code:
+            if re.search(rf"\b{re.escape(name)}\s*[({{]", head.partition("{")[0] + "{"):
+                return range(start + 1, index + 2)
+            start, head = index + 1, ""
+    raise LabkitError(f"the source defines no function called {name!r}")
+
+
+@lru_cache(maxsize=16)
+def _coloured(source: str) -> list[str]:
+    """Each line as HTML."""
+    if len(source) > MAX_COLOURED_CHARS or "\r" in source:
+        return escape(source).split("\n")
+    from pygments.lexers.c_like import CudaLexer
+
+    lines = [""]
+    for kind, token in CudaLexer(stripnl=False).get_tokens(source):
+        colour = next((value for prefix, value in _COLOURS.items() if str(kind).startswith(prefix)), None)
+        for index, piece in enumerate(escape(token, quote=False).split("\n")):
+            if index:
+                lines.append("")
+            if colour and piece:
+                style = f"color:{colour[1]};color:var(--jp-mirror-editor-{colour[0]}-color,{colour[1]})"
+                piece = f'<span style="{style}">{piece}</span>'
+            lines[-1] += piece
+    return [*lines, ""]

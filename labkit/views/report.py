@@ -1,0 +1,106 @@
+"""A Report for the terminal and for the notebook. Both show the same parts in the same order."""
+
+import textwrap
+from collections.abc import Iterator
+from html import escape
+
+from labkit.report import Finding, Report, Variable
+from labkit.views import binary, code, words
+from labkit.views.markup import AMBER, GREEN, RED, View, aside, card, fold, grid, para, pre, prose
+
+VERDICTS = {"bug": ("✗", RED), "clean": ("✓", GREEN), "inconclusive": ("?", AMBER)}
+MAX_OTHER_FINDINGS = 8
+MAX_PRINTED_CHARS = 4000
+TERMINAL_COLUMNS = 100
+
+
+def text(report: Report) -> str:
+    """The report for a terminal."""
+    sections = ("\n".join(part.text for part in section) for section in _sections(report))
+    return "\n\n".join([f"{report.verdict.upper()}: {report.title}", *filter(None, sections)])
+
+
+def html(report: Report) -> str:
+    """The report for a notebook."""
+    sign, colour = VERDICTS[report.verdict]
+    head = f"<b>{sign} {report.verdict.capitalize()}</b> &ensp;{escape(report.title)}"
+    return card(colour, head, "".join(part.html for section in _sections(report) for part in section))
+
+
+def _sections(report: Report) -> Iterator[list[View]]:
+    story = []
+    if headline := words.headline(report):
+        story.append(View(para(f'<span style="font-size:1.1em">{prose(headline)}</span>'), _wrap(headline)))
+    story += [_fact(build, outcome) for build, outcome in words.outcomes(report)]
+    if report.answer:
+        story.append(_fact("Answer", words.answer(report.answer)))
+    if "\n" in report.message:
+        story.append(View(pre(escape(report.message)), report.message))
+    elif report.message:
+        story.append(_fact("Why" if report.verdict == "inconclusive" else "Message", report.message))
+    yield story
+    if report.findings:
+        yield from ([part] for part in _finding(report, report.findings[0]))
+    if report.handed_on:
+        yield [_handed_on(report.handed_on)]
+    if report.findings[1:]:
+        yield [_others(report.findings[1:])]
+    if report.printed:
+        printed = report.printed[:MAX_PRINTED_CHARS].rstrip("\n")
+        printed += "\n..." * (len(report.printed) > MAX_PRINTED_CHARS)
+        title = "Printed by the blocks that ran"
+        yield [View(fold(title, pre(escape(printed))), f"{title}:\n{textwrap.indent(printed, '  ')}")]
+    small = [*(("Note", note) for note in report.notes), ("How it was found", words.method(report))]
+    if reach := words.reach(report):
+        small.append(("Reached", f"{reach}."))
+    yield [_fact(label, sentence, quiet=True) for label, sentence in small]
+
+
+def _finding(report: Report, finding: Finding) -> Iterator[View]:
+    if place := words.place(finding):
+        yield _fact("Where", place)
+    files = words.marks(report, finding)
+    for file, marks in files.items():
+        lines = code.excerpt(report.sources[file], marks)
+        if len(files) > 1:
+            lines = View(aside(escape(file)) + lines.html, f"{file}:\n{lines.text}")
+        yield lines
+    if finding.exact is not None and finding.machine is not None and finding.exact != finding.machine:
+        values = binary.compare(finding.exact, finding.machine, finding.bits)
+        yield View(values.html, textwrap.indent(values.text, "  "))
+
+
+def _handed_on(numbers: tuple[Variable, ...]) -> View:
+    rows, lines = [], ["Handed on by the host code:"]
+    for variable in numbers:
+        held, exact = words.number(variable.value), words.exact(variable)
+        wrong = variable.exact is not None
+        rows.append(
+            [escape(variable.name), escape(exact), f"<b>✗ {escape(held)}</b>" if wrong else escape(held)]
+        )
+        lines.append(f"  {variable.name} = {held}" + (f", but should be {exact}" if wrong else ""))
+    return View(grid(["Handed on", "exact", "machine"], rows), "\n".join(lines))
+
+
+def _others(findings: tuple[Finding, ...]) -> View:
+    lines = [
+        (f"Line {finding.line}: " if finding.line else "") + (finding.message or words.cause(finding))
+        for finding in findings[:MAX_OTHER_FINDINGS]
+    ]
+    if findings[MAX_OTHER_FINDINGS:]:
+        lines.append(f"... and {len(findings) - MAX_OTHER_FINDINGS:,} more.")
+    title = words.count(len(findings), "more finding")
+    plain = "\n".join([f"{title}:", *(_wrap(f"- {line}") for line in lines)])
+    return View(fold(title, "".join(para(prose(line)) for line in lines)), plain)
+
+
+def _fact(label: str, sentence: str, quiet: bool = False) -> View:
+    return View(
+        (aside if quiet else para)(f"<b>{label}:</b> {prose(sentence)}"), _wrap(f"{label}: {sentence}")
+    )
+
+
+def _wrap(sentence: str) -> str:
+    return textwrap.fill(
+        sentence, TERMINAL_COLUMNS, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False
+    )

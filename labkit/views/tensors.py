@@ -1,0 +1,127 @@
+"""The picture of a run's tensors: what is right, wrong or never written, and where stray accesses land."""
+
+from collections import Counter
+
+from labkit.errors import LabkitError
+from labkit.report import Report, Span, State, TensorMap
+from labkit.views import svg, words
+from labkit.views.markup import View, aside
+
+_STATES: dict[State, tuple[str, str, str]] = {  # faults last, so that they are drawn on top
+    "read": ("read", "dot", svg.BLUE),
+    "written": ("written", "diamond", svg.BLUE),
+    "right": ("right", "tick", svg.GREEN),
+    "unwritten": ("never written", "square", svg.AMBER),
+    "wrong": ("wrong", "cross", svg.RED),
+}
+_STRAY = ("stray access", "triangle", svg.RED)
+_FAULTS = ("unwritten", "wrong")
+LEFT, RIGHT, BAR, ROW = 44, svg.WIDTH - 44, 28, 82
+GLYPH = 12  # the room that one mark takes
+
+
+def picture(report: Report, *names: str) -> View:
+    """Draws each tensor of a run as a bar, from its first element to its last; `names` picks some of them.
+
+    Shading is to scale. A sample too narrow to shade gets only its mark, and the rest stays blank.
+    """
+    known = {tensor.name: tensor for tensor in report.tensors}
+    for name in names:
+        if name not in known:
+            raise LabkitError(f"this run has no tensor called {name!r}; it has {', '.join(known) or 'none'}")
+    tensors = [known[name] for name in names or known]
+    if not tensors:
+        nothing = "This run has no tensors to draw."
+        return View(aside(nothing), nothing)
+    coarse = report.evidence.backend != "sim"
+    parts, told, top = [], [], 8
+    for tensor in tensors:
+        facts, strays = _facts(tensor, coarse), _strays(tensor)
+        parts += [svg.label(LEFT, top + 14, f"{tensor.dtype} {list(tensor.shape)}", bold=tensor.name)]
+        parts += [svg.label(RIGHT, top + 14, facts, "end"), *_bar(tensor, top + 21)]
+        top += ROW
+        if strays:
+            parts += [svg.glyph(LEFT + 5, top - 2, *_STRAY[1:]), svg.label(LEFT + 16, top + 3, strays)]
+            top += 20
+        size = words.count(tensor.size, "element")
+        told.append(f"{tensor.name} ({size}): {facts}{'; ' * bool(strays)}{strays}.")
+    seen = {span.state for tensor in tensors for span in tensor.spans}
+    key: list[tuple[str, str | None, str]] = [look for state, look in _STATES.items() if state in seen]
+    key += [_STRAY] * any(tensor.strays for tensor in tensors)
+    key += [("not checked" if coarse else "not sampled", None, "")]
+    how = words.origin(report.evidence)
+    how = f"{how[0].upper()}{how[1:]}. "
+    scale = "A region is right only if all of it is." if coarse else "Shading is to scale; marks are not."
+    parts += [*svg.legend(top + 6, key), svg.label(11, top + 32, how + scale)]
+    return svg.image(parts, top + 44, f"The tensors of {report.title}. {how}{' '.join(told)}")
+
+
+def _facts(tensor: TensorMap, coarse: bool) -> str:
+    totals: Counter[State] = Counter()
+    for span in tensor.spans:
+        totals[span.state] += span.stop - span.start
+    if not totals:
+        return "empty" if not tensor.size else "not checked" if coarse else "no element sampled"
+    found = [(look[0], totals[state]) for state, look in _STATES.items() if totals[state]]
+    if len(found) == 1 and found[0][1] == tensor.size and not (coarse and set(totals) & set(_FAULTS)):
+        return f"all {found[0][0]}"
+    if coarse:
+        return "regions: " + ", ".join(name for name, _ in found)
+    return ("" if tensor.complete else "sampled: ") + ", ".join(f"{n:,} {name}" for name, n in found)
+
+
+def _strays(tensor: TensorMap) -> str:
+    if not tensor.strays:
+        return ""
+    index = tensor.strays[0]
+    gap, side = (-index, "before its start") if index < 0 else (index - tensor.size + 1, "past its end")
+    more = ", among others" * (len(set(tensor.strays)) > 1)
+    return f"stray access at element {index:,}, {words.count(gap, 'element')} {side}{more}"
+
+
+def _bar(tensor: TensorMap, top: int) -> list[str]:
+    def x(index: int) -> float:
+        return LEFT + (RIGHT - LEFT) * index / max(tensor.size, 1)
+
+    parts = [svg.box(LEFT, top, RIGHT - LEFT, BAR, None)]
+    for state, (_, shape, colour) in _STATES.items():
+        # Faults have a lane of their own: at a threshold, right and wrong elements share a pixel.
+        lane = top + BAR * (0.72 if state in _FAULTS else 0.28)
+        last = -float(GLYPH)
+        for span in _joined(tensor.spans, state):
+            start, width = x(span.start), x(span.stop) - x(span.start)
+            if width >= 1:
+                parts.append(svg.box(start, top, width, BAR, colour))
+            marks = max(1, min(int(width / (3 * GLYPH)), span.stop - span.start))
+            for mark in range(marks):
+                middle = start + width * (mark + 0.5) / marks
+                if middle - last >= (GLYPH / 2 if shape == "dot" else GLYPH):
+                    parts.append(svg.glyph(middle, lane, shape, colour))
+                    last = middle
+    if 1 < tensor.size <= 64:
+        parts += [svg.rule(x(index), top, top + BAR) for index in range(1, tensor.size)]
+    under, taken = top + BAR + 17, [x(0)]
+    parts.append(svg.label(LEFT, under, "0", "middle"))
+    for exponent in (31, 32):
+        if 2**exponent <= tensor.size:
+            at = x(2**exponent)
+            parts.append(svg.rule(at, top, top + BAR + 5))
+            if at - taken[-1] > 20:
+                parts.append(svg.label(at, under, svg.power(exponent), "middle"))
+                taken.append(at)
+    end = f"{tensor.size:,}"
+    if RIGHT + 30 - 7.5 * len(end) > taken[-1] + 14:
+        parts.append(svg.label(min(RIGHT + 30, RIGHT + 3.7 * len(end)), under, end, "end"))
+    sides = {LEFT - 22 if index < 0 else RIGHT + 22 for index in tensor.strays}
+    return parts + [svg.glyph(side, top + BAR / 2, *_STRAY[1:]) for side in sorted(sides)]
+
+
+def _joined(spans: tuple[Span, ...], state: State) -> list[Span]:
+    """The spans in this state, in order, with those that touch made one. A gap is never bridged."""
+    joined: list[Span] = []
+    for span in sorted((span for span in spans if span.state == state), key=lambda span: span.start):
+        if joined and span.start <= joined[-1].stop:
+            joined[-1] = Span(joined[-1].start, max(span.stop, joined[-1].stop), state)
+        else:
+            joined.append(span)
+    return joined

@@ -1,0 +1,74 @@
+"""The failing thread, one source line at a time."""
+
+from html import escape
+
+from labkit.report import Report, TraceStep, Variable
+from labkit.views import binary, code, words
+from labkit.views.markup import BLUE, RED, aside, card, fold, grid, para, prose
+
+MAX_LISTED_STEPS = 60
+
+
+def frame(report: Report, position: int) -> str:
+    """The source and every variable, just after step `position` of the trace."""
+    step = report.trace[position]
+    colour = RED if step.marked else BLUE
+    head = f"<b>Step {position + 1} of {len(report.trace)}</b> &ensp;{escape(_who(report, step))}"
+    head += " &ensp;<b>✗ it goes wrong here</b>" * step.marked
+    body = code.excerpt(report.sources.get(step.file, ""), {step.line: step.note}, 4, colour).html
+    for variable in step.changed:
+        if isinstance(variable.exact, int) and isinstance(variable.value, int):
+            body += para(prose(f"`{variable.name}`:" if variable.name else "The result on this line:"))
+            body += binary.compare(variable.exact, variable.value, variable.bits or 32).html
+            break
+    rows = [_row(variable, variable in step.changed) for variable in _in_scope(report.trace, position)]
+    if rows:
+        body += grid(["Variable", "Type", "Machine", "Exact", "Bits held"], rows)
+        body += aside("► set by this line. An exact value is shown only where the machine's differs.")
+    return card(colour, head, body)
+
+
+def transcript(report: Report) -> str:
+    """Every step in one folded table, for a reader with no kernel."""
+    rows = []
+    for position, step in enumerate(report.trace[:MAX_LISTED_STEPS]):
+        values = [
+            f"{variable.name or 'result'} = {words.number(variable.value)}"
+            + ("" if variable.exact is None else f" (exact: {words.exact(variable)})")
+            for variable in step.changed
+        ]
+        happened = "<br>".join(escape(part) for part in [*values, step.note] if part)
+        where = f"{'host, ' * step.host}line {step.line}"
+        rows.append([f"{position + 1}{' ✗' * step.marked}", where, happened])
+    title = "Every step" if len(rows) == len(report.trace) else f"The first {len(rows)} steps"
+    return fold(title, grid(["Step", "Where", "What happened"], rows))
+
+
+def _who(report: Report, step: TraceStep) -> str:
+    finding = next((finding for finding in report.findings if finding.thread is not None), None)
+    who = f"block {finding.block}, thread {finding.thread}" if finding else "in the kernel"
+    return f"{'host code' if step.host else who}; {step.file}, line {step.line}"
+
+
+def _in_scope(trace: tuple[TraceStep, ...], position: int) -> list[Variable]:
+    """The latest value of each variable. The host's and the kernel's are kept apart."""
+    latest: dict[str, Variable] = {}
+    for step in trace[: position + 1]:
+        if step.host == trace[position].host:
+            latest |= {variable.name: variable for variable in step.changed if variable.name}
+    return [*latest.values(), *(variable for variable in trace[position].changed if not variable.name)]
+
+
+def _row(variable: Variable, fresh: bool) -> list[str]:
+    name, held = escape(variable.name or "(result)"), escape(words.number(variable.value))
+    pattern = ""
+    if isinstance(variable.value, int) and variable.bits and 8 <= variable.bits <= 32:
+        pattern = f'<samp style="white-space:nowrap">{binary.pattern(variable.value, variable.bits)}</samp>'
+    wrong = variable.exact is not None
+    return [
+        f"<b>► {name}</b>" if fresh else name,
+        escape(variable.type),
+        f"<b>✗ {held}</b>" if wrong else held,
+        escape(words.exact(variable)) if wrong else "",
+        pattern,
+    ]

@@ -1,0 +1,1 @@
+"""What a learner operates in a notebook. Widgets call ops and show views."""

@@ -1,0 +1,162 @@
+"""Exercises: the task, the verdict on an attempt, hints, and ready-made fixes to choose from."""
+
+import re
+import zlib
+from dataclasses import dataclass, replace
+from html import escape
+
+from labkit import grade, views
+from labkit.errors import CompileError, LabkitError, Unavailable
+from labkit.ops.base import Exercise
+from labkit.report import Report
+from labkit.text import tidy
+from labkit.views import code
+from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, para, pre, problem, prose
+from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
+
+_ERROR_LINE = re.compile(r"(?<=\.cu\()\d+(?=\))")  # NVRTC writes "buggy.cu(12): error: ..."
+
+
+@dataclass(frozen=True, repr=False)
+class Attempt(View):
+    """The verdict on one source. `report` is that of the last case run, or None if none could be."""
+
+    passed: bool = False
+    report: Report | None = None
+
+
+class Task(Live):
+    """What `exercise` returns. `starter` and `solution` are whole source files."""
+
+    def __init__(self, spec: Exercise, no_compiler: str = "") -> None:
+        self._spec = spec
+        self.starter, self.solution = spec.starter, spec.source(spec.solution)
+        self._choices = sorted(
+            (spec.solution, *spec.half_fixes), key=lambda fix: zlib.crc32((spec.name + fix.label).encode())
+        )
+        self.choice = radio([fix.label.replace("`", "") for fix in self._choices])
+        self.run = button("Run this fix", self._run, button_style="primary", disabled=True)
+        self.panel = Panel()
+        watch(self.choice, self._preview)
+        picker = ui.VBox([self.choice, row([self.run]), self.panel.widget])
+        head = card(BLUE, f"<b>Exercise</b> &ensp;{escape(spec.name)}", para(prose(spec.task)))
+        title = "Or choose among ready-made fixes, which need no compiler"
+        if no_compiler:
+            head = problem("Your edit cannot be compiled here", no_compiler)
+            head += para("You can still choose one of these fixes. It is graded by running it.")
+        else:
+            picker = ui.Accordion([picker])
+            picker.set_title(0, title)
+            picker.selected_index = None
+        items = "".join(f"<li>{prose(fix.label)}</li>" for fix in self._choices)
+        static = head + fold(title, f"<ul>{items}</ul>")
+        super().__init__(f"exercise: {spec.name}", [Panel(head).widget, picker], static)
+
+    def check(self, source: str) -> Attempt:
+        """Grades `source`, a whole file. The result shows the verdict, and has `.passed` and `.report`."""
+        return attempt(self._spec, source)
+
+    def _preview(self) -> None:
+        self.run.disabled = self.choice.index is None
+        self.panel.show("" if self.run.disabled else views.diff(self.starter, self._chosen()).html)
+
+    def _chosen(self) -> str:
+        return self._spec.source(self._choices[self.choice.index])
+
+    def _run(self) -> None:
+        source = self._chosen()
+        self.panel.compute(lambda: views.diff(self.starter, source).html + self.check(source).html)
+
+
+def exercise(name: str) -> Task:
+    """The exercise called `name`, such as "lerp/widen". As the last line of a cell it shows the task.
+
+    Follow it with a cell that holds `%%exercise lerp/widen` and then the text of `.starter`: running that
+    cell grades whatever the learner has made of it. In code, `.check(source).passed` does the same.
+    """
+    return Task(grade.find(name))
+
+
+def run_cell(name: str, body: str) -> Attempt | Task:
+    """What `%%exercise` shows."""
+    spec = grade.find(name)
+    try:
+        return attempt(spec, body, above=1)
+    except Unavailable as error:
+        return Task(spec, no_compiler=str(error))
+
+
+def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
+    """Grades `text`. Lines are numbered as the learner sees them, with `above` lines before the first."""
+    # Shipped PTX is found by the exact text, so the blank lines at both ends must be the starter's.
+    (lead, body, _), (starter_lead, _, starter_tail) = _split(tidy(text)), _split(spec.starter)
+    source = starter_lead + body + starter_tail
+    shift = above + lead.count("\n") - starter_lead.count("\n")
+    try:
+        result = grade.grade(spec, source)
+    except Unavailable:
+        raise
+    except LabkitError as error:
+        log = _ERROR_LINE.sub(lambda line: str(int(line[0]) + shift), str(error))
+        head = f"It does not {'compile' if isinstance(error, CompileError) else 'launch'}"
+        marks = {int(line): "" for line in _ERROR_LINE.findall(log)[:3]}
+        lines = code.excerpt("\n" * above + tidy(text), marks, 1).html if marks else ""
+        return Attempt(
+            card(AMBER, f"<b>✗ {head}</b>", pre(escape(log)) + lines) + _help(spec), f"{head}: {log}"
+        )
+    case, report = result.runs[-1]
+    report = _renumbered(report, shift)
+    why = para(prose(result.why)) if result.why else ""
+    if result.passed:
+        head = f"Passed: right in all {len(result.runs)} cases"
+        runs = fold("The cases that were run", views.table(dict(result.runs)).html)
+        ours = fold("Compare with our solution", _solution(spec))
+        return Attempt(card(GREEN, f"<b>✓ {head}</b>", why + runs + ours), head, True, report)
+    head = f"Not yet: it fails at {case}"
+    intro = aside("This is the starter, unchanged. Edit it and run it again.") * (source == spec.starter)
+    if report.verdict != "bug":  # otherwise the report below opens with the same sentence
+        intro += para(prose(result.complaint or ""))
+    if earlier := [f"`{name}`" for name, _ in result.runs[:-1]]:
+        intro += para(prose(f"It passed at {'; '.join(earlier)}."))
+    shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + why) + views.html(report) + _help(spec)
+    return Attempt(shown, head, False, report)
+
+
+def _split(text: str) -> tuple[str, str, str]:
+    """The leading blank lines, the text itself, and the trailing white space."""
+    lead = text[: text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1]
+    body = text[len(lead) :].rstrip()
+    return lead, body, text[len(lead) + len(body) :]
+
+
+def _renumbered(report: Report, shift: int) -> Report:
+    """`report` with the lines of its main file moved down by `shift`."""
+    if shift <= 0 or not report.sources:
+        return report
+    main = next(iter(report.sources))
+
+    def moved(file: str | None, line: int | None) -> int | None:
+        return line + shift if line and file in (main, None) else line
+
+    findings = []
+    for old in report.findings:
+        line, use_line = moved(old.file, old.line), moved(old.use_file or old.file, old.use_line)
+        new = {str(old.line): line, str(old.use_line): use_line}
+        pieces = re.split(r"(?<=[Ll]ine )(\d+)", old.message)
+        message = "".join(str(new.get(piece, piece)) for piece in pieces)
+        findings.append(replace(old, line=line, use_line=use_line, message=message))
+    trace = tuple(replace(step, line=step.line + shift * (step.file == main)) for step in report.trace)
+    sources = {**report.sources, main: "\n" * shift + report.sources[main]}
+    return replace(report, findings=tuple(findings), trace=trace, sources=sources)
+
+
+def _solution(spec: Exercise) -> str:
+    return views.diff(spec.starter, spec.source(spec.solution)).html + para(prose(spec.solution.why))
+
+
+def _help(spec: Exercise) -> str:
+    """Each hint unfolds to show the next, and the last to show the solution."""
+    folded = fold("The solution", _solution(spec))
+    for number, hint in reversed(list(enumerate(spec.hints, 1))):
+        folded = fold(f"Hint {number} of {len(spec.hints)}", para(prose(hint)) + folded)
+    return folded

@@ -1,0 +1,97 @@
+"""A widget together with its static equivalent, and the few controls that every widget uses."""
+
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+from labkit.errors import LabkitError, Unavailable
+from labkit.views.markup import aside, page, problem
+
+try:
+    import ipywidgets as ui
+    from IPython.display import display
+except ImportError as error:
+    raise Unavailable("labkit's widgets need a notebook and ipywidgets: pip install ipywidgets") from error
+
+# ipywidgets gives a radio button's label one line of fixed height.
+_STYLE = (
+    ".labkit .widget-radio-box label{height:auto;line-height:1.5;margin:3px 0;white-space:normal;"
+    "font-size:var(--jp-content-font-size1,14px)}"
+    ".labkit .widget-radio-box input{float:none;height:auto;margin:0 8px 0 1px;order:-1}"
+    ".labkit .widget-radio-box label{display:flex;align-items:center}"
+    ".labkit .widget-html-content{min-width:0}"
+)
+
+
+class Live:
+    """Displays as two outputs: the widget, and static HTML that the widget hides while it is alive.
+
+    One bundle of both would not do: in a trusted notebook whose kernel has gone, JupyterLab still picks
+    the widget, and shows only "model not found".
+    """
+
+    def __init__(self, name: str, children: list[Any], static: str) -> None:
+        self._name, self._static = name, static
+        self._tag = f"labkit-{zlib.crc32(static.encode()):08x}"
+        style = ui.HTML(f"<style>{_STYLE}.{self._tag}{{display:none}}</style>", layout={"display": "none"})
+        self.widget = ui.VBox([style, *children], layout={"width": "100%"})
+        self.widget.add_class("labkit")
+
+    def __repr__(self) -> str:
+        return f"<{self._name}>"
+
+    def _ipython_display_(self) -> None:
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
+        hint = page(aside("<i>Run this cell to use its controls.</i>"))
+        live = {"application/vnd.jupyter.widget-view+json": view, "text/html": hint, "text/plain": repr(self)}
+        display(live, raw=True)
+        display({"text/html": f'<div class="{self._tag}">{page(self._static)}</div>'}, raw=True)
+
+
+class Panel:
+    """Where a result is shown. It never shows the result of anything but the latest request."""
+
+    def __init__(self, body: str = "") -> None:
+        self.widget = ui.HTML(layout={"margin": "0"})
+        self._latest = object()
+        self.show(body)
+
+    def show(self, body: str) -> None:
+        self._latest = object()
+        self.body = body
+        self.widget.value = page(body)
+
+    def compute(self, make: Callable[[], str]) -> None:
+        """Shows what `make` returns, or why it failed. The old result fades meanwhile."""
+        faded = self.body and f'<div style="opacity:0.25">{self.body}</div>'
+        self.widget.value = page(aside("Running…") + faded)
+        request = self._latest = object()
+        body = problem("The run stopped", "It was interrupted, or it met a fault in labkit: see the log.")
+        try:
+            body = make()
+        except LabkitError as error:
+            body = problem("This cannot run", str(error))
+        finally:
+            if request is self._latest:  # JupyterLab may run callbacks on several threads
+                self.show(body)
+
+
+def button(label: str, action: Callable[[], None], **options: Any) -> Any:
+    control = ui.Button(description=label, layout={"width": "auto"}, **options)
+    control.on_click(lambda _: action())
+    return control
+
+
+def radio(labels: list[str]) -> Any:
+    """Radio buttons with none chosen. Use their `index`."""
+    control = ui.RadioButtons(options=labels, layout={"width": "auto"})
+    control.index = None
+    return control
+
+
+def row(children: list[Any]) -> Any:
+    return ui.HBox(children, layout={"flex_flow": "row wrap", "align_items": "center"})
+
+
+def watch(control: Any, action: Callable[[], None]) -> None:
+    control.observe(lambda _: action(), "value")

@@ -1,0 +1,90 @@
+"""A question that the learner answers before a run does."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from labkit.errors import LabkitError
+from labkit.report import Build, Report
+from labkit.views import words
+from labkit.views.markup import AMBER, BLUE, GREEN, View, aside, card, fold, para, prose
+from labkit.widgets.live import Live, Panel, button, radio, row, watch
+
+
+class Prediction:
+    """What `predict` returns. `choice` is the key that the learner committed to, or None."""
+
+    def __init__(self, question: str, options: Mapping[Any, str | tuple[str, str]]) -> None:
+        pairs = {key: (text, "") if isinstance(text, str) else text for key, text in options.items()}
+        self._labels = {key: label for key, (label, _) in pairs.items()}
+        self._reasons = {key: reason for key, (_, reason) in pairs.items()}
+        if len(pairs) < 2 or len(set(self._labels.values())) < len(pairs):
+            raise LabkitError("a prediction needs two or more options, each with its own text")
+        self.choice: Any = None
+        self._right: list[Any] = []  # the right key, once a run has given it
+        self._radio = radio([label.replace("`", "") for label in self._labels.values()])
+        self._commit = button("Commit to this answer", self._lock, button_style="primary", disabled=True)
+        watch(self._radio, lambda: setattr(self._commit, "disabled", self._radio.index is None))
+        self._status = Panel()
+        head = f"<b>Predict.</b> {prose(question)}"
+        items = "".join(f"<li>{prose(label)}</li>" for label in self._labels.values())
+        children = [Panel(card(BLUE, head)).widget, self._radio, row([self._commit]), self._status.widget]
+        self._live = Live("prediction", children, card(BLUE, head, f"<ul>{items}</ul>"))
+
+    def reveal(self, result: Any, build: Build = "optimized") -> View:
+        """Says which option `result` makes right, and whether the learner chose it.
+
+        For a Report that is the option keyed by its outcome in `build`, or else by its verdict. Anything
+        else is itself the key. If no option fits, this raises: the question has gone out of date.
+        Until the learner has committed, the answer stays folded; they can still commit afterwards.
+        """
+        keys = [result.outcome.get(build), result.verdict] if isinstance(result, Report) else [result]
+        right = [key for found in keys for key in self._labels if key == found][:1]
+        if not right:
+            raise LabkitError(f"the result is {keys[0]!r}, but the options are {list(self._labels)}")
+        self._right = right
+        if self._radio.disabled:
+            return View(self._feedback(), "<the answer to the prediction>")
+        folded = fold("Commit to a prediction above, or unfold the answer", self._answer())
+        return View(folded, "<the answer to the prediction>")
+
+    def _lock(self) -> None:
+        if self._radio.index is None or self._radio.disabled:
+            return
+        self.choice = list(self._labels)[self._radio.index]
+        self._radio.disabled = self._commit.disabled = True
+        self._commit.description = "Committed"
+        self._status.show(self._feedback() if self._right else aside("Now run on, and see what happens."))
+
+    def _answer(self) -> str:
+        key = self._right[0]
+        return para(f"<b>The answer:</b> {prose(self._labels[key])}") + self._reason(key)
+
+    def _reason(self, key: Any) -> str:
+        return para(prose(self._reasons[key])) if self._reasons[key] else ""
+
+    def _feedback(self) -> str:
+        chosen = prose(self._labels[self.choice])
+        if self.choice == self._right[0]:
+            return card(GREEN, f"<b>✓ As you predicted:</b> {chosen}", self._reason(self.choice))
+        head = f"<b>✗ Not this time.</b> You predicted: {chosen}"
+        return card(AMBER, head, self._reason(self.choice) + self._answer())
+
+    def _ipython_display_(self) -> None:
+        """Nothing: `predict` has shown the question already."""
+
+
+def predict(question: str, options: Mapping[Any, str | tuple[str, str]] | Iterable[Any]) -> Prediction:
+    """Shows a question at once, and returns it so that a later run can settle it.
+
+        guess = predict("What happens at 2^31?", {"ok": "It works", "wrong": "Wrong values, no error"})
+        guess.reveal(op.run(shape=2**31))  # as the last line of a later cell
+
+    `options` maps each possible result (an outcome, a verdict or any value) to its text, or to
+    `(text, explanation)`. A plain list of values will do too. For a quiz, settle it in the same cell
+    with `predict(...).reveal(computed_value)`: the learner gets the explanation on committing.
+    """
+    if not isinstance(options, Mapping):
+        options = {value: words.number(value) for value in options}
+    prediction = Prediction(question, options)
+    prediction._live._ipython_display_()
+    return prediction

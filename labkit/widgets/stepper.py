@@ -1,0 +1,45 @@
+"""Steps through the thread that failed."""
+
+from labkit.report import Report
+from labkit.views import trace
+from labkit.views.markup import View, aside
+from labkit.widgets.live import Live, Panel, button, row, ui, watch
+
+
+class Stepper(Live):
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._marked = [position for position, step in enumerate(report.trace, 1) if step.marked]
+        self.slider = ui.IntSlider(1, min=1, max=len(report.trace), description="step", readout=False)
+        self.back = button("◀ Back", lambda: self._go(self.slider.value - 1))
+        self.next = button("Next ▶", lambda: self._go(self.slider.value + 1), button_style="primary")
+        self.jump = button("Jump to where it goes wrong", self._jump, disabled=not self._marked)
+        self.panel = Panel()
+        watch(self.slider, self._draw)
+        self._draw()
+        static = trace.frame(report, self._marked[0] - 1 if self._marked else 0) + trace.transcript(report)
+        controls = row([self.back, self.next, self.jump, self.slider])
+        super().__init__(f"stepper: {report.title}", [controls, self.panel.widget], static)
+
+    def _go(self, position: int) -> None:
+        self.slider.value = position  # the slider clamps it
+
+    def _jump(self) -> None:
+        self._go(next((at for at in self._marked if at > self.slider.value), self._marked[0]))
+
+    def _draw(self) -> None:
+        self.back.disabled = self.slider.value == 1
+        self.next.disabled = self.slider.value == self.slider.max
+        self.panel.show(trace.frame(self._report, self.slider.value - 1))
+
+
+def step(report: Report) -> Stepper | View:
+    """A stepper through the failing thread of `report`: host lines first, then the kernel's.
+
+    Make it the last line of a cell. With no kernel it shows the step that goes wrong, and a table of all.
+    """
+    if report.trace:
+        return Stepper(report)
+    why = "this report has no trace of one" if report.findings else "no thread failed in this run"
+    nothing = f"There is no failing thread to step through: {why}."
+    return View(aside(nothing), nothing)
