@@ -66,7 +66,7 @@ def _layout(exact: int, held: dict[str, int], width: int, why: str) -> View:
         gone = high if name == "exact" else " " * len(high)
         plain.append(f"{label}{gone}{bar}{kept}")
         if gone.strip():
-            gone = f'<del style="{tint(RED, 0.2)}">{gone}</del>'
+            gone = f'<span style="{tint(RED, 0.22)}">{gone}</span>'
         if value < 0:
             kept = f'<u style="{tint(AMBER, 0.4)}"><b>{kept[0]}</b></u>{kept[1:]}'
         rich.append(f"{label if value == exact else f'<b>{label}</b>'}{gone}{bar}{kept}")

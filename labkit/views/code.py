@@ -20,7 +20,6 @@ _COLOURS = {
     "Token.Comment.Preproc": ("meta", "#a85fd6"),
     "Token.Comment": ("comment", "#5c8a8a"),
     "Token.Keyword": ("keyword", "#2f9140"),
-    "Token.Literal.Number": ("number", "#2f9140"),
     "Token.Literal.String": ("string", "#d9534f"),
 }
 

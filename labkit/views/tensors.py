@@ -37,7 +37,8 @@ def picture(report: Report, *names: str) -> View:
     parts, told, top = [], [], 8
     for tensor in tensors:
         facts, strays = _facts(tensor, coarse), _strays(tensor)
-        parts += [svg.label(LEFT, top + 14, f"{tensor.dtype} {list(tensor.shape)}", bold=tensor.name)]
+        shape = " \N{MULTIPLICATION SIGN} ".join(f"{size:,}" for size in tensor.shape) or "1"
+        parts += [svg.label(LEFT, top + 14, f"{shape}, {tensor.dtype}", bold=tensor.name)]
         parts += [svg.label(RIGHT, top + 14, facts, "end"), *_bar(tensor, top + 21)]
         top += ROW
         if strays:
@@ -48,7 +49,8 @@ def picture(report: Report, *names: str) -> View:
     seen = {span.state for tensor in tensors for span in tensor.spans}
     key: list[tuple[str, str | None, str]] = [look for state, look in _STATES.items() if state in seen]
     key += [_STRAY] * any(tensor.strays for tensor in tensors)
-    key += [("not checked" if coarse else "not sampled", None, "")]
+    if any(sum(span.stop - span.start for span in tensor.spans) < tensor.size for tensor in tensors):
+        key.append(("not checked" if coarse else "not sampled", None, ""))
     how = words.origin(report.evidence)
     how = f"{how[0].upper()}{how[1:]}. "
     scale = "A region is right only if all of it is." if coarse else "Shading is to scale; marks are not."
@@ -74,9 +76,9 @@ def _strays(tensor: TensorMap) -> str:
     if not tensor.strays:
         return ""
     index = tensor.strays[0]
-    gap, side = (-index, "before its start") if index < 0 else (index - tensor.size + 1, "past its end")
+    side = "before its start" if index < 0 else f"{index - tensor.size + 1:,} past its last"
     more = ", among others" * (len(set(tensor.strays)) > 1)
-    return f"stray access at element {index:,}, {words.count(gap, 'element')} {side}{more}"
+    return f"stray access at element {index:,}, {side}{more}"
 
 
 def _bar(tensor: TensorMap, top: int) -> list[str]:

@@ -185,7 +185,7 @@ def test_shading_is_to_scale_and_strays_are_placed():
     view = views.picture(replace(BUG, tensors=(tensor,)))
     (shaded,) = (shape for shape in drawing(view) if shape.get("fill-opacity"))
     assert float(shaded.get("width")) == (tensors.RIGHT - tensors.LEFT) / 4
-    assert "element -7, 7 elements before its start" in view.text
+    assert "element -7, before its start" in view.text
 
 
 def test_a_gpus_coarse_map_gives_no_counts():
