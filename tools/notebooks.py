@@ -1,4 +1,4 @@
-"""Refreshes, solves, exports and links the lessons: `python tools/notebooks.py --help`."""
+"""Refreshes, solves, exports and links the lessons: `python -m tools.notebooks --help`."""
 
 import hashlib
 import json
@@ -25,6 +25,10 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 WIDGET = "application/vnd.jupyter.widget-view+json"
+_UNCHECKED = re.compile(r"nbval.skip|skip-execution|raises.exception", re.IGNORECASE)
+_MACHINE_PATH = re.compile(
+    r"(?<![\w.<>/~])/(home|root|Users|work|tmp|opt|mnt|srv)/[\w.-]+|\b[A-Z]:\\\\\w\w|site-packages"
+)
 
 # Colab's CuPy and PyTorch are built for CUDA 12, so its wheels stand in for our CUDA 13 dependencies.
 SETUP = """\
@@ -91,6 +95,38 @@ def execute(notebook: Any, folder: Path, **environment: str) -> None:
     client.execute(env=os.environ | {"CUDA_VISIBLE_DEVICES": "-1"} | environment)
 
 
+def problems(notebook: Any, following: str | None) -> list[str]:
+    """What would let nbval pass without comparing, or strand a reader. `following` is the next lesson."""
+    found = []
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    outputs = [output for cell in code for output in cell.outputs]
+    setups = [cell for cell in code if "setup" in cell.metadata.get("tags", ())]
+    if not code or setups != code[:1] or setups[0].source != setup_source(repository()):
+        found.append("the first code cell is not the one current set-up cell")
+    if [cell.execution_count for cell in code] != list(range(1, len(code) + 1)):
+        found.append("the execution counts are not 1, 2, 3, ...: a cell is empty or was not run in order")
+    if not outputs or any(_lacks_output(cell) for cell in code):
+        found.append("a cell that shows something has no stored output")
+    if any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs):
+        found.append("an error or a warning is stored")
+    if any(_UNCHECKED.search(f"{cell.source} {cell.metadata.get('tags')}") for cell in code):
+        found.append("a cell is skipped by nbval, or allowed to raise")
+    if path := _MACHINE_PATH.search(re.sub(r'"image/png": ".*"', "", nbformat.writes(notebook))):
+        found.append(f"it holds a path of one machine: {path[0]}")
+    prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
+    if following and not re.search(rf"\]\((\./)?{re.escape(following)}[#)]", prose):
+        found.append(f"it has no link to {following}")
+    return found
+
+
+def _lacks_output(cell: Any) -> bool:
+    """nbval reports any other missing output, unless the cell is one whose output it ignores."""
+    ignored = "nbval-ignore-output" in cell.metadata.get("tags", ())
+    return not cell.outputs and bool(
+        re.search(r"^(print\(|display\(|%%exercise)", cell.source, re.M) or ignored
+    )
+
+
 def settle(notebook: Any) -> None:
     """Drops whatever would differ between two runs or two machines."""
     notebook.metadata = METADATA
@@ -115,8 +151,8 @@ def _without_paths(text: str) -> str:
     return text
 
 
-def read(path: Path) -> Any:
-    return nbformat.reads(path.read_text(encoding="utf-8"), as_version=4)
+def parse(content: bytes) -> Any:
+    return nbformat.reads(content.decode(), as_version=4)
 
 
 def write(notebook: Any, path: Path) -> None:
@@ -147,7 +183,7 @@ def refresh(notebooks: tuple[Path, ...]) -> None:
     """Run NOTEBOOKS (default: all) and store their outputs. One that fails is left as it was."""
     failed = []
     for path in notebooks or workbook.lessons():
-        notebook = read(path)
+        notebook = parse(path.read_bytes())
         put_setup_cell(notebook)
         try:
             execute(notebook, path.parent)
@@ -183,7 +219,7 @@ def html(folder: Path) -> None:
 def _page(path: Path) -> bytes:
     from nbconvert import HTMLExporter
 
-    notebook = read(path)
+    notebook = parse(path.read_bytes())
     notebook.cells = [cell for cell in notebook.cells if "setup" not in cell.metadata.get("tags", ())]
     page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": path.stem}})
     return re.sub(r'(href="[^":#]+)\.ipynb(?=["#])', r"\1.html", page).encode()
@@ -210,7 +246,7 @@ def links() -> None:
     text = launch_links(repository(), workbook.lessons()[0].name)
     readme.write_text(f"{before}{start}\n{text}{end}{after}", encoding="utf-8", newline="\n")
     for path in workbook.lessons():
-        notebook = read(path)
+        notebook = parse(path.read_bytes())
         put_setup_cell(notebook)
         write(notebook, path)
 

@@ -1,0 +1,143 @@
+"""Tries out each thing that the workbook uses on this machine, and says how to mend what fails."""
+
+import platform
+import sys
+import tempfile
+import textwrap
+import zipfile
+import zlib
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from labkit import gpu, workbook
+from labkit.errors import LabkitError
+from labkit.kernel import Kernel, cache, nvrtc
+
+_REINSTALL = "In a checkout of the project, run `python -m pip install .` again."
+_PROBE = 'extern "C" __global__ void probe(int* out) { *out = 1; }'
+_HEADERS = ("cuda_fp16.h", "cuda_bf16.h", "cuda/std/cstdint")
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+    mend: str = ""  # what to do; empty if `ok`
+
+
+def checks() -> list[Check]:
+    return [
+        Check("Python", True, f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
+        *_compiler(),
+        _shipped(),
+        _cache(),
+        _jupyter(),
+        _cupy(),
+        _gpu(),
+        _recordings(),
+    ]
+
+
+def can_simulate(found: list[Check]) -> bool:
+    """Whether the lessons' kernels run. All else is optional."""
+    works = {check.name for check in found if check.ok}
+    return "Shipped PTX" in works or {"NVRTC", "Headers"} <= works
+
+
+def machine(found: list[Check] | None = None) -> str:
+    """The checks as a table, and what they mean for the lessons."""
+    found = found or checks()
+    lines = []
+    for check in found:
+        head = f"{'yes' if check.ok else 'NO':<5}{check.name:<13}"
+        for text in filter(None, (check.detail, check.mend)):
+            lines.append(textwrap.fill(text, 100, initial_indent=head, subsequent_indent=" " * len(head)))
+            head = " " * len(head)
+    if can_simulate(found):
+        return "\n".join([*lines, "", "The lessons' kernels run here, in the simulator. A GPU is optional."])
+    return "\n".join([*lines, "", "The lessons cannot run here until NVRTC or the shipped PTX is mended."])
+
+
+def _compiler() -> list[Check]:
+    version = nvrtc.version()
+    if version is None:
+        elsewhere = "NVIDIA makes none for macOS. To compile your own edits, use Binder, Colab or Linux."
+        return [Check("NVRTC", False, "not installed", elsewhere if sys.platform == "darwin" else _REINSTALL)]
+    if error := _compile(_PROBE):
+        return [Check("NVRTC", False, f"{version} cannot compile: {error}", _REINSTALL)]
+    error = _compile("".join(f"#include <{header}>\n" for header in _HEADERS) + _PROBE)
+    headers = Check("Headers", not error, error or ", ".join(_HEADERS), _REINSTALL if error else "")
+    return [Check("NVRTC", True, f"{version} compiled a kernel, so your own edits will run"), headers]
+
+
+def _compile(source: str) -> str:
+    """The first line of the error, if any. This goes past the cache."""
+    try:
+        nvrtc.compile_source(Kernel.from_text(source), ["--std=c++17"], None)
+    except LabkitError as error:
+        return str(error).partition("\n")[0] or "NVRTC gave no reason"
+    return ""
+
+
+def _shipped() -> Check:
+    mend = "In a checkout of the project, run `git restore labkit/kernel/shipped.zip`, and install it again."
+    try:
+        with zipfile.ZipFile(cache.SHIPPED) as archive:
+            builds = [name for name in archive.namelist() if archive.read(name)]  # reading checks the CRC
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
+        return Check("Shipped PTX", False, "missing or damaged, so every kernel needs NVRTC", mend)
+    return Check("Shipped PTX", True, f"{len(builds)} builds of the lessons' kernels")
+
+
+def _cache() -> Check:
+    folder = cache.folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=folder):
+            return Check("Cache", True, str(folder))
+    except OSError as error:
+        detail = f"cannot write to {folder} ({error.strerror}), so your edits are compiled anew each time"
+        return Check("Cache", False, detail, "Set LABKIT_CACHE to a folder that you can write to.")
+
+
+def _jupyter() -> Check:
+    needed = [name for name in workbook.PACKAGES if name != "jupyterlab" or "google.colab" not in sys.modules]
+    versions = {name: _version(name) for name in needed}
+    if missing := [name for name, version in versions.items() if not version]:
+        return Check("Notebooks", False, f"missing: {', '.join(missing)}", f"Run `{workbook.INSTALL}`.")
+    return Check("Notebooks", True, ", ".join(f"{name} {version}" for name, version in versions.items()))
+
+
+def _cupy() -> Check:
+    wheels = [f"{name} {v}" for name in ("cupy", "cupy-cuda12x", "cupy-cuda13x") if (v := _version(name))]
+    if not wheels:
+        mend = 'Only a GPU needs it. With one, run `python -m pip install ".[gpu]"` in a checkout.'
+        return Check("CuPy", False, "not installed", mend)
+    if len(wheels) > 1:
+        mend = "Uninstall them all, then install the one for your driver's CUDA version."
+        return Check("CuPy", False, f"{' and '.join(wheels)} overwrite each other", mend)
+    return Check("CuPy", True, wheels[0])
+
+
+def _gpu() -> Check:
+    try:
+        card = gpu.require()
+    except LabkitError as error:
+        return Check("GPU", False, "none", str(error))
+    return Check("GPU", True, f"{card.name}, {card.memory / 2**30:.0f} GiB, {card.arch}, CUDA {card.cuda}")
+
+
+def _recordings() -> Check:
+    found = list(Path(__file__).with_name("ops").rglob("record*.json"))
+    if not found:
+        return Check("Recordings", False, "none, so the backend `recorded` has nothing to show", _REINSTALL)
+    return Check("Recordings", True, f"{len(found)} files of runs on a real GPU")
+
+
+def _version(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None

@@ -1,0 +1,141 @@
+"""The lessons are stored in a form that nbval can fail, and the tools that keep them so work."""
+
+import re
+from urllib.parse import unquote
+
+import pytest
+from click.testing import CliRunner
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
+
+import labkit
+from labkit import ops, workbook
+from labkit.kernel import nvrtc
+from tools import notebooks
+
+LESSONS = workbook.lessons()
+each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
+
+
+def load(path):
+    return notebooks.parse(path.read_bytes())
+
+
+def tool(*words):
+    return CliRunner().invoke(notebooks.main, [str(word) for word in words])
+
+
+def test_the_lessons_are_numbered_from_zero():
+    assert LESSONS[0].name == "00_start_here.ipynb"
+    assert [int(path.name[:2]) for path in LESSONS] == list(range(len(LESSONS)))
+
+
+@each_lesson
+def test_a_lesson_is_stored_well(path):
+    following = next((later.name for later in LESSONS if later > path), None)
+    assert notebooks.problems(load(path), following) == [], "see docs/development.md"
+
+
+@each_lesson
+def test_links_lead_to_files_that_a_learner_gets(path):
+    prose = "\n".join(cell.source for cell in load(path).cells if cell.cell_type == "markdown")
+    targets = re.findall(r"\]\(([^)#:\s]+\.\w+)[#)]", re.sub(r"`[^`]*`", "", prose))
+    assert [name for name in targets if path.parent / unquote(name) not in workbook.files()] == []
+
+
+@each_lesson
+def test_exercise_cells_hold_their_starters(path):
+    for cell in load(path).cells:
+        if cell.cell_type == "code" and cell.source.startswith("%%exercise"):
+            line, _, body = cell.source.partition("\n")
+            assert body.strip() == labkit.exercise(line.split()[1]).starter.strip()
+
+
+@pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
+def test_an_edit_in_a_notebook_is_compiled_and_passes(tmp_path):
+    name = ops.get("lerp").exercises[0].name
+    edit = f"%%exercise {name}\n{labkit.exercise(name).solution}// in no archive\n"
+    notebook = new_notebook(cells=[new_code_cell(s) for s in ("import labkit", edit, "assert _.passed")])
+    notebooks.execute(notebook, tmp_path, LABKIT_CACHE=str(tmp_path))
+    assert list(tmp_path.glob("*.gz"))
+
+
+def sound():
+    shown = new_code_cell("print(1)", execution_count=2, outputs=[new_output("stream", text="1\n")])
+    notebook = new_notebook(cells=[shown, new_markdown_cell("[Next](01_b.ipynb)")])
+    notebooks.put_setup_cell(notebook)
+    return notebook
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"outputs": []}, "no stored output"),
+        ({"execution_count": None}, "execution counts"),
+        ({"execution_count": 7}, "execution counts"),
+        ({"outputs": [new_output("error", ename="E", evalue="", traceback=[])]}, "an error"),
+        ({"outputs": [new_output("stream", text="in /home/someone/x")]}, "/home/someone"),
+        ({"outputs": [new_output("stream", text=r"in C:\Users\someone")]}, "a path"),
+        ({"metadata": {"tags": ["nbval-skip"]}}, "skipped"),
+        ({"metadata": {"tags": ["raises-exception"]}}, "allowed to raise"),
+        ({"metadata": {"tags": ["setup"]}}, "set-up cell"),
+    ],
+)
+def test_a_flawed_cell_is_rejected(change, complaint):
+    notebook = sound()
+    assert notebooks.problems(notebook, "01_b.ipynb") == []
+    notebook.cells[1].update(change)
+    (problem,) = notebooks.problems(notebook, "01_b.ipynb")
+    assert complaint in problem
+
+
+def test_no_setup_cell_and_no_link_are_rejected():
+    notebook = sound()
+    assert notebooks.problems(notebook, "02_c.ipynb") == ["it has no link to 02_c.ipynb"]
+    del notebook.cells[0]
+    assert "set-up cell" in notebooks.problems(notebook, None)[0]
+
+
+def test_refresh_is_repeatable_and_keeps_a_failing_notebook(tmp_path):
+    good, bad = tmp_path / "good.ipynb", tmp_path / "bad.ipynb"
+    code = "import ipywidgets\nprint(sys.prefix)\nipywidgets.Text()"
+    notebooks.write(new_notebook(cells=[new_code_cell(code)]), good)
+    notebooks.write(new_notebook(cells=[new_code_cell("1 / 0")]), bad)
+    assert tool("refresh", good).exit_code == 0
+    assert notebooks.problems(load(good), None) == []
+    before = good.read_bytes(), bad.read_bytes()
+    assert tool("refresh", bad, good).exit_code == 1
+    assert (good.read_bytes(), bad.read_bytes()) == before
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    for name in ("00_a.ipynb", "01_b.ipynb"):
+        notebooks.write(sound(), tmp_path / "notebooks" / name)
+    monkeypatch.setattr(workbook, "source_folder", lambda: tmp_path / "notebooks")
+    (tmp_path / "pyproject.toml").write_bytes((notebooks.ROOT / "pyproject.toml").read_bytes())
+    monkeypatch.setattr(notebooks, "ROOT", tmp_path)
+    return tmp_path
+
+
+def test_html_pages_link_to_each_other(project):
+    assert tool("html", project / "site").exit_code == 0
+    assert 'href="01_b.html"' in (project / "site" / "index.html").read_text(encoding="utf-8")
+    assert "google.colab" not in (project / "site" / "01_b.html").read_text(encoding="utf-8")
+
+
+def test_links_follow_the_one_setting(project, monkeypatch):
+    readme, lesson = project / "README.md", project / "notebooks" / "01_b.ipynb"
+    empty = f"top\n{notebooks.LINKS_START}\n{notebooks.LINKS_END}\nend\n"
+    readme.write_text(empty, encoding="utf-8")
+
+    monkeypatch.setattr(notebooks, "repository", lambda: "https://github.com/OWNER/NAME.git")
+    assert tool("links").exit_code == 0
+    assert "/v2/gh/OWNER/NAME/HEAD?labpath=workbook%2F00_a.ipynb" in readme.read_text(encoding="utf-8")
+    assert "/github/OWNER/NAME/blob/main/notebooks/00_a.ipynb" in readme.read_text(encoding="utf-8")
+    assert "git+https://github.com/OWNER/NAME.git" in load(lesson).cells[0].source
+
+    monkeypatch.setattr(notebooks, "repository", lambda: "")
+    assert tool("links").exit_code == 0
+    assert readme.read_text(encoding="utf-8") == empty
+    assert "Upload" in load(lesson).cells[0].source

@@ -1,0 +1,169 @@
+"""Builds and checks labkit/kernel/shipped.zip: the PTX that lets the lessons run without NVRTC."""
+
+import gzip
+import itertools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import click
+
+from labkit import grade, ops, workbook
+from labkit.errors import CompileError, LabkitError, Unavailable
+from labkit.kernel import cache, nvrtc
+from labkit.ops.base import Op, Settings
+from tools import notebooks
+
+WORKERS = min(os.cpu_count() or 1, 8)
+_PATH = re.compile(r"(?<![\w.>/])(?:/[\w.@+-]+){2,}|\b[A-Za-z]:[\\/]\w")
+
+
+@click.group()
+def main() -> None:
+    """Maintains the PTX that ships in the package."""
+
+
+@main.command()
+def build() -> None:
+    """Compile all that the ops, exercises and notebooks use, and replace the archive."""
+    # The PTX keeps the length of the working folder's name, so that must be alike on every machine.
+    with tempfile.TemporaryDirectory(prefix="labkit-", dir="/tmp" if os.name == "posix" else None) as name:
+        work = Path(name)
+        # A copy of the package without the archive, and an empty cache: nothing stale can be reused.
+        shutil.copytree(
+            notebooks.ROOT / "labkit", work / "labkit", ignore=shutil.ignore_patterns("shipped.zip")
+        )
+        shutil.copytree(workbook.source_folder(), work, dirs_exist_ok=True)
+        environment = {
+            "PYTHONPATH": os.pathsep.join([name, str(notebooks.ROOT)]),
+            "LABKIT_CACHE": str(work / "cache"),
+        }
+        _use_ops(work, environment)
+        _use_notebooks(work, environment | {"LABKIT_COLLECT": str(work / "used" / "notebooks")})
+        entries = _collected(work)
+    _refuse(f"{key} names {path}" for key, text in entries.items() for path in machine_paths(text))
+    pack(entries, cache.SHIPPED)
+    click.echo(f"shipped.zip: {len(entries)} builds in {cache.SHIPPED.stat().st_size:,} bytes")
+
+
+@main.command()
+def check() -> None:
+    """Fail unless the archive holds all that the ops and exercises use, and no path.
+
+    `make nbval` shows the same for the notebooks, by running them without NVRTC.
+    """
+    if not cache.SHIPPED.exists():
+        _refuse(["it is missing"])
+    with zipfile.ZipFile(cache.SHIPPED) as archive:
+        entries = {key: archive.read(key).decode() for key in archive.namelist()}
+        made_with = archive.comment.decode()
+    if nvrtc.version() and made_with != nvrtc.fingerprint():
+        _refuse([f"it was made with NVRTC and headers {made_with}; these are {nvrtc.fingerprint()}"])
+    _refuse(f"{key} names {path}" for key, text in entries.items() for path in machine_paths(text))
+    with tempfile.TemporaryDirectory() as name:
+        _use_ops(Path(name), {"PYTHONPATH": str(notebooks.ROOT)})
+        used = _collected(Path(name))
+    _refuse(f"it lacks a build of {used[key].split()[0]}" for key in used.keys() - entries.keys())
+    click.echo(f"shipped.zip holds all {len(used)} builds that the ops and exercises use")
+
+
+@main.command(hidden=True)
+@click.argument("name")
+def use(name: str) -> None:
+    """Run one op in every way that needs other PTX."""
+    op = ops.get(name)
+    for version in op.versions:
+        _use_version(op, version, Path(os.environ["LABKIT_COLLECT"]))
+    for exercise in op.exercises:
+        for source in (exercise.starter, *map(exercise.source, (exercise.solution, *exercise.half_fixes))):
+            grade.grade(exercise, source)
+
+
+def _use_version(op: Op, version: str, collection: Path) -> None:
+    """Runs each choice and preset alone, then every combination of those that needed other PTX."""
+
+    def needs_more(settings: Settings) -> bool:
+        before = len(list(collection.glob("*.gz")))
+        _try(op, version, settings)
+        return len(list(collection.glob("*.gz"))) > before
+
+    op.run(version)
+    axes: list[list[Settings]] = [
+        [{setting.name: choice} for choice in setting.choices if choice != setting.default]
+        for setting in op.settings
+    ]
+    axes.append([preset.settings for preset in op.presets])
+    axes = [[{}, *filter(needs_more, axis)] for axis in axes]
+    for combination in itertools.product(*reversed(axes)):  # a choice overrides a preset
+        if sum(map(bool, combination)) > 1:
+            _try(op, version, {name: value for part in combination for name, value in part.items()})
+
+
+def _try(op: Op, version: str, settings: Settings) -> None:
+    try:
+        op.run(version, **settings)
+    except (CompileError, Unavailable):
+        raise
+    except LabkitError as error:  # settings that do not go together
+        click.echo(f"{op.name} {version} refuses {settings}: {error}")
+
+
+def _use_ops(work: Path, environment: Mapping[str, str]) -> None:
+    def run(name: str) -> None:
+        collect = {"LABKIT_COLLECT": str(work / "used" / name)}
+        command = [sys.executable, "-m", "tools.ptx", "use", name]
+        if subprocess.run(command, cwd=work, env={**os.environ, **environment, **collect}).returncode:
+            raise click.ClickException(f"{name} did not run")
+
+    with ThreadPoolExecutor(WORKERS) as pool:
+        list(pool.map(run, ops.names()))
+
+
+def _use_notebooks(work: Path, environment: Mapping[str, str]) -> None:
+    def run(copy: bytes) -> None:
+        notebooks.execute(notebooks.parse(copy), work, **environment)
+
+    copies = {workbook.fresh_copy(path, solved=s) for path in workbook.lessons() for s in (False, True)}
+    with ThreadPoolExecutor(WORKERS) as pool:
+        list(pool.map(run, copies))
+
+
+def _collected(work: Path) -> dict[str, str]:
+    return {path.stem: gzip.decompress(path.read_bytes()).decode() for path in (work / "used").rglob("*.gz")}
+
+
+def machine_paths(ptx: str) -> list[str]:
+    """The absolute paths in PTX, whether written as text or as the decimal bytes of its debug sections."""
+    spelled = bytes(
+        int(n) % 256 for line in re.findall(r"\.b8 ([\d, ]+)", ptx) for n in re.findall(r"\d+", line)
+    )
+    words = re.findall(r"[ -~]{8,}", spelled.decode("latin-1"))
+    return sorted({path for text in (ptx, *words) for path in _PATH.findall(text)})
+
+
+def pack(entries: Mapping[str, str], path: Path) -> None:
+    """The same entries give the same bytes. Deflate, because some Pythons are built without LZMA."""
+    draft = path.with_suffix(".tmp")
+    with zipfile.ZipFile(draft, "w") as archive:
+        archive.comment = nvrtc.fingerprint().encode()
+        for key, text in sorted(entries.items()):
+            info = zipfile.ZipInfo(key)  # dated 1980
+            info.create_system = 3
+            archive.writestr(info, text, zipfile.ZIP_DEFLATED, compresslevel=9)
+    draft.replace(path)
+
+
+def _refuse(problems: Iterable[str]) -> None:
+    if listed := sorted(set(problems)):
+        raise click.ClickException("\n  ".join(["shipped.zip is not fit to ship. Run `make ptx`.", *listed]))
+
+
+if __name__ == "__main__":
+    main()
