@@ -30,16 +30,24 @@ _MACHINE_PATH = re.compile(
     r"(?<![\w.<>/~])/(home|root|Users|work|tmp|opt|mnt|srv)/[\w.-]+|\b[A-Z]:\\\\\w\w|site-packages"
 )
 
-# Colab's CuPy and PyTorch are built for CUDA 12, so its wheels stand in for our CUDA 13 dependencies.
+# Where Colab's CuPy is built for CUDA 12, wheels of that release stand in for our CUDA 13 dependencies.
 SETUP = """\
 # @title Set-up for Google Colab. Anywhere else this cell does nothing.
+import importlib.metadata
 import importlib.util
 import sys
 
 if "google.colab" in sys.modules and not importlib.util.find_spec("labkit"):
 {source}
+    if any(importlib.metadata.distributions(name="cupy-cuda12x")):
+        needs = [
 {needs}
-    %pip install -q --no-deps "{{source}}"
+        ]
+        needs = " ".join(f'"{{need}}"' for need in needs)
+        %pip install -q {{needs}}
+        %pip install -q --no-deps "{{source}}"
+    else:
+        %pip install -q "{{source}}"
     importlib.invalidate_caches()"""
 UPLOADED_WHEEL = """\
     from pathlib import Path
@@ -60,15 +68,10 @@ def repository() -> str:
 def setup_source(url: str) -> str:
     settings = project()
     needs = [need for need in settings["project"]["dependencies"] if not re.match("cuda-|nvidia-", need)]
-    needs += settings["tool"]["labkit"]["colab-cuda"]
-    listed = "".join(f"        {json.dumps(need)},\n" for need in needs)
-    install = (
-        f"    needs = [\n{listed}    ]\n"
-        '    needs = " ".join(f\'"{need}"\' for need in needs)\n'
-        "    %pip install -q {needs}"
-    )
+    needs += settings["tool"]["labkit"]["cuda12"]
+    listed = "\n".join(f"            {json.dumps(need)}," for need in needs)
     source = f"    source = {json.dumps(f'git+{url}')}" if url else UPLOADED_WHEEL
-    return SETUP.format(source=source, needs=install)
+    return SETUP.format(source=source, needs=listed)
 
 
 def put_setup_cell(notebook: Any) -> None:
