@@ -1,16 +1,50 @@
-"""Launches in this process, on the caller's own CuPy arrays."""
+"""Launches in this process, on plain CuPy arrays."""
 
 from typing import Any
 
+from labkit.errors import LabkitError
+from labkit.gpu import raw
+from labkit.gpu.card import DriverError, require
 from labkit.gpu.job import Job
+from labkit.launch import Array, Tensor
+
+
+class Refused(LabkitError):
+    """CUDA does not take the launch."""
 
 
 def is_device_array(value: Any) -> bool:
-    return any(
-        kind.__module__.partition(".")[0] == "cupy" and kind.__name__ == "ndarray"
-        for kind in type(value).__mro__
-    )
+    """Whether `value` is a CuPy array, without importing CuPy."""
+    kinds = type(value).__mro__
+    return any((kind.__module__.partition(".")[0], kind.__name__) == ("cupy", "ndarray") for kind in kinds)
 
 
 def launch_here(job: Job) -> None:
-    raise NotImplementedError
+    """Queues the job on the current stream. A fault would break CUDA for this process: simulate first."""
+    require()
+    if refusal := job.launch.refusal():
+        raise Refused(f"CUDA would refuse this launch: {refusal}")
+    function = raw.load(job)
+    arrays = {name: _array(name, tensor) for name, tensor in job.launch.tensors.items()}
+    try:
+        raw.start(function, job, {name: array.data.ptr for name, array in arrays.items()})
+    except DriverError as error:
+        raise Refused(f"the driver refused the launch: {error}") from None
+
+
+def _array(name: str, tensor: Tensor) -> Array:
+    import cupy
+
+    from labkit.gpu.elements import bits_type, fill
+
+    if is_device_array(tensor.fill):
+        array = tensor.fill
+        if not array.flags.c_contiguous or array.dtype != tensor.dtype or tensor.set:
+            raise LabkitError(f"{name} must be a contiguous array of {tensor.dtype}, with no set elements")
+        if array.size and array.device != cupy.cuda.Device():
+            raise LabkitError(f"{name} is on GPU {array.device.id}, which is not the current one")
+        return array
+    skipped = tensor.offset % 16
+    bits = cupy.empty(skipped + tensor.size, bits_type(tensor))[skipped:]
+    fill(name, tensor, bits, [range(tensor.size)])
+    return bits

@@ -1,9 +1,24 @@
-"""Runs jobs in a child process."""
+"""Runs jobs in a child process, because a fault breaks CUDA for the whole process that caused it."""
 
-from collections.abc import Callable, Sequence
+import re
+import shutil
+import tempfile
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
+from labkit.errors import LabkitError, Unavailable
 from labkit.gpu.card import require
 from labkit.gpu.job import Job, Measurement
+from labkit.gpu.layout import bytes_needed, memory_limit, require_room
+from labkit.gpu.process import Child, Lost, Progress
+
+_SANITIZER = (
+    *("--tool", "memcheck", "--print-limit", "1", "--show-backtrace", "no"),
+    *("--report-api-errors", "no"),  # the bindings probe the driver for functions that it may lack
+    *("--kernel-name-exclude", "kns=labkit_formula"),
+)
 
 
 def measure(
@@ -12,11 +27,72 @@ def measure(
     guards: bool = True,
     timeout: float = 120,
     memory_cap: int | None = None,
-    progress: Callable[[str], None] | None = None,
+    progress: Progress | None = None,
 ) -> list[Measurement]:
+    """Runs every block of each job, within `timeout` seconds a job. If one cannot fit, none is started."""
+    card, cap = require(), memory_limit(memory_cap)
+    for job in jobs:
+        if unknown := job.expect.keys() - job.launch.tensors.keys():
+            raise LabkitError(f"there is a reference for {min(unknown)!r}, which is no tensor of the launch")
+        if not job.launch.refusal():
+            needed = bytes_needed(job, guards)
+            if cap is not None:
+                require_room(needed, cap, "the cap")
+            require_room(needed, card.memory, f"all of the {card.name}'s")
+    done: list[Measurement] = []
+
+    def report(stage: str) -> None:
+        if progress:
+            progress(f"launch {len(done) + 1} of {len(jobs)}: {stage}")
+
+    while len(done) < len(jobs):
+        with Child() as child:
+            usable = True
+            while usable and len(done) < len(jobs):
+                try:
+                    result, usable = child.run(partial(_run, jobs[len(done)], guards, cap), timeout, report)
+                except Lost as lost:
+                    result, usable = Measurement("unknown", str(lost)), False
+                done.append(result)
+    return done
+
+
+def sanitize(job: Job, timeout: float = 60) -> str | None:
+    """What compute-sanitizer's memcheck says of the job, in a few words. None if it is not installed."""
+    tool = shutil.which("compute-sanitizer")
+    if tool is None:
+        return None
     require()
-    raise NotImplementedError
+    if (cap := memory_limit(None)) is not None:
+        require_room(sum(tensor.nbytes for tensor in job.launch.tensors.values()), cap, "the cap")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        log = Path(folder, "log")
+        log.touch()
+        with Child([tool, *_SANITIZER, "--log-file", str(log)]) as child:
+            try:
+                stopped = child.run(lambda _: _in_child().run_plainly(job), timeout)
+            except (Lost, RuntimeError) as error:
+                stopped = f"no verdict: {str(error).strip().splitlines()[-1]}"
+        return sanitizer_verdict(log.read_text(encoding="utf-8", errors="replace"), stopped)
 
 
-def sanitize(job: Job) -> str | None:
-    raise NotImplementedError
+def sanitizer_verdict(log: str, stopped: str | None) -> str:
+    """The first error in the log; else why the kernel did not run to its end; else the tool's count."""
+    if error := re.search(r"^=+ (Invalid \S+ \w+|Error: .*|Trace/breakpoint trap)", log, re.MULTILINE):
+        words = error[1].strip()
+        return f"no verdict: {words[7:]}" if words.startswith("Error: ") else words.lower()
+    summary = re.search(r"ERROR SUMMARY: (\d+ errors?)", log)
+    return stopped or (summary[1] if summary else "no verdict: the tool gave no summary")
+
+
+def _run(job: Job, guards: bool, cap: int | None, progress: Progress) -> tuple[Measurement, bool]:
+    return _in_child().run(job, guards, cap, progress)
+
+
+def _in_child() -> Any:
+    """The module that imports CuPy."""
+    try:
+        from labkit.gpu import run
+    except ImportError as error:
+        raise Unavailable(f"CuPy is installed but does not load: {error}") from None
+    return run
