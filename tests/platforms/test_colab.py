@@ -1,4 +1,4 @@
-"""Imitates Colab's kernel: its versions, its CUDA 12 wheels, and a module named google.colab."""
+"""Imitates Colab's kernel: its versions, its CUDA wheels, and a module named google.colab."""
 
 import json
 import os
@@ -9,19 +9,19 @@ import pytest
 
 from labkit import workbook
 
-CPU_RUNTIME = ["numpy==2.1.*", "ipywidgets==7.7.1", "ipython==7.34.0", "ipykernel==6.17.1", "matplotlib"]
-GPU_RUNTIME = [
-    *CPU_RUNTIME,
-    "cupy-cuda12x",
-    "nvidia-cuda-nvrtc-cu12==12.8.*",
-    "nvidia-cuda-runtime-cu12==12.8.*",
-]
+KERNEL = ["numpy==2.1.*", "ipywidgets==7.7.1", "ipython==7.34.0", "ipykernel==6.17.1", "matplotlib==3.10.0"]
+CUDA_12 = ["nvidia-cuda-nvrtc-cu12==12.8.*", "nvidia-cuda-runtime-cu12==12.8.*"]
+CUDA_13 = ["cuda-bindings==13.0.3", "nvidia-cuda-nvrtc==13.0.88", "nvidia-cuda-runtime==13.0.96"]
 
 
-@pytest.mark.parametrize("runtime", [CPU_RUNTIME, GPU_RUNTIME], ids=["cpu", "cuda12"])
-def test_the_setup_cell_installs_an_uploaded_wheel(runtime, wheel, micromamba, verdicts_hold, run, tmp_path):
+@pytest.mark.parametrize(
+    ("runtime", "release"),
+    [([], "13"), (["cupy-cuda12x", *CUDA_12], "12"), (["cupy-cuda13x", *CUDA_13, *CUDA_12], "13")],
+    ids=["cpu", "cuda12", "cuda13"],
+)
+def test_the_setup_cell_installs_a_wheel(runtime, release, wheel, micromamba, verdicts_hold, run, tmp_path):
     programs = micromamba("create", "--channel", "conda-forge", "python=3.13", "pip")
-    run(programs / "pip", "install", "nbclient", *runtime, cwd=tmp_path)
+    run(programs / "pip", "install", "nbclient", *KERNEL, *runtime, cwd=tmp_path)
     startup = Path(os.environ["IPYTHONDIR"], "profile_default", "startup", "colab.py")
     startup.parent.mkdir(parents=True)
     startup.write_text("import sys; sys.modules['google.colab'] = type(sys)('colab')", encoding="utf-8")
@@ -40,10 +40,9 @@ def test_the_setup_cell_installs_an_uploaded_wheel(runtime, wheel, micromamba, v
     execute("01_lerp.ipynb")
     assert before <= installed(), "the set-up cell replaced one of Colab's packages"
     added = [name for name, _ in installed() - before]
-    assert [
-        name for name in added if name.startswith(("cupy", "nvidia")) and not name.endswith("-cu12")
-    ] == []
-    assert verdicts_hold(programs / "python").startswith("12.")
-    if runtime is GPU_RUNTIME:
+    assert not any(name.startswith("cupy") for name in added)
+    assert verdicts_hold(programs / "python").startswith(release)
+    if release == "12":
+        assert all(name.endswith("-cu12") for name in added if name.startswith("nvidia"))
         for lesson in workbook.lessons():
             execute(lesson.name)
