@@ -121,7 +121,8 @@ class Tensor:
     def at(self, index: Array) -> Array:
         """The elements at these flat indices, in the tensor's dtype and the array module of `index`."""
         if self.is_array:
-            values = self.fill.reshape(-1)[index]
+            on_gpu = hasattr(index, "__cuda_array_interface__")
+            values = (np.asarray(self.fill, like=index) if on_gpu else self.fill).reshape(-1)[index]
         elif callable(self.fill):
             values = self.fill(index)
         elif isinstance(self.fill, str):

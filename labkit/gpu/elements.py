@@ -9,6 +9,7 @@ import numpy as np
 
 from labkit.errors import LabkitError
 from labkit.gpu import fuse
+from labkit.gpu.job import Progress
 from labkit.gpu.layout import CHUNK
 from labkit.launch import Array, Tensor
 from labkit.report import Span, State
@@ -63,7 +64,7 @@ def fill(name: str, tensor: Tensor, bits: Array, runs: Iterable[range]) -> None:
 
 
 def survey(
-    name: str, bits: Array, state: Rule, progress: Callable[[str], None]
+    name: str, bits: Array, state: Rule, progress: Progress
 ) -> tuple[tuple[Span, ...], tuple[str, int, State] | None, int]:
     """The coarse map of `state` (an index into STATES), the first bad element, and how many are bad."""
     apply = _Applier(f"the reference for {name}", state, bits.size <= SMALL)

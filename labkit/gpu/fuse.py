@@ -89,6 +89,9 @@ class Value(NDArrayOperatorsMixin):
             return Value(self.lines, dtype, f"from_{dtype.name}({code})")
         return Value(self.lines, dtype, f"view<{_c_type(dtype)}>({code})" if dtype.kind != "b" else code)
 
+    def __divmod__(self, other: Any) -> Any:
+        return self // other, self % other
+
     def __setitem__(self, where: Any, value: Any) -> None:
         if where is not ... and (where.dtype != bool or isinstance(value, Value)):
             raise TypeError("only a number can be assigned through a mask")

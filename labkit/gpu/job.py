@@ -1,12 +1,14 @@
 """What goes to the GPU and what comes back, as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from labkit.binding import Argument
 from labkit.kernel import Kernel
 from labkit.launch import Expect, Launch
 from labkit.report import Answer, Outcome, State, TensorMap
+
+Progress = Callable[[str], None]  # is told what a job is doing
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from typing import Any
 
 from labkit.errors import LabkitError, Unavailable
 from labkit.gpu.card import require
-from labkit.gpu.job import Job, Measurement
+from labkit.gpu.job import Job, Measurement, Progress
 from labkit.gpu.layout import bytes_needed, memory_limit, require_room
-from labkit.gpu.process import Child, Lost, Progress
+from labkit.gpu.process import Child, Lost
 
 _SANITIZER = (
     *("--tool", "memcheck", "--print-limit", "1", "--show-backtrace", "no"),

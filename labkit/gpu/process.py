@@ -14,8 +14,7 @@ from collections.abc import Callable, Sequence
 from typing import IO, Any
 
 from labkit.errors import LabkitError
-
-Progress = Callable[[str], None]
+from labkit.gpu.job import Progress
 
 
 class Lost(Exception):

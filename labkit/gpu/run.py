@@ -13,7 +13,7 @@ from labkit.gpu import elements, raw
 from labkit.gpu.arena import mapped
 from labkit.gpu.card import DriverError, call
 from labkit.gpu.here import Refused, launch_here
-from labkit.gpu.job import Job, Measurement
+from labkit.gpu.job import Job, Measurement, Progress
 from labkit.gpu.layout import Layout, Region, bytes_needed, lay_out, require_room
 from labkit.launch import Array, Expect, Tensor, is_float
 from labkit.report import Answer, Outcome, TensorMap
@@ -28,7 +28,6 @@ FAULTS: dict[str, Outcome] = {
     "CUDA_ERROR_ILLEGAL_INSTRUCTION": "crash",
     "CUDA_ERROR_HARDWARE_STACK_ERROR": "crash",
 }
-Progress = Callable[[str], None]
 
 
 def run(job: Job, guards: bool, cap: int | None, progress: Progress) -> tuple[Measurement, bool]:

@@ -45,7 +45,7 @@ def formulas():
         return out
 
     return [
-        lambda i: (i - 500) // 7 + (i - 500) % -9 + (i - 500) // -3 * ((i - 500) % 11),
+        lambda i: (i - 500) // 7 + (i - 500) % -9 + np.multiply(*divmod(i - 500, -3)),
         lambda i: (i * 6364136223846793005 >> 33) ^ (i << 60) | ~i & 0xFF,
         lambda i: (i.astype(np.uint64) * 0x9E3779B97F4A7C15) % 1000003 // 3,
         lambda i: abs(i.astype(np.int8)) * 3 - np.square(-i.astype(np.int16)),

@@ -60,12 +60,12 @@ def test_right_wrong_and_unwritten_are_told_apart_to_the_element(job):
     jobs = []
     for size in (1000, 3_000_000):
         x = Tensor(size, "float16", "pattern")
-        jobs += [copy(job, x), copy(job, x, "if (i < 900) y[i] = i == 7 ? 0 : x[i];")]
+        jobs += [copy(job, x), copy(job, x, "if (i < n - 100) y[i] = i == 7 ? 0 : x[i];")]
     done = gpu.measure(jobs)
     for size, right, wrong in zip((1000, 3_000_000), done[::2], done[1::2], strict=True):
         assert (right.outcome, spans(right)) == ("ok", (Span(0, size, "right"),))
         assert (wrong.outcome, wrong.first_bad) == ("wrong", ("y", 7, "wrong"))
-        parts = [(0, 7, "right"), (7, 8, "wrong"), (8, 900, "right"), (900, size, "unwritten")]
+        parts = [(0, 7, "right"), (7, 8, "wrong"), (8, size - 100, "right"), (size - 100, size, "unwritten")]
         assert spans(wrong) == tuple(Span(*part) for part in parts)
 
 
@@ -165,7 +165,9 @@ def test_a_repeated_input_is_exact_and_stays_under_the_cap(job):
 
 
 def test_without_guards_a_wrapped_store_damages_the_neighbour(job):
-    (done,) = gpu.measure([copy(job, Tensor(N, "float16", "pattern"), "y[(int)i] = x[i];")], guards=False)
+    # The debug build: the optimiser unrolls this loop, and then narrows only every fourth index.
+    wrapping = copy(job, Tensor(N, "float16", "pattern"), "y[(int)i] = x[i];", debug=True)
+    (done,) = gpu.measure([wrapping], guards=False)
     assert done.outcome == "wrong"
     assert spans(done, "neighbour") == (Span(0, N - 2**31, "wrong"), Span(N - 2**31, 2**31, "right"))
     assert spans(done) == (Span(0, 2**31, "right"), Span(2**31, N, "unwritten"))
