@@ -14,6 +14,7 @@ from labkit.gpu.job import Job, Measurement, Progress
 from labkit.gpu.layout import bytes_needed, memory_limit, require_room
 from labkit.gpu.process import Child, Lost
 
+_ERROR = re.compile(r"^=+ (Invalid \S+ \w+|Error: .*|Trace/breakpoint trap)", re.MULTILINE)
 _SANITIZER = (
     *("--tool", "memcheck", "--print-limit", "1", "--show-backtrace", "no"),
     *("--report-api-errors", "no"),  # the bindings probe the driver for functions that it may lack
@@ -57,7 +58,7 @@ def measure(
     return done
 
 
-def sanitize(job: Job, timeout: float = 60) -> str | None:
+def sanitize(job: Job, timeout: float = 30) -> str | None:
     """What compute-sanitizer's memcheck says of the job, in a few words. None if it is not installed."""
     tool = shutil.which("compute-sanitizer")
     if tool is None:
@@ -68,17 +69,19 @@ def sanitize(job: Job, timeout: float = 60) -> str | None:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         log = Path(folder, "log")
         log.touch()
+        read = partial(log.read_text, encoding="utf-8", errors="replace")
         with Child([tool, *_SANITIZER, "--log-file", str(log)]) as child:
             try:
-                stopped = child.run(lambda _: _in_child().run_plainly(job), timeout)
+                # Stop at the first error: the tool would go on to count millions of them.
+                stopped = child.run(partial(_run_plainly, job), timeout, until=lambda: _ERROR.search(read()))
             except (Lost, RuntimeError) as error:
                 stopped = f"no verdict: {str(error).strip().splitlines()[-1]}"
-        return sanitizer_verdict(log.read_text(encoding="utf-8", errors="replace"), stopped)
+        return sanitizer_verdict(read(), stopped)
 
 
 def sanitizer_verdict(log: str, stopped: str | None) -> str:
     """The first error in the log; else why the kernel did not run to its end; else the tool's count."""
-    if error := re.search(r"^=+ (Invalid \S+ \w+|Error: .*|Trace/breakpoint trap)", log, re.MULTILINE):
+    if error := _ERROR.search(log):
         words = error[1].strip()
         return f"no verdict: {words[7:]}" if words.startswith("Error: ") else words.lower()
     summary = re.search(r"ERROR SUMMARY: (\d+ errors?)", log)
@@ -87,6 +90,11 @@ def sanitizer_verdict(log: str, stopped: str | None) -> str:
 
 def _run(job: Job, guards: bool, cap: int | None, progress: Progress) -> tuple[Measurement, bool]:
     return _in_child().run(job, guards, cap, progress)
+
+
+def _run_plainly(job: Job, progress: Progress) -> str | None:
+    progress("running under compute-sanitizer")
+    return _in_child().run_plainly(job)
 
 
 def _in_child() -> Any:

@@ -51,8 +51,14 @@ class Child:
             self.process.wait()
             self._log.close()
 
-    def run(self, task: Callable[[Progress], Any], timeout: float, progress: Progress | None = None) -> Any:
-        """What `task` returns there. It is given a function to report its progress with."""
+    def run(
+        self,
+        task: Callable[[Progress], Any],
+        timeout: float,
+        progress: Progress | None = None,
+        until: Callable[[], object] = lambda: False,
+    ) -> Any:
+        """What `task` returns there, or None once `until()` holds. It is given a function for progress."""
         import cloudpickle
 
         try:
@@ -67,6 +73,8 @@ class Child:
             try:
                 kind, value = self._replies.get(timeout=0.1)  # Windows cannot interrupt a long wait
             except queue.Empty:
+                if until():
+                    return None
                 continue
             if kind == "result":
                 return value

@@ -1,5 +1,6 @@
 """The child process, with tasks that need no GPU."""
 
+import math
 import os
 import subprocess
 import sys
@@ -102,3 +103,20 @@ def test_without_a_gpu_asking_for_one_says_what_to_do(job):
 )
 def test_only_a_kernel_that_ran_gets_zero_errors(log, stopped, verdict):
     assert parent.sanitizer_verdict(log, stopped) == verdict
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the stand-in tool is a script")
+def test_the_sanitizer_is_stopped_at_its_first_error(job, tmp_path, monkeypatch):
+    tool = tmp_path / "compute-sanitizer"
+    tool.write_text(
+        f"#!{sys.executable}\nimport sys, pathlib\n"
+        "log = pathlib.Path(sys.argv[sys.argv.index('--log-file') + 1])\n"
+        "log.write_text('========= Invalid __global__ write of size 2 bytes')\n"
+        "sys.stdin.buffer.read()\n",
+        encoding="utf-8",
+    )
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(parent, "require", lambda: None)
+    assert gpu.sanitize(job("", {})) is None
+    tool.chmod(0o755)
+    assert gpu.sanitize(job("", {}), timeout=math.inf) == "invalid __global__ write"
