@@ -135,7 +135,7 @@ def _szext(op: Opcode) -> Operation:
 def _fns(op: Opcode) -> Operation:
     def function(mask: Array, base: Array, offset: Array) -> Array:
         mask, base, offset = (x[:, None].astype(np.int64) for x in np.broadcast_arrays(mask, base, offset))
-        places = base + np.sign(offset) * np.arange(32)
+        places: Array = base + np.sign(offset) * np.arange(32)
         is_set = (places >= 0) & (places < 32) & (mask >> places & 1 == 1)
         found = is_set & (is_set.cumsum(axis=1) == np.maximum(abs(offset), 1))
         return np.where(found, places, -1).max(axis=1)
@@ -149,7 +149,8 @@ def _prmt(op: Opcode) -> Operation:
     def run(a: Array, b: Array, selector: Array) -> Array:
         if selectors.size:
             selector = selectors[selector & 3]
-        both, out = b.astype(np.uint64) << 32 | a, np.zeros(1, np.uint32)
+        both = b.astype(np.uint64) << 32 | a
+        out = np.zeros(1, np.uint32)
         for place in range(4):
             pick = selector >> 4 * place
             byte = (both >> (pick & 7) * 8).astype(np.uint32) & 255

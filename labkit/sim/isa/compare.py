@@ -21,9 +21,19 @@ from labkit.sim.isa.rounding import flush
 
 _SELECTABLE = (*BITS, *INTEGERS, "f32", "f64")
 _EQUALITY: dict[str, Function] = {"eq": np.equal, "ne": np.not_equal}
-_SIGNED = _EQUALITY | {"lt": np.less, "le": np.less_equal, "gt": np.greater, "ge": np.greater_equal}
-_UNSIGNED = _SIGNED | {"lo": np.less, "ls": np.less_equal, "hi": np.greater, "hs": np.greater_equal}
-_FLOAT = _SIGNED | {
+_SIGNED: dict[str, Function] = _EQUALITY | {
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+}
+_UNSIGNED: dict[str, Function] = _SIGNED | {
+    "lo": np.less,
+    "ls": np.less_equal,
+    "hi": np.greater,
+    "hs": np.greater_equal,
+}
+_FLOAT: dict[str, Function] = _SIGNED | {
     "ne": lambda a, b: (a < b) | (a > b),
     "equ": lambda a, b: ~((a < b) | (a > b)),
     "neu": np.not_equal,

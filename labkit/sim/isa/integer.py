@@ -132,6 +132,18 @@ def _sad(op: Opcode) -> Operation:
     return typed(lambda a, b, c: np.maximum(a, b) - np.minimum(a, b) + c, (type,) * 3, type)
 
 
+def _byte_differences(op: Opcode) -> Operation:
+    """vabsdiff4, the one video instruction that the SIMD intrinsics still use."""
+    types, summed = [op.need("u32") for _ in range(3)], op.take("add")
+
+    def run(a: Array, b: Array, c: Array) -> Array:
+        x, y = a[:, None].view(np.uint8), b[:, None].view(np.uint8)
+        gaps = np.maximum(x, y) - np.minimum(x, y)
+        return gaps.sum(axis=1, dtype=np.uint32) + c if summed else gaps.view(np.uint32)[:, 0]
+
+    return Operation(tuple(types), ("u32",), run)
+
+
 def _dot(op: Opcode) -> Operation:
     left, right = op.need("s32", "u32"), op.need("s32", "u32")
     count = 4 if op.name == "dp4a" else 2
@@ -154,4 +166,5 @@ BUILDERS: dict[str, Builder] = {
     **dict.fromkeys(("abs", "neg"), _sign),
     **dict.fromkeys(("dp4a", "dp2a"), _dot),
     "sad": _sad,
+    "vabsdiff4": _byte_differences,
 }

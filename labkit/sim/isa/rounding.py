@@ -42,7 +42,7 @@ def rounded(type: str, mode: str, near: Array, rest: Array | None = None) -> Arr
     if type == "f64":
         if rest is None or mode == "rn":
             return near
-        up = {"rp": True, "rm": False, "rz": np.signbit(near)}[mode]
+        up = np.signbit(near) if mode == "rz" else mode == "rp"
         move = np.where(up, rest > 0, rest < 0)
         return np.where(move, np.nextafter(near, np.where(up, np.inf, -np.inf)), near)
     x = near if rest is None else _to_odd(near, rest)
