@@ -170,7 +170,7 @@ def disagreements(names, results):
             with np.errstate(all="ignore"):
                 wrong = np.flatnonzero(~rows_that_agree(opcode, columns, type, got.astype(raw(type)), want))
             examples = [
-                f"({' '.join(hex(int(x[row])) for x in columns)}) gave {int(got[row]):#x}, not {int(want[row]):#x}"
+                f"{[hex(int(x[row])) for x in columns]} gave {int(got[row]):#x}, not {int(want[row]):#x}"
                 for row in wrong[:: len(wrong) // 3 + 1]
             ]
             lines += [f"{opcode}, {len(wrong)} rows: {'; '.join(examples)}"] * bool(examples)

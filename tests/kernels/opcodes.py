@@ -22,7 +22,8 @@ FAMILIES = {
     setp.{eq,ne}.B setp.{eq,ne,lt,le,gt,ge}.I setp.{lo,ls,hi,hs}.u32 setp.C.{f16,f32,ftz.f32,f64}
     setp.lt.{and,or,xor}.{s32,f32} set.{lt,geu.and}.{u32,s32,f32}.{f32,f64} set.le.{u32,f32}.s64
     set.{eq,ltu}.{f16.f16,f16.f32,u16.f16,u32.f16,f16x2.f16x2,u32.f16x2} selp.{B,f32,f64}
-    slct.{b32,f64}.{s32,f32} slct.ftz.u16.f32 testp.{finite,infinite,number,notanumber,normal,subnormal}.{f32,f64}
+    slct.{b32,f64}.{s32,f32} slct.ftz.u16.f32
+    testp.{finite,infinite,number,notanumber,normal,subnormal}.{f32,f64}
     {add,sub,mul,fma,div,rcp,sqrt}.R.{f32,ftz.f32,f64} {add,sub,mul}.{f32,f64,sat.f32} {fma,mad}.rn.sat.f32
     {add,sub,mul,fma.rn}{,.ftz,.sat}.{f16,f16x2} {abs,neg,min,max}.{f32,ftz.f32,f64} {abs,neg}.{f16,f16x2}
     copysign.{f32,f64} {rcp,sqrt,rsqrt,sin,cos,lg2,ex2,div}.approx{,.ftz}.f32 div.full{,.ftz}.f32
@@ -40,7 +41,8 @@ FAMILIES = {
     90: """
     {add,min,max}.{s16x2,u16x2} {min,max}.relu.{s32,s16x2} {min,max}.xorsign.abs.f32
     {add,sub,mul}.{bf16,bf16x2} setp.C.bf16 set.{eq,ltu}.{bf16.bf16,bf16x2.bf16x2,u32.bf16x2}
-    {ex2.approx.ftz,tanh.approx}.{bf16,bf16x2} cvt.f32.bf16 cvt.R.bf16.{f64,s32,u64} cvt.Ri.{s32,u64,bf16}.bf16
+    {ex2.approx.ftz,tanh.approx}.{bf16,bf16x2} cvt.f32.bf16 cvt.R.bf16.{f64,s32,u64}
+    cvt.Ri.{s32,u64,bf16}.bf16
     cvt.{rn,rz}.tf32.f32 cvt.rn.satfinite.{e4m3x2,e5m2x2}.{f32,f16x2} cvt.rn.f16x2.{e4m3x2,e5m2x2}
     """,
     100: "{add,sub,mul,fma}.{rn,rm.ftz}.f32x2",

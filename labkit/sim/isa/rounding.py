@@ -6,6 +6,8 @@ side of it the exact result lies.
 
 import math
 from fractions import Fraction
+from functools import cache
+from typing import Any
 
 import ml_dtypes
 import numpy as np
@@ -23,16 +25,22 @@ TO_INTEGER: dict[str, Function] = {
 }
 
 
+@cache
+def _smallest_normal(dtype: np.dtype[Any]) -> Any:
+    return ml_dtypes.finfo(dtype).smallest_normal
+
+
 def flush(x: Array) -> Array:
     """Subnormal numbers become zeros of the same sign."""
-    return np.where(abs(x) < ml_dtypes.finfo(x.dtype).smallest_normal, x * x.dtype.type(0), x)
+    small = abs(x) < _smallest_normal(x.dtype)
+    return x * ~small if np.count_nonzero(small) else x
 
 
 def canonical(x: Array, type: str) -> Array:
     """`x` as `type`, with the one NaN that a GPU gives below 64 bits: every bit set but the sign."""
     x = x.astype(dtype_of(type), copy=False)
     nan = np.isnan(x)
-    if type == "f64" or not nan.any():
+    if type == "f64" or not np.count_nonzero(nan):
         return x
     return np.where(nan, 2 ** (width(type) - 1) - 1, x.view(raw(type))).view(x.dtype)
 
@@ -64,7 +72,7 @@ def largest(type: str) -> float:
 def _to_odd(near: Array, rest: Array) -> Array:
     """Of the two neighbours of an inexact result, the odd one: it survives a second rounding."""
     inexact = abs(rest) > 0
-    if not inexact.any():
+    if not np.count_nonzero(inexact):
         return near
     too_large = inexact & (np.signbit(rest) != np.signbit(near))
     return (near.view(np.int64) - too_large | inexact).view(np.float64)
