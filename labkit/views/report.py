@@ -41,7 +41,9 @@ def _sections(report: Report) -> Iterator[list[View]]:
     yield story
     if report.findings:
         yield from ([part] for part in _finding(report, report.findings[0]))
-    if report.handed_on:
+    # The numbers of a launcher that did nothing wrong are small print.
+    tabled = report.evidence.host_only or any(number.exact is not None for number in report.handed_on)
+    if report.handed_on and tabled:
         yield [_handed_on(report.handed_on)]
     if report.findings[1:]:
         yield [_others(report.findings[1:])]
@@ -51,6 +53,9 @@ def _sections(report: Report) -> Iterator[list[View]]:
         title = "Printed by the blocks that ran"
         yield [View(fold(title, pre(escape(printed))), f"{title}:\n{textwrap.indent(printed, '  ')}")]
     small = [*(("Note", note) for note in report.notes), ("How it was found", words.method(report))]
+    if report.handed_on and not tabled:
+        numbers = (f"{number.name} = {words.number(number.value)}" for number in report.handed_on)
+        small.insert(0, ("Handed on by the host code", f"{'; '.join(numbers)}."))
     if reach := words.reach(report):
         small.append(("Reached", f"{reach}."))
     yield [_fact(label, sentence, quiet=True) for label, sentence in small]

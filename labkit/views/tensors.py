@@ -39,8 +39,10 @@ def picture(report: Report, *names: str) -> View:
         facts, strays = _facts(tensor, coarse), _strays(tensor)
         shape = " \N{MULTIPLICATION SIGN} ".join(f"{size:,}" for size in tensor.shape) or "1"
         parts += [svg.label(LEFT, top + 14, f"{shape}, {tensor.dtype}", bold=tensor.name)]
-        parts += [svg.label(RIGHT, top + 14, facts, "end"), *_bar(tensor, top + 21)]
-        top += ROW
+        parts += [svg.label(RIGHT, top + 14, facts, "end")]
+        if tensor.spans or tensor.strays:
+            parts += _bar(tensor, top + 21)
+        top += ROW if tensor.spans or tensor.strays else 28
         if strays:
             parts += [svg.glyph(LEFT + 5, top - 2, *_STRAY[1:]), svg.label(LEFT + 16, top + 3, strays)]
             top += 20

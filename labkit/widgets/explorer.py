@@ -66,11 +66,11 @@ class Explorer(Live):
         version, backend = self.version.value, self.backend.value
         settings = {name: field.value for name, field in self.fields.items() if field.value.strip()}
         need = self._op.gpu_bytes(**settings)
-        unguarded: dict[str, Any] = {"guards": False} if backend == "gpu" and not self.guards.value else {}
-        self.report = self._op.run(version, backend, **unguarded, **settings)
+        guards = self.guards.value or backend != "gpu"
+        self.report = self._op.run(version, backend, guards=guards, progress=self.panel.progress, **settings)
         body = aside(f"As plain allocations, these tensors would take <b>{words.memory(need)}</b> of a GPU.")
         body = body * bool(need) + _result(self.report)
-        if backend != "sim" or self.report.evidence.host_only:
+        if backend != "sim":
             return body
         try:
             recorded = self._op.run(version, "recorded", **settings)

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Callable
+from html import escape
 from typing import Any
 
 from labkit.errors import LabkitError, Unavailable
@@ -61,10 +62,12 @@ class Panel:
         self.body = body
         self.widget.value = page(body)
 
+    def progress(self, news: str) -> None:
+        self.widget.value = page(f'{aside(escape(news))}<div style="opacity:0.25">{self.body}</div>')
+
     def compute(self, make: Callable[[], str]) -> None:
         """Shows what `make` returns, or why it failed. The old result fades meanwhile."""
-        faded = self.body and f'<div style="opacity:0.25">{self.body}</div>'
-        self.widget.value = page(aside("Running…") + faded)
+        self.progress("Running…")
         request = self._latest = object()
         body = problem("The run stopped", "It was interrupted, or it met a fault in labkit: see the log.")
         try:

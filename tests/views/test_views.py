@@ -121,6 +121,14 @@ def test_a_finding_may_lack_a_line_or_its_source(finding):
         assert "None" not in text
 
 
+def test_numbers_handed_on_are_set_against_their_exact_values():
+    report = replace(BUG, handed_on=(Variable("trips", -5, 2**32 - 5), Variable("pitch", 1024)))
+    assert "trips = -5, but should be 4,294,967,291" in views.text(report)
+    cells = BeautifulSoup(views.html(report), "html.parser").find_all("td")
+    assert [cell.text for cell in cells] == ["trips", "4,294,967,291", "✗ -5", "pitch", "1,024", "1,024"]
+    assert "pitch = 1,024" in views.text(replace(report, handed_on=report.handed_on[1:]))
+
+
 def test_users_text_stays_text():
     variable = Variable(HOSTILE, HOSTILE, HOSTILE, type=HOSTILE)
     report = replace(
