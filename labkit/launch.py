@@ -123,6 +123,7 @@ class Tensor:
         if self.is_array:
             on_gpu = hasattr(index, "__cuda_array_interface__")
             values = (np.asarray(self.fill, like=index) if on_gpu else self.fill).reshape(-1)[index]
+            values = values.get() if hasattr(values, "get") and not on_gpu else values
         elif callable(self.fill):
             values = self.fill(index)
         elif isinstance(self.fill, str):

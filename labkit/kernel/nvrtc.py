@@ -48,9 +48,9 @@ def include_dirs() -> tuple[Path, ...]:
     return (STAND_INS, *dict.fromkeys(found))
 
 
-def compile_source(kernel: Kernel, flags: list[str], expression: str | None) -> tuple[str, str | None]:
-    """The PTX, and the symbol of the template-id `expression`."""
-    nvrtc = _library()
+def compile_source(kernel: Kernel, flags: list[str]) -> tuple[str, str]:
+    """The symbol of the kernel's name, if it has one, and the PTX."""
+    nvrtc, expression = _library(), kernel.name
     names = [name.encode() for name, _ in kernel.headers]
     texts = [text.encode() for _, text in kernel.headers]
     source = kernel.source.encode(errors="replace")
@@ -58,16 +58,16 @@ def compile_source(kernel: Kernel, flags: list[str], expression: str | None) -> 
     try:
         if expression:
             nvrtc.nvrtcAddNameExpression(program, expression.encode())
-        words = [*flags, "--no-source-include", *(f"-I{folder}" for folder in include_dirs())]
+        words = [*flags, *(f"-I{folder}" for folder in include_dirs())]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(words), [word.encode() for word in words])
         if status:
             log = _fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
             raise _explain(kernel, flags, log)
         text = _fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
-        symbol = nvrtc.nvrtcGetLoweredName(program, expression.encode())[1].decode() if expression else None
+        symbol = nvrtc.nvrtcGetLoweredName(program, expression.encode())[1].decode() if expression else ""
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-    return _without_paths(text, kernel), symbol
+    return symbol, _without_paths(text, kernel)
 
 
 @cache

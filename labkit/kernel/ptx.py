@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 
 from labkit.errors import LabkitError
@@ -41,6 +41,13 @@ def compile_kernel(kernel: Kernel, debug: bool, arch: str | None = None) -> Ptx:
     """The PTX of one build. A .ptx file is its own build, whatever is asked for."""
     if kernel.is_ptx:
         return Ptx(kernel.source, _entry(kernel, kernel.source))
+    is_template = "<" in (kernel.name or "")  # else one compilation serves all of the file's kernels
+    symbol, text = _ptx(kernel if is_template else replace(kernel, name=None), debug, arch)
+    return Ptx(text, symbol or _entry(kernel, text))
+
+
+def _ptx(kernel: Kernel, debug: bool, arch: str | None) -> tuple[str, str]:
+    """The symbol of the template that `kernel` names, if any, and the PTX."""
     flags = [*options(kernel, debug), f"--gpu-architecture={_arch(arch or DEFAULT_ARCH)}"]
     key = hashlib.sha256(json.dumps([asdict(kernel), flags]).encode()).hexdigest()[:32]
     stored = cache.shipped(key)
@@ -48,18 +55,11 @@ def compile_kernel(kernel: Kernel, debug: bool, arch: str | None = None) -> Ptx:
         local_key = f"{key}-{nvrtc.fingerprint()}"
         stored = cache.read(local_key)
         if stored is None:
-            stored = _compile(kernel, flags)
+            stored = "\n".join(nvrtc.compile_source(kernel, flags))
             cache.write(local_key, stored)
     cache.note_use(key, stored)
-    entry, _, text = stored.partition("\n")
-    return Ptx(text, entry)
-
-
-def _compile(kernel: Kernel, flags: list[str]) -> str:
-    """The kernel's symbol, a line break, and the PTX."""
-    is_template = kernel.name is not None and "<" in kernel.name
-    text, symbol = nvrtc.compile_source(kernel, flags, kernel.name if is_template else None)
-    return f"{symbol or _entry(kernel, text)}\n{text}"
+    symbol, _, text = stored.partition("\n")
+    return symbol, text
 
 
 def _arch(arch: str) -> str:

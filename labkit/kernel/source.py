@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,10 @@ class Kernel:
         source = read_text(path, MAX_PTX_BYTES if path.suffix.lower() == ".ptx" else MAX_SOURCE_BYTES)
         folders = [path.parent, *include_dirs]
         return cls.from_text(source, name, file=path.name, defines=defines, include_dirs=folders)
+
+    def using(self, name: str | None, *defines: str) -> "Kernel":
+        """Another kernel of the same file, with more defines."""
+        return replace(self, name=name, defines=self.defines + defines)
 
     @property
     def is_ptx(self) -> bool:

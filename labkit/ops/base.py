@@ -1,11 +1,20 @@
 """What every op provides. An op is a folder with its `.cu` files and a subclass of `Op`."""
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
+from labkit import check, gpu
+from labkit.check import Step
+from labkit.errors import LabkitError
+from labkit.kernel import Kernel
+from labkit.ops.recordings import recorded_report
 from labkit.report import Report
 
+VERSIONS = ("buggy", "upstream", "fixed", "tuned")
+INCLUDE = Path(__file__).with_name("include")
 Settings = Mapping[str, Any]
 
 
@@ -18,6 +27,15 @@ class Setting:
     help: str
     parse: Callable[[Any, str], Any] | None = None  # (value, name) -> value; raises LabkitError
     choices: tuple[str, ...] = ()  # in place of `parse`
+
+    def read(self, value: Any) -> Any:
+        if self.parse:
+            return self.parse(value, self.name)
+        word = getattr(value, "__name__", str(value)).strip().lower()  # np.float16 and True are fine too
+        word = {"1": "true", "0": "false"}.get(word, word) if "true" in self.choices else word
+        if word not in self.choices:
+            raise LabkitError(f"{self.name} cannot be {value!r}: use one of {', '.join(self.choices)}")
+        return word
 
 
 @dataclass(frozen=True)
@@ -62,25 +80,58 @@ class Exercise:
 
 
 class Op:
+    """A subclass sets the attributes, and writes `steps` and a `__call__` that takes real arrays."""
+
     name: str  # "lerp", "sweep/fold"
     summary: str  # one line
+    lesson: int  # its notebook's number
     pull_request: int  # upstream's
     settings: Sequence[Setting]
     presets: Sequence[Preset]
     exercises: Sequence[Exercise] = ()
 
+    def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
+        """What to run for these parsed settings, with tensors as formulas. `code` is the version's file."""
+        raise NotImplementedError
+
+    def path(self, version: str, settings: Settings) -> Path:
+        """The version's file. Where upstream's fix is complete, `upstream` is fixed.cu."""
+        folder = Path(inspect.getfile(type(self))).parent
+        own = folder / f"{version}.cu"
+        return folder / "fixed.cu" if version == "upstream" and not own.exists() else own
+
     @property
     def versions(self) -> tuple[str, ...]:
         """Those of buggy, upstream, fixed and tuned that this op has."""
-        raise NotImplementedError
+        return tuple(version for version in VERSIONS if self.path(version, self.parse({})).exists())
 
     def parse(self, given: Settings) -> dict[str, Any]:
         """Every setting's value, from text or Python values, with defaults filled in."""
-        raise NotImplementedError
+        given = {name.removesuffix("_"): value for name, value in given.items()}
+        if unknown := given.keys() - {setting.name for setting in self.settings}:
+            known = ", ".join(setting.name for setting in self.settings)
+            raise LabkitError(f"{self.name} has no setting {min(unknown)!r}; it has {known}")
+        return {
+            setting.name: setting.read(given.get(setting.name, setting.default)) for setting in self.settings
+        }
+
+    def code(self, version: str, settings: Settings, source: str | None = None) -> Kernel:
+        """The version's file with its headers; or `source`, compiled in its place."""
+        if version not in self.versions:
+            raise LabkitError(f"{self.name} has no version {version!r}; it has {', '.join(self.versions)}")
+        path = self.path(version, settings)
+        if source is None:
+            return Kernel.from_file(path, include_dirs=[INCLUDE])
+        return Kernel.from_text(source, file="exercise.cu", include_dirs=[path.parent, INCLUDE])
 
     def source(self, version: str = "buggy", **settings: Any) -> str:
         """The text of the `.cu` file that this version runs."""
-        raise NotImplementedError
+        return self.code(version, self.parse(settings)).source
+
+    def diff_sources(self, old: str, new: str, **settings: Any) -> dict[str, tuple[str, str]]:
+        """The two versions' texts, by file."""
+        before, after = (self.code(version, self.parse(settings)) for version in (old, new))
+        return {f"{before.file} -> {after.file}": (before.source, after.source)}
 
     def run(
         self,
@@ -89,11 +140,50 @@ class Op:
         *,
         source: str | None = None,
         arch: str | None = None,
+        guards: bool = True,
+        progress: Callable[[str], None] | None = None,
         **settings: Any,
     ) -> Report:
-        """Runs at true size. `source` replaces the version's file. `pass_` stands for `pass`."""
-        raise NotImplementedError
+        """Runs at true size. `source` replaces the version's file. `pass_` stands for `pass`.
+
+        On the gpu backend, `guards=False` lets a stray write land in a neighbouring tensor, and `progress`
+        is told how a long run is getting on.
+        """
+        parsed = self.parse(settings)
+        steps = self.steps(self.code(version, parsed, source), version, parsed)
+        if backend == "recorded":
+            report = recorded_report(self.path(version, parsed).parent, steps)
+        else:
+            arch = check.target(backend, arch, guards)
+            report = check.run_steps(steps, backend, arch, guards, progress)
+        shown = " ".join(
+            f"{name}={_spelled(value)}" for name, value in parsed.items() if self._shows(name, value)
+        )
+        return replace(report, title=f"{self.name} ({'your source' if source else version}) {shown}")
+
+    def _shows(self, name: str, value: Any) -> bool:
+        return value is not None and (name in ("shape", "grid", "dtype") or value != self.parse({})[name])
 
     def gpu_bytes(self, **settings: Any) -> int:
         """The memory that a GPU would need for the tensors, as plain allocations."""
-        raise NotImplementedError
+        parsed = self.parse(settings)
+        steps = self.steps(self.code("buggy", parsed), "buggy", parsed)
+        return max(sum(tensor.nbytes for tensor in step.tensors.values()) for step in steps)
+
+    def raw_kernel(self, version: str = "fixed", *, debug: bool = False, **settings: Any) -> Any:
+        """The `cupy.RawKernel` that this version launches for these settings: the text that is simulated.
+
+        CuPy checks no argument types, and a stray access breaks CUDA until the process restarts.
+        """
+        parsed = self.parse(settings)
+        steps = [s for s in self.steps(self.code(version, parsed), version, parsed) if s.args and not s.host]
+        if not steps:
+            raise LabkitError(f"with these settings {self.name} is host code only: it has no kernel")
+        return gpu.raw_kernel(check.kernel_of(steps[0]), debug)
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}: {self.summary}>"
+
+
+def _spelled(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)

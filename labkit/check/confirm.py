@@ -1,0 +1,62 @@
+"""Confirms a simulation on a GPU. Outcomes and maps then come from the card; lines still from the simulator."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from labkit import gpu
+from labkit.check.findings import against_reference
+from labkit.check.simulate import Simulated
+from labkit.report import BUILDS, Build, Finding, Outcome, Report
+
+_HARMLESS = ("ok", "unknown")
+
+
+def confirm(
+    simulated: Simulated, guards: bool = True, progress: Callable[[str], None] | None = None
+) -> Report:
+    """`simulated` must be for the card's own target."""
+    device, report = gpu.require(), simulated.report
+    if not simulated.jobs:
+        why = "it would never end" if "hang" in report.outcome.values() else "no kernel starts"
+        return replace(report, notes=(*report.notes, f"Nothing was run on the GPU: {why}."))
+    results = gpu.measure(list(simulated.jobs.values()), guards=guards, progress=progress)
+    return with_measurements(
+        report, dict(zip(simulated.jobs, results, strict=True)), device.name, device.cuda
+    )
+
+
+def with_measurements(
+    report: Report, results: Mapping[Build, gpu.Measurement], card: str, cuda: str
+) -> Report:
+    outcome: dict[Build, Outcome] = {b: results[b].outcome if b in results else "unknown" for b in BUILDS}
+    shown = next(
+        (result for result in results.values() if result.outcome not in _HARMLESS), [*results.values()][-1]
+    )
+    findings, verdict, notes = report.findings, report.verdict, [n for n in report.notes if "trips" not in n]
+    if shown.outcome not in _HARMLESS and not findings:
+        fault = Finding(
+            "launch" if shown.outcome == "launch_failed" else "out_of_bounds", message=shown.message
+        )
+        findings = (against_reference(*shown.first_bad) if shown.first_bad else fault,)
+    if findings:
+        verdict = "bug"
+    elif all(result.outcome == "ok" for result in results.values()):
+        verdict = "clean"
+    elif report.evidence.reference or report.verdict != "clean":
+        verdict = "inconclusive"
+    if "unknown" in outcome.values() and not report.evidence.reference:
+        notes.append("With no reference, a GPU shows only faults: the verdict is the simulator's.")
+    total = report.evidence.blocks_total
+    blocks = 0 if shown.outcome == "launch_failed" else total
+    evidence = replace(report.evidence, backend="gpu", blocks_run=blocks, trips_skipped=False)
+    return replace(
+        report,
+        verdict=verdict,
+        outcome=outcome,
+        evidence=replace(evidence, device=card, cuda=cuda, simulated=report.outcome),
+        findings=findings,
+        message=shown.message or (report.message if verdict != "clean" else ""),
+        notes=tuple(notes),
+        tensors=shown.tensors,
+        answer=shown.answer or (report.answer if shown.outcome == "launch_failed" else None),
+    )

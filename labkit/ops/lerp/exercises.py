@@ -1,0 +1,85 @@
+"""lerp's exercises."""
+
+from pathlib import Path
+
+from labkit.ops.base import Candidate, Exercise
+
+_BUGGY = Path(__file__).with_name("buggy.cu").read_text(encoding="utf-8")
+_SIZES = ("out_size", "x_size", "y_size")
+_WIDEN = [(f"int {name}", f"int64_t {name}") for name in _SIZES]
+_SMALL = [{"shape": "1000"}, {"shape": "3,200", "weight": "200"}, {"shape": "700", "grads": "dy"}]
+_LARGE = ("2^31-1", "2^31", "2^32-1", "2^32", "2^32+1", "2^36")
+
+WIDEN = Exercise(
+    name="lerp/widen",
+    task="With a one-element weight, this kernel writes nothing once the output has 2^31 elements. "
+    "Make it write every element of `dx` and `dy`, at any size.",
+    starter=_BUGGY,
+    solution=Candidate(
+        "Make all three sizes int64_t", _WIDEN, "Each size now arrives whole, as the index already did."
+    ),
+    half_fixes=(
+        Candidate(
+            "Make all three sizes unsigned",
+            [(f"int {name}", f"unsigned {name}") for name in _SIZES],
+            "`unsigned` has the same 32 bits. It moves the limit from 2^31 to 2^32, where the size becomes 0.",
+        ),
+        Candidate(
+            "Make out_size int64_t",
+            _WIDEN[:1],
+            "The loop now runs, but `x_size` and `y_size` still wrap, and each of them guards a store.",
+        ),
+        Candidate(
+            "Clamp out_size to INT_MAX, and drop the other two tests",
+            [
+                (" && i < x_size", ""),
+                (" && i < y_size", ""),
+                ("out_size = numel;", "out_size = numel < INT_MAX ? numel : INT_MAX;"),
+            ],
+            "Nothing overflows now, but the kernel stops early. No overflow is not the same as a right answer.",
+        ),
+        Candidate(
+            "Return before the loop",
+            [("    GRID_LOOP(", "    return;\n    GRID_LOOP(")],
+            "A kernel that does nothing cannot overflow. It is wrong at every size.",
+        ),
+    ),
+    hints=(
+        "The index `i` already has 64 bits. What is it compared with?",
+        "Three comparisons stand between a thread and its stores. Each has a size on its right-hand side.",
+    ),
+    cases=[*_SMALL, *({"shape": size} for size in _LARGE)],
+)
+
+LAUNCHER = Exercise(
+    name="lerp/launcher",
+    task="The kernel is right now, but with a weight for each element the launch still fails at 2^31. "
+    "Make the launcher work at any size.",
+    starter=WIDEN.source(WIDEN.solution),
+    solution=Candidate(
+        "Make expanded int64_t",
+        [("int expanded", "int64_t expanded")],
+        "A size must keep its 64 bits in every variable that it passes through, on the host too.",
+    ),
+    half_fixes=(
+        Candidate(
+            "Make expanded unsigned",
+            [("int expanded", "unsigned expanded")],
+            "The count is no longer negative, but at 2^32 it is 0, and a grid of no blocks is refused.",
+        ),
+        Candidate(
+            "Cast expanded to int64_t where it is used",
+            [("out_size = expanded;", "out_size = int64_t(expanded);")],
+            "The high bits were lost one line earlier. Widening afterwards only copies the sign into them.",
+        ),
+        Candidate(
+            "Launch from numel",
+            [("launch_1d(out_size", "launch_1d(numel")],
+            "The launch works, but the kernel still gets the wrapped size: a loud failure has become a silent one.",
+        ),
+    ),
+    hints=("The report names a line of the launcher, not of the kernel.", "Follow `numel` to `out_size`."),
+    cases=[*_SMALL, *({"shape": size, "weight": size} for size in _LARGE)],
+)
+
+EXERCISES = (WIDEN, LAUNCHER)

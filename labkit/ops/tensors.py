@@ -1,0 +1,105 @@
+"""What the ops share in describing tensors: settings, input formulas, broadcasting and tolerances."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+from labkit import gpu
+from labkit.errors import LabkitError
+from labkit.kernel import Kernel
+from labkit.launch import PATTERN_PERIOD, Array, Expect, Formula, Tensor, dtype_of, is_float, pattern
+from labkit.ops.base import Setting
+from labkit.text import parse_shape
+
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+
+
+def shape_setting(default: str, help: str, name: str = "shape") -> Setting:
+    return Setting(name, default, help, parse_shape)
+
+
+def dtype_setting(choices: Sequence[str] = FLOATS) -> Setting:
+    return Setting("dtype", choices[0], "the element type", choices=tuple(choices))
+
+
+def typed(code: Kernel, name: str, dtype: Any) -> Kernel:
+    """The kernel `name` of this file, with labkit.cuh's `T` as this type."""
+    return code.using(name, f"DTYPE_{dtype_of(dtype).name}")
+
+
+def patterned(shape: Sequence[int], dtype: Any, step: int = 1, start: int = 0) -> Tensor:
+    """The pattern fill, walked at its own pace so that two inputs differ."""
+    dtype = dtype_of(dtype)
+    return Tensor(shape, dtype, lambda i: pattern(i * step + start, dtype), period=PATTERN_PERIOD)
+
+
+def close_to(values: Formula, dtype: Any, item: Formula | None = None, scale: float = 1.0) -> Expect:
+    """Right to within the rounding of `dtype`, for results made from numbers of about `scale`."""
+    dtype = dtype_of(dtype)
+    rounding = float(ml_dtypes.finfo(dtype).eps) if is_float(dtype) else 0.0
+    arithmetic = min(rounding, float(np.finfo(np.float32).eps))  # halves are computed in float32
+    return Expect(values, rtol=2 * rounding, atol=4 * arithmetic * scale, item=item)
+
+
+def broadcast_shape(**shapes: Sequence[int]) -> tuple[int, ...]:
+    rank = max(map(len, shapes.values()))
+    columns = zip(*((1,) * (rank - len(shape)) + tuple(shape) for shape in shapes.values()), strict=True)
+    sizes = [set(column) - {1} for column in columns]
+    if any(len(size) > 1 for size in sizes):
+        given = " and ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
+        raise LabkitError(f"the shapes do not broadcast together: {given}")
+    return tuple(max(size, default=1) for size in sizes)
+
+
+def broadcast_index(index: Array, shape: Sequence[int], source: Sequence[int]) -> Array:
+    """For flat indices into `shape`, the flat indices into a tensor of shape `source` broadcast to it."""
+    found = index * 0
+    for axis in range(-len(source), 0):
+        if source[axis] > 1:
+            found += index // math.prod(shape[axis:][1:]) % source[axis] * math.prod(source[axis:][1:])
+    return found
+
+
+def expand(tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    """A full-size copy of a broadcast tensor, as a framework would make before the launch."""
+    if tensor.size == math.prod(shape):
+        return tensor
+    if tensor.is_array:
+        xp = module_of(tensor.fill)
+        return Tensor.of(xp.ascontiguousarray(xp.broadcast_to(tensor.fill, shape)))
+    period = 1 if tensor.size == 1 else None
+    return Tensor(
+        shape, tensor.dtype, lambda i: tensor.at(broadcast_index(i, shape, tensor.shape)), period=period
+    )
+
+
+def module_of(array: Array) -> Any:
+    """NumPy or CuPy."""
+    return sys.modules[type(array).__module__.partition(".")[0]] if gpu.is_device_array(array) else np
+
+
+def inputs(dtypes: Sequence[str], **arrays: Any) -> list[Tensor]:
+    """An op's real inputs as contiguous tensors of one type and on one device. Numbers and lists follow suit."""
+    real = {
+        name: array for name, array in arrays.items() if hasattr(array, "flags") and not np.isscalar(array)
+    }
+    real = real or {name: np.asarray(array) for name, array in list(arrays.items())[:1]}
+    if len({module_of(array) for array in real.values()}) > 1:
+        raise LabkitError(f"{', '.join(real)} must all be NumPy arrays or all CuPy arrays")
+    first = next(iter(real.values()))
+    if any(array.dtype != first.dtype for array in real.values()) or first.dtype.name not in dtypes:
+        given = ", ".join(f"{name} is {array.dtype}" for name, array in real.items())
+        raise LabkitError(f"the inputs must share one dtype among {', '.join(dtypes)}, but {given}")
+    xp = module_of(first)
+    hosted = (array if name in real else np.asarray(array, first.dtype) for name, array in arrays.items())
+    return [Tensor.of(xp.asarray(array, order="C")) for array in hosted]
+
+
+def output(like: Tensor, shape: Sequence[int] | None = None, dtype: Any = None) -> Tensor:
+    """An output to go with the input `like`: a real array if that is one, else a formula."""
+    shape, dtype = like.shape if shape is None else shape, dtype_of(like.dtype if dtype is None else dtype)
+    return Tensor.of(module_of(like.fill).zeros(shape, dtype)) if like.is_array else Tensor(shape, dtype)

@@ -1,0 +1,127 @@
+"""Runs blocks to their end: always the lanes at the earliest instruction, so that diverged lanes rejoin."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from labkit.sim.execute import WARP, execute
+from labkit.sim.isa import Unsupported
+from labkit.sim.loops import Watch
+from labkit.sim.program import Block, Loop
+from labkit.sim.state import LANES_PER_STEP, MAX_STEPS, Batch, Simulation, unravel
+from labkit.sim.values import Group, Lanes, Value
+
+BATCH_LANES = 16_384
+MAX_LOCAL_BYTES = 2**14  # a thread
+_BATCH_BYTES = 2**23  # of local and shared memory; their exact values can take several times that
+
+
+def run_blocks(
+    simulation: Simulation, blocks: Iterable[int], prepare: Callable[[Batch], None] | None = None
+) -> None:
+    """Runs those of these blocks that have not run, until one faults."""
+    todo = sorted(set(blocks) - simulation.trips.keys())
+    launch, sizes = simulation.launch, simulation.program.sizes
+    if sizes["local"] > MAX_LOCAL_BYTES:
+        simulation.gave_up = f"A thread has more local memory than the limit of {MAX_LOCAL_BYTES:,} bytes."
+    per_block = sizes["local"] * launch.threads + sizes["shared"] + launch.shared
+    at_once = max(1, min(BATCH_LANES // launch.threads, _BATCH_BYTES // (per_block + 1)))
+    for start in range(0, len(todo), at_once):
+        if simulation.stopped:
+            return
+        batch = Batch(simulation, todo[start : start + at_once], execute)
+        if prepare:
+            prepare(batch)
+        try:
+            with np.errstate(all="ignore"):
+                _run(batch)
+        except Unsupported as error:
+            simulation.gave_up = f"The simulator cannot run {error}."
+        simulation.trips |= zip(batch.blocks, batch.trips.tolist(), strict=True)
+        for region, highest in batch.highest.items():
+            pairs = zip(batch.blocks, highest.tolist(), strict=True)
+            region.footprint.highest |= {block: index for block, index in pairs if index >= 0}
+
+
+def _run(batch: Batch) -> None:
+    simulation, entry = batch.simulation, batch.simulation.program.blocks[0]
+    batch.group.registers = {
+        name: _special(batch, name) for name in entry.live if name not in batch.constants
+    }
+    ready: dict[Block, list[Group]] = {entry: [batch.group]}
+    parked: dict[Block, list[Group]] = {}  # at a barrier
+    released: set[Block] = set()
+    watches: dict[Loop, Watch] = {}
+    while ready or parked:
+        if not ready:
+            ready, parked, released = parked, {}, set(parked)
+        block = min(ready, key=lambda block: block.rank)
+        group = batch.group = Group.merge(ready.pop(block) + parked.pop(block, []))
+        if not batch.alive.all():
+            batch.kill(np.array([False]))  # drops the lanes of blocks that faulted elsewhere
+        if block.instructions and block.instructions[0].kind == "wait" and block not in released:
+            _, present, counts = batch.segments(group.lanes)
+            if (counts < batch.alive[present]).any():
+                parked[block] = [group]
+                continue
+        released.discard(block)
+        if block.heads:
+            if block.heads not in watches:
+                watches[block.heads] = Watch(batch, block.heads)
+            watches[block.heads].begin_trip()
+        for instruction in block.instructions:
+            if len(group.lanes):
+                execute(batch, instruction)
+        if not len(group.lanes):
+            continue
+        simulation.steps += (len(block.instructions) + 1) * (1 + len(group.lanes) // LANES_PER_STEP)
+        batch.instructions_run += len(block.instructions) + 1
+        if block.closes and block.closes in watches and not watches[block.closes].end_trip():
+            return
+        if simulation.steps > MAX_STEPS and not simulation.in_place:
+            simulation.gave_up = f"The simulator reached its limit of {MAX_STEPS:,} steps."
+            return
+        for successor, part in _branch(batch, block, group):
+            ready.setdefault(successor, []).append(part)
+
+
+def _branch(batch: Batch, block: Block, group: Group) -> list[tuple[Block, Group]]:
+    if not block.successors:
+        _, present, counts = batch.segments(group.lanes)
+        batch.alive[present] -= counts
+        return []
+    target = block.successors[0]
+    if block.branch:
+        name = block.branch.sources[0]
+        choice = (group.registers.get(name) or batch.constants[name]).bits
+        low, high = int(choice.min()), int(choice.max())
+        if low != high:
+            ways = [(successor, choice == k) for k, successor in enumerate(block.successors)]
+            return [(to, group.part(mask, to.live)) for to, mask in ways if mask.any()]
+        target = block.successors[low]
+    if block.instructions:
+        group.registers = {name: value for name, value in group.registers.items() if name in target.live}
+    return [(target, group)]
+
+
+def _special(batch: Batch, name: str) -> Value:
+    """%tid.x and its kin."""
+    launch = batch.simulation.launch
+    thread = batch.group.lanes % batch.threads
+    kind, _, axis = name[1:].partition(".")
+    values: int | Lanes = 0
+    if axis:
+        k = "xyz".index(axis)
+        if kind == "tid":
+            values = unravel(thread, launch.block)[k] if launch.block[k] > 1 else 0  # type: ignore[arg-type]
+        elif kind == "ctaid":
+            values = np.array([unravel(block, launch.grid)[k] for block in batch.blocks])
+            values = values[:1] if (values == values[0]).all() else np.repeat(values, batch.threads)
+        else:
+            values = (launch.block if kind == "ntid" else launch.grid)[k]
+    elif kind.startswith("lanemask"):
+        bit = 1 << thread % WARP
+        values = {"eq": bit, "lt": bit - 1, "le": 2 * bit - 1, "ge": -bit, "gt": -2 * bit}[kind[-2:]]
+    elif name != "carry":
+        values = {"laneid": thread % WARP, "warpid": thread // WARP, "dynamic_smem_size": launch.shared}[kind]
+    return Value(np.atleast_1d(values).astype(bool if name == "carry" else np.uint32))

@@ -1,0 +1,333 @@
+"""The rules by which an exact value is kept beside the machine's, and by which a difference is a bug.
+
+PTX adds and multiplies `int` and `unsigned` alike, so a value has no sign until something reads it with
+one. docs/simulator.md gives the reasons for each rule, and what they miss.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from labkit.report import Sink
+from labkit.sim import isa
+from labkit.sim.program import Instruction, Program
+from labkit.sim.values import NO_ORIGIN, SIGNED, UNSIGNED, Lanes, Shadow, Value
+
+_HASH_MULTIPLIER = {2: 2**16, 4: 2**20, 8: 2**32}  # by bytes: an odd literal above this makes a hash
+_SMALL = 2**16  # xor with less than this only permutes neighbours, as a butterfly does
+_INTEGER = re.compile(r"[bsu](8|16|32|64)")
+_SIGNLESS = {"add", "sub", "mul", "mad", "neg", "not", "shl", "or"}
+_READERS = {"div", "rem", "shr", "min", "max", "abs"}
+
+
+class Reading(NamedTuple):
+    """A value as one instruction sees it. `blame` is None if the two agree in every lane."""
+
+    machine: Lanes
+    exact: Lanes
+    blame: Lanes | None
+    signed: bool = True
+
+
+@dataclass
+class Excuses:
+    """What whole runs have shown about origins. It decides, afterwards, which differences count."""
+
+    no_index: set[int] = field(default_factory=set)  # made a value too large to index anything
+    deliberate: set[int] = field(default_factory=set)  # undone, it would leave the tensor
+    strayed: set[int] = field(default_factory=set)  # likewise, but in a thread already off its exact path
+    plausible: set[int] = field(default_factory=set)  # undone, it stays inside the tensor
+
+    @property
+    def excuse_any(self) -> bool:
+        return bool(self.no_index or self.deliberate)
+
+    def cover(self, origin: int, sink: Sink, narrowing: bool) -> bool:
+        if origin in self.deliberate or (narrowing and origin in self.strayed - self.plausible):
+            return True
+        return origin in self.no_index and sink != "address"
+
+
+# Told of each difference at a sink: the instruction, the sink, the lanes it mattered in, and the value.
+Listener = Callable[[Instruction, Sink, Lanes, Reading], None]
+
+
+def _first_set(a: Lanes, b: Lanes | int) -> Lanes:
+    return np.where(a != 0, a, b)
+
+
+def _origins(blame: Lanes, mask: Lanes) -> list[int]:
+    blame, mask = np.broadcast_arrays(blame, mask)
+    return [origin for origin in np.unique(blame[mask]).tolist() if origin]
+
+
+def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], noise: bool = False) -> Value:
+    """A result. Where it differs from `exact`, it inherits an input's origin or else takes `origin`."""
+    off_signed = exact != bits.view(SIGNED[bits.itemsize])
+    if not off_signed.any():
+        return Value(bits, None, noise)
+    off_both = off_signed & (exact != bits) if bits.itemsize < 8 else off_signed
+    signed = both = NO_ORIGIN
+    for shadow in inputs:  # an input that fits neither type outranks one that fits unsigned
+        outranks = (both == 0) & (shadow.left_both != 0)
+        signed = np.where(outranks, shadow.left_signed, _first_set(signed, shadow.left_signed))
+        both = _first_set(both, shadow.left_both)
+    shadow = Shadow(exact, _first_set(signed, origin) * off_signed, _first_set(both, origin) * off_both)
+    return Value(bits, shadow, noise)
+
+
+class Rules:
+    def __init__(self, program: Program, largest_index: int, excuses: Excuses, listener: Listener) -> None:
+        self.program, self.largest_index = program, largest_index
+        self.excuses, self.listener = excuses, listener
+        self.exact_path = False  # branch as if nothing had wrapped
+        self.signs: dict[int, bool] = {}  # by origin: whether it was first read as signed
+
+    def read(self, value: Value, signed: bool, reader: Instruction) -> Reading:
+        machine, shadow = value.machine(signed), value.shadow
+        if shadow is None:
+            return Reading(machine, machine, None, signed)
+        differs = shadow.exact != machine
+        narrow = value.bits.itemsize < 8
+        if narrow and not signed:  # `x - 1 < n`: a negative value read as unsigned is just its bits
+            differs &= shadow.exact >= 0
+        if not differs.any():
+            return Reading(machine, machine, None, signed)
+        blame = _first_set(shadow.left_signed if signed else shadow.left_both, reader.id) * differs
+        if narrow:
+            self.signs.setdefault(int(blame.max()), signed)
+            if not signed:
+                self.excuse_large(shadow.exact, blame)
+        return Reading(machine, np.where(differs, shadow.exact, machine), blame, signed)
+
+    def excuse_large(self, exact: Lanes, blame: Lanes) -> bool:
+        large = _origins(blame, np.abs(exact) > self.largest_index)
+        self.excuses.no_index.update(large)
+        return bool(large)
+
+    def narrow(self, value: Value, size: int, instruction: Instruction) -> Value:
+        bits = value.bits.astype(UNSIGNED[size])
+        if instruction.library:
+            return Value(bits)
+        result = settle(bits, value.exact, instruction.id, [value.full_shadow], value.noise)
+        if result.shadow:
+            result.noise |= self.excuse_large(result.shadow.exact, result.shadow.left_both)
+            result.noise |= size < 4 and self.unpacks(instruction)
+        return result
+
+    def widen(self, value: Value, size: int, signed: bool, instruction: Instruction) -> Value:
+        """No sink: a guard may follow."""
+        seen = self.read(value, signed, instruction)
+        bits = seen.machine.astype(UNSIGNED[size])
+        if seen.blame is None:
+            return Value(bits, None, value.noise)
+        return settle(
+            bits, seen.exact, instruction.id, [Shadow(seen.exact, seen.blame, seen.blame)], value.noise
+        )
+
+    def name(self, value: Value, instruction: Instruction) -> Value:
+        """A variable's declared type says whether a value that fits only unsigned is at home there."""
+        variable, shadow = instruction.variable, value.shadow
+        if not (shadow and variable and variable.dtype) or variable.pointer or value.bits.itemsize == 8:
+            return value
+        if variable.dtype.kind == "u":
+            return Value(value.bits, shadow._replace(left_signed=shadow.left_both), value.noise)
+        return settle(value.bits, shadow.exact, instruction.id, [shadow], value.noise)
+
+    def follow(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        """The result of an arithmetic instruction, given the bits that the machine computed."""
+        rule = _rule(instruction.opcode)
+        if rule is None or (instruction.library and not any(value.shadow for value in inputs)):
+            return Value(bits)
+        return rule(self, instruction, inputs, bits)
+
+    def signless(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        name = instruction.name
+        noise = any(v.noise for v in inputs) or (name in ("mul", "mad") and self.hashes(instruction, bits))
+        shadows = [value.shadow for value in inputs if value.shadow]
+        if not shadows and (bits.itemsize == 8 or name in ("or", "not")):
+            return Value(bits, None, noise)
+        exact = _wide(instruction.opcode, [value.exact for value in inputs])
+        if name == "sub" and bits.itemsize == 4:  # the distance between two free-running counters
+            exact = np.where(exact < -(2**31), bits.view(np.int32), exact)
+        return settle(bits, exact, instruction.id, shadows, noise)
+
+    def signed(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        """Instructions whose type says how to read their operands."""
+        name, opcode = instruction.name, instruction.opcode
+        widens, is_signed = ".wide" in opcode, opcode.rpartition(".")[2][0] == "s"
+        noise = any(value.noise for value in inputs)
+        if not any(value.shadow for value in inputs) or (noise and not widens):
+            return Value(bits, None, noise and widens)  # a hash ends where it is cut down to a range
+        if name == "shr" and self.program.debug and self.made_by(instruction.sources[0], "shl"):
+            return Value(bits)  # `x << 8 >> 24` picks bits out
+        seen = [self.read(value, is_signed, instruction) for value in inputs]
+        if name in ("div", "rem") and seen[1].blame is not None:
+            self.listener(instruction, "divisor", seen[1].blame != 0, seen[1])
+        exacts = [reading.exact for reading in seen]
+        exact = _wide(opcode, exacts)
+        if ".hi" in opcode:
+            exact = (exacts[0] * exacts[1] >> 8 * bits.itemsize) + (exacts[2] if name == "mad" else 0)
+        if name == "rem" and not is_signed:  # a hash table's slot, unless it is one lap of a ring
+            exact = np.where(exacts[0] < 2 * exacts[1], exact, Value(bits).machine(False))
+        shadows = [Shadow(r.exact, r.blame, r.blame) for r in seen if r.blame is not None]
+        shadows += [value.shadow._replace(left_both=NO_ORIGIN) for value in inputs if value.shadow]
+        return settle(bits, exact, instruction.id, shadows, noise)
+
+    def mask(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        """`and` forgets high bits on purpose, unless it only rounds down."""
+        for value, mask in (inputs, inputs[::-1]):
+            if len(mask.bits) == 1 and mask.shadow is None:
+                keep = int(mask.exact[0])
+                if not self.program.debug and keep > 0 and keep.bit_count() >= 24 and bits.itemsize == 8:
+                    keep |= -1 << keep.bit_length()  # the optimiser's way to narrow and widen again
+                    if keep & -keep == -keep:
+                        return settle(
+                            bits, value.exact & keep, instruction.id, [value.full_shadow], value.noise
+                        )
+                elif value.shadow and keep & -keep == -keep != 0:
+                    return settle(bits, value.exact & keep, instruction.id, [value.shadow], value.noise)
+        return Value(bits)
+
+    def mix(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        a, b = inputs
+        shadows = [value.shadow for value in inputs if value.shadow]
+        if a.noise or b.noise or not shadows:
+            return Value(bits, None, a.noise or b.noise)
+        if any(((value.exact >= 0) & (value.exact < _SMALL)).all() for value in inputs):
+            return settle(bits, a.exact ^ b.exact, instruction.id, shadows)
+        return Value(bits, None, True)
+
+    def select(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        a, b, choice = inputs
+        shadow = None
+        if a.shadow or b.shadow:
+            shadow = Shadow(
+                *(np.where(choice.bits, *pair) for pair in zip(a.full_shadow, b.full_shadow, strict=True))
+            )
+        return Value(bits, shadow, a.noise or b.noise)
+
+    def convert(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        (value,), (target, source) = inputs, instruction.opcode.split(".")[-2:]
+        if not _INTEGER.fullmatch(target):
+            if value.shadow and not value.noise:
+                seen = self.read(value, source[0] == "s", instruction)
+                if seen.blame is not None:
+                    self.listener(instruction, "float", seen.blame != 0, seen)
+            return Value(bits)
+        if bits.itemsize < value.bits.itemsize:
+            return self.narrow(value, bits.itemsize, instruction)
+        if value.shadow is None or bits.itemsize == value.bits.itemsize:
+            return Value(bits, value.shadow, value.noise)
+        return self.widen(value, bits.itemsize, source[0] == "s", instruction)
+
+    def compare(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        a, b = inputs[:2]
+        # Counters that wrap on purpose are compared for equality, in 32 bits.
+        is_sink = a.bits.itemsize == 8 or instruction.opcode.split(".")[1] not in ("eq", "ne")
+        if (a.shadow or b.shadow) and not (a.noise or b.noise) and (is_sink or self.exact_path):
+            signed = instruction.opcode.rpartition(".")[2][0] == "s"
+            x, y = self.read(a, signed, instruction), self.read(b, signed, instruction)
+            if x.blame is not None or y.blame is not None:
+                rest = [value.bits for value in inputs[2:]]
+                wide = isa.decode(_widened(instruction.opcode))
+                flipped = wide.run(x.exact.view(np.uint64), y.exact.view(np.uint64), *rest) != bits
+                if self.exact_path:
+                    return Value(bits ^ flipped)
+                for seen in (x, y):
+                    if seen.blame is not None:
+                        self.listener(instruction, "comparison", flipped & (seen.blame != 0), seen)
+        return Value(bits)
+
+    def address(self, instruction: Instruction, seen: Reading, inside: Lanes, diverged: Lanes) -> None:
+        """An access that stayed in its tensor. `inside`: the exact address would have too."""
+        assert seen.blame is not None
+        self.excuses.plausible.update(_origins(seen.blame, inside))
+        self.excuses.deliberate.update(_origins(seen.blame, ~inside & ~diverged))
+        self.excuses.strayed.update(_origins(seen.blame, ~inside & diverged))
+        self.listener(instruction, "address", seen.blame != 0, seen)
+
+    def store(self, instruction: Instruction, value: Value, source: str, dtype: np.dtype[np.generic]) -> None:
+        """A value on its way into a tensor that could hold an index."""
+        if dtype.name not in ("int32", "int64", "uint64") or dtype.itemsize != value.bits.itemsize:
+            return
+        if (
+            value.shadow
+            and not value.noise
+            and not (dtype.itemsize == 4 and self.made_by(source, "or", "shl"))
+        ):
+            seen = self.read(value, True, instruction)
+            if seen.blame is not None:
+                self.excuse_large(seen.exact, seen.blame)
+                self.listener(instruction, "store", seen.blame != 0, seen)
+
+    def made_by(self, register: str, *names: str) -> bool:
+        producer = self.program.producer(register)
+        return isinstance(producer, Instruction) and producer.name in names
+
+    def hashes(self, instruction: Instruction, bits: Lanes) -> bool:
+        for source in instruction.sources[:2]:
+            origin = self.program.producer(source)
+            if isinstance(origin, str) and origin[0] == "=":
+                factor = int(self.program.constants[origin].exact[0])
+                if factor % 2 and abs(factor) > _HASH_MULTIPLIER[bits.itemsize]:
+                    return True
+        return False
+
+    def unpacks(self, instruction: Instruction) -> bool:
+        """Whether this narrowing takes a byte or a short out of a word that was loaded."""
+        step: Instruction | str = instruction
+        while isinstance(step, Instruction) and step.name in ("cvt", "shr", "and"):
+            step = self.program.producer(step.sources[0])
+        return isinstance(step, Instruction) and step.kind == "load" and step.space != "param"
+
+
+def pack(parts: list[Value], bits: Lanes, instruction: Instruction) -> Value:
+    """Two halves joined again, as after a 64-bit shuffle."""
+    shadows = [part.shadow for part in parts if part.shadow and part.shadow.left_both.any()]
+    noise = any(part.noise for part in parts)
+    if len(parts) != 2 or bits.itemsize != 8 or not shadows:
+        return Value(bits, None, noise)
+    return settle(
+        bits, (parts[1].exact << 32) | (parts[0].exact & 0xFFFFFFFF), instruction.id, shadows, noise
+    )
+
+
+def unpack(whole: Value, parts: list[Lanes], instruction: Instruction) -> list[Value]:
+    if whole.shadow is None or len(parts) != 2 or whole.bits.itemsize != 8:
+        return [Value(bits, None, whole.noise) for bits in parts]
+    halves = whole.exact << 32 >> 32, whole.exact >> 32
+    pairs = zip(parts, halves, strict=True)
+    return [settle(bits, exact, instruction.id, [whole.shadow], whole.noise) for bits, exact in pairs]
+
+
+@cache
+def _rule(opcode: str) -> Callable[[Rules, Instruction, list[Value], Lanes], Value] | None:
+    name, *words, type_ = opcode.split(".")
+    if not _INTEGER.fullmatch(type_) or {"sat", "cc", "relu", "pack"} & set(words):
+        return None
+    if name == "setp":
+        return Rules.compare
+    if name in _READERS or "wide" in words or ("hi" in words and name in ("mul", "mad")):
+        return None if "hi" in words and type_[1:] == "64" else Rules.signed
+    if name in _SIGNLESS:
+        return Rules.signless
+    return {"and": Rules.mask, "xor": Rules.mix, "selp": Rules.select, "cvt": Rules.convert}.get(name)
+
+
+@cache
+def _widened(opcode: str) -> str:
+    return re.sub(r"\.(wide|hi)(?=\.[su]\d+$)" if opcode[0] == "m" else "^$", ".lo", opcode)[:-2] + "64"
+
+
+def _wide(opcode: str, exacts: list[Lanes]) -> Lanes:
+    """The same instruction at 64 bits."""
+    operation = isa.decode(_widened(opcode))
+    pairs = zip(exacts, operation.sources, strict=True)
+    operands = [x.astype(np.uint32) if type_ == "u32" else x.view(np.uint64) for x, type_ in pairs]
+    result: Lanes = operation.run(*operands)
+    return result.view(np.int64)

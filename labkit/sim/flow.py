@@ -1,0 +1,112 @@
+"""Cuts code into blocks, finds its loops, and orders the blocks so that diverged lanes meet again."""
+
+from labkit.sim.program import Block, Instruction, Loop, Program
+
+_MAX_BLOCK = 64  # dead registers are freed between blocks
+
+
+def arrange(program: Program, code: list[Instruction]) -> None:
+    entry = _cut(code)
+    order, back_edges = _walk(entry)
+    loops = _close_loops(order, back_edges)
+    place = {block: k for k, block in enumerate(_walk(entry)[0])}
+    # A loop's blocks go together, its latch last: lanes that leave wait below it, the rest start each
+    # trip as one group.
+    keys: dict[Block, list[float]] = {block: [] for block in place}
+    for loop in sorted(loops, key=lambda loop: place[loop.header]):
+        for block in loop.body:
+            keys[block].append(place[loop.header])
+    program.blocks = sorted(place, key=lambda b: [*keys[b], float("inf") if b.closes else place[b]])
+    for rank, block in enumerate(program.blocks):
+        block.rank = rank
+        for instruction in block.steps:
+            program.instructions.append(instruction)
+            instruction.id = len(program.instructions)
+            for target in instruction.targets:
+                program.producers[target] = None if target in program.producers else instruction
+            if instruction.kind == "unsupported":
+                program.unsupported = program.unsupported or instruction.opcode
+    _find_live(program.blocks)
+
+
+def _cut(code: list[Instruction]) -> Block:
+    used = {label for instruction in code if instruction.kind == "branch" for label in instruction.labels}
+    labelled = {label: Block() for label in used}
+    entry = block = Block()
+    for instruction in code:
+        following = None
+        if instruction.kind == "label":
+            following = labelled.get(instruction.labels[0])
+        elif instruction.kind == "wait" or len(block.instructions) >= _MAX_BLOCK:
+            following = Block()  # lanes wait at the start of a block
+        if following:
+            block.successors, block = [following], following
+        if instruction.kind in ("branch", "exit"):
+            block.successors = [labelled[label] for label in instruction.labels]
+            block.branch = instruction if instruction.sources else None
+            block = Block()
+        elif instruction.kind != "label":
+            block.instructions.append(instruction)
+    return entry
+
+
+def _walk(entry: Block) -> tuple[list[Block], dict[Block, list[Block]]]:
+    """Reverse postorder, and for each loop's header the blocks that jump back to it."""
+    finished: list[Block] = []
+    back_edges: dict[Block, list[Block]] = {}
+    seen, open_ = {entry}, {entry}
+    stack = [(entry, iter(entry.successors[::-1]))]
+    while stack:
+        block, successors = stack[-1]
+        successor = next(successors, None)
+        if successor is None:
+            finished.append(stack.pop()[0])
+            open_.remove(block)
+        elif successor in open_:
+            back_edges.setdefault(successor, []).append(block)
+        elif successor not in seen:
+            seen.add(successor)
+            open_.add(successor)
+            stack.append((successor, iter(successor.successors[::-1])))
+    return finished[::-1], back_edges
+
+
+def _close_loops(order: list[Block], back_edges: dict[Block, list[Block]]) -> list[Loop]:
+    place = {block: k for k, block in enumerate(order)}
+    latches = {header: Block(successors=[header]) for header in back_edges}
+    for header, tails in back_edges.items():
+        place[latches[header]] = place[header]
+        for tail in tails:
+            tail.successors = [latches[header] if s is header else s for s in tail.successors]
+    predecessors: dict[Block, list[Block]] = {block: [] for block in place}
+    for block in place:
+        for successor in block.successors:
+            predecessors[successor].append(block)
+    loops = []
+    for header, latch in latches.items():
+        body, stack = {header}, [latch]
+        while stack:
+            block = stack.pop()
+            if block not in body and place[block] >= place[header]:
+                body.add(block)
+                stack += predecessors[block]
+        header.heads = latch.closes = Loop(header, body)
+        loops.append(header.heads)
+    return loops
+
+
+def _find_live(blocks: list[Block]) -> None:
+    uses, sets = {}, {}
+    for block in blocks:
+        needed: set[str] = set()
+        for instruction in reversed(block.steps):
+            needed.difference_update(instruction.targets)
+            needed.update(name for name in instruction.sources if name[0] != "=")
+        uses[block], sets[block] = frozenset(needed), {t for i in block.instructions for t in i.targets}
+    changed = True
+    while changed:
+        changed = False
+        for block in reversed(blocks):
+            live = uses[block].union(*(successor.live - sets[block] for successor in block.successors))
+            changed |= live != block.live
+            block.live = live

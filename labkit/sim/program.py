@@ -1,0 +1,84 @@
+"""One kernel, decoded and with its calls inlined: what the engine runs."""
+
+from dataclasses import dataclass, field
+
+from labkit.binding import Parameter
+from labkit.sim.dwarf import SourceVariable
+from labkit.sim.isa import Operation
+from labkit.sim.parse import Declaration
+from labkit.sim.values import Value
+
+# Each region of memory sits alone in a window this wide, so any stray address still names its region.
+WINDOW_BITS = 52
+WINDOWS = {"param": 1, "local": 2, "shared": 3}
+FIRST_TENSOR_WINDOW = 4
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    kind: str  # which executor runs it
+    opcode: str
+    targets: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()  # registers and constants alike; for an access, the address is first
+    operation: Operation | None = None
+    type: str = ""  # of a move, or of each element of an access
+    space: str = ""  # of an access; "" is generic
+    offset: int = 0
+    labels: tuple[str, ...] = ()  # a branch's targets
+    id: int = 0  # from 1; an origin is one of these
+    file: str = ""
+    line: int = 0
+    library: bool = False  # inside CUDA's math library, whose bit tricks wrap on purpose
+    variable: SourceVariable | None = None  # what the first target is called in the source
+    name: str = ""  # the opcode's first word
+
+    def __post_init__(self) -> None:
+        self.name = self.opcode.partition(".")[0]
+
+
+@dataclass(eq=False)
+class Block:
+    """Straight-line code. It ends in `branch`, whose operand picks a successor, or it has one or none."""
+
+    instructions: list[Instruction] = field(default_factory=list)
+    branch: Instruction | None = None
+    successors: list["Block"] = field(default_factory=list)
+    rank: int = 0  # the lanes at the lowest rank run first
+    live: frozenset[str] = frozenset()  # registers needed on entry
+    heads: "Loop | None" = None
+    closes: "Loop | None" = None  # every trip of the loop ends in this empty block
+
+    @property
+    def steps(self) -> list[Instruction]:
+        return [*self.instructions, self.branch] if self.branch else self.instructions
+
+
+@dataclass(eq=False)
+class Loop:
+    header: Block
+    body: set[Block]
+
+
+@dataclass(eq=False)
+class Program:
+    debug: bool
+    parameters: list[Parameter] = field(default_factory=list)
+    parameter_offsets: list[int] = field(default_factory=list)
+    max_threads: int | None = None
+    instructions: list[Instruction] = field(default_factory=list)
+    blocks: list[Block] = field(default_factory=list)  # by rank
+    constants: dict[str, Value] = field(default_factory=dict)  # literals, and registers before they are set
+    sizes: dict[str, int] = field(default_factory=lambda: dict.fromkeys(WINDOWS, 0))  # bytes of each space
+    symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
+    frame: dict[int, SourceVariable] = field(default_factory=dict)  # variables in local memory, by offset
+    producers: dict[str, Instruction | None] = field(default_factory=dict)  # None: set in several places
+    unsupported: str | None = None  # the first thing in it that the simulator cannot run
+
+    def producer(self, register: str) -> Instruction | str:
+        """The instruction that computes a register, through any moves; or the name that the trail ends at."""
+        for _ in range(32):
+            found = self.producers.get(register)
+            if found is None or found.kind != "move":
+                return found or register
+            register = found.sources[0]
+        return register

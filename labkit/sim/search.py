@@ -1,0 +1,110 @@
+"""Chooses the blocks to run. Near a threshold one thread overflows, so fixed samples are only the start."""
+
+import itertools
+import math
+import random
+from collections.abc import Iterable, Iterator
+
+from labkit.launch import Dim3
+from labkit.sim.engine import run_blocks
+from labkit.sim.memory import Footprint
+from labkit.sim.state import MAX_STEPS, Simulation, unravel
+
+FULL_THREADS = 2**16  # a launch up to this size runs every block, if its steps allow
+_SCATTERED = 6
+_ROUNDS = 32
+_SEARCH_STEPS = MAX_STEPS // 4  # no new round starts after this many
+
+
+def sample(simulation: Simulation, hints: Iterable[int] = ()) -> None:
+    """Runs the first, middle and last block on each axis, a few more, and `hints`."""
+    launch = simulation.launch
+    corners = itertools.product(*({0, size // 2, size - 1} for size in launch.grid))
+    blocks = {_ravel(corner, launch.grid) for corner in corners} | {max(launch.blocks - 2, 0), *hints}
+    draw = random.Random(0)
+    run_blocks(simulation, blocks | {draw.randrange(launch.blocks) for _ in range(_SCATTERED)})
+    each = simulation.steps / max(len(simulation.trips), 1)
+    if launch.blocks * launch.threads <= FULL_THREADS and launch.blocks * each < MAX_STEPS // 2:
+        run_blocks(simulation, range(launch.blocks))
+
+
+def search(simulation: Simulation) -> None:
+    """Runs more blocks: those that touch each tensor's end or a probe, and those where the work changes."""
+    climbed: set[int] = set()
+    for round_ in range(_ROUNDS):
+        if simulation.stopped:
+            return
+        blocks = set(_bisect(simulation)) if round_ < _ROUNDS // 3 else set()
+        # Once there is a bug, the question left is whether some block also strays.
+        for name, memory in simulation.tensors.items() if round_ == 0 or not simulation.bugs() else ():
+            footprint, last = memory.footprint, memory.tensor.size - 1
+            aimed = set(_aim(footprint, [last])) if footprint.reach != last and round_ < 2 else set()
+            if footprint.reach != last and not aimed - simulation.trips.keys():
+                aimed = set(_climb(footprint, simulation.launch.grid, climbed))
+            blocks |= aimed | set(_aim(footprint, _missed(simulation, name)))
+        blocks = {
+            block for block in blocks if 0 <= block < simulation.launch.blocks
+        } - simulation.trips.keys()
+        if not blocks:
+            return
+        if simulation.steps > _SEARCH_STEPS:
+            simulation.cut_short = True
+            return
+        run_blocks(simulation, blocks)
+
+
+def misses_probes(simulation: Simulation) -> bool:
+    return any(_missed(simulation, name) for name in simulation.tensors)
+
+
+def _missed(simulation: Simulation, name: str) -> list[int]:
+    memory = simulation.tensors[name]
+    outputs = set(simulation.probes[name]) - memory.tensor.set.keys()
+    if outputs:
+        written = memory.stored()[0]
+        outputs = {p for p in outputs if p not in written[written.searchsorted(p) :][:1]}
+    return sorted(outputs | memory.unread)[:32]
+
+
+def _ravel(position: Iterable[int], grid: Dim3) -> int:
+    x, y, z = position
+    return x + grid[0] * (y + grid[1] * z)
+
+
+def _bisect(simulation: Simulation) -> Iterator[int]:
+    """Between neighbours that did different amounts of work, the narrowest gaps first."""
+
+    def work(block: int) -> tuple[int | bool, ...]:
+        return simulation.trips[block], *(block in m.footprint.highest for m in simulation.tensors.values())
+
+    pairs = itertools.pairwise(sorted(simulation.trips))
+    gaps = sorted((b - a, a) for a, b in pairs if b - a > 1 and work(a) != work(b))
+    for width, start in gaps[:2]:
+        yield from (start + width * k // 8 for k in range(1, 8))
+
+
+def _climb(footprint: Footprint, grid: Dim3, climbed: set[int]) -> Iterator[int]:
+    """Around the block that got furthest into a tensor, at every power of two on every axis."""
+    best = max(footprint.highest, key=lambda block: footprint.highest[block], default=None)
+    if best is None or best in climbed:
+        return
+    climbed.add(best)
+    position = unravel(best, grid)
+    for axis, size in enumerate(grid):
+        for sign, power in itertools.product((1, -1), range(size.bit_length())):
+            moved = position[axis] + sign * 2**power
+            if 0 <= moved < size:
+                yield best + (moved - position[axis]) * math.prod(grid[:axis])
+
+
+def _aim(footprint: Footprint, elements: list[int]) -> Iterator[int]:
+    """Interpolates between blocks whose first accesses lie either side of an element, or of its first trip."""
+    for instruction, starts in list(footprint.starts.items())[:4]:
+        lowest, stride = min(starts.values()), footprint.strides.get(instruction)
+        for element in elements:
+            for target in {element, lowest + (element - lowest) % stride if stride else element}:
+                pairs = itertools.pairwise(sorted(starts.items()))
+                around = ((a, at, b, to) for (a, at), (b, to) in pairs if min(at, to) <= target < max(at, to))
+                for a, at, b, to in itertools.islice(around, 2):
+                    guess = a + (b - a) * (target - at) // (to - at)
+                    yield from (guess, guess + 1, (a + b) // 2)

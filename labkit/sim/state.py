@@ -1,0 +1,230 @@
+"""What a simulation holds: across all its blocks (`Simulation`), and for those now running (`Batch`)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from labkit.binding import Argument, Cell
+from labkit.launch import Dim3, Launch
+from labkit.report import Sink, Site
+from labkit.sim.exact import Excuses, Reading, Rules, settle
+from labkit.sim.memory import Region, Scratch, TensorMemory
+from labkit.sim.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Program
+from labkit.sim.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread
+
+# One step is an instruction on up to LANES_PER_STEP lanes. The limit is a count, so that every machine
+# gives the same verdict; it is some ten seconds of work.
+MAX_STEPS = 1_000_000
+LANES_PER_STEP = 2048
+Fault = Literal["out_of_bounds", "misaligned", "hang", "divide_by_zero", "assert"]
+Observer = Callable[[Instruction, Group, list[Value]], None]  # called after an instruction, with its inputs
+
+
+@dataclass(frozen=True)
+class Event:
+    """The first time that a wrapped value reached a sink, or that a thread faulted."""
+
+    instruction: Instruction
+    block: int
+    thread: int
+    origin: int = 0  # 0: no wrap is behind it
+    sink: Sink | None = None
+    fault: Fault | None = None
+    exact: int | None = None  # at the sink; elements for an address
+    machine: int | None = None
+    tensor: str | None = None
+    detail: str = ""
+
+
+class Simulation:
+    """One build of one launch. Blocks are run in batches, and what they did adds up here.
+
+    `host`: the code stands for host code, so a division by zero kills it. `in_place`: every trip runs, with
+    no limit, on the caller's own arrays. `exact_path`: branches go as they would if nothing wrapped.
+    `probes`: elements whose trip is never skipped.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        launch: Launch,
+        arguments: Sequence[Argument],
+        *,
+        host: bool = False,
+        in_place: bool = False,
+        exact_path: bool = False,
+        probes: Mapping[str, Sequence[int]] | None = None,
+    ) -> None:
+        self.program, self.launch, self.arguments = program, launch, arguments
+        self.host, self.in_place, self.exact_path = host, in_place, exact_path
+        self.probes = {name: [*t.set, *(probes or {}).get(name, ())] for name, t in launch.tensors.items()}
+        self.regions: dict[int, TensorMemory] = {}
+        for window, symbol in enumerate(program.symbols, FIRST_TENSOR_WINDOW):
+            self.regions[window] = TensorMemory.of_symbol(symbol, window << WINDOW_BITS)
+        self.tensors: dict[str, TensorMemory] = {}
+        for window, (name, tensor) in enumerate(
+            launch.tensors.items(), FIRST_TENSOR_WINDOW + len(self.regions)
+        ):
+            self.regions[window] = self.tensors[name] = TensorMemory(
+                name, tensor, window << WINDOW_BITS, in_place
+            )
+        largest = max((tensor.nbytes for tensor in launch.tensors.values()), default=0)
+        self.largest_index = (
+            2**63 - 1 if host else min(max(2 * largest, launch.blocks * launch.threads), 2**62)
+        )
+        self.argument_sites: dict[int, Site] = {}  # origins before the first instruction
+        self.argument_values: dict[int, tuple[int, int]] = {}  # exact and machine
+        self.parameters = Scratch("the parameters", 1, program.sizes["param"])
+        for argument, start in zip(arguments, program.parameter_offsets, strict=True):
+            for cell in argument.cells:
+                self.parameters.store(NO_ORIGIN, np.array([start + cell.offset]), self._value(argument, cell))
+        self.excuses = Excuses()
+        self.signs: dict[int, bool] = {}
+        self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
+        self.trips: dict[int, int] = {}  # for each block that ran, a measure of its work
+        self.steps = 0
+        self.printed: list[str] = []
+        self.gave_up: str | None = None  # why the result is inconclusive
+        self.skipped = False  # some trips were not run
+        self.stale = False  # so stored values may be off
+        self.blind = False  # so a probe may have been missed
+        self.drifted = False  # so a running total that steers the loop fell behind
+        self.cut_short = False  # the search for blocks ran out of steps
+
+    def _value(self, argument: Argument, cell: Cell) -> Value:
+        if cell.tensor is not None:
+            return Value.of(self.tensors[cell.tensor].start, 8)
+        value, parameter = Value.of(cell.bits, cell.size), argument.parameter
+        if cell.exact is None:
+            return value
+        origin = len(self.program.instructions) + len(self.argument_sites) + 1
+        first = self.program.instructions[0]
+        declared = parameter.site or Site(first.file, first.line, "narrowing", 8 * cell.size, parameter.name)
+        self.argument_sites[origin] = cell.origin or declared
+        unsigned = parameter.dtype is not None and parameter.dtype.kind == "u"
+        self.argument_values[origin] = cell.exact, cell.bits if unsigned else int(value.exact[0])
+        value = settle(value.bits, Value.of(cell.exact, 8).exact, origin, [])
+        if unsigned and value.shadow:
+            value.shadow = Shadow(value.shadow.exact, value.shadow.left_both, value.shadow.left_both)
+        return value
+
+    def site(self, origin: int) -> Site:
+        if origin in self.argument_sites:
+            return self.argument_sites[origin]
+        instruction = self.program.instructions[origin - 1]
+        computes = instruction.name in ("add", "sub", "mul", "mad", "shl", "neg", "abs", "or", "not")
+        return Site(instruction.file, instruction.line, "overflow" if computes else "narrowing")
+
+    @property
+    def fault(self) -> Event | None:
+        return next((event for event in self.events.values() if event.fault), None)
+
+    @property
+    def stopped(self) -> bool:
+        return self.gave_up is not None or self.fault is not None
+
+    def bugs(self) -> list[Event]:
+        """The events that count, in order. A value that was passed in too large is never excused."""
+
+        def excused(event: Event) -> bool:
+            if event.fault or event.sink is None or event.origin in self.argument_sites:
+                return False
+            return self.excuses.cover(event.origin, event.sink, self.site(event.origin).kind == "narrowing")
+
+        return [event for event in self.events.values() if not excused(event)]
+
+
+def unravel(index: int, sizes: Dim3) -> Dim3:
+    return index % sizes[0], index // sizes[0] % sizes[1], index // (sizes[0] * sizes[1])
+
+
+class Batch:
+    """Whole blocks running side by side. Lane k is thread `k % threads` of `blocks[k // threads]`."""
+
+    def __init__(
+        self, simulation: Simulation, blocks: Sequence[int], execute: Callable[["Batch", Instruction], None]
+    ) -> None:
+        self.execute = execute  # an access whose lanes must part runs itself again
+        self.simulation, self.blocks, self.threads = simulation, blocks, simulation.launch.threads
+        program, count = simulation.program, len(blocks) * self.threads
+        self.constants = program.constants
+        self.rules = Rules(program, simulation.largest_index, simulation.excuses, self.difference)
+        self.rules.signs, self.rules.exact_path = simulation.signs, simulation.exact_path
+        self.local = Scratch("local memory", count, program.sizes["local"])
+        self.shared = Scratch(
+            "shared memory", len(blocks), program.sizes["shared"] + simulation.launch.shared
+        )
+        spaces = {"param": simulation.parameters, "local": self.local, "shared": self.shared}
+        self.regions: dict[int, Region] = {WINDOWS[name]: space for name, space in spaces.items()}
+        self.regions |= simulation.regions
+        self.group = Group(np.arange(count), {})  # the one that is running
+        self.diverged = np.zeros(count, bool)  # has taken a branch that exact values would not have
+        self.alive = np.full(len(blocks), self.threads)  # 0 for a block that faulted
+        self.trips = np.zeros(len(blocks), np.int64)
+        self.observers: list[Observer] = []
+        self.on_skip: Callable[[Group, Lanes], None] | None = None
+        # For each access: its region, and its offset if that has always been the same.
+        self.places: dict[Instruction, tuple[Region, int | None]] = {}
+        self.visits: dict[Instruction, int] = {}
+        self.highest: dict[TensorMemory, Lanes] = {}
+        self.holed: set[Region] = set()  # a skipped trip would have stored here
+        self.instructions_run = 0
+        self.rewrites = 0  # stores to memory that a thread may read again
+        self._segments = (NO_ORIGIN, (NO_ORIGIN, NO_ORIGIN, NO_ORIGIN))
+
+    def segments(self, lanes: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+        """For each block among these lanes: where its lanes start, its place in `blocks`, and their number."""
+        if self._segments[0] is not lanes:
+            edges = np.searchsorted(lanes, np.arange(len(self.blocks) + 1) * self.threads)
+            counts = np.diff(edges)
+            present = np.flatnonzero(counts)
+            self._segments = lanes, (edges[present], present, counts[present])
+        return self._segments[1]
+
+    def difference(self, instruction: Instruction, sink: Sink, mask: Lanes, seen: Reading) -> None:
+        if not mask.any():
+            return
+        assert seen.blame is not None
+        lanes = self.group.lanes
+        mask, blame = spread(mask, len(lanes)), spread(seen.blame, len(lanes))
+        if sink == "comparison":
+            self.diverged[lanes[mask]] = True
+        while mask.any():
+            at = int(mask.argmax())
+            self.record(instruction, at, sink, None, seen)
+            mask = mask & (blame != blame[at])
+
+    def record(
+        self,
+        instruction: Instruction,
+        at: int,
+        sink: Sink | None,
+        fault: Fault | None,
+        seen: Reading | None = None,
+        detail: str = "",
+    ) -> None:
+        """Notes what happened to the running group's lane number `at`."""
+        machine, exact, origin = (
+            None if part is None else int(part[at % len(part)])
+            for part in (seen[:3] if seen else (None,) * 3)
+        )
+        key, tensor = (origin or 0, instruction.id, fault), None
+        if key in self.simulation.events:
+            return
+        if sink in ("address", "store") and instruction in self.places:
+            region = self.places[instruction][0]
+            unit = region.itemsize if isinstance(region, TensorMemory) and sink == "address" else 1
+            tensor, machine, exact = region.name, (machine or 0) // unit, (exact or 0) // unit
+        block, thread = divmod(int(self.group.lanes[at]), self.threads)
+        self.simulation.events[key] = Event(
+            instruction, self.blocks[block], thread, origin or 0, sink, fault, exact, machine, tensor, detail
+        )
+
+    def kill(self, mask: Lanes) -> None:
+        """Ends the blocks of these lanes. The others run on, so that a report can show what they did."""
+        group = self.group
+        self.alive[group.lanes[spread(mask, len(group.lanes))] // self.threads] = 0
+        rest = group.part(self.alive[group.lanes // self.threads] > 0)
+        group.lanes, group.registers = rest.lanes, rest.registers
