@@ -75,7 +75,7 @@ def _compiler() -> list[Check]:
 def _compile(source: str) -> str:
     """The first line of the error, if any. This goes past the cache."""
     try:
-        nvrtc.compile_source(Kernel.from_text(source), ["--std=c++17"], None)
+        nvrtc.compile_source(Kernel.from_text(source), ["--std=c++17"])
     except LabkitError as error:
         return str(error).partition("\n")[0] or "NVRTC gave no reason"
     return ""
@@ -130,7 +130,8 @@ def _gpu() -> Check:
 
 
 def _recordings() -> Check:
-    found = list(Path(__file__).with_name("ops").rglob("record*.json"))
+    ops = Path(__file__).with_name("ops")
+    found = {*ops.rglob("record*.json*"), *ops.rglob("record*/*.json*")}
     if not found:
         return Check("Recordings", False, "none, so the backend `recorded` has nothing to show", _REINSTALL)
     return Check("Recordings", True, f"{len(found)} files of runs on a real GPU")

@@ -70,7 +70,7 @@ def check() -> None:
     with tempfile.TemporaryDirectory() as name:
         _use_ops(Path(name), {"PYTHONPATH": str(notebooks.ROOT)})
         used = _collected(Path(name))
-    _refuse(f"it lacks a build of {used[key].split()[0]}" for key in used.keys() - entries.keys())
+    _refuse(f"it lacks {_kernels(used[key])}" for key in used.keys() - entries.keys())
     click.echo(f"shipped.zip holds all {len(used)} builds that the ops and exercises use")
 
 
@@ -137,6 +137,10 @@ def _use_notebooks(work: Path, environment: Mapping[str, str]) -> None:
 
 def _collected(work: Path) -> dict[str, str]:
     return {path.stem: gzip.decompress(path.read_bytes()).decode() for path in (work / "used").rglob("*.gz")}
+
+
+def _kernels(ptx: str) -> str:
+    return ", ".join(re.findall(r"\.entry\s+([\w$]+)", ptx))
 
 
 def machine_paths(ptx: str) -> list[str]:
