@@ -38,6 +38,7 @@ def grade(exercise: Exercise, source: str) -> Grade:
     """Runs `source` on each case. Raises LabkitError if it cannot be compiled or launched."""
     op = ops.get(exercise.name.rpartition("/")[0])
     runs, complaint = [], None
+    case: Settings
     for case in exercise.cases:
         report = op.run(exercise.version, source=source, **case)
         runs.append((" ".join(f"{name}={value}" for name, value in case.items()) or "the defaults", report))

@@ -16,8 +16,9 @@ _STATES: dict[State, tuple[str, str, str]] = {  # faults last, so that they are 
 }
 _STRAY = ("stray access", "triangle", svg.RED)
 _FAULTS = ("unwritten", "wrong")
-LEFT, RIGHT, BAR, ROW = 44, svg.WIDTH - 44, 28, 82
+LEFT, RIGHT, BAR, CAPTION, ROW = 44, svg.WIDTH - 44, 28, 26, 82
 GLYPH = 12  # the room that one mark takes
+MAX_CELLS = 56  # a tensor this small gets a cell and a mark for each element
 
 
 def picture(report: Report, *names: str) -> View:
@@ -38,11 +39,12 @@ def picture(report: Report, *names: str) -> View:
     for tensor in tensors:
         facts, strays = _facts(tensor, coarse), _strays(tensor)
         shape = " \N{MULTIPLICATION SIGN} ".join(f"{size:,}" for size in tensor.shape) or "1"
-        parts += [svg.label(LEFT, top + 14, f"{shape}, {tensor.dtype}", bold=tensor.name)]
+        parts += [svg.label(LEFT, top + 14, f"({shape}) {tensor.dtype}", bold=tensor.name)]
         parts += [svg.label(RIGHT, top + 14, facts, "end")]
-        if tensor.spans or tensor.strays:
+        if strays or (tensor.spans and tensor.size > 1):  # otherwise the caption says it all
             parts += _bar(tensor, top + 21)
-        top += ROW if tensor.spans or tensor.strays else 28
+            top += ROW - CAPTION
+        top += CAPTION
         if strays:
             parts += [svg.glyph(LEFT + 5, top - 2, *_STRAY[1:]), svg.label(LEFT + 16, top + 3, strays)]
             top += 20
@@ -96,13 +98,13 @@ def _bar(tensor: TensorMap, top: int) -> list[str]:
             start, width = x(span.start), x(span.stop) - x(span.start)
             if width >= 1:
                 parts.append(svg.box(start, top, width, BAR, colour))
-            marks = max(1, min(int(width / (3 * GLYPH)), span.stop - span.start))
+            marks = span.stop - span.start if tensor.size <= MAX_CELLS else max(1, int(width / (3 * GLYPH)))
             for mark in range(marks):
                 middle = start + width * (mark + 0.5) / marks
                 if middle - last >= (GLYPH / 2 if shape == "dot" else GLYPH):
                     parts.append(svg.glyph(middle, lane, shape, colour))
                     last = middle
-    if 1 < tensor.size <= 64:
+    if tensor.size <= MAX_CELLS:
         parts += [svg.rule(x(index), top, top + BAR) for index in range(1, tensor.size)]
     under, taken = top + BAR + 17, [x(0)]
     parts.append(svg.label(LEFT, under, "0", "middle"))

@@ -56,7 +56,8 @@ def _in_scope(trace: tuple[TraceStep, ...], position: int) -> list[Variable]:
     for step in trace[: position + 1]:
         if step.host == trace[position].host:
             latest |= {variable.name: variable for variable in step.changed if variable.name}
-    return [*latest.values(), *(variable for variable in trace[position].changed if not variable.name)]
+    telling = (variable for variable in latest.values() if variable.value != variable.name)  # not x = x
+    return [*telling, *(variable for variable in trace[position].changed if not variable.name)]
 
 
 def _row(variable: Variable, fresh: bool) -> list[str]:
