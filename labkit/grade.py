@@ -1,6 +1,7 @@
 """Grades an exercise by running the learner's source, so any right answer passes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from labkit import ops
@@ -38,8 +39,8 @@ def grade(exercise: Exercise, source: str) -> Grade:
     """Runs `source` on each case. Raises LabkitError if it cannot be compiled or launched."""
     op = ops.get(exercise.name.rpartition("/")[0])
     runs, complaint = [], None
-    case: Settings
-    for case in exercise.cases:
+    cases: Sequence[Settings] = exercise.cases
+    for case in cases:
         report = op.run(exercise.version, source=source, **case)
         runs.append((" ".join(f"{name}={value}" for name, value in case.items()) or "the defaults", report))
         if complaint := _complaint(exercise, op, case, report):
