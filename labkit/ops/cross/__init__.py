@@ -1,0 +1,138 @@
+"""cross: a vector's offset is cut to 32 bits, and the tensor's layout decides at what size."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from labkit.check import Slot, Step, execute_step
+from labkit.errors import LabkitError
+from labkit.kernel import Kernel
+from labkit.launch import Array, Expect, Tensor
+from labkit.ops import tensors
+from labkit.ops.base import Op, Preset, Setting, Settings
+from labkit.ops.cross.exercises import EXERCISES
+from labkit.ops.tensors import FLOATS, close_to, output, patterned, typed
+from labkit.text import whole
+
+DTYPES = (*FLOATS, "int32")
+# For each pass: each output, and the two inputs whose cross product it is.
+_PRODUCTS = {"forward": {"out": ("x", "y")}, "backward": {"dx": ("y", "dout"), "dy": ("dout", "x")}}
+
+
+def _axis_or_first(value: Any, name: str) -> int | None:
+    return None if value in ("first", None) else whole(value, name)
+
+
+class Cross(Op):
+    name = "cross"
+    summary = "a vector's offset is cut to 32 bits, and the layout decides at what size"
+    lesson = 2
+    pull_request = 72652
+    exercises = EXERCISES
+    settings = (
+        tensors.shape_setting("760567127,3", "the shape of x and y"),
+        Setting("axis", "first", "the axis of length 3 that holds the components", _axis_or_first),
+        tensors.dtype_setting(DTYPES),
+        Setting("pass", "forward", "which pass to run", choices=tuple(_PRODUCTS)),
+        Setting(
+            "device", "cuda", "the CUDA kernel, or the CPU loops (always simulated)", choices=("cuda", "cpu")
+        ),
+    )
+    presets = (
+        Preset("[715827882, 3]: 2^31 - 2 elements", {"shape": "715827882,3", "axis": "1"}),
+        Preset("[715827883, 3]: 2^31 + 1 elements", {"shape": "715827883,3", "axis": "1"}),
+        Preset("[715827884, 3]: 2^31 + 4 elements", {"shape": "715827884,3", "axis": "1"}),
+        Preset("[715827884, 3], backward", {"shape": "715827884,3", "axis": "1", "pass": "backward"}),
+        Preset("[3, 760567127]", {"shape": "3,760567127", "axis": "0"}),
+        Preset("[3, 2^31]", {"shape": "3,2147483648", "axis": "0"}),
+        Preset("[3, 2^31 + 1]", {"shape": "3,2147483649", "axis": "0"}),
+        Preset("[715827883, 3] on the CPU", {"shape": "715827883,3", "axis": "1", "device": "cpu"}),
+    )
+
+    def path(self, version: str, settings: Settings) -> Path:
+        own = super().path(version, settings)
+        if settings["device"] == "cpu":
+            return own.with_name("cpu_buggy.cu" if version == "buggy" else "cpu_fixed.cu")
+        return own
+
+    def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
+        shape, dtype = settings["shape"], settings["dtype"]
+        inputs = {"x": patterned(shape, dtype), "y": patterned(shape, dtype, 7, 3)}
+        if settings["pass"] == "backward":
+            inputs["dout"] = patterned(shape, dtype, 29, 11)
+        return [_step(code, inputs, settings)]
+
+    def __call__(
+        self, x: Array, y: Array, axis: int | None = None, *, version: str = "fixed", device: str = "cuda"
+    ) -> Array:
+        """The cross product along `axis`, which by default is the first of length 3.
+
+        x and y have one shape. NumPy arrays are simulated in full; CuPy arrays use their GPU.
+        `device="cpu"` simulates the CPU loops in place of the kernel.
+        """
+        return self._apply(version, {"axis": axis, "device": device}, x=x, y=y)["out"].fill
+
+    def backward(
+        self,
+        x: Array,
+        y: Array,
+        dout: Array,
+        axis: int | None = None,
+        *,
+        version: str = "fixed",
+        device: str = "cuda",
+    ) -> tuple[Array, Array]:
+        """The gradients `(dx, dy)` of `cross(x, y, axis)`, given `dout`, the gradient of its result."""
+        done = self._apply(version, {"axis": axis, "device": device, "pass": "backward"}, x=x, y=y, dout=dout)
+        return done["dx"].fill, done["dy"].fill
+
+    def _apply(self, version: str, given: Settings, **arrays: Array) -> dict[str, Tensor]:
+        inputs = dict(zip(arrays, tensors.inputs(DTYPES, **arrays), strict=True))
+        if len({tensor.shape for tensor in inputs.values()}) > 1:
+            shapes = ", ".join(f"{name} is {list(tensor.shape)}" for name, tensor in inputs.items())
+            raise LabkitError(f"the inputs must have the same shape, but {shapes}")
+        settings = self.parse(given)
+        step = _step(self.code(version, settings), inputs, settings)
+        execute_step(step)
+        return step.tensors
+
+
+def _find_axis(shape: tuple[int, ...], axis: int | None) -> int:
+    if axis is None:
+        if 3 not in shape:
+            raise LabkitError(f"cross needs an axis of length 3, and the shape {list(shape)} has none")
+        return shape.index(3)
+    if not -len(shape) <= axis < len(shape):
+        raise LabkitError(f"the shape {list(shape)} has no axis {axis}")
+    if shape[axis] != 3:
+        raise LabkitError(
+            f"cross needs an axis of length 3, but axis {axis} of {list(shape)} has {shape[axis]}"
+        )
+    return axis % len(shape)
+
+
+def _step(code: Kernel, inputs: dict[str, Tensor], settings: Settings) -> Step:
+    x, products = inputs["x"], _PRODUCTS[settings["pass"]]
+    axis = _find_axis(x.shape, settings["axis"])
+    inner = math.prod(x.shape[axis + 1 :])
+    kernel = typed(code, f"cross_{settings['pass']}", x.dtype)
+    args: dict[str, Any] = inputs | {name: output(x) for name in products}
+    expect = {name: _product(inputs[a], inputs[b], inner) for name, (a, b) in products.items()}
+    if settings["device"] == "cpu":
+        args |= {"dims": Tensor(len(x.shape), "int64", x.shape), "rank": len(x.shape), "axis": axis}
+        return Step(kernel, {}, args, expect, host=True)
+    return Step(kernel, {"numel": x.size}, args | {"vectors": Slot("vectors"), "inner": inner}, expect)
+
+
+def _product(a: Tensor, b: Tensor, inner: int) -> Expect:
+    """The right values of a x b, and the number of the vector that each element belongs to."""
+
+    def values(i: Array) -> Array:
+        j = i // inner % 3
+        following, last = (i + ((j + turn) % 3 - j) * inner for turn in (1, 2))
+        return a.wide(following) * b.wide(last) - a.wide(last) * b.wide(following)
+
+    return close_to(values, a.dtype, item=lambda i: i // (3 * inner) * inner + i % inner)
+
+
+OPS = (Cross(),)

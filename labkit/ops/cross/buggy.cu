@@ -1,0 +1,32 @@
+#include "cross.cuh"
+
+// Each tensor is seen as [outer, 3, inner]. This is the flat index at which a vector starts.
+__device__ int start_of(int vector, int64_t inner) {
+    int offset = vector / inner * (3 * inner);
+    offset += vector % inner;
+    return offset;
+}
+
+extern "C" __global__ void cross_forward(const T* x, const T* y, T* out,
+                                         int64_t vectors, int64_t inner) {
+    GRID_LOOP(int, i, vectors) {
+        int64_t start = start_of(i, inner);
+        cross_one(x, y, out, start, inner);
+    }
+}
+
+extern "C" __global__ void cross_backward(const T* x, const T* y, const T* dout, T* dx, T* dy,
+                                          int64_t vectors, int64_t inner) {
+    GRID_LOOP(int, i, vectors) {
+        int64_t start = start_of(i, inner);
+        cross_one(y, dout, dx, start, inner);
+        cross_one(dout, x, dy, start, inner);
+    }
+}
+
+// The launcher: one thread for each vector.
+extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out vectors) {
+    if (numel == 0) return;
+    vectors = numel / 3;
+    launch_1d(vectors, blocks, threads);
+}

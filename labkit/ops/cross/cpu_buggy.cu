@@ -1,0 +1,31 @@
+#include "cross.cuh"
+
+// Host code: c = a x b along `axis`, for tensors whose shape is the `rank` numbers in `dims`.
+__device__ void cross_all(const T* a, const T* b, T* c, const int64_t* dims, int rank, int axis) {
+    for (int d = 0; d < rank; d++) if (dims[d] == 0) return;
+    auto outer = 1;
+    auto inner = 1;
+    for (int d = 0; d < axis; d++) outer *= int(dims[d]);
+    for (int d = axis + 1; d < rank; d++) inner *= int(dims[d]);
+    for (auto i = 0; i < outer; i++) {
+        for (auto j = 0; j < 3; j++) {
+            auto here = (3 * i + j) * inner;
+            auto next = (3 * i + (j + 1) % 3) * inner;
+            auto last = (3 * i + (j + 2) % 3) * inner;
+            for (auto k = 0; k < inner; k++) {
+                c[here + k] = component(a, b, next + k, last + k);
+            }
+        }
+    }
+}
+
+extern "C" __global__ void cross_forward(const T* x, const T* y, T* out,
+                                         const int64_t* dims, int rank, int axis) {
+    cross_all(x, y, out, dims, rank, axis);
+}
+
+extern "C" __global__ void cross_backward(const T* x, const T* y, const T* dout, T* dx, T* dy,
+                                          const int64_t* dims, int rank, int axis) {
+    cross_all(y, dout, dx, dims, rank, axis);
+    cross_all(dout, x, dy, dims, rank, axis);
+}
