@@ -1,0 +1,23 @@
+#include "close.cuh"
+
+// The answer starts out true. Any thread that finds a pair too far apart makes it false.
+extern "C" __global__ void allclose(
+    const T* x, const T* y, bool* answer, double rtol, double atol, bool equal_nan,
+    int n) {
+    unsigned first = blockIdx.x * blockDim.x + threadIdx.x;
+    unsigned step = blockDim.x * gridDim.x;
+    for (int i = first; i < n; i += step) {
+        T a = x[i], b = y[i];
+        if (!is_close(a, b, rtol, atol, equal_nan)) *answer = false;
+    }
+}
+
+// The launcher: host code, which works out the grid and n.
+extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out n) {
+    if (numel == 0) return;
+    int count = numel;
+    int needed = (count + 1023) / 1024;
+    blocks = needed < 1024 ? needed : 1024;
+    threads = 1024;
+    n = count;
+}
