@@ -36,11 +36,14 @@ class Lerp(Op):
         Preset("2^31 - 1", {"shape": "2^31-1"}),
         Preset("2^31", {"shape": "2^31"}),
         Preset("2^31 + 1", {"shape": "2^31+1"}),
+        Preset("2,281,701,379", {"shape": "2281701379"}),
         Preset("2^32 - 1", {"shape": "2^32-1"}),
         Preset("2^32", {"shape": "2^32"}),
         Preset("2^32 + 1", {"shape": "2^32+1"}),
         Preset("2^32 + 2^30", {"shape": "2^32+2^30"}),
         Preset("a weight for each element", {"shape": "2281701379", "weight": "2281701379"}),
+        Preset("2^32 weights", {"shape": "2^32", "weight": "2^32"}),
+        Preset("2^32 + 1 weights", {"shape": "2^32+1", "weight": "2^32+1"}),
     )
 
     def path(self, version: str, settings: Settings) -> Path:
@@ -56,7 +59,10 @@ class Lerp(Op):
         return [_backward(code, patterned(shape, dtype), weight, settings["grads"])]
 
     def __call__(self, x: Array, y: Array, weight: Array | float, *, version: str = "fixed") -> Array:
-        """`x + weight * (y - x)`, broadcast. NumPy arrays are simulated in full; CuPy arrays use their GPU."""
+        """`x + weight * (y - x)`, broadcast. NumPy arrays are simulated in full; CuPy arrays use their GPU.
+
+        A weight given as a number is first rounded to the arrays' dtype.
+        """
         a, b, w = tensors.inputs(FLOATS, x=x, y=y, weight=weight)
         shape = tensors.broadcast_shape(x=a.shape, y=b.shape, weight=w.shape)
         step = _forward(self.code(version, {"pass": "forward"}), a, b, w, shape)
@@ -90,7 +96,7 @@ class Lerp(Op):
 def _weights(weight: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, dict[str, Any]]:
     """A weight for each element, and the arguments that the kernel gets for it."""
     if weight.size == 1:
-        value = Tensor(shape, weight.dtype, lambda i: weight.at(i[:1] * 0))
+        value = Tensor(shape, weight.dtype, lambda i: weight.at(i * 0))
         return value, {"weight": weight, "one_weight": True}
     full = expand(weight, shape)
     return full, {"weight": full, "one_weight": False}
@@ -117,8 +123,10 @@ def _backward(code: Kernel, dout: Tensor, weight: Tensor, grads: str) -> Step:
 
 
 def _sum_to(gradient: Tensor | None, shape: tuple[int, ...]) -> Array | None:
-    if gradient is None or gradient.shape == shape:
-        return gradient and gradient.fill
+    if gradient is None:
+        return None
+    if gradient.shape == shape:
+        return gradient.fill
     padded = (1,) * (len(gradient.shape) - len(shape)) + shape
     axes = tuple(axis for axis, size in enumerate(padded) if size == 1)
     total = gradient.fill.astype("float64").sum(axes, keepdims=True)

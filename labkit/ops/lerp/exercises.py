@@ -7,7 +7,12 @@ from labkit.ops.base import Candidate, Exercise
 _BUGGY = Path(__file__).with_name("buggy.cu").read_text(encoding="utf-8")
 _SIZES = ("out_size", "x_size", "y_size")
 _WIDEN = [(f"int {name}", f"int64_t {name}") for name in _SIZES]
-_SMALL = [{"shape": "1000"}, {"shape": "3,200", "weight": "200"}, {"shape": "700", "grads": "dy"}]
+_SMALL = [
+    {"shape": "1000"},
+    {"shape": "3,200", "weight": "200"},
+    {"shape": "700", "grads": "dx"},
+    {"shape": "700", "grads": "dy"},
+]
 _LARGE = ("2^31-1", "2^31", "2^32-1", "2^32", "2^32+1", "2^36")
 
 WIDEN = Exercise(
@@ -22,12 +27,12 @@ WIDEN = Exercise(
         Candidate(
             "Make all three sizes unsigned",
             [(f"int {name}", f"unsigned {name}") for name in _SIZES],
-            "`unsigned` has the same 32 bits. It moves the limit from 2^31 to 2^32, where the size becomes 0.",
+            "`unsigned` has the same 32 bits. The limit only moves to 2^32, where the size becomes 0.",
         ),
         Candidate(
             "Make out_size int64_t",
             _WIDEN[:1],
-            "The loop now runs, but `x_size` and `y_size` still wrap, and each of them guards a store.",
+            "The loop now runs, but `x_size` and `y_size` are still narrowed, and each of them guards a store.",
         ),
         Candidate(
             "Clamp out_size to INT_MAX, and drop the other two tests",
@@ -36,7 +41,7 @@ WIDEN = Exercise(
                 (" && i < y_size", ""),
                 ("out_size = numel;", "out_size = numel < INT_MAX ? numel : INT_MAX;"),
             ],
-            "Nothing overflows now, but the kernel stops early. No overflow is not the same as a right answer.",
+            "Nothing overflows now, but the kernel stops early, and the end is never written.",
         ),
         Candidate(
             "Return before the loop",
@@ -75,7 +80,7 @@ LAUNCHER = Exercise(
         Candidate(
             "Launch from numel",
             [("launch_1d(out_size", "launch_1d(numel")],
-            "The launch works, but the kernel still gets the wrapped size: a loud failure has become a silent one.",
+            "The launch works, but the kernel still gets the narrowed size. The failure is now silent.",
         ),
     ),
     hints=("The report names a line of the launcher, not of the kernel.", "Follow `numel` to `out_size`."),
