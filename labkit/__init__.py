@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any
 from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
+    from labkit.check.own import check_kernel, ptx
     from labkit.launch import Launch, Struct, Tensor
     from labkit.ops import get as op
     from labkit.report import Report
+    from labkit.testing import assert_clean
     from labkit.views import bits, diff, picture, plot_outcomes, show_source, table
     from labkit.widgets.exercises import exercise
     from labkit.widgets.explorer import browse, explore
@@ -22,15 +24,20 @@ __all__ = [
     "Report",
     "Struct",
     "Tensor",
+    "assert_clean",
     "bits",
     "browse",
+    "check_kernel",
     "diff",
     "exercise",
     "explore",
+    "has_gpu",
+    "machine",
     "op",
     "picture",
     "plot_outcomes",
     "predict",
+    "ptx",
     "show_source",
     "step",
     "table",
@@ -42,8 +49,10 @@ _HOMES = {
     "Report": "report.Report",
     "Struct": "launch.Struct",
     "Tensor": "launch.Tensor",
+    "assert_clean": "testing.assert_clean",
     "bits": "views.bits",
     "browse": "widgets.explorer.browse",
+    "check_kernel": "check.own.check_kernel",
     "diff": "views.diff",
     "exercise": "widgets.exercises.exercise",
     "explore": "widgets.explorer.explore",
@@ -51,10 +60,25 @@ _HOMES = {
     "picture": "views.picture",
     "plot_outcomes": "views.plot_outcomes",
     "predict": "widgets.prediction.predict",
+    "ptx": "check.own.ptx",
     "show_source": "views.show_source",
     "step": "widgets.stepper.step",
     "table": "views.table",
 }
+
+
+def has_gpu() -> bool:
+    """Whether `backend="gpu"` can work here."""
+    from labkit import gpu
+
+    return gpu.device() is not None
+
+
+def machine() -> None:
+    """Prints what works on this machine and how to mend the rest, as `labkit doctor` does."""
+    from labkit import doctor
+
+    print(doctor.machine())
 
 
 def __getattr__(name: str) -> Any:

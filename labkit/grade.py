@@ -28,7 +28,7 @@ class Grade:
 def find(name: str) -> Exercise:
     """The exercise called `name`, such as "lerp/widen"."""
     owner = name.rpartition("/")[0]
-    owners = [owner] if owner in ops.names() else ops.names()
+    owners = [owner] if owner in ops.names(unlisted=True) else ops.names(unlisted=True)
     known = {exercise.name: exercise for op in owners for exercise in ops.get(op).exercises}
     if name not in known:
         raise LabkitError(f"there is no exercise called {name!r}; try {', '.join(known) or 'another op'}")

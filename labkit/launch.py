@@ -233,6 +233,14 @@ class Expect:
         return near | (got == want) | ((got != got) & (want != want))
 
 
+def close_to(values: Formula, dtype: Any, item: Formula | None = None, scale: float = 1.0) -> Expect:
+    """Right to within the rounding of `dtype`, for results made from numbers of about `scale`."""
+    dtype = dtype_of(dtype)
+    rounding = float(ml_dtypes.finfo(dtype).eps) if is_float(dtype) else 0.0
+    arithmetic = min(rounding, float(np.finfo(np.float32).eps))  # halves are computed in float32
+    return Expect(values, rtol=2 * rounding, atol=4 * arithmetic * scale, item=item)
+
+
 def _dim3(value: Any, what: str) -> Dim3:
     sizes = [whole(size, what) for size in (value if isinstance(value, list | tuple) else [value])]
     if not 1 <= len(sizes) <= 3:

@@ -132,6 +132,18 @@ class Evidence:
     sanitizer: str | None = None  # compute-sanitizer's verdict, where one was recorded
 
 
+@dataclass(frozen=True)
+class SizeSearch:
+    """What varying one size found."""
+
+    name: str
+    first_failing: int | None
+    last_passing: int | None  # the size just below it
+    up_to: int
+    tried: tuple[tuple[int, Outcome], ...]  # each size that was run, with the debug build's outcome
+    doubt: str = ""  # why it stopped early
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     """The result of a run. The first finding is the root cause."""
@@ -149,10 +161,17 @@ class Report:
     handed_on: tuple[Variable, ...] = ()  # the numbers that host code passed on
     answer: Answer | None = None
     printed: str = ""  # the kernel's printf output, from the blocks that ran
+    search: SizeSearch | None = None
+
+    @property
+    def first_failing(self) -> int | None:
+        """After a search with `vary`: the smallest size that fails, or None."""
+        return self.search.first_failing if self.search else None
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the sources and the trace, ready for `json.dumps`."""
-        return {key: value for key, value in asdict(self).items() if key not in ("sources", "trace")}
+        data = {key: value for key, value in asdict(self).items() if key not in ("sources", "trace")}
+        return data | ({"first_failing": self.first_failing} if self.search else {})
 
     def __repr__(self) -> str:
         outcomes = ", ".join(f"{build}: {outcome}" for build, outcome in self.outcome.items())

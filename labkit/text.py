@@ -5,7 +5,7 @@ import codecs
 import math
 import operator
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -83,6 +83,37 @@ def evaluate(text: str, names: Mapping[str, int] | None = None) -> int | float:
     return int(value) if value.denominator == 1 else float(value)
 
 
+def formula(text: str, names: Mapping[str, int]) -> Any:
+    """A number; or, if the expression uses `i`, a vectorised function of that flat index."""
+    import numpy as np
+
+    evaluate(text, {"i": 104729, **names})  # any index that is unlikely to divide by zero
+    source = text.strip().replace("^", "**")
+    pairs: dict[Any, Any] = {**_OF_INDEX, "min": np.minimum, "max": np.maximum, "cdiv": _FUNCTIONS["cdiv"]}
+
+    def build(node: ast.expr) -> Any:
+        if "i" in names or not any(isinstance(n, ast.Name) and n.id == "i" for n in ast.walk(node)):
+            return evaluate(str(ast.get_source_segment(source, node)), names)
+        if isinstance(node, ast.Name):
+            return lambda i: i
+        if isinstance(node, ast.BinOp):
+            apply, operands = pairs.get(type(node.op)), [node.left, node.right]
+        elif isinstance(node, ast.UnaryOp):
+            apply, operands = pairs.get(type(node.op)), [node.operand]
+        elif isinstance(node, ast.Call) and len(node.args) == 2:
+            apply, operands = pairs.get(ast.unparse(node.func)), node.args
+        else:
+            apply, operands = None, []
+        parts = [build(operand) for operand in operands]
+        if apply is None or any(not callable(part) and abs(part) >= 2**63 for part in parts):
+            raise LabkitError(
+                f"{text!r}: a formula of i takes 64-bit numbers, + - * / // %, min, max and cdiv"
+            )
+        return lambda i: apply(*(part(i) if callable(part) else part for part in parts))
+
+    return build(ast.parse(source, mode="eval").body)
+
+
 def whole(value: Any, what: str, names: Mapping[str, int] | None = None) -> int:
     """`value` as an integer. It may be a number or an expression; `what` names it in the error."""
     try:
@@ -109,6 +140,19 @@ def parse_shape(value: Any, what: str = "shape") -> tuple[int, ...]:
     return sizes
 
 
+def assignments(words: Iterable[str]) -> dict[str, str]:
+    """Words of the form NAME=VALUE."""
+    found: dict[str, str] = {}
+    for word in words:
+        name, equals, value = word.partition("=")
+        if not (name and equals):
+            raise LabkitError(f"{word!r} is not NAME=VALUE; a shape has no spaces, as in shape=1000,3")
+        if name in found:
+            raise LabkitError(f"{name} is given twice")
+        found[name] = value
+    return found
+
+
 def _constant(node: ast.Constant, source: str) -> Fraction:
     if isinstance(node.value, bool) or not isinstance(node.value, int | float):
         raise TypeError(node.value)
@@ -131,15 +175,19 @@ def _power(base: Fraction, exponent: Fraction) -> Fraction:
     return _bounded(Fraction(Fraction(base) ** exponent))
 
 
-_OPERATORS = {
+_OF_INDEX = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.USub: operator.neg,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+}
+_OPERATORS = _OF_INDEX | {
     ast.UAdd: operator.pos,
     ast.Mult: lambda a, b: _bounded(Fraction(a * b)),
     ast.Div: lambda a, b: Fraction(a) / b,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
     ast.Pow: _power,
     ast.LShift: lambda a, b: _bounded(a * _power(Fraction(2), b)),
     ast.RShift: lambda a, b: a // _power(Fraction(2), b),

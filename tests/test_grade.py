@@ -9,7 +9,7 @@ from labkit.errors import CompileError
 from labkit.grade import find, grade
 from labkit.kernel import nvrtc
 
-EXERCISES = [exercise for name in ops.names() for exercise in ops.get(name).exercises]
+EXERCISES = [exercise for name in ops.names(unlisted=True) for exercise in ops.get(name).exercises]
 each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda exercise: exercise.name)
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
 

@@ -123,7 +123,7 @@ def _use_ops(work: Path, environment: Mapping[str, str]) -> None:
             raise click.ClickException(f"{name} did not run")
 
     with ThreadPoolExecutor(WORKERS) as pool:
-        list(pool.map(run, ops.names()))
+        list(pool.map(run, ops.names(unlisted=True)))
 
 
 def _use_notebooks(work: Path, environment: Mapping[str, str]) -> None:

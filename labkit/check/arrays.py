@@ -15,7 +15,7 @@ MAX_SIMULATED_ELEMENTS = 2**27
 
 def execute_step(step: Step) -> None:
     """Writes the step's results into the arrays among its arguments."""
-    planned = None if step.host else plan(step)
+    planned = plan(step) if step.has_launcher else None
     if planned and planned.stopped:
         raise LabkitError(refusal_in(planned.simulation) or "the launcher fails at this size")
     if planned is None or "blocks" in planned.slots:

@@ -1,4 +1,4 @@
-"""Confirms a simulation on a GPU. Outcomes and maps then come from the card; lines still from the simulator."""
+"""Confirms a simulation on a GPU. Outcomes and maps come from the card, and lines from the simulator."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace

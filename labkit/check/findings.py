@@ -21,7 +21,7 @@ def explain(
     findings: list[Finding] = []
     trace: list[TraceStep] = []
     for shared in list(causes.values())[:_MAX_FINDINGS]:
-        # Of all that one wrap leads to, tell the fault, or else the first use that is more than passing it on.
+        # Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
         simulation, event = min(shared, key=lambda pair: (not pair[1].fault, pair[1].sink == "store"))
         finding, steps = _follow(simulation, event, planned, traced=not findings)
         findings.append(replace(finding, message=_sentence(finding, event)))

@@ -77,7 +77,11 @@ def _run(simulation: sim.Simulation) -> Planned:
 
 
 def launch_of(step: Step, planned: Planned | None) -> tuple[Kernel, Launch]:
-    slots = planned.slots if planned else {}
+    if planned is None:
+        return step.kernel, Launch(1, 1, step.args or {}) if step.host else Launch(
+            step.grid, step.block, step.args or {}
+        )
+    slots = planned.slots
 
     def number(name: str, default: int = 1) -> int:
         return slots[name].machine if name in slots else default
@@ -89,13 +93,12 @@ def launch_of(step: Step, planned: Planned | None) -> tuple[Kernel, Launch]:
                 raise LabkitError(f"{step.plan} does not set {value.name!r}, which the kernel needs")
             args[name] = slots[value.name]
     *grid, threads = map(number, GRID_SLOTS)
-    kernel = kernel_of(step, planned) if planned else step.kernel
-    return kernel, Launch(grid, threads, args, number("shared_bytes", 0))
+    return kernel_of(step, planned), Launch(grid, threads, args, number("shared_bytes", 0))
 
 
 def kernel_of(step: Step, planned: Planned | None = None) -> Kernel:
     """The step's kernel, with the template argument that its launcher picks."""
-    variant = (planned or plan(step)).slots.get("variant")
+    variant = (planned or plan(step)).slots.get("variant") if step.has_launcher else None
     if variant is None:
         return step.kernel
     if variant.machine not in range(len(VARIANTS)):

@@ -34,7 +34,7 @@ def run_steps(
 
 
 def combine(reports: Iterable[Report]) -> Report:
-    """The first report that is not simply fine, or else all of them as one. It draws no more than it needs."""
+    """The first report that is not simply fine, or else all of them as one. Later steps are not run."""
     done: list[Report] = []
     for report in reports:
         if report.verdict != "clean" or "rejected" in report.outcome.values():

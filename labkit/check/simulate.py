@@ -37,7 +37,7 @@ class Simulated:
 
 
 def simulate_step(step: Step, arch: str | None = None) -> Simulated:
-    planned = None if step.host else plan(step)
+    planned = plan(step) if step.has_launcher else None
     if planned and (step.args is None or planned.stopped or "blocks" not in planned.slots):
         return Simulated(_launcher_report(step, planned))
     kernel, launch = launch_of(step, planned)

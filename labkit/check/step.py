@@ -33,6 +33,12 @@ class Step:
     expect: Mapping[str, Expect] = field(default_factory=dict)
     plan: str = "plan"
     host: bool = False  # `kernel` is a CPU loop: one thread, simulated as written; `plan` is not run
+    grid: Any = None  # with `block`, a launch that is given outright; `plan` is not run
+    block: Any = None
+
+    @property
+    def has_launcher(self) -> bool:
+        return not self.host and self.grid is None
 
     @property
     def tensors(self) -> dict[str, Tensor]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ class Kernel:
         *,
         file: str = "kernel.cu",
         defines: Iterable[str] | Mapping[str, Any] = (),
-        include_dirs: Iterable[str | Path] = (),
+        include_dirs: Iterable[str | PathLike[str]] = (),
     ) -> "Kernel":
         limit = MAX_PTX_BYTES if file.lower().endswith(".ptx") else MAX_SOURCE_BYTES
         if len(source) > limit:
@@ -55,7 +56,7 @@ class Kernel:
         name: str | None = None,
         *,
         defines: Iterable[str] | Mapping[str, Any] = (),
-        include_dirs: Iterable[str | Path] = (),
+        include_dirs: Iterable[str | PathLike[str]] = (),
     ) -> "Kernel":
         path = Path(path)
         source = read_text(path, MAX_PTX_BYTES if path.suffix.lower() == ".ptx" else MAX_SOURCE_BYTES)

@@ -9,9 +9,9 @@ from labkit.errors import LabkitError
 from labkit.ops.base import Op
 
 
-def names() -> list[str]:
+def names(unlisted: bool = False) -> list[str]:
     """In the order of the lessons."""
-    found = [op for folder in _folders() for op in _ops_in(folder)]
+    found = [op for folder in _folders() for op in _ops_in(folder) if op.listed or unlisted]
     return [op.name for op in sorted(found, key=lambda op: op.lesson)]
 
 

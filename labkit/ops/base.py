@@ -89,6 +89,7 @@ class Op:
     settings: Sequence[Setting]
     presets: Sequence[Preset]
     exercises: Sequence[Exercise] = ()
+    listed = True  # False for one that only carries a lesson's exercises
 
     def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
         """What to run for these parsed settings, with tensors as formulas. `code` is the version's file."""

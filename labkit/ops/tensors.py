@@ -1,17 +1,18 @@
 """What the ops share in describing tensors: settings, input formulas, broadcasting and tolerances."""
 
+import contextlib
 import math
 import sys
 from collections.abc import Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from labkit import gpu
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel
-from labkit.launch import PATTERN_PERIOD, Array, Expect, Formula, Tensor, dtype_of, is_float, pattern
+from labkit.launch import DTYPES, PATTERN_PERIOD, Array, Tensor, dtype_of, is_float, pattern
+from labkit.launch import close_to as close_to
 from labkit.ops.base import Setting
 from labkit.text import parse_shape
 
@@ -35,14 +36,6 @@ def patterned(shape: Sequence[int], dtype: Any, step: int = 1, start: int = 0) -
     """The pattern fill, walked at its own pace so that two inputs differ."""
     dtype = dtype_of(dtype)
     return Tensor(shape, dtype, lambda i: pattern(i * step + start, dtype), period=PATTERN_PERIOD)
-
-
-def close_to(values: Formula, dtype: Any, item: Formula | None = None, scale: float = 1.0) -> Expect:
-    """Right to within the rounding of `dtype`, for results made from numbers of about `scale`."""
-    dtype = dtype_of(dtype)
-    rounding = float(ml_dtypes.finfo(dtype).eps) if is_float(dtype) else 0.0
-    arithmetic = min(rounding, float(np.finfo(np.float32).eps))  # halves are computed in float32
-    return Expect(values, rtol=2 * rounding, atol=4 * arithmetic * scale, item=item)
 
 
 def broadcast_shape(**shapes: Sequence[int]) -> tuple[int, ...]:
@@ -83,20 +76,34 @@ def module_of(array: Array) -> Any:
 
 
 def inputs(dtypes: Sequence[str], **arrays: Any) -> list[Tensor]:
-    """An op's real inputs as contiguous tensors of one type and on one device. Numbers and lists follow suit."""
-    real = {
-        name: array for name, array in arrays.items() if hasattr(array, "flags") and not np.isscalar(array)
-    }
-    real = real or {name: np.asarray(array) for name, array in list(arrays.items())[:1]}
-    if len({module_of(array) for array in real.values()}) > 1:
+    """Real inputs as contiguous tensors of one type, on one device. Numbers and lists follow the arrays."""
+    plain = {name: _numbers(name, value) for name, value in arrays.items() if not _is_array(value)}
+    real = {name: array for name, array in arrays.items() if name not in plain}
+    modules = {module_of(array) for array in real.values()} or {np}
+    if len(modules) > 1:
         raise LabkitError(f"{', '.join(real)} must all be NumPy arrays or all CuPy arrays")
-    first = next(iter(real.values()))
-    if any(array.dtype != first.dtype for array in real.values()) or first.dtype.name not in dtypes:
-        given = ", ".join(f"{name} is {array.dtype}" for name, array in real.items())
+    types = {array.dtype for array in real.values()} or {np.result_type(*plain.values())}
+    dtype, xp = types.pop(), modules.pop()
+    if types or dtype.name not in dtypes:
+        given = ", ".join(f"{name} is {array.dtype}" for name, array in (real or plain).items())
         raise LabkitError(f"the inputs must share one dtype among {', '.join(dtypes)}, but {given}")
-    xp = module_of(first)
-    hosted = (array if name in real else np.asarray(array, first.dtype) for name, array in arrays.items())
-    return [Tensor.of(xp.asarray(array, order="C")) for array in hosted]
+    for name, numbers in plain.items():
+        with np.errstate(all="ignore"):
+            real[name] = numbers.astype(dtype)
+        if not is_float(dtype) and (real[name] != numbers).any():
+            raise LabkitError(f"{name} does not fit in {dtype}, the type of the other inputs")
+    return [Tensor.of(xp.asarray(real[name], order="C")) for name in arrays]
+
+
+def _is_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or gpu.is_device_array(value)
+
+
+def _numbers(name: str, value: Any) -> Array:
+    with contextlib.suppress(TypeError, ValueError):
+        if (numbers := np.asarray(value)).dtype.name in DTYPES:
+            return numbers
+    raise LabkitError(f"{name} must be an array, a number or a list of numbers")
 
 
 def output(like: Tensor, shape: Sequence[int] | None = None, dtype: Any = None) -> Tensor:

@@ -287,6 +287,10 @@ class _Decoder:
             return self.register(name)
         if _THREAD_REGISTER.fullmatch(name):
             return name
+        if name.startswith("%envreg"):  # the driver sets these only for a cooperative launch
+            return self.constant("0", type_)
+        if name == "%reserved_smem_offset_1":  # cooperative_groups' work space, from compute_80 on
+            return self.constant(str(self.place("", Declaration("shared", name, "b8", 1024, 16))), type_)
         if name[0] in "-0123456789" or name == "WARP_SZ":
             return self.constant(name.replace("WARP_SZ", "32"), type_)
         declared = function.variables.get(name) or next(

@@ -173,7 +173,7 @@ class Watch:
         self.remember(facts, group)
 
     def strides(self, facts: Facts, lanes: Lanes) -> tuple[dict[str, tuple[Lanes, Lanes]], Lanes]:
-        """Each linear register's change a trip, in bits and exactly; and the lanes where all kept to theirs."""
+        """Each linear register's change a trip, in bits and exactly; and the lanes where all held."""
         strides, steady = {}, np.ones(len(lanes), bool)
         for name in self.history[-1].registers:
             if not all(name in trip.registers for trip in self.history):
@@ -192,7 +192,7 @@ class Watch:
     def both(
         self, instructions: frozenset[Instruction], lanes: Lanes
     ) -> Iterator[tuple[Instruction, Lanes, list[Value], list[Value]]]:
-        """For each of these that ran in the last two trips: the lanes that ran it, and its values then and now."""
+        """Those that ran in both of the last two trips: with their lanes, and their values in each."""
         then, now = self.history[1].seen, self.history[2].seen
         for instruction in instructions & then.keys() & now.keys():
             (early, old), (late, new) = then[instruction], now[instruction]

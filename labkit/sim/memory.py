@@ -140,7 +140,7 @@ class TensorMemory:
         return self.layers[0][0], self.layers[0][1].view(self.tensor.dtype)
 
     def read_ranges(self) -> tuple[Lanes, Lanes]:
-        """The first and last elements of ranges that were read, in order: all of them if the tensor is small."""
+        """The ends of ranges that were read, in order: of all of them if the tensor is small."""
         if self.dense is not None:
             return np.flatnonzero(self.read_mask), np.flatnonzero(self.read_mask)
         ends = np.array(list(self.footprint.highest.values()), np.int64)

@@ -98,7 +98,7 @@ def _climb(footprint: Footprint, grid: Dim3, climbed: set[int]) -> Iterator[int]
 
 
 def _aim(footprint: Footprint, elements: list[int]) -> Iterator[int]:
-    """Interpolates between blocks whose first accesses lie either side of an element, or of its first trip."""
+    """Interpolates between blocks whose first accesses lie either side of an element's first trip."""
     for instruction, starts in list(footprint.starts.items())[:4]:
         lowest, stride = min(starts.values()), footprint.strides.get(instruction)
         for element in elements:

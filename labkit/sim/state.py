@@ -172,10 +172,13 @@ class Batch:
         self.holed: set[Region] = set()  # a skipped trip would have stored here
         self.instructions_run = 0
         self.rewrites = 0  # stores to memory that a thread may read again
-        self._segments = (NO_ORIGIN, (NO_ORIGIN, NO_ORIGIN, NO_ORIGIN))
+        self._segments: tuple[Lanes, tuple[Lanes, Lanes, Lanes]] = (
+            NO_ORIGIN,
+            (NO_ORIGIN, NO_ORIGIN, NO_ORIGIN),
+        )
 
     def segments(self, lanes: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-        """For each block among these lanes: where its lanes start, its place in `blocks`, and their number."""
+        """For each block among these lanes: where they start, its place in `blocks`, and their number."""
         if self._segments[0] is not lanes:
             edges = np.searchsorted(lanes, np.arange(len(self.blocks) + 1) * self.threads)
             counts = np.diff(edges)

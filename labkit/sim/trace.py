@@ -44,13 +44,12 @@ def follow(first: Simulation, block: int, thread: int, event: Event | None = Non
     tracer = _Tracer(again, thread, event, first.signs)
     try:
         run_blocks(again, [block], tracer.attach)
-        ending = {"hang": "and so on, for ever", None: "the thread ends"}.get(
-            again.fault and again.fault.fault
-        )
         if event and event.fault and event.fault != "hang":
             tracer.fault(event)
-        elif ending and tracer.recent and not again.gave_up:
-            tracer.recent[-1].notes.append("the launcher returns" if first.host else ending)
+        elif again.fault and again.fault.fault == "hang":
+            tracer.recent[-1].notes.append("and so on, for ever")
+        elif not again.stopped:
+            tracer.recent[-1].notes.append("the launcher returns" if first.host else "the thread ends")
     except _Enough:
         tracer.recent[-1].notes.append("the rest is not shown")
     return Trace(tracer.steps(), tracer.wrap)
@@ -97,7 +96,11 @@ class _Tracer:
         at = self.place(group)
         if at is None:
             return
-        line, variable = self.line(instruction), instruction.variable
+        variable = instruction.variable
+        if variable and variable.line and instruction.space == "param":  # show a parameter on its own line
+            line = self.line(replace(instruction, line=variable.line))
+        else:
+            line = self.line(instruction)
         value = group.registers[instruction.targets[0]].take(at) if instruction.targets else None
         region, offset = self.batch.places.get(instruction, (None, None))
         if isinstance(region, TensorMemory) and self.simulation.host and region.tensor.shape == ():
@@ -126,8 +129,10 @@ class _Tracer:
             if self.known.get(variable) != shown:
                 self.known[variable] = line.changed[variable.name] = shown
             if self.wrap and not self.wrap.name and line.marked and shown.exact == self.wrap.exact:
-                self.wrap = line.changed[variable.name] = shown
-                line.changed.pop("", None)
+                line.changed[variable.name] = shown
+                if shown.bits == self.wrap.bits:  # else the wrap came before the value was widened into it
+                    self.wrap = shown
+                    line.changed.pop("", None)
         if self.event and instruction is self.event.instruction and self.harmed_at is None:
             carries = (
                 any(_has(v.take(at), self.event.origin) for v in inputs)

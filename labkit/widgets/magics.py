@@ -1,12 +1,16 @@
 """What labkit adds to IPython. This runs on `import labkit`, so everything else is imported on first use."""
 
+import shlex
 from typing import Any
 
 from labkit.errors import LabkitError
 
 
 def register(shell: Any) -> None:
-    shell.register_magic_function(exercise, "cell")
+    from IPython.core.magic import no_var_expand  # or IPython would evaluate {...} in the line
+
+    shell.register_magic_function(no_var_expand(exercise), "cell")
+    shell.register_magic_function(no_var_expand(check_kernel), "cell")
     shell.display_formatter.formatters["text/html"].for_type_by_name("labkit.report", "Report", _report_html)
 
 
@@ -20,6 +24,46 @@ def exercise(line: str, cell: str) -> Any:
         return run_cell(line.strip(), cell)
     except LabkitError as error:
         raise UsageError(str(error)) from None
+
+
+def check_kernel(line: str, cell: str) -> Any:
+    """`%%check_kernel LAUNCH [--vary n]` checks the CUDA source in the rest of the cell.
+
+    LAUNCH names a variable that `labkit.check_kernel` would take as its launch, or a launch file. The other
+    options are --kernel NAME, --size NAME=VALUE, --up-to N, -I FOLDER, -D MACRO, --backend, --arch, and
+    --to VARIABLE, which keeps the report for `labkit.step` and `labkit.picture`.
+    """
+    from IPython.core.error import UsageError
+    from IPython.core.getipython import get_ipython
+    from IPython.core.magic_arguments import MagicArgumentParser
+
+    from labkit.check import own
+    from labkit.text import assignments
+
+    parser = MagicArgumentParser(prog="%%check_kernel")
+    parser.add_argument("launch")
+    for flag, name in (("--size", "sizes"), ("-I", "include_dirs"), ("-D", "defines")):
+        parser.add_argument(flag, dest=name, action="append", default=[])
+    for flag in ("--vary", "--up-to", "--arch", "--to"):
+        parser.add_argument(flag)
+    parser.add_argument("--kernel", dest="name")
+    parser.add_argument("--backend", default="sim")
+    words = shlex.shlex(line, posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""  # a Windows path has backslashes
+    variables = getattr(get_ipython(), "user_ns", {})
+    try:
+        options = vars(parser.parse_args(list(words)))
+        launch, keep = options.pop("launch"), options.pop("to")
+        if launch.isidentifier() and launch not in variables:
+            raise LabkitError(f"there is no variable called {launch}: run the cell that defines the launch")
+        options["sizes"] = assignments(options["sizes"])
+        # The blank line stands for the magic's own, so that line numbers are those of the cell.
+        report = own.check_kernel("\n" + cell.rstrip() + "\n", variables.get(launch, launch), **options)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if keep:
+        variables[keep] = report
+    return report
 
 
 def _report_html(report: Any) -> str:

@@ -1,0 +1,98 @@
+"""The commands that run kernels: list, run and check. Each imports what it needs, to start quickly."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from labkit.cli.output import json_option, print_json, progress
+from labkit.text import assignments
+
+if TYPE_CHECKING:
+    from labkit.report import Report
+
+_STATUS = {"clean": 0, "bug": 1, "inconclusive": 3}
+_arch_option = click.option("--arch", metavar="TARGET", help="The target to simulate.  [default: compute_75]")
+
+
+@click.command("list")
+@json_option
+def list_ops(as_json: bool) -> None:
+    """List the ops."""
+    from labkit import ops
+
+    names = ops.names()
+    if as_json:
+        print_json(names)
+    for name in () if as_json else names:
+        click.echo(f"{name:<{max(map(len, names))}}  {ops.get(name).summary}")
+
+
+@click.command(add_help_option=False)
+@click.argument("name", metavar="OP", required=False)
+@click.argument("settings", metavar="[NAME=VALUE]...", nargs=-1)
+@click.option(
+    "--version", default="buggy", metavar="V", help="buggy (the default), upstream, fixed or tuned."
+)
+@click.option("--backend", type=click.Choice(["sim", "gpu", "recorded"]), default="sim", show_default=True)
+@_arch_option
+@click.option("--guards/--no-guards", default=True, help="On a GPU: unmapped memory around each tensor.")
+@json_option
+@click.option("--help", "show_help", is_flag=True, help="Show this message, and the settings of OP.")
+def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: bool, **options: Any) -> int:
+    """Run an op at true size. With no settings, at a size that shows its bug."""
+    from labkit import ops
+
+    op = ops.get(name) if name else None
+    if show_help:
+        text = click.HelpFormatter(max_width=100)
+        run.format_help(click.get_current_context(), text)
+        if op:
+            with text.section(f"Settings of {op.name}, with their defaults"):
+                choices = [f" ({', '.join(s.choices)})" * bool(s.choices) for s in op.settings]
+                text.write_dl(
+                    [(f"{s.name}={s.default}", s.help + c) for s, c in zip(op.settings, choices, strict=True)]
+                )
+            text.write_paragraph()
+            text.write_text(f"Versions: {', '.join(op.versions)}.")
+        click.echo(text.getvalue(), nl=False)
+        return 0
+    if op is None:
+        raise click.UsageError("name an op; `labkit list` shows them all")
+    given: dict[str, Any] = assignments(settings)
+    op.parse(given)  # so that no setting is taken for an argument of `run`
+    return _show(op.run(progress=progress, **options, **given), as_json)
+
+
+@click.command()
+@click.argument("kernel", type=click.Path(path_type=Path))
+@click.option("--launch", required=True, metavar="LAUNCH.json", help="The grid, the block and the arguments.")
+@click.option("--kernel", "name", metavar="NAME", help="In place of the launch file's; may be scale<float>.")
+@click.option("--size", "sizes", multiple=True, metavar="NAME=VALUE", help="In place of the launch file's.")
+@click.option("--vary", metavar="NAME", help="Search this size, and report on the first value that fails.")
+@click.option("--up-to", metavar="N", help="Where that search ends.  [default: at 2^36 elements]")
+@click.option("-I", "include_dirs", multiple=True, metavar="FOLDER", help="Look for headers here too.")
+@click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro.")
+@click.option("--backend", type=click.Choice(["sim", "gpu"]), default="sim", show_default=True)
+@_arch_option
+@json_option
+def check(kernel: Path, launch: str, sizes: tuple[str, ...], as_json: bool, **options: Any) -> int:
+    """Check a kernel of your own: a .cu file, or a .ptx file from `nvcc -G -ptx`."""
+    from labkit.check.own import check_kernel
+
+    return _show(
+        check_kernel(kernel, launch, sizes=assignments(sizes), progress=progress, **options), as_json
+    )
+
+
+def _show(report: "Report", as_json: bool) -> int:
+    if as_json:
+        print_json(report.to_json())
+    else:
+        from labkit import views
+
+        click.echo(views.text(report))
+    return _STATUS[report.verdict]
+
+
+COMMANDS = (list_ops, run, check)
