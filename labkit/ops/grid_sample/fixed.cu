@@ -1,0 +1,46 @@
+#include "edges_fixed.cuh"
+
+// x is [batch, channels, height, width], grid [batch, points, 2], out [batch, channels, points].
+// A thread takes one point. In every channel it blends the four pixels round that point.
+template <class Index>
+__global__ void sample_2d(const T* x, const T* grid, T* out,
+                          bool nearest, int padding, bool corners,
+                          Index count, Index points, Index channels,
+                          Index height, Index width) {
+    GRID_LOOP(Index, i, count) {
+        Index image = i / points;
+        Index grid_offset = 2 * i;
+        Math u = position(grid[grid_offset], width, nearest, padding, corners);
+        Math v = position(grid[grid_offset + 1], height, nearest, padding, corners);
+        Index col = floor(u), row = floor(v);
+        Math a = u - col, b = v - row;  // the shares of the next column and the next row
+        bool left = inside(col, width), right = !nearest && inside(col + 1, width);
+        bool top = inside(row, height), bottom = !nearest && inside(row + 1, height);
+
+        Index input_offset = image * channels * height * width;
+        Index output_base = image * channels * points;
+        T* target = out + output_base + i % points;
+        for (Index c = 0; c < channels; c++) {
+            Math upper = 0, lower = 0;
+            if (top && left) upper += (1 - a) * Math(x[input_offset + row * width + col]);
+            if (top && right) upper += a * Math(x[input_offset + row * width + col + 1]);
+            if (bottom && left) lower += (1 - a) * Math(x[input_offset + (row + 1) * width + col]);
+            if (bottom && right) lower += a * Math(x[input_offset + (row + 1) * width + col + 1]);
+            *target = (1 - b) * upper + b * lower;
+            input_offset += height * width;
+            target += points;
+        }
+    }
+}
+
+// The launcher: one thread for each point of each image.
+extern "C" __global__ void plan(int64_t batch, int64_t points,
+                                int64_t x_size, int64_t grid_size, int64_t out_size,
+                                Out blocks, Out threads, Out count, Out variant) {
+    if (out_size == 0) return;
+    int64_t point_count = batch * points;
+    count = point_count;
+    bool fits = x_size <= INT_MAX && grid_size <= INT_MAX && out_size <= INT_MAX;
+    variant = fits ? USE_INT : USE_INT64;
+    launch_1d(count, blocks, threads);
+}
