@@ -32,7 +32,7 @@ WIDEN = Exercise(
         Candidate(
             "Make out_size int64_t",
             _WIDEN[:1],
-            "The loop now runs, but `x_size` and `y_size` are still narrowed, and each of them guards a store.",
+            "The loop now runs, but `x_size` and `y_size` are still narrowed, and each guards a store.",
         ),
         Candidate(
             "Clamp out_size to INT_MAX, and drop the other two tests",
