@@ -1,0 +1,21 @@
+#include "labkit.cuh"
+
+// The routine underneath. x is [before, length, after], and out is [length, before, after].
+template <class Index>
+__device__ void split(const T* x, T* out, Index total, Index before, Index length, Index after) {
+    for (size_t item = 0; item < size_t(total); item++) {
+        Index i = item;
+        Index outer = i / (length * after);
+        Index piece = i / after - outer * length;
+        out[(int64_t(piece) * before + outer) * after + i % after] = x[i];
+    }
+}
+
+// A CPU op: it cuts x into `length` pieces along an axis.
+extern "C" __global__ void unstack(const T* x, T* out,
+                                   int64_t numel, int64_t before, int64_t length) {
+    if (numel == 0) return;
+    int total = numel;
+    int after = total / (before * length);
+    split<int>(x, out, total, before, length, after);
+}

@@ -1,0 +1,102 @@
+"""The exercises on the device kernels, and the two sources that they start from."""
+
+from labkit.ops.base import Candidate, Exercise
+from labkit.ops.sweep.base import Source, widen
+
+_CAST_FIRST = ("id = blockIdx.x * blockDim.x", "id = int64_t(blockIdx.x) * blockDim.x")
+_TYPES = widen("count", "id", "in_x", "in_y")
+_START = "int64_t {0} = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;\n    if ({0} < {1})"
+
+
+def _loop(index: str, bound: str) -> tuple[str, str]:
+    return _START.format(index, bound), f"GRID_LOOP(int64_t, {index}, {bound})"
+
+
+DIVIDE = Source(
+    "divide.cu",
+    [*_TYPES, _CAST_FIRST],
+    [
+        ("<int>", "<int64_t>"),
+        _loop("id", "count"),
+        ("threads = 512;\n    blocks = (numel + 511) / 512;", "launch_1d(numel, blocks, threads);"),
+    ],
+)
+_CLAMP = "blocks = needed < INT_MAX ? needed : INT_MAX;"
+RENORM = Source(
+    "renorm.cu",
+    [*widen("needed"), ("blocks = needed;", _CLAMP), ("bound = numel", "bound = length")],
+    [_loop("i", "numel"), _loop("i", "bound")],
+)
+
+THREAD_ID = Exercise(
+    name="sweep/elementwise_grad/thread_id",
+    task="This kernel fails from 2^31 elements on. Make it right for outputs of up to 2^36 elements, "
+    "with or without broadcasting; an axis of a broadcast shape stays below 2^31.",
+    starter=DIVIDE.text("buggy"),
+    solution=Candidate(
+        "Make the four variables int64_t, and cast blockIdx.x before the multiply",
+        DIVIDE.upstream,
+        "The product is now made in 64 bits, and nothing on the way to an address narrows it again.",
+    ),
+    half_fixes=(
+        Candidate(
+            "Make the four variables int64_t",
+            _TYPES,
+            "`blockIdx.x * blockDim.x` is still an unsigned 32-bit product, which wraps at 2^32.",
+        ),
+        Candidate(
+            "Make the four variables int64_t, and cast the product",
+            [*_TYPES, ("blockIdx.x * blockDim.x", "int64_t(blockIdx.x * blockDim.x)")],
+            "The cast comes after the multiply, which has wrapped by then.",
+        ),
+        Candidate(
+            "Make count and id int64_t, and cast blockIdx.x before the multiply",
+            [*_TYPES[:2], _CAST_FIRST],
+            "`id` is right, but `in_x` and `in_y` narrow it again on its way to the inputs.",
+        ),
+    ),
+    hints=(
+        "Follow the count into the comparison, and the id into each pair of square brackets.",
+        "An expression's type comes from its operands, not from the variable that receives it.",
+    ),
+    cases=[
+        {"shape": "3,200", "y": "200"},
+        *({"shape": size} for size in ("2^31", "2^31+1", "2^32+1", "2^36")),
+        {"shape": "8,2^30", "y": "8,1"},
+    ],
+)
+
+TAIL = Exercise(
+    name="sweep/renorm/tail",
+    task="This is renorm after upstream's fix: the grid is clamped, so the last elements get no thread. "
+    "Make all three kernels cover their items at any size.",
+    starter=RENORM.text("upstream"),
+    version="upstream",
+    solution=Candidate(
+        "Give all three kernels a grid-stride loop",
+        RENORM.fixed,
+        "With a loop, the size of the grid decides only how the work is shared out.",
+    ),
+    half_fixes=(
+        Candidate(
+            "Remove the clamp",
+            [(_CLAMP, "blocks = needed;")],
+            "CUDA refuses a grid of more than 2^31 - 1 blocks. That is loud, but nothing is computed.",
+        ),
+        Candidate(
+            "Use blocks of 1024 threads",
+            [("items < 256 ? items : 256", "items < 1024 ? items : 1024")],
+            "The tail is now dropped from 2^41 elements, not from 2^39. The limit has only moved.",
+        ),
+        Candidate(
+            "Give sum_powers and scale a grid-stride loop",
+            RENORM.fixed[:1],
+            "`make_factors` has a clamped grid too, so a long enough axis loses its last factors.",
+        ),
+    ),
+    hints=(
+        "With at most 2^31 - 1 blocks, some threads must take more than one item.",
+        "`GRID_LOOP(int64_t, i, n) statement;` runs the statement for each of a thread's `i` below `n`.",
+    ),
+    cases=[{"shape": shape} for shape in ("2,257", "2^31,256", "2^34,256", "1,2^39")],
+)
