@@ -46,7 +46,7 @@ def assert_product(got, a, b, axis):
 @each_pass
 @pytest.mark.parametrize(("shape", "axis", "text", "exact"), ROWS)
 def test_the_layout_decides_which_size_fails(shape, axis, text, exact, way):
-    assert {"shape": shape, "axis": axis} in [preset.settings for preset in cross.presets]
+    assert {"shape": shape} in [preset.settings for preset in cross.presets]
     report = cross.run(shape=shape, axis=axis, pass_=way)
     if text:
         assert result(report) == ("bug", "out_of_bounds", "out_of_bounds")

@@ -39,14 +39,14 @@ class Cross(Op):
         ),
     )
     presets = (
-        Preset("[715827882, 3]: 2^31 - 2 elements", {"shape": "715827882,3", "axis": "1"}),
-        Preset("[715827883, 3]: 2^31 + 1 elements", {"shape": "715827883,3", "axis": "1"}),
-        Preset("[715827884, 3]: 2^31 + 4 elements", {"shape": "715827884,3", "axis": "1"}),
-        Preset("[715827884, 3], backward", {"shape": "715827884,3", "axis": "1", "pass": "backward"}),
-        Preset("[3, 760567127]", {"shape": "3,760567127", "axis": "0"}),
-        Preset("[3, 2^31]", {"shape": "3,2147483648", "axis": "0"}),
-        Preset("[3, 2^31 + 1]", {"shape": "3,2147483649", "axis": "0"}),
-        Preset("[715827883, 3] on the CPU", {"shape": "715827883,3", "axis": "1", "device": "cpu"}),
+        Preset("[715827882, 3]: 2^31 - 2 elements", {"shape": "715827882,3"}),
+        Preset("[715827883, 3]: 2^31 + 1 elements", {"shape": "715827883,3"}),
+        Preset("[715827884, 3]: 2^31 + 4 elements", {"shape": "715827884,3"}),
+        Preset("[715827884, 3], backward", {"shape": "715827884,3", "pass": "backward"}),
+        Preset("[3, 760567127]", {"shape": "3,760567127"}),
+        Preset("[3, 2^31]", {"shape": "3,2147483648"}),
+        Preset("[3, 2^31 + 1]", {"shape": "3,2147483649"}),
+        Preset("[715827883, 3] on the CPU", {"shape": "715827883,3", "device": "cpu"}),
     )
 
     def path(self, version: str, settings: Settings) -> Path:
