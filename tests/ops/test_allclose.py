@@ -151,7 +151,7 @@ def test_the_default_size_suits_a_gpu():
     settings = op.parse({})
     (step,) = op.steps(op.code("fixed", settings), "fixed", settings)
     assert all(bytes_needed(job) < 12e9 for job in check.simulate_step(step).jobs.values())
-    for formula in (step.args["x"].at, step.args["y"].at, step.expect["answer"].values):
+    for formula in (step.args["x"].at, step.args["y"].at, step.expect["result"].values):
         assert fuse.NAME in fuse.source(lambda i, _, formula=formula: formula(i), np.dtype("u1"))
 
 
@@ -225,6 +225,12 @@ def test_bad_arrays_are_named():
         op(np.ones(3), np.ones(4))
     with pytest.raises(LabkitError, match="dtype"):
         op(np.ones(3), np.ones(3, "int32"))
+
+
+def test_a_fraction_is_never_cut_down_to_match():
+    assert not op([1, 2], [1.0, 2.5])
+    with pytest.raises(LabkitError, match="does not fit"):
+        op(np.array([1, 1]), 1.5)
 
 
 @pytest.mark.gpu

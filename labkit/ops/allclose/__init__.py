@@ -69,7 +69,7 @@ class Allclose(Op):
             x = replace(y, set={index: was - 1 if was > 0 else was + 1})  # exact in every type, bool too
             right = settings["atol"] + settings["rtol"] * abs(was) >= 1
         step = _step(code, x, y, Tensor(1, "bool", True), settings)
-        return [replace(step, expect={"answer": Expect(lambda i: np.full_like(i, right, bool), preset=True)})]
+        return [replace(step, expect={"result": Expect(lambda i: np.full_like(i, right, bool), preset=True)})]
 
     def __call__(
         self,
@@ -90,11 +90,11 @@ class Allclose(Op):
         settings = self.parse({"rtol": rtol, "atol": atol, "equal_nan": equal_nan})
         a, b = tensors.inputs(DTYPES, x=x, y=y)
         shape = tensors.broadcast_shape(x=a.shape, y=b.shape)
-        answer = Tensor.of(tensors.module_of(a.fill).ones(1, bool))
+        result = Tensor.of(tensors.module_of(a.fill).ones(1, bool))
         execute_step(
-            _step(self.code(version, settings), expand(a, shape), expand(b, shape), answer, settings)
+            _step(self.code(version, settings), expand(a, shape), expand(b, shape), result, settings)
         )
-        return bool(answer.fill[0])
+        return bool(result.fill[0])
 
 
 def _mismatch(position: int | str, size: int) -> int | None:
@@ -105,8 +105,8 @@ def _mismatch(position: int | str, size: int) -> int | None:
     return position
 
 
-def _step(code: Kernel, x: Tensor, y: Tensor, answer: Tensor, settings: Settings) -> Step:
-    args = {"x": x, "y": y, "answer": answer, "rtol": settings["rtol"], "atol": settings["atol"]}
+def _step(code: Kernel, x: Tensor, y: Tensor, result: Tensor, settings: Settings) -> Step:
+    args = {"x": x, "y": y, "result": result, "rtol": settings["rtol"], "atol": settings["atol"]}
     args |= {"equal_nan": settings["equal_nan"] == "true", "n": Slot("n")}
     return Step(typed(code, "allclose", x.dtype), {"numel": x.size}, args)
 

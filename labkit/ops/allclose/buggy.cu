@@ -1,14 +1,14 @@
 #include "close.cuh"
 
-// The answer starts out true. Any thread that finds a pair too far apart makes it false.
+// The result starts out true. Any thread that finds a pair too far apart makes it false.
 extern "C" __global__ void allclose(
-    const T* x, const T* y, bool* answer, double rtol, double atol, bool equal_nan,
+    const T* x, const T* y, bool* result, double rtol, double atol, bool equal_nan,
     int n) {
     unsigned first = blockIdx.x * blockDim.x + threadIdx.x;
     unsigned step = blockDim.x * gridDim.x;
     for (int i = first; i < n; i += step) {
         T a = x[i], b = y[i];
-        if (!is_close(a, b, rtol, atol, equal_nan)) *answer = false;
+        if (!is_close(a, b, rtol, atol, equal_nan)) *result = false;
     }
 }
 

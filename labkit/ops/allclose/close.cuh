@@ -12,8 +12,8 @@ __device__ inline double widen(float value) {
 }
 
 // NumPy's documented formula, worked out in double for every element type.
-__device__ inline bool is_close(T x, T y, double rtol, double atol, bool equal_nan) {
-    double a = widen(Math(x)), b = widen(Math(y));
+__device__ inline bool is_close(T left, T right, double rtol, double atol, bool equal_nan) {
+    double a = widen(Math(left)), b = widen(Math(right));
     if (a == b) return true;
     if (isnan(a) || isnan(b)) return equal_nan && isnan(a) && isnan(b);
     if (isinf(a) || isinf(b)) return false;

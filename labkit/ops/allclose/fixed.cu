@@ -1,15 +1,15 @@
 #include "close.cuh"
 
-// The answer starts out true. Any thread that finds a pair too far apart makes it false.
+// The result starts out true. Any thread that finds a pair too far apart makes it false.
 template <class Index>
 __global__ void allclose(
-    const T* x, const T* y, bool* answer, double rtol, double atol, bool equal_nan,
+    const T* x, const T* y, bool* result, double rtol, double atol, bool equal_nan,
     Index n) {
     Index first = Index(blockIdx.x) * blockDim.x + threadIdx.x;
     Index step = Index(blockDim.x) * gridDim.x;
     for (Index i = first; i < n; i += step) {
         T a = x[i], b = y[i];
-        if (!is_close(a, b, rtol, atol, equal_nan)) *answer = false;
+        if (!is_close(a, b, rtol, atol, equal_nan)) *result = false;
     }
 }
 
