@@ -1,0 +1,87 @@
+"""The first failing size. Each threshold here is worked out from the kernel's arithmetic."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from labkit import LabkitError, Launch, Tensor, check_kernel
+
+QUARTER_STEP = Path(__file__).parents[1] / "cases" / "quarter_step"
+FILL = """__global__ void fill(char* x, long long n) {
+    INDEX i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) x[i] = 1;
+}"""
+
+
+def flat(n):
+    return Launch(-(-n // 64), 64, {"x": Tensor([n], "int8"), "n": n})
+
+
+def test_a_threshold_that_is_no_power_of_two():
+    text = (QUARTER_STEP / "launch.json").read_text(encoding="utf-8")
+    launch = json.loads(text.replace("1900000000", '"n"').replace("927735", '"cdiv(n, 2048)"'))
+    report = check_kernel(QUARTER_STEP / "buggy.cu", launch | {"sizes": {"n": 1000}}, vary="n")
+    assert (report.first_failing, report.search.last_passing) == (1_717_986_817, 1_717_986_816)
+    assert (report.verdict, report.findings[0].line) == ("bug", 4)
+    assert any(note.startswith("Searched") for note in report.notes)
+
+
+def test_failure_that_ends_again_at_larger_sizes():
+    source = """__global__ void fill(char* x, long long n) {
+        long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+        if (n <= 0xffffffffu) i = (int)i;
+        if (i < n) x[i] = 1;
+    }"""
+    report = check_kernel(source, flat, sizes={"n": 5 * 10**9}, vary="n")
+    outcomes = dict(report.search.tried)
+    assert report.first_failing == 2**31 + 1
+    assert [outcomes[n] for n in (2**31, 2**32 - 1, 2**32)] == ["ok", "out_of_bounds", "ok"]
+
+
+def test_the_side_of_a_cube():
+    source = """__global__ void cube(char* x, int n) {
+        int y = blockIdx.x, z = blockIdx.y;
+        for (int k = threadIdx.x; k < n; k += blockDim.x) x[(z * n + y) * n + k] = 1;
+    }"""
+    report = check_kernel(
+        source, lambda n: Launch((n, n), 128, {"x": Tensor([n] * 3, "int8"), "n": n}), vary="n"
+    )
+    assert 1290**3 <= 2**31 < 1291**3
+    assert report.first_failing == 1291
+
+
+def test_the_limit_of_a_grid_is_a_threshold_too():
+    source = "__global__ void rows(char* x) { x[blockIdx.y] = 1; }"
+    report = check_kernel(source, lambda n: Launch((1, n), 1, {"x": Tensor([n], "int8")}), vary="n")
+    assert (report.first_failing, report.outcome["debug"]) == (65_536, "launch_failed")
+
+
+def test_a_kernel_that_never_fails():
+    report = check_kernel(FILL, flat, defines={"INDEX": "long long"}, vary="n")
+    assert (report.verdict, report.to_json()["first_failing"]) == ("clean", None)
+    assert report.search.tried[-1][0] > 2**32
+
+
+def test_the_search_ends_where_it_is_told_to():
+    report = check_kernel(FILL, flat, defines={"INDEX": "int"}, vary="n", up_to="2^31")
+    assert (report.verdict, report.search.tried[-1][0]) == ("clean", 2**31)
+
+
+def test_a_search_that_cannot_run_the_kernel_is_not_clean():
+    source = '__global__ void k(char* x, long long n) { if (n > 1000) asm volatile("frobnicate;"); }'
+    assert check_kernel(source, flat, vary="n").verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("launch", "options", "cause"),
+    [
+        (flat(64), {"vary": "n"}, "no named sizes"),
+        (flat, {"vary": "rows"}, "do not fit the launch function"),
+        (flat, {"sizes": {"n": 64}, "up_to": 100}, "size to vary"),
+        (QUARTER_STEP / "launch.json", {"vary": "n"}, "no size called 'n'"),
+    ],
+)
+def test_a_search_needs_a_named_size(launch, options, cause):
+    with pytest.raises(LabkitError, match=cause):
+        check_kernel(FILL, launch, defines={"INDEX": "int"}, **options)
