@@ -1,0 +1,136 @@
+"""The audit of lesson 06. Each decision is an edit of a snippet, and is judged by running that edit."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+from labkit.check import Step
+from labkit.errors import LabkitError
+from labkit.kernel import Kernel
+from labkit.launch import Expect, Tensor
+from labkit.ops.base import INCLUDE, Op, Setting, Settings
+from labkit.ops.sweep.base import CUDA, edited
+from labkit.ops.tensors import shape_setting
+from labkit.report import Report
+
+Shape = tuple[int, ...]
+DECISIONS = ("widen", "cast first", "guard", "leave")
+MAX_EXPONENT = 36
+BOUNDARIES = (
+    *((3, 5), (1, 2**31 - 1), (1, 2**31), (2, 2**31), (2**31 + 1, 1)),
+    *((2**15, 2**14), (2**16, 2**15), (2**16 + 1, 2**16), (2**18, 2**18)),
+)
+# For each snippet: the product whose first factor "cast first" casts, and what a pass is told.
+SNIPPETS = {
+    "a": ("(rows - 1) * pitch", "The product has 64 bits already, but `pitch` lost its high bits before it."),
+    "b": ("blockIdx.x * blockDim.x", "The grid is fixed, so `first` stays below 2^20. Only `i` grows."),
+    "c": ("blockIdx.x * blockDim.x", "Both factors are unsigned and 32 bits wide, whatever `i` is."),
+    "d": (
+        "rows * columns",
+        "The library takes an `int`. Short of replacing it, you can only refuse the size.",
+    ),
+    "e": ("rows * columns", "Each value is brought into a small range in 64 bits, and only then narrowed."),
+    "f": ("row * columns", "The product has 64 bits, so `row` itself must pass 2^31 - 1 to do harm."),
+    "g": ("m * n", "The guard covers each side but not the product. Widening and casting both mend that."),
+    "h": ("total * dims", "`axis` counts dimensions, not elements."),
+}
+_GUARD = '    REQUIRE(rows * columns <= INT_MAX, "there are more than 2147483647 elements");\n'
+
+
+class Audit(Op):
+    name = "sweep/audit"
+    summary = "the snippets of lesson 06's audit"
+    lesson, pull_request, listed = 6, 76107, False
+    presets = ()
+    settings = (
+        shape_setting("3,5", "rows and columns"),
+        Setting("snippet", "a", "which snippet", choices=tuple(SNIPPETS)),
+        Setting("decision", "leave", "the edit to make to it", choices=DECISIONS),
+    )
+
+    @property
+    def versions(self) -> tuple[str, ...]:
+        return ("buggy",)
+
+    def path(self, version: str, settings: Settings) -> Path:
+        return CUDA / "audit" / f"{settings['snippet']}.cu"
+
+    def code(self, version: str, settings: Settings, source: str | None = None) -> Kernel:
+        path, product = self.path(version, settings), SNIPPETS[settings["snippet"]][0]
+        text = path.read_text(encoding="utf-8")
+        factor, _, rest = product.rpartition(" * ")
+        edits = {
+            "widen": re.sub(r"\bint (?=\w+ =)", "int64_t ", text),
+            "cast first": edited(text, [(product, f"int64_t({factor.strip('()')}) * {rest}")]),
+            "guard": re.sub(r"void plan\(.*\{\n", lambda head: head[0] + _GUARD, text),
+            "leave": text,
+        }
+        return Kernel.from_text(edits[settings["decision"]], file=path.name, include_dirs=[CUDA, INCLUDE])
+
+    def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
+        shape = settings["shape"]
+        if len(shape) != 2 or not 1 <= math.prod(shape) <= 2**MAX_EXPONENT:
+            raise LabkitError(f"give a shape as rows, columns, with 1 to 2^{MAX_EXPONENT} elements in all")
+        sizes = {"rows": shape[0], "columns": shape[1]}
+        if "void copy(" not in code.source:
+            return [Step(code, sizes)]
+        x = Tensor(shape, fill="pattern")
+        return [
+            Step(code.using("copy"), sizes, {"x": x, "out": Tensor(shape), **sizes}, {"out": Expect(x.wide)})
+        ]
+
+
+AUDIT = Audit()
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """What the runs say of one answer."""
+
+    complaint: str | None  # about the decision; None if it is right
+    evidence: Report | None  # the run behind that complaint
+    tried: Report  # the unedited snippet at the learner's shape
+    shape_is_right: bool  # it breaks the snippet, or nothing does
+    edit: dict[Shape, Report]  # the edited snippet at the boundaries and at the learner's shape
+
+    @property
+    def passed(self) -> bool:
+        return self.complaint is None and self.shape_is_right
+
+
+@lru_cache(maxsize=64)
+def _run(snippet: str, decision: str, shape: Shape) -> Report:
+    report = AUDIT.run(snippet=snippet, decision=decision, shape=shape)
+    return replace(report, title=f"snippet {snippet} ({decision}) shape={shape[0]},{shape[1]}")
+
+
+def _failure(runs: dict[Shape, Report]) -> Report | None:
+    return next((report for report in runs.values() if report.verdict != "clean"), None)
+
+
+def _refused(runs: dict[Shape, Report]) -> set[Shape]:
+    return {shape for shape, report in runs.items() if "rejected" in report.outcome.values()}
+
+
+def judge(snippet: str, decision: str, shape: Shape | str) -> Judgement:
+    """A decision is right if its edit is clean, was needed, and refuses no size that another edit serves."""
+    given = AUDIT.parse({"snippet": snippet, "decision": decision, "shape": shape})
+
+    def runs(edit: str) -> dict[Shape, Report]:
+        return {size: _run(given["snippet"], edit, size) for size in (given["shape"], *BOUNDARIES)}
+
+    before, after = runs("leave"), runs(given["decision"])
+    harmless, complaint = _failure(before) is None, None
+    if evidence := _failure(after):
+        complaint = "It has a bug." if given["decision"] == "leave" else "It still has a bug after your edit."
+        complaint = complaint if evidence.verdict == "bug" else "The simulator could not finish a run."
+    elif harmless and given["decision"] != "leave":
+        complaint = "Your edit mends nothing: the snippet was clean at every shape that was run."
+    elif _refused(after) - _refused(before):
+        others = (runs(edit) for edit in DECISIONS)
+        if any(not _failure(other) and _refused(other) < _refused(after) for other in others):
+            complaint = "That is safe, but it refuses shapes that another edit makes work."
+    tried = before[given["shape"]]
+    return Judgement(complaint, evidence, tried, harmless or tried.verdict == "bug", after)

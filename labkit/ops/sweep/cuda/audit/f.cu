@@ -1,0 +1,12 @@
+#include "labkit.cuh"
+
+extern "C" __global__ void copy(const T* x, T* out, int64_t rows, int64_t columns) {
+    GRID_LOOP(int64_t, i, rows * columns) {
+        int row = i / columns;
+        out[i] = x[row * columns + i % columns];
+    }
+}
+
+extern "C" __global__ void plan(int64_t rows, int64_t columns, Out blocks, Out threads) {
+    launch_1d(rows * columns, blocks, threads);
+}

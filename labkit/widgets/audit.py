@@ -1,0 +1,100 @@
+"""The audit: the learner decides what each snippet needs, and gives a shape that breaks it."""
+
+from html import escape
+
+from labkit import views
+from labkit.errors import LabkitError
+from labkit.ops.sweep.audit import AUDIT, DECISIONS, SNIPPETS, Shape, judge
+from labkit.views.markup import BLUE, GREEN, RED, aside, card, fold, para, prose
+from labkit.widgets.exercises import Attempt
+from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
+
+_TASK = (
+    "Decide what the snippet needs. Then give a shape (rows, columns) that breaks it as it stands. "
+    "If you would leave it, give the shape that worries you most."
+)
+
+
+class Auditor(Live):
+    """What `audit` returns. `solved` holds the snippets that have been answered rightly."""
+
+    def __init__(self) -> None:
+        self.solved: set[str] = set()
+        self.snippet = ui.ToggleButtons(options=list(SNIPPETS), style={"button_width": "3em"})
+        self.decision = radio(list(DECISIONS))
+        self.shape = ui.Text(description="shape", placeholder="rows, columns")
+        self.run = button("Run", self._run, button_style="primary")
+        self.listing, self.panel, self.score = Panel(), Panel(), ui.Label()
+        watch(self.snippet, self._open)
+        watch(self.decision, self._preview)
+        self._open()
+        head = card(BLUE, "<b>Audit</b>", para(_TASK))
+        static = head + "".join(fold(f"Snippet {name}", _listing(name)) for name in SNIPPETS)
+        controls = [self.listing.widget, self.decision, row([self.shape, self.run]), self.panel.widget]
+        super().__init__("audit", [Panel(head).widget, row([self.snippet, self.score]), *controls], static)
+
+    def check(self, snippet: str, decision: str, shape: Shape | str) -> Attempt:
+        """Grades one answer, such as `check("a", "guard", "4, 2^30")`. The result has `.passed`."""
+        result = judge(snippet, decision, shape)
+        name = AUDIT.parse({"snippet": snippet})["snippet"]
+        if result.tried.verdict == "bug":
+            about_shape = "✓ It breaks the snippet."
+        elif result.shape_is_right:
+            about_shape = "✓ The snippet is clean there."
+        else:
+            about_shape = "✗ It does not break the snippet, but another shape does."
+        body = para(f"<b>Your decision:</b> {f'✗ {result.complaint}' if result.complaint else '✓ Right.'}")
+        body += para(f"<b>Your shape:</b> {about_shape}")
+        if result.passed:
+            self.solved.add(name)
+            self._count()
+            body += para(prose(SNIPPETS[name][1]))
+        body += fold("The snippet as it stands, at your shape", views.html(result.tried))
+        if result.evidence:
+            body += fold("The run that fails", views.html(result.evidence))
+        runs = {" x ".join(f"{size:,}" for size in sizes): run for sizes, run in result.edit.items()}
+        body += fold("Your decision, at each shape that was run", views.table(runs).html)
+        head = f"Snippet {name}: {'passed' if result.passed else 'not yet'}"
+        colour, sign = (GREEN, "✓") if result.passed else (RED, "✗")
+        return Attempt(card(colour, f"<b>{sign} {escape(head)}</b>", body), head, result.passed, result.tried)
+
+    def _count(self) -> None:
+        left = ", ".join(name for name in SNIPPETS if name not in self.solved)
+        self.score.value = f"Still to do: {left}" if left else "All done."
+
+    def _open(self) -> None:
+        self.decision.index, self.shape.value = None, ""
+        self.listing.show(_listing(self.snippet.value))
+        self._count()
+        self._preview()
+
+    def _preview(self) -> None:
+        self.panel.show(self._edit())
+
+    def _edit(self) -> str:
+        if self.decision.value in (None, "leave"):
+            return ""
+        before = AUDIT.source(snippet=self.snippet.value)
+        after = AUDIT.source(snippet=self.snippet.value, decision=self.decision.value)
+        return aside("Your decision makes this edit:") + views.diff(before, after).html
+
+    def _run(self) -> None:
+        self.panel.compute(self._answer)
+
+    def _answer(self) -> str:
+        if self.decision.value is None or not self.shape.value.strip():
+            raise LabkitError("choose a decision, and type a shape such as `1000, 2^20`")
+        return self._edit() + self.check(self.snippet.value, self.decision.value, self.shape.value).html
+
+
+def audit() -> Auditor:
+    """Eight snippets to review, some of them harmless. Make it the last line of a cell.
+
+    Each needs "widen", "cast first", "guard" or "leave". The decision is made as an edit, which is run at
+    the boundaries, and the learner's shape is run too. In code, `.check(snippet, decision, shape)` grades.
+    """
+    return Auditor()
+
+
+def _listing(snippet: str) -> str:
+    return views.show_source(AUDIT, snippet=snippet).html
