@@ -1,11 +1,11 @@
 #include "labkit.cuh"
 
-// The gradients of out = x + w * (y - x), given dout, the gradient of out.
-extern "C" __global__ void lerp_backward(const T* weight, bool one_weight,
-                                         const T* dout, T* dx, T* dy,
-                                         int out_size,
-                                         int x_size,
-                                         int y_size) {
+// The backward pass of out = x + w * (y - x).
+extern "C" __global__ void lerp_backward(
+        const T* weight, bool one_weight, const T* dout, T* dx, T* dy,
+        int out_size,
+        int x_size,
+        int y_size) {
     GRID_LOOP(int64_t, i, out_size) {
         Math w = weight[one_weight ? 0 : i];
         Math g = dout[i];
@@ -21,7 +21,7 @@ extern "C" __global__ void plan(int64_t numel, int64_t weights,
     if (weights == 1) {
         out_size = numel;
     } else {
-        int expanded = numel;  // the weight is first expanded to full size
+        int expanded = numel;  // the weight, at full size
         out_size = expanded;
     }
     launch_1d(out_size, blocks, threads);
