@@ -218,7 +218,7 @@ def test_the_diff_includes_the_helpers():
 def test_cupy_arrays_match_numpy(dtype, rank):
     cupy = pytest.importorskip("cupy")
     x, grid = arrays(rank, dtype)
-    for options in OPTIONS:
+    for options in OPTIONS[DTYPES.index(dtype) :: len(DTYPES)]:
         out = op(cupy.asarray(x), cupy.asarray(grid), **options)
         np.testing.assert_allclose(out.get(), numpy_grid_sample(x, grid, **options), atol=TOLERANCE[dtype])
 

@@ -122,7 +122,7 @@ _RANGE = ("at >= -INT_MAX - 1 && at <= INT_MAX - 1", "at >= -1 && double(at) < d
 
 EDGES = Exercise(
     name="grid_sample/edges",
-    task="These are the helpers that upstream's kernel calls, and three of their lines still assume 32 bits. "
+    task="The kernel calls these helpers, and three of their lines still assume 32 bits. "
     "Make them right for an image of any width.",
     starter=_text("edges.cuh") + '\n#include "upstream.cu"  // the kernel and its launcher\n',
     solution=Candidate(
@@ -150,6 +150,7 @@ EDGES = Exercise(
     hints=(
         "Which value can be larger than any of the three tensors?",
         "Look for `int` and `INT_MAX`. A position needs keeping only if it is from -1 up to `size`.",
+        "A `float` cannot hold every size, so compare the position with the size as `double` values.",
     ),
     cases=[
         _SMALL | {"padding": "reflection"},
