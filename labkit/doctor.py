@@ -13,6 +13,7 @@ from pathlib import Path
 from labkit import gpu, workbook
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel, cache, nvrtc
+from labkit.ops import recordings
 
 _REINSTALL = "In a checkout of the project, run `python -m pip install .` again."
 _PROBE = 'extern "C" __global__ void probe(int* out) { *out = 1; }'
@@ -131,7 +132,7 @@ def _gpu() -> Check:
 
 def _recordings() -> Check:
     ops = Path(__file__).with_name("ops")
-    found = {*ops.rglob("record*.json*"), *ops.rglob("record*/*.json*")}
+    found = list(ops.glob("*/recordings.json"))
     if not found:
         return Check("Recordings", False, "none, so the backend `recorded` has nothing to show", _REINSTALL)
     return Check("Recordings", True, f"{len(found)} files of runs on a real GPU")
