@@ -131,8 +131,7 @@ def _gpu() -> Check:
 
 
 def _recordings() -> Check:
-    ops = Path(__file__).with_name("ops")
-    found = list(ops.glob("*/recordings.json"))
+    found = list(Path(__file__).with_name("ops").rglob(recordings.FILE))
     if not found:
         return Check("Recordings", False, "none, so the backend `recorded` has nothing to show", _REINSTALL)
     return Check("Recordings", True, f"{len(found)} files of runs on a real GPU")
