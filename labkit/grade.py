@@ -1,15 +1,13 @@
 """Grades an exercise by running the learner's source, so any right answer passes."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from labkit import ops
 from labkit.errors import LabkitError
+from labkit.kernel.source import tokens
 from labkit.ops.base import Candidate, Exercise, Op, Settings
 from labkit.report import Report
-
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -60,8 +58,5 @@ def _complaint(exercise: Exercise, op: Op, case: Settings, report: Report) -> st
 
 
 def _recognise(exercise: Exercise, source: str) -> Candidate | None:
-    def tokens(text: str) -> list[str]:
-        return re.findall(r"\w+|\S", _COMMENT.sub(" ", text))
-
     candidates = (exercise.solution, *exercise.half_fixes)
     return next((known for known in candidates if tokens(exercise.source(known)) == tokens(source)), None)

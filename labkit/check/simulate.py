@@ -66,7 +66,8 @@ def simulate(
     report = Report(kernel.name or kernel.file, "bug", {}, evidence, sources=_sources(kernel, program))
     report = replace(report, handed_on=planned.handed_on() if planned else ())
     builds = () if host else (main,) if kernel.is_ptx else BUILDS
-    jobs = {build: Job(kernel, launch, arguments, expect, debug=build == "debug") for build in builds}
+    inputs = frozenset(launch.tensors.keys() - expect.keys() if expect else ())
+    jobs = {build: Job(kernel, launch, arguments, expect, inputs, build == "debug") for build in builds}
     if refusal := _refusal(launch, program):
         return Simulated(_refused(report, refusal, launch, expect, planned), jobs if launch.refusal() else {})
 
@@ -107,9 +108,7 @@ def simulate(
         answer=first.comparison.answer,
         printed="" if refusal_in(simulation) else "".join(simulation.printed),
     )
-    inputs = frozenset(
-        n for n, m in simulation.tensors.items() if expect and n not in expect and not m.was_written
-    )
+    inputs -= {name for name, memory in simulation.tensors.items() if memory.was_written}
     jobs = {build: replace(job, read_only=inputs) for build, job in jobs.items()}
     return Simulated(report, {} if "hang" in outcome.values() else jobs)
 

@@ -31,7 +31,7 @@ def search_sizes(
     doubt = ""
     try:
         for size in sorted(size for size in search.scan(top) | {start or 1} if 1 <= size <= top):
-            search.fails(size)
+            search.attempt(size)
         search.narrow_down()
     except _Inconclusive as error:
         doubt = str(error)
@@ -85,8 +85,8 @@ class _Search:
         edges = {*_EDGES, *(self.crossing(measure, edge, top) for measure in measures for edge in _EDGES)}
         return sizes | {edge + step for edge in edges for step in (-1, 0, 1)}
 
-    def fails(self, size: int, stop: int | None = None) -> int | None:
-        """Runs the first launchable size from here on, and returns it. None if there is none before `stop`."""
+    def attempt(self, size: int, stop: int | None = None) -> int | None:
+        """Runs the next size that gives a launch, and returns it; None if there is none before `stop`."""
         found = self.near(size, stop)
         if found and found[0] not in self.tried:
             report = self.run(found[1])
@@ -105,14 +105,14 @@ class _Search:
             ceiling = high
             while ceiling - low > 1:
                 middle = (low + ceiling) // 2
-                ran = self.fails(middle, ceiling)
+                ran = self.attempt(middle, ceiling)
                 if ran is None or ran in self.failed:
                     ceiling = middle
                 else:
                     low = ran
             high = min(self.failed)
             for power in range(1, high.bit_length() - 3, 3):
-                self.fails(high - 2**power, high)
+                self.attempt(high - 2**power, high)
             if min(self.failed) == high:
                 return
 

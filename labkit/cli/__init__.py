@@ -6,13 +6,16 @@ import traceback
 
 import click
 
-from labkit.cli import kernels, workbook
+from labkit.cli import gpu, kernels, workbook
 from labkit.errors import LabkitError
 
 _INTERRUPTED, _BROKEN = 130, 70
 
 
-@click.group(commands=[*kernels.COMMANDS, *workbook.COMMANDS], context_settings={"max_content_width": 100})
+@click.group(
+    commands=[*kernels.COMMANDS, *gpu.COMMANDS, *workbook.COMMANDS],
+    context_settings={"max_content_width": 100},
+)
 @click.version_option(package_name="labkit")
 def labkit() -> None:
     """Finds 32-bit index overflow in CUDA kernels, at true size, with or without a GPU.

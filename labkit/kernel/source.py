@@ -13,6 +13,7 @@ from labkit.text import read_text, tidy
 MAX_SOURCE_BYTES = 2**20  # a .cu file or one header
 MAX_PTX_BYTES = 2**24
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
+_TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,11 @@ class Kernel:
     def texts(self) -> dict[str, str]:
         """File name to text, the main file first."""
         return {self.file: self.source} | dict(self.headers)
+
+
+def tokens(source: str) -> list[str]:
+    """What is left of source when comments and layout are set aside."""
+    return [token for token in _TOKEN.findall(source) if not token.startswith(("//", "/*")) and token != "\\"]
 
 
 def _gather(

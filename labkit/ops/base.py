@@ -1,6 +1,5 @@
 """What every op provides. An op is a folder with its `.cu` files and a subclass of `Op`."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from labkit import check, gpu
 from labkit.check import Step
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel
-from labkit.ops.recordings import recorded_report
+from labkit.ops import recordings
 from labkit.report import Report
 
 VERSIONS = ("buggy", "upstream", "fixed", "tuned")
@@ -97,9 +96,12 @@ class Op:
 
     def path(self, version: str, settings: Settings) -> Path:
         """The version's file. Where upstream's fix is complete, `upstream` is fixed.cu."""
-        folder = Path(inspect.getfile(type(self))).parent
-        own = folder / f"{version}.cu"
-        return folder / "fixed.cu" if version == "upstream" and not own.exists() else own
+        own = self.folder / f"{version}.cu"
+        return self.folder / "fixed.cu" if version == "upstream" and not own.exists() else own
+
+    @property
+    def folder(self) -> Path:
+        return Path(__file__).with_name(self.name.partition("/")[0])
 
     @property
     def versions(self) -> tuple[str, ...]:
@@ -153,7 +155,10 @@ class Op:
         parsed = self.parse(settings)
         steps = self.steps(self.code(version, parsed, source), version, parsed)
         if backend == "recorded":
-            report = recorded_report(self.path(version, parsed).parent, steps)
+            if arch or not guards:
+                raise LabkitError("a recording has its own target, and its guards were on")
+            entry = recordings.read(self.folder).get(recordings.fingerprint(self.name, parsed, steps))
+            report = recordings.recorded_report(entry, steps)
         else:
             arch = check.target(backend, arch, guards)
             report = check.run_steps(steps, backend, arch, guards, progress)

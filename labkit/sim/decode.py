@@ -1,5 +1,6 @@
 """Turns parsed PTX into a Program: inlines calls, lays out memory and decodes each instruction once."""
 
+import itertools
 import re
 import struct
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from labkit.binding import Parameter
 from labkit.errors import LabkitError
 from labkit.report import Site
 from labkit.sim import flow, isa
-from labkit.sim.dwarf import Scope, read_scopes
+from labkit.sim.dwarf import Scope, SourceVariable, read_scopes
 from labkit.sim.isa import Unsupported
 from labkit.sim.parse import Address, Declaration, Function, Module, Position, Statement, parse
 from labkit.sim.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Program
@@ -94,6 +95,7 @@ class _Decoder:
         for statement in call.function.body:
             self.position = statement.position or first or (self.file, statement.ptx_line)
             if statement.opcode == "label":
+                self.name_registers(call.scope.moves.get(str(statement.operands[0]), {}))
                 self.emit("label", "", labels=(f"{statement.operands[0]}{call.suffix}",))
                 continue
             if statement.guard:
@@ -111,6 +113,14 @@ class _Decoder:
             else:
                 self.statement(statement)
         self.emit("label", "", labels=(f"return{call.suffix}",))
+
+    def name_registers(self, variables: dict[str, SourceVariable]) -> None:
+        """Names what the straight-line code before a label has put in these registers."""
+        for register, variable in variables.items():
+            for instruction in itertools.takewhile(lambda i: i.kind != "branch", reversed(self.code)):
+                if instruction.targets[:1] == (register + self.call.suffix,):
+                    instruction.variable = instruction.variable or variable
+                    break
 
     def statement(self, statement: Statement) -> None:
         try:

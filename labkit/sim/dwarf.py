@@ -43,6 +43,8 @@ class Scope:
 
     parameters: list[SourceVariable] = field(default_factory=list)
     registers: dict[str, SourceVariable] = field(default_factory=dict)
+    # A variable that moves between registers: by label, those that it has just been given.
+    moves: dict[str, dict[str, SourceVariable]] = field(default_factory=dict)
     frame: dict[tuple[str, int], SourceVariable] = field(default_factory=dict)  # by local symbol and offset
 
 
@@ -135,9 +137,10 @@ class _Reader:
                 scope.parameters = [self.variable(e) for e in entry.children if e.tag == _PARAMETER]
                 for inner in _descendants(entry):
                     if inner.tag in (_PARAMETER, _VARIABLE) and (variable := self.variable(inner)).file:
-                        for place in self.places(inner):
+                        for label, place in self.places(inner):
                             if isinstance(place, str):
-                                scope.registers.setdefault(place, variable)
+                                names = scope.moves.setdefault(label, {}) if label else scope.registers
+                                names.setdefault(place, variable)
                             elif place:
                                 scope.frame[place] = variable
         return scopes
@@ -149,15 +152,16 @@ class _Reader:
         source = entry.attributes.get(_ORIGIN) or entry.attributes.get(_SPECIFICATION)
         return self.get(self.entries[source], attribute) if source else None
 
-    def places(self, entry: _Entry) -> Iterator[str | tuple[str, int] | None]:
+    def places(self, entry: _Entry) -> Iterator[tuple[str | None, str | tuple[str, int] | None]]:
+        """Where a variable lives: throughout, or from each of several labels on."""
         location = entry.attributes.get(_LOCATION)
         if not isinstance(location, int):
-            yield location
+            yield None, location
             return
         self.lists.at = location
-        while self.lists.at in self.lists.labels:  # a range of code, and the place within it
+        while label := self.lists.labels.get(self.lists.at):
             self.lists.at += 16
-            yield self.lists.location(self.lists.fixed(2))
+            yield label, self.lists.location(self.lists.fixed(2))
 
     def variable(self, entry: _Entry) -> SourceVariable:
         spelled, dtype, pointer = self.type(self.get(entry, _TYPE))

@@ -74,7 +74,7 @@ def _run(batch: Batch) -> None:
                 execute(batch, instruction)
         if not len(group.lanes):
             continue
-        simulation.steps += (len(block.instructions) + 1) * (1 + len(group.lanes) // LANES_PER_STEP)
+        simulation.steps += block.cost * (1 + len(group.lanes) // LANES_PER_STEP)
         batch.instructions_run += len(block.instructions) + 1
         if block.closes and block.closes in watches and not watches[block.closes].end_trip():
             return

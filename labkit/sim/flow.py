@@ -3,6 +3,7 @@
 from labkit.sim.program import Block, Instruction, Loop, Program
 
 _MAX_BLOCK = 64  # dead registers are freed between blocks
+_COSTS = {"move": 0, "load": 6, "store": 6, "atomic": 20, "shuffle": 4, "collective": 8}  # against an add's 1
 
 
 def arrange(program: Program, code: list[Instruction]) -> None:
@@ -19,6 +20,7 @@ def arrange(program: Program, code: list[Instruction]) -> None:
     program.blocks = sorted(place, key=lambda b: [*keys[b], float("inf") if b.closes else place[b]])
     for rank, block in enumerate(program.blocks):
         block.rank = rank
+        block.cost = 1 + 3 * bool(block.closes) + sum(_COSTS.get(i.kind, 1) for i in block.steps)
         for instruction in block.steps:
             program.instructions.append(instruction)
             instruction.id = len(program.instructions)

@@ -22,7 +22,7 @@ class Facts:
 
     linear: frozenset[str]  # registers carried round the loop that can be advanced
     steering: frozenset[Name]  # what branches and addresses depend on
-    control: frozenset[str]  # carried registers that branches depend on
+    control: dict[str, int]  # carried registers that branches depend on, and the bits of each that count
     comparisons: frozenset[Instruction]  # of linear values: each flips at a trip that can be computed
     arithmetic: frozenset[Instruction]  # narrow results that change: each may wrap
     compared: frozenset[Instruction]  # those of them that a comparison depends on
@@ -84,6 +84,11 @@ class _Graph:
             i for n in self.behind([name], sums) for i in self.setters[n] if i.name in ("add", "sub", "mad")
         ]
         return any(name in self.behind(adder.sources, sums) for adder in adders)
+
+    def mask(self, register: str) -> int:
+        """PTX keeps a one-byte variable in a wider register, whose high bits are then of no account."""
+        types = (i.variable.dtype for i in self.setters[register] if i.variable and not i.variable.pointer)
+        return 0xFF if any(dtype and dtype.itemsize == 1 for dtype in types) else -1
 
     def under(self, block: Block) -> set[Block]:
         """The blocks that run, or run more often, depending on this block's branch."""
@@ -173,7 +178,7 @@ def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]])
     return Facts(
         linear=frozenset(name for name in graph.carried - bent if isinstance(name, str)),
         steering=frozenset(control | graph.behind(addresses)),
-        control=frozenset(name for name in graph.carried & control if isinstance(name, str)),
+        control={name: graph.mask(name) for name in graph.carried & control if isinstance(name, str)},
         comparisons=frozenset(comparisons),
         arithmetic=frozenset(arithmetic),
         compared=frozenset(i for i in arithmetic if i.targets[0] in compared and i.targets[0] not in bent),

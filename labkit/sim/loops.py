@@ -10,7 +10,7 @@ from labkit.sim.exact import Reading, settle
 from labkit.sim.induction import Facts, analyse
 from labkit.sim.memory import TensorMemory
 from labkit.sim.program import Instruction, Loop
-from labkit.sim.state import Batch
+from labkit.sim.state import LANES_PER_STEP, Batch
 from labkit.sim.values import Group, Lanes, Value, spread
 
 _FIRST_LOOK = 3  # trips before a loop is analysed
@@ -18,6 +18,7 @@ _PATIENCE = 64  # trips before skipping one that data may end or steer
 _WORTH = 1_000  # instructions that a first jump must save
 _WORTH_IF_SMALL = 20_000  # ... in a launch of few threads, or a loop that data may end or steer
 _SMALL_LAUNCH = 4096
+_LOOK_STEPS = 40  # what working out one jump costs
 _FAR = 2**44
 
 
@@ -105,10 +106,10 @@ class Watch:
         if facts.waits or self.batch.rules.exact_path:
             return False
         batch, lane = self.batch, int(group.lanes[0])
-        state: list[Hashable] = [
-            lane,
-            *(int(group.registers[n].bits[0]) for n in facts.control if n in group.registers),
-        ]
+        state: list[Hashable] = [lane]
+        state += (
+            int(group.registers[n].bits[0]) & m for n, m in facts.control.items() if n in group.registers
+        )
         if facts.reads_memory:
             state += [
                 batch.rewrites,
@@ -131,6 +132,7 @@ class Watch:
 
     def skip(self, facts: Facts, group: Group) -> None:
         batch, simulation, lanes = self.batch, self.batch.simulation, group.lanes
+        simulation.steps += _LOOK_STEPS * (1 + len(lanes) // LANES_PER_STEP)
         risky = facts.drifts or facts.data_exit
         strides, steady = self.strides(facts, lanes)
         flip, wrap = self.horizons(facts, lanes)

@@ -43,6 +43,7 @@ class Block:
     instructions: list[Instruction] = field(default_factory=list)
     branch: Instruction | None = None
     successors: list["Block"] = field(default_factory=list)
+    cost: int = 0  # in steps
     rank: int = 0  # the lanes at the lowest rank run first
     live: frozenset[str] = frozenset()  # registers needed on entry
     heads: "Loop | None" = None

@@ -14,7 +14,7 @@ from labkit.sim.memory import Region, Scratch, TensorMemory
 from labkit.sim.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Program
 from labkit.sim.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread
 
-# One step is an instruction on up to LANES_PER_STEP lanes. The limit is a count, so that every machine
+# One step is an add on up to LANES_PER_STEP lanes. The limit is a count, so that every machine
 # gives the same verdict; it is some ten seconds of work.
 MAX_STEPS = 1_000_000
 LANES_PER_STEP = 2048

@@ -1,0 +1,109 @@
+"""Times the simulator, for the figures in docs/simulator.md. Run it on an idle machine: `make bench`."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import labkit
+from labkit import ops
+
+ROOT = Path(__file__).parents[1]
+# Runs a notebook's cells as its kernel would, and prints that process's peak memory in MB.
+NOTEBOOK = """
+import contextlib, io, json, resource, sys
+import ipykernel.zmqshell, IPython
+shell = IPython.InteractiveShell.instance()
+with contextlib.redirect_stdout(io.StringIO()):
+    for cell in json.load(open(sys.argv[1], encoding="utf-8"))["cells"]:
+        if cell["cell_type"] == "code":
+            shell.run_cell("".join(cell["source"])).raise_error()
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6)
+"""
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def warm(work: Callable[[], object]) -> float:
+    work()
+    return statistics.median(seconds(work) for _ in range(3))
+
+
+def show(what: str, times: dict[str, float]) -> None:
+    slowest = max(times, key=lambda label: times[label])
+    print(
+        f"{what:44} median {statistics.median(times.values()):5.2f} s, worst {times[slowest]:5.2f} s ({slowest})"
+    )
+
+
+def reports() -> None:
+    for name in (name for name in ops.names() if "/" not in name):
+        op = ops.get(name)
+        runs = {f"{v}, {p.label}": partial(op.run, v, **p.settings) for v in op.versions for p in op.presets}
+        show(f"{name}: {len(runs)} reports, once compiled", {label: warm(run) for label, run in runs.items()})
+    sizes = {f"2^{k}": warm(partial(ops.get("lerp").run, "fixed", shape=2**k)) for k in range(10, 45, 2)}
+    show("lerp, fixed, 2^10 to 2^44 elements", sizes)
+
+
+def cold() -> None:
+    def run(*words: str) -> float:
+        with tempfile.TemporaryDirectory() as cache:
+            command, env = [sys.executable, "-m", "labkit", *words], os.environ | {"LABKIT_CACHE": cache}
+            return seconds(partial(subprocess.run, command, env=env, capture_output=True))
+
+    show("labkit run, new process, empty cache", {n: run("run", n) for n in ops.names() if "/" not in n})
+    kernels = sorted((ROOT / "tests" / "cases").glob("*/*.cu"))
+    launches = {
+        f"{k.parent.name}/{k.stem}": (str(k), "--launch", str(k.with_name("launch.json"))) for k in kernels
+    }
+    show(
+        "labkit check, new process, empty cache",
+        {label: run("check", *words) for label, words in launches.items()},
+    )
+
+
+def own_kernels() -> None:
+    kernels = sorted((ROOT / "tests" / "cases").glob("*/*.cu"))
+    checks = {
+        f"{k.parent.name}/{k.stem}": partial(labkit.check_kernel, k, k.with_name("launch.json"))
+        for k in kernels
+    }
+    show(
+        f"{len(checks)} kernels of tests/cases, once compiled",
+        {label: warm(run) for label, run in checks.items()},
+    )
+    folder = ROOT / "tests" / "cases" / "quarter_step"
+    text = (folder / "launch.json").read_text(encoding="utf-8")
+    launch = json.loads(text.replace("1900000000", '"n"').replace("927735", '"cdiv(n, 2048)"')) | {
+        "sizes": {"n": 1000}
+    }
+    show(
+        "--vary n",
+        {"quarter_step": seconds(partial(labkit.check_kernel, folder / "buggy.cu", launch, vary="n"))},
+    )
+
+
+def notebooks() -> None:
+    for path in sorted((ROOT / "notebooks").glob("*.ipynb")):
+        start = time.perf_counter()
+        peak = subprocess.run(
+            [sys.executable, "-c", NOTEBOOK, path], capture_output=True, text=True, check=True
+        )
+        print(f"{path.name:44} {time.perf_counter() - start:5.1f} s, {peak.stdout.split()[-1]} MB")
+
+
+if __name__ == "__main__":
+    reports()
+    own_kernels()
+    cold()
+    notebooks()
