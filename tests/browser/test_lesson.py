@@ -5,11 +5,14 @@ It is one test, so that parallel workers do not each start a server and a browse
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 import labkit
+from labkit.kernel import nvrtc
 
 
+@pytest.mark.skipif(nvrtc.version() is None, reason="compiles an edit, which needs NVRTC")
 def test_a_learner_works_through_lesson_01(page):
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_role("menu").get_by_text("Run All Cells", exact=True).click()
@@ -76,13 +79,17 @@ def enter(explorer, size):
 
 def shows_run(explorer, verdict, size, version="buggy"):
     shows(explorer, re.compile(rf"{verdict}\s+lerp \({version}\) shape={size} "))
-    expect(explorer.get_by_role("img", name=re.compile(rf"\({version}\) shape={size} "))).to_be_visible()
+    expect(
+        explorer.get_by_role("img", name=re.compile(rf"\({version}\) shape={size} ")).first
+    ).to_be_visible()
 
 
 def explore(page):
     explorer = controls(page, "labkit.explore(")
     shows_run(explorer, "Bug", 2**31)
-    expect(output(page, "labkit.explore(").get_by_role("img")).to_have_count(1)  # the static copy is hidden
+    static_copy = output(page, "labkit.explore(").locator("[class^='labkit-']").last
+    expect(static_copy).to_contain_text("lerp (buggy)")
+    expect(static_copy).to_be_hidden()
     # Each size differs from the one before, so an old result cannot pass for a new one.
     for typed, verdict, size in [
         ("2^31+1", "Bug", 2**31 + 1),
@@ -95,7 +102,7 @@ def explore(page):
         shows_run(explorer, verdict, size)
     shows(explorer, "out_size should be 2,147,483,648, but in 32 bits it is -2,147,483,648")
     shows(explorer, "12.0 GiB")
-    expect(explorer.get_by_role("img", name=re.compile(r"dx \(.*?never written"))).to_be_visible()
+    expect(explorer.get_by_role("img", name=re.compile(r"dx \(.*?never written")).first).to_be_visible()
 
     enter(explorer, "<b>lots</b>")
     shows(explorer, re.compile(r"This cannot run[\s\S]*<b>lots</b>"))
