@@ -1,13 +1,14 @@
 #include "labkit.cuh"
 
-// The routine underneath. x is [before, length, after], and out is [length, before, after].
+// The routine underneath. x is [before, length, after], and out holds `length` pieces in a row.
 template <class Index>
-__device__ void split(const T* x, T* out, Index total, Index before, Index length, Index after) {
+__device__ void split(const T* x, T* out, int64_t piece_size,
+                      Index total, Index length, Index after) {
     for (size_t item = 0; item < size_t(total); item++) {
         Index i = item;
         Index outer = i / (length * after);
-        Index piece = i / after - outer * length;
-        out[(int64_t(piece) * before + outer) * after + i % after] = x[i];
+        T* piece = out + (i / after - outer * length) * piece_size;
+        piece[outer * after + i % after] = x[i];
     }
 }
 
@@ -17,5 +18,5 @@ extern "C" __global__ void unstack(const T* x, T* out,
     if (numel == 0) return;
     int total = numel;
     int after = total / (before * length);
-    split<int>(x, out, total, before, length, after);
+    split<int>(x, out, numel / length, total, length, after);
 }
