@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from labkit.report import Report
     from labkit.testing import assert_clean
     from labkit.views import bits, diff, picture, plot_outcomes, show_source, table
+    from labkit.widgets.audit import audit
     from labkit.widgets.exercises import exercise
     from labkit.widgets.explorer import browse, explore
     from labkit.widgets.prediction import predict
@@ -25,6 +26,7 @@ __all__ = [
     "Struct",
     "Tensor",
     "assert_clean",
+    "audit",
     "bits",
     "browse",
     "check_kernel",
@@ -50,6 +52,7 @@ _HOMES = {
     "Struct": "launch.Struct",
     "Tensor": "launch.Tensor",
     "assert_clean": "testing.assert_clean",
+    "audit": "widgets.audit.audit",
     "bits": "views.bits",
     "browse": "widgets.explorer.browse",
     "check_kernel": "check.own.check_kernel",

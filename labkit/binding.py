@@ -100,6 +100,8 @@ def _scalar(offset: int, dtype: np.dtype[Any], value: Any, name: str) -> Cell:
         raise LabkitError(f"{name} must be a number, not {value!r}")
     carried = value if isinstance(value, Carried) else None
     number = value.machine if isinstance(value, Carried) else value
+    if isinstance(number, int) and number.bit_length() > 128:
+        raise LabkitError(f"{name} has more than 128 bits")
     if is_float(dtype) or dtype.kind == "b":
         with np.errstate(over="ignore"):
             return Cell(offset, size, int(np.array(float(number), dtype).view(f"u{size}")))

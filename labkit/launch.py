@@ -37,7 +37,7 @@ def dtype_of(name: Any) -> np.dtype[Any]:
     """The NumPy type called `name`. Only exact names count: to NumPy, "float" and "int" have 64 bits."""
     try:
         return DTYPES[name if isinstance(name, str) else np.dtype(name).name]
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, ValueError):
         raise LabkitError(f"unknown dtype {name!r}: use one of {', '.join(DTYPES)}") from None
 
 
@@ -74,6 +74,8 @@ class Tensor:
         put(self, "set", {whole(index, "an index in set"): value for index, value in self.set.items()})
         if self.nbytes > MAX_TENSOR_BYTES:
             raise LabkitError(f"a tensor of shape {list(self.shape)} is past the limit of 2^50 bytes")
+        if not 0 <= whole(self.offset, "offset") < 2**20:
+            raise LabkitError(f"offset must be from 0 to 2^20 - 1 elements, not {self.offset}")
         for index, value in self.set.items():
             if not 0 <= index < self.size:
                 raise LabkitError(f"set: index {index} is outside a tensor of {self.size} elements")
@@ -87,6 +89,8 @@ class Tensor:
                 raise LabkitError(f"unknown fill {self.fill!r}: use a number, zeros, arange or pattern")
             put(self, "period", {"zeros": 1, "pattern": PATTERN_PERIOD}.get(self.fill))
         elif self.is_array:
+            if self.fill.dtype.name not in DTYPES:
+                raise LabkitError(f"fill is an array of {self.fill.dtype}, not of real numbers")
             if self.fill.size != self.size:
                 raise LabkitError(f"fill has {self.fill.size} elements, but the shape has {self.size}")
         elif not callable(self.fill):
@@ -96,6 +100,8 @@ class Tensor:
     def _require_fits(self, value: Any, what: str) -> None:
         if not isinstance(value, int | float | np.generic):
             raise LabkitError(f"{what} must be a number, not {value!r}")
+        if isinstance(value, int) and abs(value) >= 2**64:
+            raise LabkitError(f"{what} has more than 64 bits")
         if self.dtype.kind in "iu":
             limits = np.iinfo(self.dtype)
             if not limits.min <= whole(value, what) <= limits.max:

@@ -79,6 +79,7 @@ class TraceStep:
     note: str = ""  # "reads x[12]", "2,040 trips skipped", "the thread ends"
     marked: bool = False  # the value wrapped, or did its harm, here
     host: bool = False  # a line of the launcher, before the kernel starts
+    scope: str = ""  # tells one call of a device function from another; "" in the kernel itself
 
 
 @dataclass(frozen=True)

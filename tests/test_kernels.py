@@ -146,10 +146,14 @@ def opcode_table(names):
 def rows_that_agree(opcode, columns, type, got, want):
     """Bit for bit, except where PTX leaves room: which NaN, approximations, and a zero divisor."""
     name = opcode.partition(".")[0]
+    if name == "fns":  # an offset of -2^31 has no size in 32 bits
+        return (got == want) | (columns[2] == 2**31)
     if not opcodes.is_float(type):
         return (got == want) | (name in ("div", "rem") and not type.endswith("32") and columns[1] == 0)
     x, y = (bits[:, None].view(dtype_of(element(type))).astype(float) for bits in (got, want))
     agree = (x == y) & (np.signbit(x) == np.signbit(y)) | np.isnan(x) & np.isnan(y)
+    if opcode == "div.rp.ftz.f32":  # a GPU flushes before it rounds up to the least normal number
+        agree |= (x == 0) & (y == np.finfo(np.float32).tiny)
     if "approx" in opcode or "full" in opcode:
         relative = 2e-2 if "16" in type else 1e-3 if name == "tanh" else 4e-6
         absolute = 4e-6 if name in ("sin", "cos", "lg2") else 1e-7 if "16" in type else 1e-44
@@ -193,6 +197,7 @@ def test_every_opcode_matches_gpu():
     kernel, launch = opcode_table(names)
     inputs, results = (tensor.fill for tensor in on_gpu(launch).tensors.values())
     # Straight through CuPy: this kernel overflows on purpose, and labkit only launches clean ones here.
-    cupy.RawKernel(kernel.source, "table")(launch.grid, launch.block, (inputs, results))
+    # With -G, so that each instruction runs as written and is not merged with its neighbours.
+    cupy.RawKernel(kernel.source, "table", ("-G",))(launch.grid, launch.block, (inputs, results))
     if report := disagreements(names, results.get()):
         pytest.fail(report, pytrace=False)

@@ -45,7 +45,7 @@ def execute(
     simulation = sim.Simulation(program, launch, arguments, host=host, in_place=True)
     sim.run_blocks(simulation, range(launch.blocks))
     if simulation.fault:
-        raise LabkitError(findings.explain([(simulation, simulation.fault)], None)[0][0].message)
+        raise LabkitError(findings.explain([(simulation, simulation.fault)], None, kernel.file)[0][0].message)
     if why := simulation.gave_up or refusal_in(simulation):
         raise LabkitError(why)
 

@@ -1,5 +1,6 @@
 """Turns a simulation's events into findings, each with its thread's trace and one plain sentence."""
 
+import itertools
 from dataclasses import replace
 
 from labkit import sim
@@ -7,11 +8,10 @@ from labkit.check.launcher import Planned
 from labkit.report import Finding, Site, State, TraceStep
 
 _MAX_FINDINGS = 5
-_PLUMBING = "labkit.cuh"  # the ops' shared header: a trace leaves its lines out unless they are marked
 
 
 def explain(
-    events: list[tuple[sim.Simulation, sim.Event]], planned: Planned | None
+    events: list[tuple[sim.Simulation, sim.Event]], planned: Planned | None, main_file: str
 ) -> tuple[list[Finding], list[TraceStep]]:
     """One finding for each line to blame, and the trace of the first."""
     causes: dict[object, list[tuple[sim.Simulation, sim.Event]]] = {}
@@ -24,8 +24,8 @@ def explain(
         # Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
         simulation, event = min(shared, key=lambda pair: (not pair[1].fault, pair[1].sink == "store"))
         finding, steps = _follow(simulation, event, planned, traced=not findings)
-        findings.append(replace(finding, message=_sentence(finding, event)))
-        trace = trace or steps
+        findings.append(replace(finding, message=_sentence(finding, event, main_file)))
+        trace = trace or _step_over_headers(steps, main_file)
     return findings, trace
 
 
@@ -64,7 +64,7 @@ def _follow(
                 replace(site, bits=wrap.bits or 32, variable=wrap.name or None),
             )
         finding = _at(finding, site, exact, machine)
-    return finding, _tidy(steps)
+    return finding, steps
 
 
 def _at(finding: Finding, site: Site, exact: int | None, machine: int | None) -> Finding:
@@ -72,13 +72,29 @@ def _at(finding: Finding, site: Site, exact: int | None, machine: int | None) ->
     return replace(place, variable=site.variable, exact=exact, machine=machine)
 
 
-def _tidy(steps: list[TraceStep]) -> list[TraceStep]:
-    return [step for step in steps if step.file != _PLUMBING or step.marked]
+def _step_over_headers(steps: list[TraceStep], main_file: str) -> list[TraceStep]:
+    """Folds a visit to a header into the line that called it, unless something goes wrong there."""
+    kept: list[TraceStep] = []
+    for in_header, run in itertools.groupby(steps, key=lambda step: step.file != main_file):
+        visit = list(run)
+        if in_header and kept and not any(step.marked for step in visit):
+            visit = [replace(kept[-1], changed=(), note=step.note) for step in visit]
+        for step in visit:
+            if kept and (step.file, step.line, step.host) == (kept[-1].file, kept[-1].line, kept[-1].host):
+                last = kept.pop()
+                note = "; ".join(filter(None, (last.note, step.note)))
+                changed = {variable.name: variable for variable in last.changed + step.changed}
+                step = replace(
+                    last, changed=tuple(changed.values()), note=note, marked=last.marked or step.marked
+                )
+            kept.append(step)
+    return kept
 
 
-def _sentence(finding: Finding, event: sim.Event) -> str:
-    there = f"line {finding.use_line}" + (
-        f" of {finding.use_file}" if finding.use_file != finding.file else ""
+def _sentence(finding: Finding, event: sim.Event, main_file: str) -> str:
+    here, there = (
+        f"line {line}" + f" of {file}" * (file != main_file)
+        for line, file in ((finding.line, finding.file), (finding.use_line, finding.use_file))
     )
     place = (
         f"{event.tensor}[{event.machine:,}]"
@@ -109,7 +125,7 @@ def _sentence(finding: Finding, event: sim.Event) -> str:
         return harm[0].upper() + harm[1:] + "."
     subject = f"`{finding.variable}`" if finding.variable else "a value"
     return (
-        f"On line {finding.line}, {subject} should be {finding.exact:,}, but in {finding.bits} bits it is "
+        f"On {here}, {subject} should be {finding.exact:,}, but in {finding.bits} bits it is "
         f"{finding.machine:,}, so {harm}."
     )
 

@@ -28,7 +28,7 @@ def probes(launch: Launch, expect: Mapping[str, Expect], spread: int) -> dict[st
 def likely_blocks(simulation: sim.Simulation, expect: Mapping[str, Expect]) -> set[int]:
     """The block of each probe, if work item k goes to thread k. The search takes over where it does not."""
     blocks: set[int] = set()
-    for name, elements in simulation.probes.items():
+    for name, elements in simulation.probes.items() if expect else ():
         index = np.array(elements[:64], np.int64)
         item = expect[name].item if name in expect else None
         items = item(index) if item and elements else index

@@ -1,5 +1,5 @@
 """Simulates a launch in both builds, and decides the verdict. The debug build says whether the source has
-a bug, and where; the optimised build says what a GPU will do with it."""
+a bug, and where; the optimized build says what a GPU will do with it."""
 
 import contextlib
 from collections.abc import Mapping
@@ -54,7 +54,7 @@ def simulate(
     host: bool = False,
     quick: bool = False,
 ) -> Simulated:
-    """`quick` leaves out the optimised build, whose outcome is then unknown."""
+    """`quick` leaves out the optimized build, whose outcome is then unknown."""
     expect = expect or {}
     program = program_of(kernel, True, None if host else arch)
     arguments = bind(kernel.name or kernel.file, program.parameters, launch)
@@ -81,14 +81,15 @@ def simulate(
         second = _Build(program_of(kernel, False, arch), launch, arguments, expect, host, first)
         outcome["optimized"] = second.outcome
         if not (events or bad) and second.outcome not in ("ok", "unknown"):
-            notes.append("Only the optimised build fails, so lines are approximate.")
+            outcome["debug"] = "unknown" if first.simulation.skipped else first.outcome
+            notes.append("Only the optimized build was seen to fail, so lines are approximate.")
             events, bad = (
                 [(second.simulation, e) for e in second.simulation.bugs() if e.fault],
                 second.comparison.bad,
             )
         elif second.simulation.gave_up:
-            notes.append(f"Optimised build: {second.simulation.gave_up}")
-    found, trace = findings.explain(events, planned)
+            notes.append(f"Optimized build: {second.simulation.gave_up}")
+    found, trace = findings.explain(events, planned, next(iter(report.sources)))
     found += [findings.against_reference(*element) for element in bad]
     message = refusal_in(first.simulation) or first.doubt or ""
     verdict: Verdict = "bug" if found else "inconclusive" if first.doubt else "clean"
@@ -114,7 +115,7 @@ def simulate(
 
 
 class _Build:
-    """One build, run and judged. `first` is the debug build, when this is the optimised one."""
+    """One build, run and judged. `first` is the debug build, when this is the optimized one."""
 
     def __init__(
         self,
@@ -131,7 +132,7 @@ class _Build:
         hints = reference.likely_blocks(simulation, expect)
         known = first.simulation.bugs() if first else []
         sim.sample(simulation, hints | {event.block for event in known})
-        if first is None or known or sim.misses_probes(simulation):
+        if first is None or known or (expect and sim.misses_probes(simulation)):
             sim.search(simulation)
         self.expect = expect
         self.comparison = reference.compare(simulation, expect, len(simulation.trips) == launch.blocks)
@@ -181,7 +182,7 @@ class _Build:
         simulation, notes = self.simulation, []
         if not simulation.program.debug:
             notes.append(
-                "This PTX is optimised, which can hide a bug or feign one. Make it with `nvcc -G -ptx`."
+                "This PTX is optimized, which can hide a bug or feign one. Make it with `nvcc -G -ptx`."
             )
         if simulation.cut_short:
             notes.append("The search for more blocks stopped at its limit of steps.")
@@ -203,8 +204,10 @@ def _refusal(launch: Launch, program: sim.Program) -> str | None:
 def _refused(
     report: Report, why: str, launch: Launch, expect: Mapping[str, Expect], planned: Planned | None
 ) -> Report:
-    message = f"The launch is refused: {why}."
-    found, trace = findings.explain(findings.launcher_events(planned, GRID_SLOTS) if planned else [], planned)
+    message, main_file = f"The launch is refused: {why}.", next(iter(report.sources))
+    found, trace = findings.explain(
+        findings.launcher_events(planned, GRID_SLOTS) if planned else [], planned, main_file
+    )
     untouched = reference.untouched(launch.tensors, expect)
     return replace(
         report,
@@ -221,7 +224,7 @@ def _launcher_report(step: Step, planned: Planned) -> Report:
     """The result when no kernel starts: there is none, or the launcher refused, died or had nothing to do."""
     simulation = planned.simulation
     refusal = refusal_in(simulation)
-    found, trace = findings.explain(findings.launcher_events(planned, None), planned)
+    found, trace = findings.explain(findings.launcher_events(planned, None), planned, step.kernel.file)
     untouched = reference.untouched(step.tensors, step.expect)
     outcome: Outcome
     if refusal is not None:

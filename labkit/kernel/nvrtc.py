@@ -98,6 +98,9 @@ def _explain(kernel: Kernel, flags: list[str], log: str) -> LabkitError:
         return LabkitError(f"NVRTC {version()} has no target {flags[-1].partition('=')[2]}; it has {known}")
     if "__nv_name_map" in log and f"{kernel.file}(" not in log:
         return LabkitError(f"{kernel.file} has no kernel named {kernel.name!r}:\n{log}")
+    if kernel.defines and "__nv_nvrtc_builtin_header.h(" in log:
+        first = log.splitlines()[0]
+        return CompileError(f"{first}\n\nA -D macro clashes with NVRTC's own header, as T does: rename it.")
     if _NEEDS_NVCC.search(log):
         log += "\n\n" + _MAKE_PTX.format(file=kernel.file, stem=Path(kernel.file).stem)
     return CompileError(log)

@@ -77,6 +77,8 @@ def _entry(kernel: Kernel, text: str) -> str:
     found = [s for s in symbols if not wanted or f"::{_plain_name(s)}".endswith(f"::{wanted}")]
     if len(found) == 1:
         return found[0]
+    if not symbols and kernel.is_ptx:
+        raise LabkitError(f"{kernel.file} is not PTX, or has no kernel: there is no `.entry` in it")
     if not symbols:
         raise LabkitError(
             f"{kernel.file} has no kernel. If it is a template, name it with its arguments, "

@@ -38,6 +38,7 @@ class _Call:
     suffix: str  # makes its registers and labels its own
     position: Position | None  # the caller's line, for code that has none
     callers: tuple[str, ...] = ()
+    owner: str = ""  # the suffix of the nearest call that has the user's lines
     aliases: dict[str, str] = field(default_factory=dict)  # its parameters, as the caller names them
 
 
@@ -270,7 +271,9 @@ class _Decoder:
         else:
             aliases = dict(zip((d.name for d in function.results + function.parameters), passed, strict=True))
             scope, position = self.scopes.get(name, Scope()), self.position
-            self.call = _Call(function, scope, self.fresh(""), position, (*caller.callers, name), aliases)
+            suffix = self.fresh("")
+            owner = suffix if any(statement.position for statement in function.body) else caller.owner
+            self.call = _Call(function, scope, suffix, position, (*caller.callers, name), owner, aliases)
             self.inline()
             self.call, self.position = caller, position
 
@@ -347,7 +350,7 @@ class _Decoder:
 
     def emit(self, *fields: Any, **named: Any) -> None:
         instruction, call = Instruction(*fields, **named), self.call
-        instruction.file, instruction.line = self.position
+        instruction.file, instruction.line, instruction.scope = *self.position, call.owner
         instruction.library = bool(self.module.files) and not call.function.has_lines
         if instruction.targets:
             instruction.variable = call.scope.registers.get(instruction.targets[0].removesuffix(call.suffix))

@@ -52,6 +52,7 @@ def _run(batch: Batch) -> None:
     parked: dict[Block, list[Group]] = {}  # at a barrier
     released: set[Block] = set()
     watches: dict[Loop, Watch] = {}
+    limit = MAX_STEPS // 4
     while ready or parked:
         if not ready:
             ready, parked, released = parked, {}, set(parked)
@@ -78,9 +79,12 @@ def _run(batch: Batch) -> None:
         batch.instructions_run += len(block.instructions) + 1
         if block.closes and block.closes in watches and not watches[block.closes].end_trip():
             return
-        if simulation.steps > MAX_STEPS and not simulation.in_place:
-            simulation.gave_up = f"The simulator reached its limit of {MAX_STEPS:,} steps."
-            return
+        # Once there is a bug, only its outcome is at stake, and that is worth fewer steps.
+        if simulation.steps > limit and not simulation.in_place:
+            if limit >= MAX_STEPS or simulation.bugs():
+                simulation.gave_up = f"The simulator reached its limit of {limit:,} steps."
+                return
+            limit = min(limit + MAX_STEPS // 4, MAX_STEPS)
         for successor, part in _branch(batch, block, group):
             ready.setdefault(successor, []).append(part)
 

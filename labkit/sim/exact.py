@@ -61,6 +61,8 @@ def _first_set(a: Lanes, b: Lanes | int) -> Lanes:
 
 
 def _origins(blame: Lanes, mask: Lanes) -> list[int]:
+    if not mask.any():
+        return []
     blame, mask = np.broadcast_arrays(blame, mask)
     return [origin for origin in np.unique(blame[mask]).tolist() if origin]
 
@@ -110,13 +112,15 @@ class Rules:
         return bool(large)
 
     def narrow(self, value: Value, size: int, instruction: Instruction) -> Value:
-        bits = value.bits.astype(UNSIGNED[size])
+        bits, exact = value.bits.astype(UNSIGNED[size]), value.exact
         if instruction.library:
             return Value(bits)
-        result = settle(bits, value.exact, instruction.id, [value.full_shadow], value.noise)
+        unpacks = size == 1 or (size == 2 and self.is_packed(instruction.sources[0]))
+        if unpacks:  # small signed numbers travel through memory and packed words as their unsigned bits
+            exact = np.where(exact == bits, Value(bits).exact, exact)
+        result = settle(bits, exact, instruction.id, [value.full_shadow], value.noise)
         if result.shadow:
-            result.noise |= self.excuse_large(result.shadow.exact, result.shadow.left_both)
-            result.noise |= size < 4 and self.unpacks(instruction)
+            result.noise |= self.excuse_large(result.shadow.exact, result.shadow.left_both) or unpacks
         return result
 
     def widen(self, value: Value, size: int, signed: bool, instruction: Instruction) -> Value:
@@ -135,6 +139,7 @@ class Rules:
         if not (shadow and variable and variable.dtype) or variable.pointer or value.bits.itemsize == 8:
             return value
         if variable.dtype.kind == "u":
+            self.excuse_large(shadow.exact, shadow.left_both)
             return Value(value.bits, shadow._replace(left_signed=shadow.left_both), value.noise)
         return settle(value.bits, shadow.exact, instruction.id, [shadow], value.noise)
 
@@ -154,6 +159,9 @@ class Rules:
         exact = _wide(instruction.opcode, [value.exact for value in inputs])
         if name == "sub" and bits.itemsize == 4:  # the distance between two free-running counters
             exact = np.where(exact < -(2**31), bits.view(np.int32), exact)
+            noise |= any(
+                ((s.left_signed == 0) & (s.exact > max(self.largest_index, 2**31))).any() for s in shadows
+            )
         return settle(bits, exact, instruction.id, shadows, noise)
 
     def signed(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
@@ -183,14 +191,15 @@ class Rules:
         for value, mask in (inputs, inputs[::-1]):
             if len(mask.bits) == 1 and mask.shadow is None:
                 keep = int(mask.exact[0])
-                if not self.program.debug and keep > 0 and keep.bit_count() >= 24 and bits.itemsize == 8:
-                    keep |= -1 << keep.bit_length()  # the optimiser's way to narrow and widen again
-                    if keep & -keep == -keep:
-                        return settle(
-                            bits, value.exact & keep, instruction.id, [value.full_shadow], value.noise
-                        )
-                elif value.shadow and keep & -keep == -keep != 0:
-                    return settle(bits, value.exact & keep, instruction.id, [value.shadow], value.noise)
+                # In `i & ~(size - 1)`, an unsigned size clears the high half of a 64-bit i as well. And the
+                # optimiser writes a narrowing that is widened again as a long mask.
+                in_half = keep.bit_length() == 32 and keep % 2 == 0 and keep.bit_count() > 8
+                widened = bits.itemsize == 8 and (
+                    in_half or (not self.program.debug and keep.bit_count() >= 24)
+                )
+                keep |= -1 << keep.bit_length() if widened else 0
+                if (value.shadow or widened) and keep & -keep == -keep != 0:
+                    return settle(bits, value.exact & keep, instruction.id, [value.full_shadow], value.noise)
         return Value(bits)
 
     def mix(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
@@ -221,6 +230,10 @@ class Rules:
             return Value(bits)
         if bits.itemsize < value.bits.itemsize:
             return self.narrow(value, bits.itemsize, instruction)
+        if source == "u32" and bits.itemsize == 8 and self.fell_below_zero(value, instruction):
+            self.signs[instruction.id] = False
+            exact = np.where(value.exact > -_SMALL, value.exact, value.machine(False))
+            return settle(bits, exact, instruction.id, [], noise=True)
         if value.shadow is None or bits.itemsize == value.bits.itemsize:
             return Value(bits, value.shadow, value.noise)
         return self.widen(value, bits.itemsize, source[0] == "s", instruction)
@@ -265,9 +278,22 @@ class Rules:
                 self.excuse_large(seen.exact, seen.blame)
                 self.listener(instruction, "store", seen.blame != 0, seen)
 
+    def fell_below_zero(self, value: Value, instruction: Instruction) -> bool:
+        """An unsigned `i - pad`. Ranges are tested that way, so it counts only as an address."""
+        plain = self.program.debug and not (value.shadow or value.noise or instruction.library)
+        return (
+            plain
+            and self.made_by(instruction.sources[0], "sub")
+            and bool((value.bits > 2**32 - _SMALL).any())
+        )
+
     def made_by(self, register: str, *names: str) -> bool:
-        producer = self.program.producer(register)
-        return isinstance(producer, Instruction) and producer.name in names
+        return any(i.name in names and i.space != "param" for i in self.program.all_producers(register))
+
+    def is_packed(self, register: str) -> bool:
+        while isinstance(producer := self.program.producer(register), Instruction) and producer.name == "cvt":
+            register = producer.sources[0]
+        return self.made_by(register, "ld", "shr", "or")
 
     def hashes(self, instruction: Instruction, bits: Lanes) -> bool:
         for source in instruction.sources[:2]:
@@ -277,13 +303,6 @@ class Rules:
                 if factor % 2 and abs(factor) > _HASH_MULTIPLIER[bits.itemsize]:
                     return True
         return False
-
-    def unpacks(self, instruction: Instruction) -> bool:
-        """Whether this narrowing takes a byte or a short out of a word that was loaded."""
-        step: Instruction | str = instruction
-        while isinstance(step, Instruction) and step.name in ("cvt", "shr", "and"):
-            step = self.program.producer(step.sources[0])
-        return isinstance(step, Instruction) and step.kind == "load" and step.space != "param"
 
 
 def pack(parts: list[Value], bits: Lanes, instruction: Instruction) -> Value:

@@ -6,10 +6,11 @@ import numpy as np
 
 from labkit.sim import access, exact, isa
 from labkit.sim.program import FIRST_TENSOR_WINDOW, WINDOWS, Instruction
-from labkit.sim.state import Batch
+from labkit.sim.state import LANES_PER_STEP, Batch
 from labkit.sim.values import UNSIGNED, Lanes, Value, spread
 
 WARP = 32
+_SHADOW_STEPS = 4  # what an exact value adds to the cost of an instruction
 
 
 def execute(batch: Batch, instruction: Instruction) -> None:
@@ -24,7 +25,10 @@ def execute(batch: Batch, instruction: Instruction) -> None:
         if value.bits.itemsize < size:  # a register may be wider than the instruction's type
             type_ = instruction.type or (instruction.operation.results[0] if instruction.operation else "b")
             value = batch.rules.widen(value, size, type_[0] == "s", instruction)
-        group.registers[name] = batch.rules.name(value, instruction) if value.shadow else value
+        if value.shadow:
+            value = batch.rules.name(value, instruction)
+            batch.simulation.steps += _SHADOW_STEPS * (1 + len(value.bits) // LANES_PER_STEP)
+        group.registers[name] = value
     for observer in batch.observers:
         observer(instruction, group, inputs)
 

@@ -25,7 +25,7 @@ def arrange(program: Program, code: list[Instruction]) -> None:
             program.instructions.append(instruction)
             instruction.id = len(program.instructions)
             for target in instruction.targets:
-                program.producers[target] = None if target in program.producers else instruction
+                program.producers.setdefault(target, []).append(instruction)
             if instruction.kind == "unsupported":
                 program.unsupported = program.unsupported or instruction.opcode
     _find_live(program.blocks)

@@ -24,6 +24,7 @@ class Facts:
     steering: frozenset[Name]  # what branches and addresses depend on
     control: dict[str, int]  # carried registers that branches depend on, and the bits of each that count
     comparisons: frozenset[Instruction]  # of linear values: each flips at a trip that can be computed
+    only_exit: frozenset[Instruction]  # the one comparison that can end the loop, if there is just one
     arithmetic: frozenset[Instruction]  # narrow results that change: each may wrap
     compared: frozenset[Instruction]  # those of them that a comparison depends on
     accesses: frozenset[Instruction]  # whose address changes
@@ -173,6 +174,7 @@ def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]])
         and i.operation.results[0] in ("s32", "u32", "b32", "s16", "u16")
         and graph.reads[i] & changing
     }
+    tests = [i for n in graph.behind(exits, {"not"}) for i in graph.setters[n] if i.name != "not"]
     inner = {i for b in graph.blocks[1:] if b.heads for c in b.heads.body for i in c.instructions}
     moving = {i for i in accesses if i.sources[0] in changing}
     return Facts(
@@ -180,6 +182,7 @@ def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]])
         steering=frozenset(control | graph.behind(addresses)),
         control={name: graph.mask(name) for name in graph.carried & control if isinstance(name, str)},
         comparisons=frozenset(comparisons),
+        only_exit=frozenset(tests if len(tests) == 1 and len(tests[0].sources) == 2 else ()),
         arithmetic=frozenset(arithmetic),
         compared=frozenset(i for i in arithmetic if i.targets[0] in compared and i.targets[0] not in bent),
         accesses=frozenset(moving),

@@ -19,7 +19,8 @@ _WORTH = 1_000  # instructions that a first jump must save
 _WORTH_IF_SMALL = 20_000  # ... in a launch of few threads, or a loop that data may end or steer
 _SMALL_LAUNCH = 4096
 _LOOK_STEPS = 40  # what working out one jump costs
-_FAR = 2**44
+_WORTH_IF_DRIFTS = 150_000  # ... in one that a running total steers, since the result is then inconclusive
+_FAR = 2**62
 
 
 class _Trip(NamedTuple):
@@ -69,6 +70,9 @@ class Watch:
         if self.observe not in batch.observers:
             batch.observers.append(self.observe)
         self.remember(facts, group)
+        if len(self.history) == 3 and self.out_of_reach(facts, group.lanes):
+            self.report_hang(facts, group)
+            return False
         if len(self.history) == 3:
             self.skip(facts, group)
         return True
@@ -119,6 +123,18 @@ class Watch:
         self.states.add(tuple(state))
         return len(self.states) == before
 
+    def out_of_reach(self, facts: Facts, lanes: Lanes) -> bool:
+        """Whether the only way out is for a 32-bit counter, now twice round, to pass a larger bound."""
+        program = self.batch.simulation.program
+        for test, _, old, new in self.both(facts.comparisons & facts.only_exit, lanes):
+            for counter, bound in ((0, 1), (1, 0)):
+                widener = program.producer(test.sources[counter])
+                narrow = isinstance(widener, Instruction) and widener.opcode in ("cvt.u64.u32", "cvt.s64.s32")
+                fixed = old[bound].bits[0] == new[bound].bits[0] and new[bound].machine(True)[0] >= 2**32
+                if narrow and fixed and new[counter].exact[0] > max(2**33, new[bound].exact[0]):
+                    return not self.batch.rules.exact_path
+        return False
+
     def report_hang(self, facts: Facts, group: Group) -> None:
         shadows = [group.registers[name].shadow for name in sorted(facts.control) if name in group.registers]
         blame = next((s.left_both for s in shadows if s and s.left_both[0]), None)
@@ -140,15 +156,16 @@ class Watch:
         bounded = (flip < _FAR) | ((wrap < _FAR) & bool(facts.compared) & (not risky))
         horizon = np.where(steady & bounded, np.minimum(flip, wrap), 0)
         small = simulation.launch.blocks * batch.threads <= _SMALL_LAUNCH and not simulation.host
-        worth = 0 if self.jumped else _WORTH_IF_SMALL if risky or small else _WORTH
+        worth = _WORTH_IF_DRIFTS if facts.drifts else _WORTH_IF_SMALL if risky or small else _WORTH
+        worth *= not self.jumped
         ahead = int(np.where(bounded, flip, 0).max())
         if ahead * (batch.instructions_run - self.began) <= worth or not (steady & bounded).any():
             self.next_look = self.trips + max(ahead if steady.any() else 0, self.trips // 2) + 1
             self.first_look = max(self.first_look, min(self.next_look, _PATIENCE))
             self.forget()
             return
-        horizon = np.minimum(horizon, self.to_probes(facts, lanes))
-        jump = np.maximum(horizon * 3 // 4 if facts.curved else horizon - 1, 0)
+        horizon = np.minimum(horizon, self.to_probes_and_ends(facts, lanes))
+        jump = np.maximum(horizon - (horizon + 3) // 4 if facts.curved else horizon - 1, 0)
         starts, present, counts = batch.segments(lanes)
         if facts.together:
             jump = np.repeat(np.minimum.reduceat(jump, starts), counts)
@@ -204,20 +221,20 @@ class Watch:
     def horizons(self, facts: Facts, lanes: Lanes) -> tuple[Lanes, Lanes]:
         """How many more trips pass before any comparison flips, and before any value wraps."""
         flip, wrap = np.full((2, len(lanes)), _FAR)
+        exact_path = self.batch.rules.exact_path
         for instruction, ran, old, new in self.both(facts.comparisons, lanes):
             signed = instruction.opcode.rpartition(".")[2][0] != "u"
-            exactly = self.batch.rules.exact_path
-            before, gap = (
-                a.exact - b.exact if exactly else a.machine(signed) - b.machine(signed) for a, b in (old, new)
-            )
-            flip = np.where(ran, np.minimum(flip, _trips_before(-gap, gap - before)), flip)
-        for instruction, ran, (before_,), (value,) in self.both(facts.arithmetic, lanes):
-            half, step = 1 << 8 * value.bits.itemsize - 1, value.exact - before_.exact
+            a, b, c, d = (value.exact if exact_path else _number(value, signed) for value in old + new)
+            flip = np.where(ran, np.minimum(flip, _trips_before(d - c, (c - d) - (a - b))), flip)
+        for instruction, ran, (before,), (value,) in self.both(facts.arithmetic, lanes):
+            half, step = 1 << 8 * value.bits.itemsize - 1, value.exact - before.exact
             to_edge = np.where(step > 0, half - value.exact % half, -1 - value.exact % half)
-            matters = (instruction in facts.compared and not self.batch.rules.exact_path) or (
-                np.abs(value.exact) < 2 * half
-            ) & (np.abs(step) < half // 64) & (not value.noise)
-            wrap = np.where(ran & matters, np.minimum(wrap, _trips_before(to_edge, step)), wrap)
+            trips = _trips_before(to_edge, step)
+            if instruction in facts.compared and not exact_path:  # just after a wrap, look again
+                trips = trips * (value.exact // half == before.exact // half)
+            else:  # only its first wraps matter, and a hash's none
+                ran = ran & (np.abs(value.exact) < 2 * half) & (np.abs(step) < half // 64) & (not value.noise)
+            wrap = np.where(ran, np.minimum(wrap, trips), wrap)
         return flip, wrap
 
     def probes(self, instruction: Instruction) -> Lanes | None:
@@ -229,7 +246,8 @@ class Watch:
             return None
         return np.array(found) * region.itemsize + region.start - instruction.offset
 
-    def to_probes(self, facts: Facts, lanes: Lanes) -> Lanes:
+    def to_probes_and_ends(self, facts: Facts, lanes: Lanes) -> Lanes:
+        """How many more trips pass before an access lands on a probe, or leaves its tensor."""
         nearest = np.full(len(lanes), _FAR)
         for instruction, ran, old, new in self.both(facts.accesses, lanes):
             address = spread(new[0].machine(False), len(lanes))
@@ -237,6 +255,10 @@ class Watch:
             span = (
                 isa.width(instruction.type) // 8 * max(len(instruction.targets), len(instruction.sources) - 1)
             )
+            region = self.batch.places.get(instruction, (None,))[0]
+            if isinstance(region, TensorMemory) and instruction not in facts.erratic:
+                to_end = region.start + np.where(step > 0, region.nbytes, -1) - address - instruction.offset
+                nearest = np.where(ran, np.minimum(nearest, _trips_before(to_end, step)), nearest)
             for probe in () if (probes := self.probes(instruction)) is None else probes:
                 trips = (probe - address + (step < 0) * (1 - span)) // np.where(step == 0, 1, step)
                 miss = probe - (address + trips * step)
@@ -247,11 +269,19 @@ class Watch:
         return nearest
 
 
+def _number(value: Value, signed: bool) -> Lanes:
+    """The machine's value. An unsigned one past int64 is merely very large."""
+    number = value.machine(signed)
+    return number if signed or value.bits.itemsize < 8 else np.where(number < 0, _FAR - 1, number)
+
+
 def _trips_before(distance: Lanes, step: Lanes) -> Lanes:
     """How many steps can be taken without covering `distance`. Any number, if they lead away from it."""
     towards = np.sign(distance) == np.sign(step)
-    trips = np.where(towards, (np.abs(distance) - 1) // np.maximum(np.abs(step), 1), _FAR)
-    return np.where(step == 0, _FAR, np.where(distance == 0, 0, np.minimum(trips, _FAR)))
+    trips = np.where(
+        towards, np.minimum((np.abs(distance) - 1) // np.maximum(np.abs(step), 1), _FAR - 1), _FAR
+    )
+    return np.where(step == 0, _FAR, np.where(distance == 0, 0, trips))
 
 
 def _among(these: Lanes, lanes: Lanes) -> Lanes:

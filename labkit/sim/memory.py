@@ -74,7 +74,7 @@ class TensorMemory:
         self.itemsize = tensor.dtype.itemsize
         self.start = window + tensor.offset * self.itemsize
         self.footprint = Footprint()
-        self.unread = set(tensor.set)  # the set elements that nothing has read yet
+        self.unread = set(tensor.set)  # elements that some thread should be found to read, and has not yet
         self.was_read = self.was_written = False
         self.last_stored: Value | None = None
         self.layers: list[tuple[Lanes, Lanes]] = []  # stores as indices and bits, oldest first

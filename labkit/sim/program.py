@@ -28,6 +28,7 @@ class Instruction:
     id: int = 0  # from 1; an origin is one of these
     file: str = ""
     line: int = 0
+    scope: str = ""  # which call of the user's functions it is in; "" for the kernel itself
     library: bool = False  # inside CUDA's math library, whose bit tricks wrap on purpose
     variable: SourceVariable | None = None  # what the first target is called in the source
     name: str = ""  # the opcode's first word
@@ -72,14 +73,27 @@ class Program:
     sizes: dict[str, int] = field(default_factory=lambda: dict.fromkeys(WINDOWS, 0))  # bytes of each space
     symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
     frame: dict[int, SourceVariable] = field(default_factory=dict)  # variables in local memory, by offset
-    producers: dict[str, Instruction | None] = field(default_factory=dict)  # None: set in several places
+    producers: dict[str, list[Instruction]] = field(default_factory=dict)  # by register
     unsupported: str | None = None  # the first thing in it that the simulator cannot run
 
     def producer(self, register: str) -> Instruction | str:
         """The instruction that computes a register, through any moves; or the name that the trail ends at."""
         for _ in range(32):
-            found = self.producers.get(register)
-            if found is None or found.kind != "move":
-                return found or register
-            register = found.sources[0]
+            found = self.producers.get(register, [])
+            if len(found) != 1:
+                break
+            if found[0].kind != "move":
+                return found[0]
+            register = found[0].sources[0]
         return register
+
+    def all_producers(self, register: str) -> list[Instruction]:
+        """Likewise, but along every path that can set the register."""
+        found, names = [], [register]
+        for name in names:
+            for instruction in self.producers.get(name, []):
+                if instruction.kind != "move":
+                    found.append(instruction)
+                elif instruction.sources[0] not in names:
+                    names.append(instruction.sources[0])
+        return found

@@ -13,6 +13,7 @@ from labkit.sim.state import MAX_STEPS, Simulation, unravel
 FULL_THREADS = 2**16  # a launch up to this size runs every block, if its steps allow
 _SCATTERED = 6
 _ROUNDS = 32
+_TABLE_ROUNDS = 3  # for a table's largest entry, which no thread need read
 _SEARCH_STEPS = MAX_STEPS // 4  # no new round starts after this many
 
 
@@ -41,7 +42,8 @@ def search(simulation: Simulation) -> None:
             aimed = set(_aim(footprint, [last])) if footprint.reach != last and round_ < 2 else set()
             if footprint.reach != last and not aimed - simulation.trips.keys():
                 aimed = set(_climb(footprint, simulation.launch.grid, climbed))
-            blocks |= aimed | set(_aim(footprint, _missed(simulation, name)))
+            due = round_ < _TABLE_ROUNDS or memory.tensor.set or name in simulation.outputs
+            blocks |= aimed | set(_aim(footprint, _missed(simulation, name) if due else []))
         blocks = {
             block for block in blocks if 0 <= block < simulation.launch.blocks
         } - simulation.trips.keys()
@@ -59,7 +61,7 @@ def misses_probes(simulation: Simulation) -> bool:
 
 def _missed(simulation: Simulation, name: str) -> list[int]:
     memory = simulation.tensors[name]
-    outputs = set(simulation.probes[name]) - memory.tensor.set.keys()
+    outputs = set(simulation.outputs.get(name, ()))
     if outputs:
         written = memory.stored()[0]
         outputs = {p for p in outputs if p not in written[written.searchsorted(p) :][:1]}

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from labkit.binding import Argument, Cell
-from labkit.launch import Dim3, Launch
+from labkit.launch import Dim3, Launch, Tensor
 from labkit.report import Sink, Site
 from labkit.sim.exact import Excuses, Reading, Rules, settle
 from labkit.sim.memory import Region, Scratch, TensorMemory
@@ -18,6 +18,7 @@ from labkit.sim.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread
 # gives the same verdict; it is some ten seconds of work.
 MAX_STEPS = 1_000_000
 LANES_PER_STEP = 2048
+_TABLE = 2**18
 Fault = Literal["out_of_bounds", "misaligned", "hang", "divide_by_zero", "assert"]
 Observer = Callable[[Instruction, Group, list[Value]], None]  # called after an instruction, with its inputs
 
@@ -59,7 +60,7 @@ class Simulation:
     ) -> None:
         self.program, self.launch, self.arguments = program, launch, arguments
         self.host, self.in_place, self.exact_path = host, in_place, exact_path
-        self.probes = {name: [*t.set, *(probes or {}).get(name, ())] for name, t in launch.tensors.items()}
+        self.outputs = probes or {}
         self.regions: dict[int, TensorMemory] = {}
         for window, symbol in enumerate(program.symbols, FIRST_TENSOR_WINDOW):
             self.regions[window] = TensorMemory.of_symbol(symbol, window << WINDOW_BITS)
@@ -70,6 +71,9 @@ class Simulation:
             self.regions[window] = self.tensors[name] = TensorMemory(
                 name, tensor, window << WINDOW_BITS, in_place
             )
+        for memory in self.tensors.values() if not (host or in_place or probes) else ():
+            memory.unread |= _largest_entry(memory.tensor)
+        self.probes = {name: [*m.unread, *self.outputs.get(name, ())] for name, m in self.tensors.items()}
         largest = max((tensor.nbytes for tensor in launch.tensors.values()), default=0)
         self.largest_index = (
             2**63 - 1 if host else min(max(2 * largest, launch.blocks * launch.threads), 2**62)
@@ -134,6 +138,15 @@ class Simulation:
             return self.excuses.cover(event.origin, event.sink, self.site(event.origin).kind == "narrowing")
 
         return [event for event in self.events.values() if not excused(event)]
+
+
+def _largest_entry(tensor: Tensor) -> set[int]:
+    """Where a table of indices has its largest, near either end. That entry overflows first, if any does."""
+    if tensor.dtype.kind not in "iu" or tensor.dtype.itemsize < 2 or tensor.period == 1 or tensor.size < 2:
+        return set()
+    index = np.arange(min(tensor.size, _TABLE))
+    index[len(index) // 2 :] += tensor.size - len(index)
+    return {int(index[tensor.at(index).argmax()])}
 
 
 def unravel(index: int, sizes: Dim3) -> Dim3:

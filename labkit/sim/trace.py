@@ -29,6 +29,7 @@ class Trace:
 class _Line:
     file: str
     line: int
+    scope: str
     changed: dict[str, Variable] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     marked: bool = False
@@ -40,7 +41,7 @@ class _Enough(Exception):
 
 def follow(first: Simulation, block: int, thread: int, event: Event | None = None) -> Trace:
     """The steps of one thread of `first`. Those where `event` began and did its harm are marked."""
-    again = Simulation(first.program, first.launch, first.arguments, host=first.host, probes=first.probes)
+    again = Simulation(first.program, first.launch, first.arguments, host=first.host, probes=first.outputs)
     tracer = _Tracer(again, thread, event, first.signs)
     try:
         run_blocks(again, [block], tracer.attach)
@@ -65,7 +66,7 @@ class _Tracer:
         self.count = 0
         self.harmed_at: int | None = None
         self.wrap: Variable | None = None
-        self.known: dict[SourceVariable, Variable] = {}
+        self.known: dict[tuple[str, SourceVariable], Variable] = {}
 
     def attach(self, batch: Batch) -> None:
         self.batch, batch.on_skip = batch, self.skipped
@@ -87,7 +88,7 @@ class _Tracer:
             ):
                 raise _Enough
             self.count += 1
-            self.recent.append(_Line(instruction.file, instruction.line))
+            self.recent.append(_Line(instruction.file, instruction.line, instruction.scope))
             if len(self.early) < _KEPT:
                 self.early.append(self.recent[-1])
         return self.recent[-1]
@@ -126,8 +127,8 @@ class _Tracer:
             and not (variable.pointer and self.simulation.host)
             and (shown := self.show(variable, value))
         ):
-            if self.known.get(variable) != shown:
-                self.known[variable] = line.changed[variable.name] = shown
+            if self.known.get((line.scope, variable)) != shown:
+                self.known[line.scope, variable] = line.changed[variable.name] = shown
             if self.wrap and not self.wrap.name and line.marked and shown.exact == self.wrap.exact:
                 line.changed[variable.name] = shown
                 if shown.bits == self.wrap.bits:  # else the wrap came before the value was widened into it
@@ -211,6 +212,7 @@ class _Tracer:
                 "; ".join(n.notes[:8]),
                 n.marked,
                 self.simulation.host,
+                n.scope,
             )
             for n in lines
         ]

@@ -46,7 +46,8 @@ def _root_cause(report: Report) -> str:
     if not report.findings:
         return ""
     finding = report.findings[0]
-    return (f"line {finding.line}: " if finding.line else "") + words.cause(finding)
+    header = f" of {finding.file}" * (finding.file not in (None, next(iter(report.sources), finding.file)))
+    return (f"line {finding.line}{header}: " if finding.line else "") + words.cause(finding)
 
 
 def plot_outcomes(series: Mapping[str, Iterable[tuple[int | str, Outcome | Report]]]) -> View:

@@ -83,13 +83,13 @@ def _handed_on(numbers: tuple[Variable, ...]) -> View:
         rows.append(
             [escape(variable.name), escape(exact), f"<b>✗ {escape(held)}</b>" if wrong else escape(held)]
         )
-        lines.append(f"  {variable.name} = {held}" + (f", but should be {exact}" if wrong else ""))
+        lines.append(f"  {variable.name} = {held}" + f" (exact: {exact})" * wrong)
     return View(grid(["Handed on", "exact", "machine"], rows), "\n".join(lines))
 
 
 def _others(findings: tuple[Finding, ...]) -> View:
     lines = [
-        (f"Line {finding.line}: " if finding.line else "") + (finding.message or words.cause(finding))
+        finding.message or (f"Line {finding.line}: " if finding.line else "") + words.cause(finding)
         for finding in findings[:MAX_OTHER_FINDINGS]
     ]
     if findings[MAX_OTHER_FINDINGS:]:

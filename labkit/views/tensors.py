@@ -73,7 +73,9 @@ def _facts(tensor: TensorMap, coarse: bool) -> str:
         return f"all {found[0][0]}"
     if coarse:
         return "regions: " + ", ".join(name for name, _ in found)
-    return ("" if tensor.complete else "sampled: ") + ", ".join(f"{n:,} {name}" for name, n in found)
+    return ("" if tensor.complete else "sampled, at least: ") + ", ".join(
+        f"{n:,} {name}" for name, n in found
+    )
 
 
 def _strays(tensor: TensorMap) -> str:

@@ -51,10 +51,10 @@ def _who(report: Report, step: TraceStep) -> str:
 
 
 def _in_scope(trace: tuple[TraceStep, ...], position: int) -> list[Variable]:
-    """The latest value of each variable. The host's and the kernel's are kept apart."""
+    """The latest value of each variable. The host, the kernel and each call have their own."""
     latest: dict[str, Variable] = {}
     for step in trace[: position + 1]:
-        if step.host == trace[position].host:
+        if (step.host, step.scope) == (trace[position].host, trace[position].scope):
             latest |= {variable.name: variable for variable in step.changed if variable.name}
     telling = (variable for variable in latest.values() if variable.value != variable.name)  # not x = x
     return [*telling, *(variable for variable in trace[position].changed if not variable.name)]
@@ -68,8 +68,8 @@ def _row(variable: Variable, fresh: bool) -> list[str]:
     wrong = variable.exact is not None
     return [
         f"<b>► {name}</b>" if fresh else name,
-        escape(variable.type),
-        f"<b>✗ {held}</b>" if wrong else held,
+        escape(variable.type).replace(" ", "&nbsp;"),
+        f"<b>✗&nbsp;{held}</b>" if wrong else held,
         escape(words.exact(variable)) if wrong else "",
         pattern,
     ]

@@ -123,7 +123,7 @@ def test_a_finding_may_lack_a_line_or_its_source(finding):
 
 def test_numbers_handed_on_are_set_against_their_exact_values():
     report = replace(BUG, handed_on=(Variable("trips", -5, 2**32 - 5), Variable("pitch", 1024)))
-    assert "trips = -5, but should be 4,294,967,291" in views.text(report)
+    assert "trips = -5 (exact: 4,294,967,291)" in views.text(report)
     cells = BeautifulSoup(views.html(report), "html.parser").find_all("td")
     assert [cell.text for cell in cells] == ["trips", "4,294,967,291", "✗ -5", "pitch", "1,024", "1,024"]
     assert "pitch = 1,024" in views.text(replace(report, handed_on=report.handed_on[1:]))
@@ -180,7 +180,7 @@ def test_bits(value, width, signed, unsigned, why):
 
 def test_a_tiny_sample_is_marked_but_not_shaded():
     view = views.picture(BUG)
-    assert "sampled: 5 right, 2 never written" in view.text
+    assert "sampled, at least: 5 right, 2 never written" in view.text
     shapes = list(drawing(view))
     assert not [shape for shape in shapes if shape.get("fill-opacity")]
     middle = f"translate({(tensors.LEFT + tensors.RIGHT) / 2:.1f} "

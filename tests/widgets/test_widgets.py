@@ -162,12 +162,12 @@ def test_the_browser_filters_by_mechanism(lerp):
         op.run, op.diff_sources = lerp.run, lerp.diff_sources
         return op
 
-    browser = labkit.browse([member("a", "casts"), member("b", "loops"), member("c", "loops")])
+    browser = labkit.browse([member("lerp/a", "casts"), member("lerp/b", "loops"), member("lerp/c", "loops")])
     browser.mechanism.value = "loops"
-    assert browser.name.options == ("b", "c")
-    assert words(browser.about.body).startswith("b: ")
-    browser.name.value = "c"
-    assert repr(browser.explorer) == "<explorer: c>"
+    assert browser.name.options == ("lerp/b", "lerp/c")
+    assert words(browser.about.body).startswith("lerp/b: ")
+    browser.name.value = "lerp/c"
+    assert repr(browser.explorer) == "<explorer: lerp/c>"
 
 
 def test_the_magic_grades_a_cell(shell, lerp):
