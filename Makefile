@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
+.PHONY: agreement lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
 .NOTPARALLEL:
 
 lab: .venv/workbook.stamp
@@ -34,6 +34,9 @@ html solved: .venv/dev.stamp
 
 links: .venv/dev.stamp
 	$(BIN)/python -m tools.notebooks links
+
+agreement: .venv/dev.stamp
+	$(BIN)/python -m tools.agreement
 
 ptx: .venv/dev.stamp
 	$(BIN)/python -m tools.ptx build

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from labkit import sim
-from labkit.binding import Argument, bind
+from labkit.binding import bind
 from labkit.check import findings, reference
+from labkit.check.build import FAULTS, SimulatedBuild
 from labkit.check.launcher import GRID_SLOTS, Planned, launch_of, plan, program_of, refusal_in
 from labkit.check.step import Step
 from labkit.errors import LabkitError
@@ -20,14 +21,6 @@ from labkit.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Ver
 from labkit.text import read_text
 
 _MAX_SHARED = 227 * 1024  # the most that any GPU so far gives a block
-_SHORT_PROGRAM = 400  # instructions: more probes cost little, and make a fuller picture
-_FAULTS: dict[str | None, Outcome] = {
-    "out_of_bounds": "out_of_bounds",
-    "misaligned": "out_of_bounds",
-    "hang": "hang",
-    "divide_by_zero": "crash",
-    "assert": "crash",
-}
 
 
 @dataclass(frozen=True)
@@ -71,14 +64,14 @@ def simulate(
     if refusal := _refusal(launch, program):
         return Simulated(_refused(report, refusal, launch, expect, planned), jobs if launch.refusal() else {})
 
-    first = _Build(program, launch, arguments, expect, host)
+    first = SimulatedBuild(program, launch, arguments, expect, host)
     events = [(first.simulation, event) for event in first.simulation.bugs()]
     if planned:  # a grid that wrapped is harmless if a loop makes up for it
         events = findings.launcher_events(planned, GRID_SLOTS if first.outcome != "ok" else ()) + events
     outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, first.outcome if host else "unknown")
     outcome[main], notes, bad = first.outcome, first.notes(), first.comparison.bad
     if len(builds) == 2 and not quick and (events or first.simulation.gave_up is None):
-        second = _Build(program_of(kernel, False, arch), launch, arguments, expect, host, first)
+        second = SimulatedBuild(program_of(kernel, False, arch), launch, arguments, expect, host, first)
         outcome["optimized"] = second.outcome
         if not (events or bad) and second.outcome not in ("ok", "unknown"):
             outcome["debug"] = "unknown" if first.simulation.skipped else first.outcome
@@ -112,83 +105,6 @@ def simulate(
     inputs -= {name for name, memory in simulation.tensors.items() if memory.was_written}
     jobs = {build: replace(job, read_only=inputs) for build, job in jobs.items()}
     return Simulated(report, {} if "hang" in outcome.values() else jobs)
-
-
-class _Build:
-    """One build, run and judged. `first` is the debug build, when this is the optimized one."""
-
-    def __init__(
-        self,
-        program: sim.Program,
-        launch: Launch,
-        arguments: tuple[Argument, ...],
-        expect: Mapping[str, Expect],
-        host: bool,
-        first: "_Build | None" = None,
-    ) -> None:
-        spread = 16 if len(program.instructions) < _SHORT_PROGRAM and not first else 2
-        probes = reference.probes(launch, expect, spread)
-        simulation = self.simulation = sim.Simulation(program, launch, arguments, host=host, probes=probes)
-        hints = reference.likely_blocks(simulation, expect)
-        known = first.simulation.bugs() if first else []
-        sim.sample(simulation, hints | {event.block for event in known})
-        if first is None or known or (expect and sim.misses_probes(simulation)):
-            sim.search(simulation)
-        self.expect = expect
-        self.comparison = reference.compare(simulation, expect, len(simulation.trips) == launch.blocks)
-        self.outcome = self._outcome(first)
-
-    def _outcome(self, first: "_Build | None") -> Outcome:
-        simulation, comparison = self.simulation, self.comparison
-        bugs = simulation.bugs()
-        if refusal_in(simulation) is not None:
-            comparison.bad.clear()
-            return "launch_failed" if bugs else "rejected"
-        if simulation.fault:
-            return _FAULTS[simulation.fault.fault]
-        if simulation.gave_up:
-            return "unknown"
-        if comparison.bad or (self.expect and comparison.sure):
-            return "wrong" if comparison.bad else "ok"
-        if first is None:
-            return "wrong" if bugs else "ok"
-        # The optimiser wraps freely where it knows that it does no harm, so its own differences count only
-        # if the source has a bug. It may widen arithmetic, but not an argument that arrived wrapped.
-        source = first.simulation
-        if first.outcome == "ok":
-            return "ok"
-        if not source.excuses.excuse_any:
-            bugs = list(simulation.events.values())
-        narrowed = any(event.origin in source.argument_sites for event in source.bugs())
-        return "wrong" if bugs or narrowed or not source.bugs() else "ok"
-
-    @property
-    def doubt(self) -> str | None:
-        """Why finding nothing would not show that the kernel is clean."""
-        simulation = self.simulation
-        if simulation.gave_up:
-            return simulation.gave_up
-        if simulation.program.unsupported:
-            return f"The kernel has code that the simulator cannot run: {simulation.program.unsupported}."
-        if simulation.drifted:
-            return (
-                "A loop too long to run in full is steered by a running total, which skipping cannot follow."
-            )
-        if self.comparison.answer_unknown:
-            return "The trip that reads a set element could not be found among those that were skipped."
-        return None
-
-    def notes(self) -> list[str]:
-        simulation, notes = self.simulation, []
-        if not simulation.program.debug:
-            notes.append(
-                "This PTX is optimized, which can hide a bug or feign one. Make it with `nvcc -G -ptx`."
-            )
-        if simulation.cut_short:
-            notes.append("The search for more blocks stopped at its limit of steps.")
-        if self.expect and not self.comparison.sure and not simulation.stopped:
-            notes.append("Where trips were skipped, not every value could be compared with the reference.")
-        return notes
 
 
 def _refusal(launch: Launch, program: sim.Program) -> str | None:
@@ -230,7 +146,7 @@ def _launcher_report(step: Step, planned: Planned) -> Report:
     if refusal is not None:
         outcome = "launch_failed" if found else "rejected"
     elif simulation.stopped:
-        outcome = _FAULTS[simulation.fault.fault] if simulation.fault else "unknown"
+        outcome = FAULTS[simulation.fault.fault] if simulation.fault else "unknown"
     else:
         found += [findings.against_reference(*element) for element in untouched.bad]
         outcome = "wrong" if found else "ok"

@@ -33,8 +33,7 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     region = batch.regions.get(window)
     shift = instruction.offset - (region.start if isinstance(region, TensorMemory) else base)
     offsets = seen.machine + shift
-    size = isa.width(instruction.type) // 8
-    span = size if instruction.kind == "atomic" else size * max(len(instruction.targets), len(inputs) - 1)
+    size, span = isa.width(instruction.type) // 8, instruction.span
     limit = region.nbytes - span if region else -1
     low, high = int(offsets.min()), int(offsets.max())
     if region:
@@ -164,7 +163,7 @@ def printf(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     lanes, printed = batch.group.lanes, batch.simulation.printed
     formats, pointers = (spread(value.machine(False), len(lanes)) for value in inputs)
     for k in range(min(len(lanes), _MAX_PRINTED_LINES - len(printed))):
-        row = batch.local.data[lanes[k] * batch.local.pitch :][: batch.local.pitch].tobytes()
+        row = batch.local.row(lanes[k])
         printed.append(
             _format(batch, read_string(batch, int(formats[k])), row[int(pointers[k]) % 2**WINDOW_BITS :])
         )

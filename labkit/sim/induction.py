@@ -5,13 +5,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
-from labkit.sim import isa
 from labkit.sim.memory import Region
-from labkit.sim.program import Block, Instruction, Loop
+from labkit.sim.program import ACCESSES, Block, Instruction, Loop
 
 _INTEGER = re.compile(r"[bsu](8|16|32|64)")
 _LINEAR = {"add", "sub", "neg", "not", "cvt", "mul", "mad", "shl", "selp", "min", "max", "setp"}
-_ACCESSES = ("load", "store", "atomic")
 _COLLECTIVES = ("wait", "tally", "shuffle", "collective")
 Name = Hashable  # a register, or a place in memory
 
@@ -73,7 +71,7 @@ class _Graph:
             for instruction in self.setters[stack.pop()]:
                 if through is None or instruction.name in through:
                     reads = self.reads[instruction]
-                    if through and instruction.kind in _ACCESSES:
+                    if through and instruction.kind in ACCESSES:
                         reads = reads - {instruction.sources[0]}
                     stack += reads - found
                     found |= reads
@@ -108,8 +106,7 @@ class _Graph:
 def _cells(instruction: Instruction, region: Region, offset: int | None) -> set[tuple[Region, int | None]]:
     if offset is None:
         return {(region, None)}
-    count = max(len(instruction.targets), len(instruction.sources) - 1)
-    return {(region, offset + k) for k in range(count * isa.width(instruction.type) // 8)}
+    return {(region, offset + k) for k in range(instruction.span)}
 
 
 def _is_linear(instruction: Instruction, changing: set[Name]) -> bool:
@@ -159,7 +156,7 @@ def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]])
         changing |= bent
     branches = [block for block in graph.blocks if block.branch]
     exits = [b.branch.sources[0] for b in branches if b.branch and set(b.successors) - loop.body]
-    accesses = [i for i in graph.code if i.kind in _ACCESSES]
+    accesses = [i for i in graph.code if i.kind in ACCESSES]
     addresses = [i.sources[0] for i in accesses]
     control = graph.behind([block.branch.sources[0] for block in branches if block.branch])
     deciders = [i for name in control for i in graph.setters[name]]

@@ -25,6 +25,9 @@ class Scratch:
             int, list[Lanes]
         ] = {}  # by width: the bits as stored, their noise and their shadow
 
+    def row(self, index: int) -> bytes:
+        return self.data[index * self.pitch : (index + 1) * self.pitch].tobytes()
+
     def load(self, rows: Lanes, offsets: Lanes, size: int) -> Value:
         slots = (rows * self.pitch + offsets) // size
         bits = self.data.view(UNSIGNED[size])[slots]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from labkit.binding import Parameter
 from labkit.sim.dwarf import SourceVariable
-from labkit.sim.isa import Operation
+from labkit.sim.isa import Operation, width
 from labkit.sim.parse import Declaration
 from labkit.sim.values import Value
 
@@ -12,6 +12,7 @@ from labkit.sim.values import Value
 WINDOW_BITS = 52
 WINDOWS = {"param": 1, "local": 2, "shared": 3}
 FIRST_TENSOR_WINDOW = 4
+ACCESSES = ("load", "store", "atomic")
 
 
 @dataclass(eq=False, slots=True)
@@ -35,6 +36,12 @@ class Instruction:
 
     def __post_init__(self) -> None:
         self.name = self.opcode.partition(".")[0]
+
+    @property
+    def span(self) -> int:
+        """The bytes that an access covers."""
+        count = 1 if self.kind == "atomic" else max(len(self.targets), len(self.sources) - 1)
+        return count * width(self.type) // 8
 
 
 @dataclass(eq=False)

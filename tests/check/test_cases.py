@@ -11,7 +11,9 @@ CASES = Path(__file__).parents[1] / "cases"
 
 
 def folders(file):
-    return pytest.mark.parametrize("case", sorted(p.parent for p in CASES.glob(f"*/{file}")), ids=lambda p: p.name)
+    return pytest.mark.parametrize(
+        "case", sorted(p.parent for p in CASES.glob(f"*/{file}")), ids=lambda p: p.name
+    )
 
 
 @folders("buggy.cu")

@@ -9,6 +9,7 @@ import labkit
 from labkit import gpu, ops
 from labkit.errors import Unavailable
 from labkit.ops import recorder, recordings
+from tools import agreement
 
 LERP = labkit.op("lerp")
 
@@ -80,3 +81,7 @@ def test_recording_resumes_and_reports_disagreement(tmp_path, monkeypatch):
     assert disagreements == [
         f"lerp buggy  ({b}): simulated wrong, measured ok" for b in ("debug", "optimized")
     ]
+
+
+def test_the_agreement_table_is_current():
+    assert agreement.PAGE.read_text(encoding="utf-8") == agreement.updated(), "run `make agreement`"

@@ -1,0 +1,96 @@
+"""One build of a launch, simulated and judged."""
+
+from collections.abc import Mapping
+
+from labkit import sim
+from labkit.binding import Argument
+from labkit.check import reference
+from labkit.check.launcher import refusal_in
+from labkit.launch import Expect, Launch
+from labkit.report import Outcome
+
+_SHORT_PROGRAM = 400  # instructions: more probes cost little, and make a fuller picture
+FAULTS: dict[str | None, Outcome] = {
+    "out_of_bounds": "out_of_bounds",
+    "misaligned": "out_of_bounds",
+    "hang": "hang",
+    "divide_by_zero": "crash",
+    "assert": "crash",
+}
+
+
+class SimulatedBuild:
+    """`first` is the debug build, when this is the optimized one."""
+
+    def __init__(
+        self,
+        program: sim.Program,
+        launch: Launch,
+        arguments: tuple[Argument, ...],
+        expect: Mapping[str, Expect],
+        host: bool,
+        first: "SimulatedBuild | None" = None,
+    ) -> None:
+        spread = 16 if len(program.instructions) < _SHORT_PROGRAM and not first else 2
+        probes = reference.probes(launch, expect, spread)
+        simulation = self.simulation = sim.Simulation(program, launch, arguments, host=host, probes=probes)
+        hints = reference.likely_blocks(simulation, expect)
+        known = first.simulation.bugs() if first else []
+        sim.sample(simulation, hints | {event.block for event in known})
+        if first is None or known or (expect and sim.misses_probes(simulation)):
+            sim.search(simulation)
+        self.expect = expect
+        self.comparison = reference.compare(simulation, expect, len(simulation.trips) == launch.blocks)
+        self.outcome = self._outcome(first)
+
+    def _outcome(self, first: "SimulatedBuild | None") -> Outcome:
+        simulation, comparison = self.simulation, self.comparison
+        bugs = simulation.bugs()
+        if refusal_in(simulation) is not None:
+            comparison.bad.clear()
+            return "launch_failed" if bugs else "rejected"
+        if simulation.fault:
+            return FAULTS[simulation.fault.fault]
+        if simulation.gave_up:
+            return "unknown"
+        if comparison.bad or (self.expect and comparison.sure):
+            return "wrong" if comparison.bad else "ok"
+        if first is None:
+            return "wrong" if bugs else "ok"
+        # The optimiser wraps freely where it knows that it does no harm, so its own differences count only
+        # if the source has a bug. It may widen arithmetic, but not an argument that arrived wrapped.
+        source = first.simulation
+        if first.outcome == "ok":
+            return "ok"
+        if not source.excuses.excuse_any:
+            bugs = list(simulation.events.values())
+        narrowed = any(event.origin in source.argument_sites for event in source.bugs())
+        return "wrong" if bugs or narrowed or not source.bugs() else "ok"
+
+    @property
+    def doubt(self) -> str | None:
+        """Why finding nothing would not show that the kernel is clean."""
+        simulation = self.simulation
+        if simulation.gave_up:
+            return simulation.gave_up
+        if simulation.program.unsupported:
+            return f"The kernel has code that the simulator cannot run: {simulation.program.unsupported}."
+        if simulation.drifted:
+            return (
+                "A loop too long to run in full is steered by a running total, which skipping cannot follow."
+            )
+        if self.comparison.answer_unknown:
+            return "The trip that reads a set element could not be found among those that were skipped."
+        return None
+
+    def notes(self) -> list[str]:
+        simulation, notes = self.simulation, []
+        if not simulation.program.debug:
+            notes.append(
+                "This PTX is optimized, which can hide a bug or feign one. Make it with `nvcc -G -ptx`."
+            )
+        if simulation.cut_short:
+            notes.append("The search for more blocks stopped at its limit of steps.")
+        if self.expect and not self.comparison.sure and not simulation.stopped:
+            notes.append("Where trips were skipped, not every value could be compared with the reference.")
+        return notes
