@@ -60,7 +60,8 @@ class Cross(Op):
         inputs = {"x": patterned(shape, dtype), "y": patterned(shape, dtype, 7, 3)}
         if settings["pass"] == "backward":
             inputs["dout"] = patterned(shape, dtype, 29, 11)
-        return [_step(code, inputs, settings)]
+        # A thread of tuned.cu takes as many vectors as there are elements in 16 bytes.
+        return [_step(code, inputs, settings, 16 // inputs["x"].dtype.itemsize if version == "tuned" else 1)]
 
     def __call__(
         self, x: Array, y: Array, axis: int | None = None, *, version: str = "fixed", device: str = "cuda"
@@ -111,28 +112,28 @@ def _find_axis(shape: tuple[int, ...], axis: int | None) -> int:
     return axis % len(shape)
 
 
-def _step(code: Kernel, inputs: dict[str, Tensor], settings: Settings) -> Step:
+def _step(code: Kernel, inputs: dict[str, Tensor], settings: Settings, per_thread: int = 1) -> Step:
     x, products = inputs["x"], _PRODUCTS[settings["pass"]]
     axis = _find_axis(x.shape, settings["axis"])
     inner = math.prod(x.shape[axis + 1 :])
     kernel = typed(code, f"cross_{settings['pass']}", x.dtype)
     args: dict[str, Any] = inputs | {name: output(x) for name in products}
-    expect = {name: _product(inputs[a], inputs[b], inner) for name, (a, b) in products.items()}
+    expect = {name: _product(inputs[a], inputs[b], inner, per_thread) for name, (a, b) in products.items()}
     if settings["device"] == "cpu":
         args |= {"dims": Tensor(len(x.shape), "int64", x.shape), "rank": len(x.shape), "axis": axis}
         return Step(kernel, {}, args, expect, host=True)
     return Step(kernel, {"numel": x.size}, args | {"vectors": Slot("vectors"), "inner": inner}, expect)
 
 
-def _product(a: Tensor, b: Tensor, inner: int) -> Expect:
-    """The right values of a x b, and the number of the vector that each element belongs to."""
+def _product(a: Tensor, b: Tensor, inner: int, per_thread: int) -> Expect:
+    """The right values of a x b, and the work item that each element belongs to: a vector, or a few."""
 
     def values(i: Array) -> Array:
         j = i // inner % 3
         following, last = (i + ((j + turn) % 3 - j) * inner for turn in (1, 2))
         return a.wide(following) * b.wide(last) - a.wide(last) * b.wide(following)
 
-    return close_to(values, a.dtype, item=lambda i: i // (3 * inner) * inner + i % inner)
+    return close_to(values, a.dtype, item=lambda i: (i // (3 * inner) * inner + i % inner) // per_thread)
 
 
 OPS = (Cross(),)

@@ -8,7 +8,7 @@ from typing import Any
 from labkit.check import Slot, Step, execute_step
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel
-from labkit.launch import Array, Tensor
+from labkit.launch import Array, Formula, Tensor
 from labkit.ops import tensors
 from labkit.ops.base import Op, Preset, Setting, Settings
 from labkit.ops.grid_sample.exercises import EXERCISES
@@ -18,6 +18,7 @@ from labkit.text import parse_shape
 DTYPES = ("float16", "float32", "float64")
 PADDINGS = ("zeros", "border", "reflection")  # in the order of the enum in edges.cuh
 _AUTO_SIDE = 4  # the most points a side, in a grid that is chosen to fit
+_GROUP = 16  # as in tuned.cu
 
 
 def _shape_or_auto(value: Any, name: str) -> tuple[int, ...] | None:
@@ -93,7 +94,10 @@ class GridSample(Op):
     def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
         x = tensors.patterned(settings["shape"], settings["dtype"], 97)  # neighbours differ widely
         grid = spanning_grid(settings["grid"], settings["dtype"])
-        return [replace(_step(code, x, grid, settings), expect={"out": expected(x, grid, settings)})]
+        expect = expected(x, grid, settings)
+        if version == "tuned" and len(x.shape) == 4:
+            expect = replace(expect, item=_tuned_item(x.shape[1], math.prod(grid.shape[1:-1])))
+        return [replace(_step(code, x, grid, settings), expect={"out": expect})]
 
     def __call__(
         self,
@@ -126,6 +130,16 @@ def _check_shapes(shape: tuple[int, ...], grid: tuple[int, ...]) -> None:
         raise LabkitError(f"for x of shape {list(shape)} the grid must be {wanted}, not {list(grid)}")
     if 0 in shape[2:] and 0 not in (shape[1], *grid):
         raise LabkitError(f"x of shape {list(shape)} has no pixels for the grid's points to read")
+
+
+def _tuned_item(channels: int, points: int) -> Formula:
+    """The thread of tuned.cu that writes an element: there is one for each point of each group."""
+
+    def item(index: Array) -> Array:
+        image, channel = divmod(index // points, channels)
+        return (image * -(-channels // _GROUP) + channel // _GROUP) * points + index % points
+
+    return item
 
 
 def _step(code: Kernel, x: Tensor, grid: Tensor, settings: Settings) -> Step:
