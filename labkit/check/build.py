@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 
+import numpy as np
+
 from labkit import sim
 from labkit.binding import Argument
 from labkit.check import reference
 from labkit.check.launcher import refusal_in
-from labkit.launch import Expect, Launch
+from labkit.launch import Expect, Launch, is_float
 from labkit.report import Outcome
 
 _SHORT_PROGRAM = 400  # instructions: more probes cost little, and make a fuller picture
@@ -30,6 +32,7 @@ class SimulatedBuild:
         expect: Mapping[str, Expect],
         host: bool,
         first: "SimulatedBuild | None" = None,
+        thorough: bool = True,
     ) -> None:
         spread = 16 if len(program.instructions) < _SHORT_PROGRAM and not first else 2
         probes = reference.probes(launch, expect, spread)
@@ -39,6 +42,8 @@ class SimulatedBuild:
         sim.sample(simulation, hints | {event.block for event in known})
         if first is None or known or (expect and sim.misses_probes(simulation)):
             sim.search(simulation)
+        if first is None and thorough and not expect:
+            sim.scout(simulation)
         self.expect = expect
         self.comparison = reference.compare(simulation, expect, len(simulation.trips) == launch.blocks)
         self.outcome = self._outcome(first)
@@ -57,15 +62,19 @@ class SimulatedBuild:
             return "wrong" if comparison.bad else "ok"
         if first is None:
             return "wrong" if bugs else "ok"
-        # The optimiser wraps freely where it knows that it does no harm, so its own differences count only
-        # if the source has a bug. It may widen arithmetic, but not an argument that arrived wrapped.
+        # The optimizer wraps freely where it knows that it does no harm, so its own differences count only
+        # if the source has a bug. And only signed arithmetic is undefined: every other wrap it must keep.
         source = first.simulation
         if first.outcome == "ok":
             return "ok"
         if not source.excuses.excuse_any:
             bugs = list(simulation.events.values())
-        narrowed = any(event.origin in source.argument_sites for event in source.bugs())
-        return "wrong" if bugs or narrowed or not source.bugs() else "ok"
+        causes = source.bugs()
+        undefined = all(
+            source.site(e.origin).kind == "overflow" and source.signs.get(e.origin, True) for e in causes
+        )
+        mended = causes and undefined and not bugs and not _store_alike(source, simulation, causes[0].block)
+        return "ok" if mended else "wrong"
 
     @property
     def doubt(self) -> str | None:
@@ -94,3 +103,16 @@ class SimulatedBuild:
         if self.expect and not self.comparison.sure and not simulation.stopped:
             notes.append("Where trips were skipped, not every value could be compared with the reference.")
         return notes
+
+
+def _store_alike(a: sim.Simulation, b: sim.Simulation, block: int) -> bool:
+    """Whether two builds, run again on one block, store the same. If so, the optimizer has mended nothing."""
+    a, b = a.again(), b.again()
+    sim.run_blocks(a, [block])
+    sim.run_blocks(b, [block])
+    pairs = [(a.tensors[name].stored(), b.tensors[name].stored()) for name in a.tensors]
+    return not (a.stale or b.stale) and all(
+        np.array_equal(i, j)
+        and np.allclose(x.astype(float), y.astype(float), 1e-3 * is_float(x.dtype), 0, True)
+        for (i, x), (j, y) in pairs
+    )

@@ -41,8 +41,7 @@ class Planned:
         """Each slot, against what it would be had no value wrapped and so no branch gone astray."""
         first, right = self.simulation, self.slots
         if any(event.sink != "store" for event in first.bugs()) or any(s.origin for s in right.values()):
-            again = sim.Simulation(first.program, first.launch, first.arguments, host=True, exact_path=True)
-            right = _run(again).slots
+            right = _run(first.again(exact_path=True)).slots
         shown = []
         for name in first.tensors:
             if name in self.slots or name in right:

@@ -47,7 +47,7 @@ def simulate(
     host: bool = False,
     quick: bool = False,
 ) -> Simulated:
-    """`quick` leaves out the optimized build, whose outcome is then unknown."""
+    """`quick` leaves out the optimized build, whose outcome is then unknown, and the scouting."""
     expect = expect or {}
     program = program_of(kernel, True, None if host else arch)
     arguments = bind(kernel.name or kernel.file, program.parameters, launch)
@@ -64,7 +64,7 @@ def simulate(
     if refusal := _refusal(launch, program):
         return Simulated(_refused(report, refusal, launch, expect, planned), jobs if launch.refusal() else {})
 
-    first = SimulatedBuild(program, launch, arguments, expect, host)
+    first = SimulatedBuild(program, launch, arguments, expect, host, thorough=not quick)
     events = [(first.simulation, event) for event in first.simulation.bugs()]
     if planned:  # a grid that wrapped is harmless if a loop makes up for it
         events = findings.launcher_events(planned, GRID_SLOTS if first.outcome != "ok" else ()) + events

@@ -4,7 +4,7 @@ from labkit.sim.decode import load
 from labkit.sim.engine import run_blocks
 from labkit.sim.memory import TensorMemory
 from labkit.sim.program import Program
-from labkit.sim.search import misses_probes, sample, search
+from labkit.sim.search import misses_probes, sample, scout, search
 from labkit.sim.state import Event, Simulation, unravel
 from labkit.sim.trace import Trace, follow
 
@@ -19,6 +19,7 @@ __all__ = [
     "misses_probes",
     "run_blocks",
     "sample",
+    "scout",
     "search",
     "unravel",
 ]

@@ -139,7 +139,7 @@ def _note_footprint(
         batch.highest[region] = np.full(len(batch.blocks), -1)
     batch.highest[region][present] = np.maximum(batch.highest[region][present], last)
     visit = batch.visits[instruction] = batch.visits.get(instruction, 0) + 1
-    if visit > 2:
+    if visit > 2 or batch.simulation.scouting:
         return
     first = np.minimum.reduceat(offsets, starts) // region.itemsize
     known = footprint.starts.setdefault(instruction.id, {})

@@ -1,6 +1,7 @@
 """Runs blocks to their end: always the lanes at the earliest instruction, so that diverged lanes rejoin."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from labkit.sim.isa import Unsupported
 from labkit.sim.loops import Watch
 from labkit.sim.program import Block, Loop
 from labkit.sim.state import LANES_PER_STEP, MAX_STEPS, Batch, Simulation, unravel
-from labkit.sim.values import Group, Lanes, Value
+from labkit.sim.values import Group, Value
 
+SCOUT_STEPS = MAX_STEPS // 16
 BATCH_LANES = 16_384
 MAX_LOCAL_BYTES = 2**14  # a thread
 _BATCH_BYTES = 2**23  # of local and shared memory; their exact values can take several times that
@@ -21,26 +23,39 @@ def run_blocks(
 ) -> None:
     """Runs those of these blocks that have not run, until one faults."""
     todo = sorted(set(blocks) - simulation.trips.keys())
-    launch, sizes = simulation.launch, simulation.program.sizes
-    if sizes["local"] > MAX_LOCAL_BYTES:
-        simulation.gave_up = f"A thread has more local memory than the limit of {MAX_LOCAL_BYTES:,} bytes."
-    per_block = sizes["local"] * launch.threads + sizes["shared"] + launch.shared
-    at_once = max(1, min(BATCH_LANES // launch.threads, _BATCH_BYTES // (per_block + 1)))
+    at_once = batch_size(simulation)
     for start in range(0, len(todo), at_once):
         if simulation.stopped:
             return
-        batch = Batch(simulation, todo[start : start + at_once], execute)
-        if prepare:
-            prepare(batch)
-        try:
-            with np.errstate(all="ignore"):
-                _run(batch)
-        except Unsupported as error:
-            simulation.gave_up = f"The simulator cannot run {error}."
+        batch = run_batch(simulation, todo[start : start + at_once], prepare)
         simulation.trips |= zip(batch.blocks, batch.trips.tolist(), strict=True)
         for region, highest in batch.highest.items():
             pairs = zip(batch.blocks, highest.tolist(), strict=True)
             region.footprint.highest |= {block: index for block, index in pairs if index >= 0}
+
+
+def batch_size(simulation: Simulation) -> int:
+    """How many blocks run side by side."""
+    launch, sizes = simulation.launch, simulation.program.sizes
+    threads = 1 if simulation.scouting else launch.threads
+    per_block = sizes["local"] * threads + sizes["shared"] + launch.shared
+    return max(1, min(BATCH_LANES // threads, _BATCH_BYTES // (per_block + 1)))
+
+
+def run_batch(
+    simulation: Simulation, blocks: Sequence[int], prepare: Callable[[Batch], None] | None = None
+) -> Batch:
+    batch = Batch(simulation, blocks, execute)
+    if prepare:
+        prepare(batch)
+    try:
+        if simulation.program.sizes["local"] > MAX_LOCAL_BYTES:
+            raise Unsupported(f"threads with more than {MAX_LOCAL_BYTES:,} bytes of local memory")
+        with np.errstate(all="ignore"):
+            _run(batch)
+    except Unsupported as error:
+        simulation.gave_up = f"The simulator cannot run {error}."
+    return batch
 
 
 def _run(batch: Batch) -> None:
@@ -52,7 +67,7 @@ def _run(batch: Batch) -> None:
     parked: dict[Block, list[Group]] = {}  # at a barrier
     released: set[Block] = set()
     watches: dict[Loop, Watch] = {}
-    limit = MAX_STEPS // 4
+    limit = SCOUT_STEPS if simulation.scouting else MAX_STEPS // 4
     while ready or parked:
         if not ready:
             ready, parked, released = parked, {}, set(parked)
@@ -81,7 +96,7 @@ def _run(batch: Batch) -> None:
             return
         # Once there is a bug, only its outcome is at stake, and that is worth fewer steps.
         if simulation.steps > limit and not simulation.in_place:
-            if limit >= MAX_STEPS or simulation.bugs():
+            if limit >= MAX_STEPS or simulation.scouting or simulation.bugs():
                 simulation.gave_up = f"The simulator reached its limit of {limit:,} steps."
                 return
             limit = min(limit + MAX_STEPS // 4, MAX_STEPS)
@@ -113,13 +128,13 @@ def _special(batch: Batch, name: str) -> Value:
     launch = batch.simulation.launch
     thread = batch.group.lanes % batch.threads
     kind, _, axis = name[1:].partition(".")
-    values: int | Lanes = 0
+    values: Any = 0
     if axis:
         k = "xyz".index(axis)
         if kind == "tid":
-            values = unravel(thread, launch.block)[k] if launch.block[k] > 1 else 0  # type: ignore[arg-type]
+            values = unravel(thread, launch.block)[k] if launch.block[k] > 1 else 0
         elif kind == "ctaid":
-            values = np.array([unravel(block, launch.grid)[k] for block in batch.blocks])
+            values = unravel(np.array(batch.blocks), launch.grid)[k]
             values = values[:1] if (values == values[0]).all() else np.repeat(values, batch.threads)
         else:
             values = (launch.block if kind == "ntid" else launch.grid)[k]

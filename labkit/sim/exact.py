@@ -117,7 +117,8 @@ class Rules:
             return Value(bits)
         unpacks = size == 1 or (size == 2 and self.is_packed(instruction.sources[0]))
         if unpacks:  # small signed numbers travel through memory and packed words as their unsigned bits
-            exact = np.where(exact == bits, Value(bits).exact, exact)
+            negative = Value(bits).exact
+            exact = np.where((exact == bits) | (exact == negative & 0xFFFF), negative, exact)
         result = settle(bits, exact, instruction.id, [value.full_shadow], value.noise)
         if result.shadow:
             result.noise |= self.excuse_large(result.shadow.exact, result.shadow.left_both) or unpacks
@@ -193,7 +194,7 @@ class Rules:
                 keep = int(mask.exact[0])
                 # In `i & ~(size - 1)`, an unsigned size clears the high half of a 64-bit i as well. And the
                 # optimiser writes a narrowing that is widened again as a long mask.
-                in_half = keep.bit_length() == 32 and keep % 2 == 0 and keep.bit_count() > 8
+                in_half = keep.bit_length() == 32 and self.is_widened_mask(instruction)
                 widened = bits.itemsize == 8 and (
                     in_half or (not self.program.debug and keep.bit_count() >= 24)
                 )
@@ -289,6 +290,10 @@ class Rules:
 
     def made_by(self, register: str, *names: str) -> bool:
         return any(i.name in names and i.space != "param" for i in self.program.all_producers(register))
+
+    def is_widened_mask(self, instruction: Instruction) -> bool:
+        wideners = (i for source in instruction.sources for i in self.program.all_producers(source))
+        return any(i.opcode == "cvt.u64.u32" and self.made_by(i.sources[0], "not", "neg") for i in wideners)
 
     def is_packed(self, register: str) -> bool:
         while isinstance(producer := self.program.producer(register), Instruction) and producer.name == "cvt":

@@ -61,12 +61,14 @@ class Horizon:
         nearest = np.full(len(self.lanes), NEVER)
         for instruction, ran, (before,), (value,) in self._last_two(self.facts.arithmetic):
             half, step = 1 << 8 * value.bits.itemsize - 1, value.exact - before.exact
-            to_edge = np.where(step > 0, half - value.exact % half, -1 - value.exact % half)
-            trips = _trips_before(to_edge, step)
-            if instruction in self.facts.compared and not self.exact_path:  # just after a wrap, look again
-                trips = trips * (value.exact // half == before.exact // half)
+            if instruction in self.facts.compared and not self.exact_path:
+                to_edge = np.where(step > 0, half - value.exact % half, -1 - value.exact % half)
+                just_wrapped = value.exact // half != before.exact // half  # so its step is not to be trusted
+                trips = _trips_before(to_edge, step) * ~just_wrapped
             else:  # only its first wraps matter, and a hash's none
-                ran = ran & (np.abs(value.exact) < 2 * half) & (np.abs(step) < half // 64) & (not value.noise)
+                edge = np.where(step < 0, -half - 1, np.where(value.exact < half, half, 2 * half))
+                trips = _trips_before(edge - value.exact, step)
+                ran = ran & (np.abs(step) < half // 64) & (not value.noise and half > 2**15)
             np.minimum(nearest, trips, out=nearest, where=ran)
         return nearest
 

@@ -14,7 +14,7 @@ from labkit.sim.values import Group, Lanes, Value
 _FIRST_LOOK = 3  # trips before a loop is analysed
 _PATIENCE = 64  # trips before skipping one that data may end or steer
 _LOOK_STEPS = 40  # what working out one jump costs
-_SMALL_LAUNCH = 4096  # threads
+_SMALL_LAUNCH = 2**22  # in threads, and in twice the largest tensor's bytes
 # The instructions that a first jump must save. Skipping loses more in some loops than in others.
 _WORTH = 1_000
 _WORTH_IF_SMALL = 20_000  # a small launch, which could be checked in full; or a loop that data may end
@@ -142,8 +142,7 @@ class Watch:
     def worth(self, facts: Facts) -> int:
         if self.jumped:
             return 0
-        simulation = self.batch.simulation
-        small = simulation.launch.blocks * self.batch.threads <= _SMALL_LAUNCH and not simulation.host
+        small = self.batch.simulation.largest_index <= _SMALL_LAUNCH
         return _WORTH_IF_DRIFTS if facts.drifts else _WORTH_IF_SMALL if facts.data_exit or small else _WORTH
 
     def advance(

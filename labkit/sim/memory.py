@@ -142,6 +142,9 @@ class TensorMemory:
             self.layers, self.sorted_layers = [_newest(self.layers)], 1
         return self.layers[0][0], self.layers[0][1].view(self.tensor.dtype)
 
+    def forget_stores(self) -> None:
+        self.layers, self.sorted_layers, self.stored_count = [], 0, 0
+
     def read_ranges(self) -> tuple[Lanes, Lanes]:
         """The ends of ranges that were read, in order: of all of them if the tensor is small."""
         if self.dense is not None:

@@ -6,7 +6,7 @@ import random
 from collections.abc import Iterable, Iterator
 
 from labkit.launch import Dim3
-from labkit.sim.engine import run_blocks
+from labkit.sim.engine import batch_size, run_batch, run_blocks
 from labkit.sim.memory import Footprint
 from labkit.sim.state import MAX_STEPS, Simulation, unravel
 
@@ -53,6 +53,29 @@ def search(simulation: Simulation) -> None:
             simulation.cut_short = True
             return
         run_blocks(simulation, blocks)
+
+
+def scout(simulation: Simulation) -> None:
+    """For when blocks are shuffled, so that no search leads to a large tensor's end: runs one thread of as
+    many blocks as the steps allow, and then the whole of those that went wrong or got furthest."""
+    total, furthest = simulation.launch.blocks, dict[str, tuple[int, int]]()
+    large = (memory for memory in simulation.tensors.values() if memory.nbytes > 2**31)
+    unfinished = {m.name for m in large if 0 < (m.footprint.reach or 0) < m.tensor.size - 1}
+    if not unfinished or simulation.stopped or simulation.bugs() or len(simulation.trips) == total:
+        return
+    quick = simulation.again()
+    quick.scouting = True
+    batches = -(-total // batch_size(quick))
+    for first in range(batches):
+        batch = run_batch(quick, range(first, total, batches))
+        for memory, highest in batch.highest.items():
+            found = int(highest.max()), batch.blocks[int(highest.argmax())]
+            furthest[memory.name] = max(furthest.get(memory.name, found), found)
+            memory.forget_stores()
+        if quick.stopped or quick.bugs():
+            break
+    leads = {furthest[name][1] for name in unfinished & furthest.keys()}
+    run_blocks(simulation, leads | {event.block for event in quick.bugs()})
 
 
 def misses_probes(simulation: Simulation) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -91,6 +91,7 @@ class Simulation:
         self.steps = 0
         self.printed: list[str] = []
         self.gave_up: str | None = None  # why the result is inconclusive
+        self.scouting = False  # only each block's first thread runs, so what it finds is only a lead
         self.skipped = False  # some trips were not run
         self.stale = False  # so stored values may be off
         self.blind = False  # so a probe may have been missed
@@ -113,6 +114,17 @@ class Simulation:
         if unsigned and value.shadow:
             value.shadow = Shadow(value.shadow.exact, value.shadow.left_both, value.shadow.left_both)
         return value
+
+    def again(self, exact_path: bool = False) -> "Simulation":
+        """The same launch, with nothing run yet."""
+        return Simulation(
+            self.program,
+            self.launch,
+            self.arguments,
+            host=self.host,
+            exact_path=exact_path,
+            probes=self.outputs,
+        )
 
     def site(self, origin: int) -> Site:
         if origin in self.argument_sites:
@@ -149,7 +161,8 @@ def _largest_entry(tensor: Tensor) -> set[int]:
     return {int(index[tensor.at(index).argmax()])}
 
 
-def unravel(index: int, sizes: Dim3) -> Dim3:
+def unravel(index: Any, sizes: Dim3) -> tuple[Any, Any, Any]:
+    """The x, y and z of a flat index, or of an array of them."""
     return index % sizes[0], index // sizes[0] % sizes[1], index // (sizes[0] * sizes[1])
 
 
@@ -160,7 +173,8 @@ class Batch:
         self, simulation: Simulation, blocks: Sequence[int], execute: Callable[["Batch", Instruction], None]
     ) -> None:
         self.execute = execute  # an access whose lanes must part runs itself again
-        self.simulation, self.blocks, self.threads = simulation, blocks, simulation.launch.threads
+        self.simulation, self.blocks = simulation, blocks
+        self.threads = 1 if simulation.scouting else simulation.launch.threads
         program, count = simulation.program, len(blocks) * self.threads
         self.constants = program.constants
         self.rules = Rules(program, simulation.largest_index, simulation.excuses, self.difference)

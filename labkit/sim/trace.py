@@ -41,7 +41,7 @@ class _Enough(Exception):
 
 def follow(first: Simulation, block: int, thread: int, event: Event | None = None) -> Trace:
     """The steps of one thread of `first`. Those where `event` began and did its harm are marked."""
-    again = Simulation(first.program, first.launch, first.arguments, host=first.host, probes=first.outputs)
+    again = first.again()
     tracer = _Tracer(again, thread, event, first.signs)
     try:
         run_blocks(again, [block], tracer.attach)

@@ -92,3 +92,14 @@ def test_threads_meet_at_barriers_in_different_branches():
     if (t < 32) { s[t] = 1; asm volatile("barrier.sync 0;" ::: "memory"); x[t] = s[63]; }
     else { s[t] = 2; asm volatile("barrier.sync 0;" ::: "memory"); x[t] = s[0]; }"""
     assert check(body, 64, block=64, reference={"x": lambda i: 2 - i // 32}).verdict == "clean"
+
+
+def test_a_few_overflowing_blocks_are_found_in_a_shuffled_grid():
+    tiles = 2**21 + 11
+    body = f"int tile = (blockIdx.x * 7919LL + 13) % {tiles};\nint base = tile * 1024;\nx[base] = 1;"
+    assert check(body, tiles * 1024, grid=tiles).findings[0].line == 3
+
+
+def test_an_accumulator_that_crosses_zero_does_not_stop_the_skipping():
+    body = "int s = 0; for (int r = n / 128 - 1; r >= 0; --r) s = s / 2 + x[r * 128LL] - 100; *out = s;"
+    assert check(body, 2**32).outcome == {"debug": "ok", "optimized": "ok"}

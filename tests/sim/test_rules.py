@@ -101,3 +101,19 @@ def test_constant_memory_that_the_host_fills_does_not_read_as_zero():
     report = labkit.check_kernel(source, Launch(1, 1, {"x": Tensor(4, "uint8")}))
     assert report.verdict == "inconclusive"
     assert "at" in report.message
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int m = n;\nif (i < m) x[i] = 1;",
+        "unsigned short row = i >> 4;\nx[i] = x[row];",
+        "unsigned size = n / 78125000;\nx[i] = x[i & ~(size - 1)];",
+    ],
+)
+def test_the_optimizer_keeps_a_wrap_that_is_defined(body):
+    assert check(body, 5_000_000_000).outcome == {"debug": "wrong", "optimized": "wrong"}
+
+
+def test_a_negative_byte_is_no_narrowing():
+    assert check("int v = -26 - i % 2; x[200 + (signed char)(v + 1)] = 1;").verdict == "clean"
