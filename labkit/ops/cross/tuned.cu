@@ -31,7 +31,8 @@ __device__ void cross_tile(const T* a, const T* b, T* c, int64_t base, int count
         cross_one(p, q, p, rows ? v : 3 * v, rows ? TILE : 1);
     }
     __syncthreads();
-    for (int j = 0; j < 3; j++) *reinterpret_cast<Pack*>(c + start + j * gap) = left[j][t];
+    for (int j = 0; j < 3; j++)  // a streaming store: the cache need not keep it
+        __stcs(reinterpret_cast<uint4*>(c + start + j * gap), reinterpret_cast<uint4&>(left[j][t]));
 }
 
 extern "C" __global__ void cross_forward(const T* x, const T* y, T* out,

@@ -3,6 +3,14 @@
 
 constexpr int GROUP = 16;  // channels to a thread, unrolled so that many reads run at once
 
+// A pixel's value. For float, a hint makes the L2 cache fetch the whole 128 bytes around it.
+template <class Number> __device__ inline Math fetch(const Number* pixel) { return *pixel; }
+__device__ inline float fetch(const float* pixel) {
+    float value;
+    asm volatile("ld.global.nc.L2::128B.f32 %0, [%1];" : "=f"(value) : "l"(pixel));
+    return value;
+}
+
 // x is [batch, channels, height, width], grid [batch, points, 2], out [batch, channels, points].
 // A thread takes one point in one group of channels. Where a channel starts always has 64 bits.
 // Index is only for a pixel inside one channel, so it is int for any batch of ordinary images.
@@ -29,8 +37,8 @@ __global__ void __launch_bounds__(THREADS, 4) sample_2d(
         T* target = out + (image * channels + first) * points + point;
         auto blend = [&](const T* upper) {
             const T* lower = upper + width;
-            Math p = top && left ? Math(upper[0]) : 0, q = top && right ? Math(upper[1]) : 0;
-            Math r = bottom && left ? Math(lower[0]) : 0, s = bottom && right ? Math(lower[1]) : 0;
+            Math p = top && left ? fetch(upper) : 0, q = top && right ? fetch(upper + 1) : 0;
+            Math r = bottom && left ? fetch(lower) : 0, s = bottom && right ? fetch(lower + 1) : 0;
             return (1 - b) * ((1 - a) * p + a * q) + b * ((1 - a) * r + a * s);
         };
         int own = channels - first < GROUP ? int(channels - first) : GROUP;
