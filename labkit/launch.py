@@ -227,6 +227,7 @@ class Expect:
     # The output starts from its fill (a flag, a sum), so an element that is never written can be right.
     # At true size, what it ends as may depend only on the threads that read the inputs' `set` elements.
     preset: bool = False
+    filled: bool = False  # likewise starts from its fill, but is judged element by element, like any output
 
     def matches(self, index: Array, got: Array) -> Array:
         """Which of the elements `got`, at these flat indices, are right. NaN equals NaN."""

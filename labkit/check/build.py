@@ -45,7 +45,7 @@ class SimulatedBuild:
         if first is None and thorough and not expect:
             sim.scout(simulation)
         self.expect = expect
-        self.comparison = reference.compare(simulation, expect, len(simulation.trips) == launch.blocks)
+        self.comparison = reference.compare(simulation, expect)
         self.outcome = self._outcome(first)
 
     def _outcome(self, first: "SimulatedBuild | None") -> Outcome:
@@ -88,6 +88,8 @@ class SimulatedBuild:
             return (
                 "A loop too long to run in full is steered by a running total, which skipping cannot follow."
             )
+        if self.comparison.unfound:
+            return f"The search found no block that writes {self.comparison.unfound[0]}, though one may."
         if self.comparison.answer_unknown:
             return "The trip that reads a set element could not be found among those that were skipped."
         return None
@@ -101,7 +103,9 @@ class SimulatedBuild:
         if simulation.cut_short:
             notes.append("The search for more blocks stopped at its limit of steps.")
         if self.expect and not self.comparison.sure and not simulation.stopped:
-            notes.append("Where trips were skipped, not every value could be compared with the reference.")
+            notes.append(
+                "Values that depend on skipped trips or blocks were not compared with the reference."
+            )
         return notes
 
 

@@ -124,4 +124,6 @@ def _expect(launch: Launch, reference: Mapping[str, Formula]) -> dict[str, Expec
     tensors = launch.tensors
     if unknown := reference.keys() - tensors.keys():
         raise LabkitError(f"reference names {min(unknown)!r}, but the tensors are {', '.join(tensors)}")
-    return {name: close_to(values, tensors[name].dtype) for name, values in reference.items()}
+    return {
+        name: replace(close_to(right, tensors[name].dtype), filled=True) for name, right in reference.items()
+    }

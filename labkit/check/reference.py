@@ -42,10 +42,11 @@ class Comparison:
     bad: list[tuple[str, int, State]] = field(default_factory=list)  # the first of each kind in each tensor
     answer: Answer | None = None
     sure: bool = True  # every probe and every store could be judged
+    unfound: list[str] = field(default_factory=list)  # probes whose block the search did not find
     answer_unknown: bool = False  # a skipped trip may have held the element that decides it
 
 
-def compare(simulation: sim.Simulation, expect: Mapping[str, Expect], ran_all: bool) -> Comparison:
+def compare(simulation: sim.Simulation, expect: Mapping[str, Expect]) -> Comparison:
     result = Comparison()
     for name, memory in simulation.tensors.items():
         tensor, complete = memory.tensor, False
@@ -53,7 +54,8 @@ def compare(simulation: sim.Simulation, expect: Mapping[str, Expect], ran_all: b
         states: dict[State, NDArray[Any]] = {"written": index}
         if name in expect and tensor.size:
             complete = (
-                ran_all and not (simulation.skipped or simulation.stopped) and tensor.size <= _ALL_ELEMENTS
+                not (simulation.sampled or simulation.skipped or simulation.stopped)
+                and tensor.size <= _ALL_ELEMENTS
             )
             due = np.arange(tensor.size) if complete else np.array(simulation.probes[name], np.int64)
             states = _judge(
@@ -109,19 +111,24 @@ def _judge(
     result: Comparison,
 ) -> dict[State, NDArray[Any]]:
     index, values = memory.stored()
-    if simulation.stopped or (simulation.blind and not expect.preset and len(missing)):
-        missing, result.sure = missing[:0], False  # some thread might still have written them
     if expect.preset:
         if simulation.stopped or (simulation.blind and any(m.unread for m in simulation.tensors.values())):
             result.sure, result.answer_unknown = False, not simulation.stopped
             return {"written": index}
-        order = np.argsort(index := np.concatenate([index, missing]))
-        index, values, missing = (
-            index[order],
-            np.concatenate([values, memory.tensor.at(missing)])[order],
-            missing[:0],
-        )
-    if simulation.stale and not expect.preset:
+        index, values = np.concatenate([index, missing]), np.concatenate([values, memory.tensor.at(missing)])
+        order = np.argsort(index)
+        index, values, missing = index[order], values[order], missing[:0]
+    if expect.filled and len(missing):
+        missing = missing[~expect.matches(missing, memory.tensor.at(missing))]
+    if len(missing) and (simulation.stopped or simulation.blind):
+        missing, result.sure = missing[:0], False  # some thread might still have written them
+    if len(missing) and len(index) and simulation.sampled and not simulation.bugs():
+        # With no wrap to explain a gap, the search may just have missed the block that fills it.
+        hemmed_in = np.isin(missing - 1, index) & np.isin(missing + 1, index)
+        certain = hemmed_in | (missing < index[0]) | (missing > index[-1])
+        result.unfound += [f"{memory.name}[{element:,}]" for element in missing[~certain]]
+        missing = missing[certain]
+    if (simulation.stale or (memory.accumulates and simulation.sampled)) and not expect.preset:
         result.sure = False
         states: dict[State, NDArray[Any]] = {"written": index, "unwritten": missing}
     else:

@@ -103,7 +103,11 @@ def simulate(
         printed="" if refusal_in(simulation) else "".join(simulation.printed),
     )
     inputs -= {name for name, memory in simulation.tensors.items() if memory.was_written}
-    jobs = {build: replace(job, read_only=inputs) for build, job in jobs.items()}
+    # A GPU poisons its outputs, but not one that the kernel updates in place.
+    kept = {
+        n: replace(e, preset=True) for n, e in expect.items() if e.filled or simulation.tensors[n].was_read
+    }
+    jobs = {build: replace(job, read_only=inputs, expect={**expect, **kept}) for build, job in jobs.items()}
     return Simulated(report, {} if "hang" in outcome.values() else jobs)
 
 

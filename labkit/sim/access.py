@@ -80,6 +80,7 @@ def _transfer(
                 else batch.rules.narrow(value, size, instruction)
             )
         if isinstance(region, TensorMemory):
+            region.accumulates |= instruction.kind == "atomic"
             batch.rules.store(instruction, data[k], instruction.sources[k + 1], region.tensor.dtype)
     if instruction.kind == "store":
         for k, value in enumerate(data):

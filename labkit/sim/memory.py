@@ -79,6 +79,7 @@ class TensorMemory:
         self.footprint = Footprint()
         self.unread = set(tensor.set)  # elements that some thread should be found to read, and has not yet
         self.was_read = self.was_written = False
+        self.accumulates = False  # by atomics, so that any block may add to an element
         self.last_stored: Value | None = None
         self.layers: list[tuple[Lanes, Lanes]] = []  # stores as indices and bits, oldest first
         self.sorted_layers = self.stored_count = 0

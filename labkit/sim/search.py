@@ -61,7 +61,7 @@ def scout(simulation: Simulation) -> None:
     total, furthest = simulation.launch.blocks, dict[str, tuple[int, int]]()
     large = (memory for memory in simulation.tensors.values() if memory.nbytes > 2**31)
     unfinished = {m.name for m in large if 0 < (m.footprint.reach or 0) < m.tensor.size - 1}
-    if not unfinished or simulation.stopped or simulation.bugs() or len(simulation.trips) == total:
+    if not unfinished or simulation.stopped or simulation.bugs() or not simulation.sampled:
         return
     quick = simulation.again()
     quick.scouting = True

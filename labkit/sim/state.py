@@ -138,6 +138,11 @@ class Simulation:
         return next((event for event in self.events.values() if event.fault), None)
 
     @property
+    def sampled(self) -> bool:
+        """Whether some blocks have not run."""
+        return len(self.trips) < self.launch.blocks
+
+    @property
     def stopped(self) -> bool:
         return self.gave_up is not None or self.fault is not None
 

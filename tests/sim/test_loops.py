@@ -5,6 +5,7 @@ import pytest
 
 import labkit
 from labkit import Launch, Tensor
+from labkit.check import simulate_step
 
 
 def check(body, n, x=None, grid=1, block=32, **options):
@@ -103,3 +104,25 @@ def test_a_few_overflowing_blocks_are_found_in_a_shuffled_grid():
 def test_an_accumulator_that_crosses_zero_does_not_stop_the_skipping():
     body = "int s = 0; for (int r = n / 128 - 1; r >= 0; --r) s = s / 2 + x[r * 128LL] - 100; *out = s;"
     assert check(body, 2**32).outcome == {"debug": "ok", "optimized": "ok"}
+
+
+def test_a_probe_that_the_search_cannot_find_is_inconclusive_not_unwritten():
+    body = """long long b = blockIdx.x, last = gridDim.x - 1;
+        if (b < last) b = b * 7919 % last; x[b * 32 + threadIdx.x] = 7;"""
+    report = check(body, 2**33, Tensor(2**33, "uint8"), grid=2**28, reference={"x": lambda i: i * 0 + 7})
+    assert report.verdict == "inconclusive"
+    assert "no block that writes" in report.message
+
+
+def test_a_reference_allows_for_elements_left_alone_and_for_partial_sums():
+    body = """long long i = blockIdx.x * 32LL + threadIdx.x; if (i % 2) x[i] = 1;
+        atomicAdd((unsigned long long*)out, 1ull);"""
+    right = {"x": lambda i: i % 2, "out": lambda i: i * 0 + 2**33}
+    assert check(body, 2**33, Tensor(2**33, "uint8"), grid=2**28, reference=right).verdict == "clean"
+
+
+def test_a_gpu_is_told_not_to_poison_an_output_that_is_updated_in_place():
+    op = labkit.op("sweep/renorm")
+    settings = op.parse({})
+    step = op.steps(op.code("fixed", settings), "fixed", settings)[1]
+    assert simulate_step(step).jobs["debug"].expect["factors"].preset
