@@ -70,4 +70,7 @@ def _layout(exact: int, held: dict[str, int], width: int, why: str) -> View:
         if value < 0:
             kept = f'<u style="{tint(AMBER, 0.4)}"><b>{kept[0]}</b></u>{kept[1:]}'
         rich.append(f"{label if value == exact else f'<b>{label}</b>'}{gone}{bar}{kept}")
-    return View(pre("\n".join(rich)) + aside(escape(why)), "\n".join([*plain, why]))
+    body = "\n".join(rich)
+    if lost:  # smaller, or a narrow notebook hides the lowest bits
+        body = f'<span style="font-size:0.88em">{body}</span>'
+    return View(pre(body) + aside(escape(why)), "\n".join([*plain, why]))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 MAX_COLOURED_CHARS = 50_000  # Pygments takes seconds on more
 MAX_LINE_CHARS = 400
+NARROW_COLUMNS = 48  # a line this short fits any notebook
 # A Pygments token type: JupyterLab's name for its colour, and one that reads on both light and dark.
 _COLOURS = {
     "Token.Comment.Preproc": ("meta", "#a85fd6"),
@@ -73,12 +74,12 @@ def listing(source: str, shown: Iterable[int], marks: Mapping[int, str], colour:
         gutter = f"{'>' if line in marks else ' '} {line:{width}}  "
         plain.append((gutter + code).rstrip())
         if line not in marks:
-            rich.append(f'<span style="opacity:0.55">{gutter}</span>{html}\n')
+            rich.append(_line(f'<span style="opacity:0.55">{gutter}</span>{html}'))
             continue
-        html = f"<b>{escape(gutter)}</b>{html}\n"
+        html = _line(f"<b>{escape(gutter)}</b>{html}")
         if marks[line]:
             plain.append(f"{' ' * len(gutter)}{code[: len(code) - len(code.lstrip())]}^ {marks[line]}")
-            html += f"<b>{escape(plain[-1])}</b>\n"
+            html += _line(f"<b>{escape(plain[-1])}</b>")
         rich.append(_band(colour, html))
     return View(pre("".join(rich)), "\n".join(plain))
 
@@ -111,13 +112,21 @@ def _changes(before: str, after: str) -> str:
         for change, a, a_end, b, b_end in group:
             if change == "equal":
                 rows += [
-                    f'<span style="opacity:0.55">  {n + 1:3}  </span>{new[n]}\n' for n in range(b, b_end)
+                    _line(f'<span style="opacity:0.55">  {n + 1:3}  </span>{new[n]}') for n in range(b, b_end)
                 ]
             else:
-                rows += [_band(RED, f"<b>- {n + 1:3}</b>  {old[n]}\n") for n in range(a, a_end)]
-                rows += [_band(GREEN, f"<b>+ {n + 1:3}</b>  {new[n]}\n") for n in range(b, b_end)]
+                rows += [_band(RED, _line(f"<b>- {n + 1:3}</b>  {old[n]}")) for n in range(a, a_end)]
+                rows += [_band(GREEN, _line(f"<b>+ {n + 1:3}</b>  {new[n]}")) for n in range(b, b_end)]
         hunks.append("".join(rows))
     return pre("       ...\n".join(hunks))
+
+
+def _line(html: str) -> str:
+    """One line of a listing. A long one wraps, with a hanging indent, so that its end is never hidden."""
+    if len(re.sub("<[^>]*>", "", html)) <= NARROW_COLUMNS:
+        return html + "\n"
+    style = "display:block;white-space:pre-wrap;word-break:normal;padding-left:12em;text-indent:-12em"
+    return f'<span style="{style}">{html}\n</span>'
 
 
 def _band(colour: str, lines: str) -> str:

@@ -81,14 +81,15 @@ def problem(head: str, message: str) -> str:
 
 def grid(head: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     """A table of cells that are already HTML."""
-    style = f"text-align:left;vertical-align:top;padding:0.25em 1.2em 0.25em 0.4em;border-bottom:{_RULE}"
+    style = f"text-align:left;vertical-align:top;padding:0.25em 0.7em 0.25em 0.4em;border-bottom:{_RULE}"
 
     def row(tag: str, cells: Sequence[str]) -> str:
         inner = "".join(f'<{tag} style="{style}">{cell}</{tag}>' for cell in cells)
         return f'<tr style="background-color:transparent">{inner}</tr>\n'
 
+    layout = "margin:0.45em 0;border-collapse:collapse;table-layout:auto;font-size:1em"
     return (
-        '<div style="overflow-x:auto"><table style="margin:0.45em 0;border-collapse:collapse;font-size:1em">'
+        f'<div style="overflow-x:auto"><table style="{layout}">'
         f"<thead>{row('th', head)}</thead><tbody>{''.join(row('td', cells) for cells in rows)}</tbody>"
         "</table></div>\n"
     )

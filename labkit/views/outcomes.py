@@ -3,13 +3,13 @@
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping
 from html import escape
-from itertools import groupby
+from itertools import compress, groupby
 
 from labkit.errors import LabkitError
 from labkit.report import BUILDS, Outcome, Report
 from labkit.text import whole
 from labkit.views import svg, words
-from labkit.views.markup import View, grid, tint
+from labkit.views.markup import View, aside, grid, tint
 from labkit.views.report import VERDICTS
 
 _LOOKS: dict[Outcome, tuple[str, str]] = {
@@ -29,17 +29,27 @@ def table(reports: Iterable[Report] | Mapping[str, Report]) -> View:
     """One row for each report. Pass a dict to label the rows yourself; otherwise they take their titles."""
     runs = list(reports.items()) if isinstance(reports, Mapping) else [(run.title, run) for run in reports]
     split = any(len(set(report.outcome.values())) > 1 for _, report in runs)
+    head = ["Run", "Verdict", *(["Debug", "Optimized"] if split else ["Outcome"])]
+    head += ["Cause", "Evidence", "compute-sanitizer"]
     rows, lines = [], []
     for label, report in runs:
         sign, colour = VERDICTS[report.verdict]
         verdict = f'<b style="{tint(colour)};padding:1px 6px;white-space:nowrap">{sign} {report.verdict}</b>'
         builds = [words.OUTCOMES[report.outcome.get(build, "unknown")] for build in BUILDS]
         outcome = builds if split else [words.both(report.outcome)]
-        facts = [*outcome, _root_cause(report), words.origin(report.evidence)]
+        facts = [
+            *outcome,
+            _root_cause(report),
+            words.origin(report.evidence),
+            report.evidence.sanitizer or "",
+        ]
         rows.append([escape(str(label)), verdict, *map(escape, facts)])
         lines.append(f"{label}: {report.verdict}, {words.both(report.outcome)}")
-    head = ["Run", "Verdict", *(["Debug", "Optimized"] if split else ["Outcome"]), "Cause", "Evidence"]
-    return View(grid(head, rows), "\n".join(lines))
+    used = [any(column) for column in zip(*rows, strict=True)]
+    html = grid([*compress(head, used)], ([*compress(row, used)] for row in rows))
+    if any(map(words.simulated_cause, (report for _, report in runs))):
+        html += aside(words.SIMULATED_CAUSE)
+    return View(html, "\n".join(lines))
 
 
 def _root_cause(report: Report) -> str:

@@ -14,6 +14,7 @@ OUTCOMES: dict[Outcome, str] = {
     "hang": "hang",
     "unknown": "unknown",
 }
+SIMULATED_CAUSE = "The GPU gave the outcome. The line and its cause come from the simulator."
 _HARM = {
     "address": "used as an address",
     "comparison": "compared",
@@ -160,6 +161,11 @@ def origin(evidence: Evidence) -> str:
     return f"simulated, {evidence.blocks_run:,} of {count(evidence.blocks_total, 'block')}"
 
 
+def simulated_cause(report: Report) -> bool:
+    """Whether a GPU's report blames a line, which no GPU can do."""
+    return report.evidence.backend != "sim" and any(finding.line for finding in report.findings)
+
+
 def method(report: Report) -> str:
     """How a result was got, in full, and how far it can be trusted."""
     evidence = report.evidence
@@ -174,6 +180,8 @@ def method(report: Report) -> str:
     if not evidence.host_only and evidence.blocks_run:
         compared = "Values were compared with a reference."
         said.append(compared if evidence.reference else "There is no reference to compare values with.")
+    if simulated_cause(report):
+        said.append(SIMULATED_CAUSE)
     if evidence.simulated:
         agrees = "agrees" if dict(evidence.simulated) == dict(report.outcome) else "says"
         said.append(f"For this target the simulator {agrees}: {both(evidence.simulated)}.")

@@ -113,12 +113,15 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
         ours = fold("Compare with our solution", _solution(spec))
         return Attempt(card(GREEN, f"<b>✓ {head}</b>", why + runs + ours), head, True, report)
     head = f"Not yet: it fails at {case}"
-    intro = aside("This is the starter, unchanged. Edit it and run it again.") * (source == spec.starter)
+    intro, details = "", views.html(report)
+    if source == spec.starter:  # its report would point at the answer before the learner has tried
+        intro = aside("This is the starter, unchanged. Edit it and run it again.")
+        details = fold("The starter's report", details)
     if report.verdict != "bug":  # otherwise the report below opens with the same sentence
         intro += para(prose(result.complaint or ""))
     if earlier := [f"`{name}`" for name, _ in result.runs[:-1]]:
         intro += para(prose(f"It passed at {'; '.join(earlier)}."))
-    shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + why) + views.html(report) + _help(spec)
+    shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + why) + details + _help(spec)
     return Attempt(shown, head, False, report)
 
 

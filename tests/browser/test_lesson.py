@@ -62,7 +62,7 @@ def step(page):
     shows(stepper, "Step 2 of")
     stepper.get_by_role("button", name="Jump to where it goes wrong").click()
     row = stepper.get_by_role("row").filter(has_text="out_size")
-    shows(row, re.compile(r"int\s+✗ -2,147,483,648\s+2,147,483,648\s+10000000 00000000 00000000 00000000"))
+    shows(row, re.compile(r"int\s+✗\s-2,147,483,648\s+2,147,483,648\s+10000000 00000000 00000000 00000000"))
     here, last = map(int, re.search(r"Step (\d+) of (\d+)", stepper.inner_text()).groups())
     for position in range(here + 1, last + 1):
         stepper.get_by_role("button", name="Next").click()

@@ -258,3 +258,24 @@ def test_importing_labkit_and_its_views_stays_light():
     code = "import sys, labkit; labkit.picture; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"matplotlib", "ipywidgets", "IPython", "cupy", "pygments", "numpy"} & set(loaded.split())
+
+
+def test_a_table_shows_the_sanitizer_and_says_that_a_cause_is_simulated():
+    recorded = replace(BUG, evidence=Evidence("recorded", 9, 9, device="A card", sanitizer="0 errors"))
+    table = BeautifulSoup(views.table([recorded]).html, "html.parser")
+    assert [table.find_all(tag)[-1].text for tag in ("th", "td")] == ["compute-sanitizer", "0 errors"]
+    for shown in (table.text, views.html(recorded)):
+        assert "come from the simulator" in shown
+    assert "come from the simulator" not in views.table([BUG]).html + views.html(BUG)
+
+
+def test_a_table_leaves_out_an_empty_column():
+    head = BeautifulSoup(views.table([CLEAN]).html, "html.parser").find_all("th")
+    assert [cell.text for cell in head] == ["Run", "Verdict", "Outcome", "Evidence"]
+
+
+def test_a_long_source_line_wraps_and_keeps_its_text():
+    long = "int offset = " + " * ".join(["height"] * 12) + ";"
+    page = BeautifulSoup(views.show_source(f"int a;\n{long}\n").html, "html.parser")
+    (wrapped,) = page.select('[style*="pre-wrap"]')
+    assert wrapped.text == f"  2  {long}\n"

@@ -175,6 +175,7 @@ def test_the_magic_grades_a_cell(shell, lerp):
     failed = shell.run_cell_magic("exercise", spec.name, "\n\n" + spec.starter + "\n\n")
     assert not failed.passed
     assert "the starter, unchanged" in failed.html
+    assert failed.html.index("<details") < failed.html.index("Where:")
     assert "Hint 1 of" in failed.html
     direct = labkit.exercise(spec.name).check(spec.starter).report.findings[0]
     assert failed.report.findings[0].line == direct.line + 3
