@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from labkit.errors import LabkitError
 
 if TYPE_CHECKING:
+    from labkit.bench import benchmark
     from labkit.check.own import check_kernel, ptx
     from labkit.launch import Launch, Struct, Tensor
     from labkit.ops import get as op
@@ -27,6 +28,7 @@ __all__ = [
     "Tensor",
     "assert_clean",
     "audit",
+    "benchmark",
     "bits",
     "browse",
     "check_kernel",
@@ -53,6 +55,7 @@ _HOMES = {
     "Tensor": "launch.Tensor",
     "assert_clean": "testing.assert_clean",
     "audit": "widgets.audit.audit",
+    "benchmark": "bench.benchmark",
     "bits": "views.bits",
     "browse": "widgets.explorer.browse",
     "check_kernel": "check.own.check_kernel",
