@@ -12,7 +12,7 @@ from labkit.ops.base import Op, Settings
 from labkit.ops.recordings import Entry
 
 _BATCH = 8  # cases for one child process, and so the most that an interruption loses
-_TIMEOUT = 30
+_TIMEOUT = 90  # seconds; a debug build of 2^31 blocks is slow
 _HEADROOM = 2 * 10**9  # bytes that the driver and the child's context take
 
 
