@@ -57,7 +57,7 @@ class Benchmark:
 
     def plot(self) -> View:
         """A bar for each row: its bandwidth, against that of a device copy."""
-        left, full, parts, told = 300, 330, [], []
+        left, full, parts, told = 330, 300, [], []
         for number, row in enumerate(self.rows):
             y, (kernel, dtype, elements, version, ms, share, _) = 30 + 24 * number, row.cells()
             length = full * row.copy_ms / row.ms if row.ms else 0

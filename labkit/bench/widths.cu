@@ -1,6 +1,6 @@
 #include "labkit.cuh"
 
-// Memory-bound: one read and one write, and hardly any arithmetic on the index.
+// One read and one write for each thread.
 template <class Index>
 __global__ void twice(const float* x, float* out, Index n) {
     Index i = Index(blockIdx.x) * blockDim.x + threadIdx.x;
