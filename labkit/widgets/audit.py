@@ -22,11 +22,12 @@ class Auditor(Live):
         self.solved: set[str] = set()
         self.snippet = ui.ToggleButtons(options=list(SNIPPETS), style={"button_width": "3em"})
         self.decision = radio(list(DECISIONS))
-        self.shape = ui.Text(description="shape", placeholder="rows, columns")
+        self.shape = ui.Text(description="shape", placeholder="rows, columns", continuous_update=False)
         self.run = button("Run", self._run, button_style="primary")
         self.listing, self.panel, self.score = Panel(), Panel(), ui.Label()
         watch(self.snippet, self._open)
         watch(self.decision, self._preview)
+        watch(self.shape, self._entered)
         self._open()
         head = card(BLUE, "<b>Audit</b>", para(_TASK))
         static = head + "".join(fold(f"Snippet {name}", _listing(name)) for name in SNIPPETS)
@@ -39,6 +40,8 @@ class Auditor(Live):
         name = AUDIT.parse({"snippet": snippet})["snippet"]
         if result.tried.verdict == "bug":
             about_shape = "✓ It breaks the snippet."
+        elif result.tried.verdict == "inconclusive":
+            about_shape = "✗ The simulator could not finish this run. Try a smaller shape."
         elif result.shape_is_right:
             about_shape = "✓ The snippet is clean there."
         else:
@@ -52,7 +55,7 @@ class Auditor(Live):
         body += fold("The snippet as it stands, at your shape", views.html(result.tried))
         if result.evidence:
             body += fold("The run that fails", views.html(result.evidence))
-        runs = {" x ".join(f"{size:,}" for size in sizes): run for sizes, run in result.edit.items()}
+        runs = {" by ".join(f"{size:,}" for size in sizes): run for sizes, run in result.edit.items()}
         body += fold("Your decision, at each shape that was run", views.table(runs).html)
         head = f"Snippet {name}: {'passed' if result.passed else 'not yet'}"
         colour, sign = (GREEN, "✓") if result.passed else (RED, "✗")
@@ -78,6 +81,10 @@ class Auditor(Live):
         after = AUDIT.source(snippet=self.snippet.value, decision=self.decision.value)
         return aside("Your decision makes this edit:") + views.diff(before, after).html
 
+    def _entered(self) -> None:
+        if self.decision.value and self.shape.value.strip():
+            self._run()
+
     def _run(self) -> None:
         self.panel.compute(self._answer)
 
@@ -91,7 +98,7 @@ def audit() -> Auditor:
     """Eight snippets to review, some of them harmless. Make it the last line of a cell.
 
     Each needs "widen", "cast first", "guard" or "leave". The decision is made as an edit, which is run at
-    the boundaries, and the learner's shape is run too. In code, `.check(snippet, decision, shape)` grades.
+    each threshold, and the learner's shape is run too. In code, `.check(snippet, decision, shape)` grades.
     """
     return Auditor()
 
