@@ -41,9 +41,8 @@ def warm(work: Callable[[], object]) -> float:
 
 def show(what: str, times: dict[str, float]) -> None:
     slowest = max(times, key=lambda label: times[label])
-    print(
-        f"{what:44} median {statistics.median(times.values()):5.2f} s, worst {times[slowest]:5.2f} s ({slowest})"
-    )
+    median = statistics.median(times.values())
+    print(f"{what:44} median {median:5.2f} s, worst {times[slowest]:5.2f} s ({slowest})")
 
 
 def reports() -> None:

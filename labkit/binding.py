@@ -86,10 +86,12 @@ def _cells(parameter: Parameter, name: str, value: Any) -> tuple[Cell, ...]:
 
 
 def _can_point_to(pointee: np.dtype[Any] | None, element: np.dtype[Any]) -> bool:
-    """Bytes may view anything, and an unsigned word may pack smaller elements. Signs may differ."""
+    """Bytes may view anything, a word may pack bytes, and an unsigned one any bits. Signs may differ."""
     if pointee is None or pointee == element or pointee.itemsize == 1:
         return True
-    if pointee.kind == "u" and pointee.itemsize > element.itemsize:
+    if pointee.kind in "iu" and element.itemsize == 1:
+        return True
+    if pointee.kind == "u" and pointee.itemsize >= element.itemsize:
         return True
     return pointee.kind in "iu" and element.kind in "iu" and pointee.itemsize == element.itemsize
 

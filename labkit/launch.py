@@ -1,11 +1,12 @@
 """What a kernel is launched with, as plain data. A tensor is a formula, so its size costs nothing."""
 
+import contextlib
 import math
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from labkit.errors import LabkitError
@@ -23,26 +24,34 @@ MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_THREADS = 1024
 PATTERN_PERIOD = 251
-BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
-DTYPES: dict[str, np.dtype[Any]] = {
-    name: np.dtype(name)
-    for name in (
-        *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
-        *("float16", "bfloat16", "float32", "float64"),
-    )
-}
+DTYPES = (
+    *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
+    *("float16", "bfloat16", "float32", "float64"),
+)
 
 
 def dtype_of(name: Any) -> np.dtype[Any]:
     """The NumPy type called `name`. Only exact names count: to NumPy, "float" and "int" have 64 bits."""
-    try:
-        return DTYPES[name if isinstance(name, str) else np.dtype(name).name]
-    except (KeyError, TypeError, ValueError):
-        raise LabkitError(f"unknown dtype {name!r}: use one of {', '.join(DTYPES)}") from None
+    with contextlib.suppress(TypeError, ValueError):
+        if (exact := name if isinstance(name, str) else np.dtype(name).name) in DTYPES:
+            return extra_dtype(exact) if exact == "bfloat16" else np.dtype(exact)
+    raise LabkitError(f"unknown dtype {name!r}: use one of {', '.join(DTYPES)}")
+
+
+def extra_dtype(name: str) -> np.dtype[Any]:
+    """A float type that NumPy lacks. ml_dtypes takes most of a second to load, so it waits until now."""
+    import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, name))
+
+
+def float_limits(dtype: np.dtype[Any]) -> Any:
+    """`np.finfo`, for those types too."""
+    return np.finfo(dtype) if issubclass(dtype.type, np.floating) else sys.modules["ml_dtypes"].finfo(dtype)
 
 
 def is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype == BFLOAT16
+    return dtype.kind == "f" or dtype.name == "bfloat16"
 
 
 def pattern(index: Array, dtype: np.dtype[Any]) -> Array:
@@ -243,7 +252,7 @@ class Expect:
 def close_to(values: Formula, dtype: Any, item: Formula | None = None, scale: float = 1.0) -> Expect:
     """Right to within the rounding of `dtype`, for results made from numbers of about `scale`."""
     dtype = dtype_of(dtype)
-    rounding = float(ml_dtypes.finfo(dtype).eps) if is_float(dtype) else 0.0
+    rounding = float(float_limits(dtype).eps) if is_float(dtype) else 0.0
     arithmetic = min(rounding, float(np.finfo(np.float32).eps))  # halves are computed in float32
     return Expect(values, rtol=2 * rounding, atol=4 * arithmetic * scale, item=item)
 

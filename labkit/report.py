@@ -172,6 +172,10 @@ class Report:
     def to_json(self) -> dict[str, Any]:
         """Everything but the sources and the trace, ready for `json.dumps`."""
         data = {key: value for key, value in asdict(self).items() if key not in ("sources", "trace")}
+        for finding in data["findings"]:  # host code is simulated as one thread
+            finding["host"] = finding["line"] is not None and finding["block"] is None
+            if finding["host"]:
+                finding["block"] = finding["thread"] = (0, 0, 0)
         return data | ({"first_failing": self.first_failing} if self.search else {})
 
     def __repr__(self) -> str:

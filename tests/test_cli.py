@@ -146,3 +146,8 @@ def test_the_status_and_the_text_reach_the_shell(check):
     done = subprocess.run([sys.executable, "-m", "labkit", *check()], capture_output=True, check=False)
     assert (done.returncode, done.stderr) == (1, b"")
     assert b"INDEX i = (INDEX)blockIdx.x" in done.stdout
+
+
+def test_a_finding_in_host_code_is_marked_and_has_the_one_thread_of_its_launcher():
+    first = labkit.op("lerp").run(weight=2281701379).to_json()["findings"][0]
+    assert (first["host"], first["block"], first["thread"]) == (True, (0, 0, 0), (0, 0, 0))

@@ -15,9 +15,10 @@ from pathlib import Path
 
 import click
 
-from labkit import grade, ops, workbook
+from labkit import check as check_steps
+from labkit import ops, workbook
 from labkit.errors import CompileError, LabkitError, Unavailable
-from labkit.kernel import cache, nvrtc
+from labkit.kernel import cache, compile_kernel, nvrtc
 from labkit.ops.base import Op, Settings
 from tools import notebooks
 
@@ -77,24 +78,25 @@ def check() -> None:
 @main.command(hidden=True)
 @click.argument("name")
 def use(name: str) -> None:
-    """Run one op in every way that needs other PTX."""
+    """Compile one op in every way that needs other PTX."""
     op = ops.get(name)
     for version in op.versions:
         _use_version(op, version, Path(os.environ["LABKIT_COLLECT"]))
     for exercise in op.exercises:
         for source in (exercise.starter, *map(exercise.source, (exercise.solution, *exercise.half_fixes))):
-            grade.grade(exercise, source)
+            for case in exercise.cases:
+                _compile(op, exercise.version, case, source)
 
 
 def _use_version(op: Op, version: str, collection: Path) -> None:
-    """Runs each choice and preset alone, then every combination of those that needed other PTX."""
+    """Tries each choice and preset alone, then every combination of those that needed other PTX."""
 
     def needs_more(settings: Settings) -> bool:
         before = len(list(collection.glob("*.gz")))
         _try(op, version, settings)
         return len(list(collection.glob("*.gz"))) > before
 
-    op.run(version)
+    _compile(op, version, {})
     axes: list[list[Settings]] = [
         [{setting.name: choice} for choice in setting.choices if choice != setting.default]
         for setting in op.settings
@@ -106,9 +108,18 @@ def _use_version(op: Op, version: str, collection: Path) -> None:
             _try(op, version, {name: value for part in combination for name, value in part.items()})
 
 
+def _compile(op: Op, version: str, settings: Settings, source: str | None = None) -> None:
+    """Compiles all that a run would. Only launchers are run, to learn which template they pick."""
+    parsed = op.parse(settings)
+    for step in op.steps(op.code(version, parsed, source), version, parsed):
+        kernel = check_steps.kernel_of(step)
+        for debug in () if step.args is None else (True,) if step.host else (True, False):
+            compile_kernel(kernel, debug)
+
+
 def _try(op: Op, version: str, settings: Settings) -> None:
     try:
-        op.run(version, **settings)
+        _compile(op, version, settings)
     except (CompileError, Unavailable):
         raise
     except LabkitError as error:  # settings that do not go together

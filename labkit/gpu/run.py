@@ -108,7 +108,7 @@ def _measure(function: object, job: Job, layout: Layout, base: int, progress: Pr
         if name == layout.neighbour:
             elements.set_bytes(one.bits, CANARY)
         elif name in job.expect and not job.expect[name].preset:
-            elements.set_bytes(one.bits, _poison(one.tensor))
+            elements.set_bytes(one.bits, poison_of(one.tensor))
         else:
             elements.fill(name, one.tensor, one.bits, layout.regions[name].own_elements())
     call("cuCtxSynchronize")  # an error up to here is not the kernel's
@@ -124,7 +124,7 @@ def _measure(function: object, job: Job, layout: Layout, base: int, progress: Pr
 
 
 def _judge(job: Job, held: dict[str, "_Held"], neighbour: str | None, progress: Progress) -> Measurement:
-    rules = {name: _state_rule(held[name].tensor, expect) for name, expect in job.expect.items()}
+    rules = {name: state_rule(held[name].tensor, expect) for name, expect in job.expect.items()}
     if neighbour:
         canary = _repeated(CANARY, held[neighbour].tensor)
         rules[neighbour] = lambda _, bits: (bits != canary).astype(np.uint8)
@@ -178,7 +178,7 @@ class _Held:
         return tuple(found)
 
 
-def _poison(tensor: Tensor) -> int:
+def poison_of(tensor: Tensor) -> int:
     """The byte that an output starts as: a NaN that arithmetic does not make, or an unlikely integer."""
     return 0xFF if is_float(tensor.dtype) else 0xA5
 
@@ -187,8 +187,8 @@ def _repeated(byte: int, tensor: Tensor) -> np.generic:
     return np.full(tensor.dtype.itemsize, byte, np.uint8).view(elements.bits_type(tensor))[0]
 
 
-def _state_rule(tensor: Tensor, expect: Expect) -> elements.Rule:
-    poison = _repeated(_poison(tensor), tensor)
+def state_rule(tensor: Tensor, expect: Expect) -> elements.Rule:
+    poison = _repeated(poison_of(tensor), tensor)
 
     def state(index: Array, bits: Array) -> Array:
         bad = ~expect.matches(index, bits.view(tensor.dtype))

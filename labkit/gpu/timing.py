@@ -12,7 +12,7 @@ from labkit.gpu import elements, raw
 from labkit.gpu.card import call
 from labkit.gpu.job import Job
 from labkit.gpu.layout import memory_limit
-from labkit.gpu.run import _poison, _state_rule
+from labkit.gpu.run import poison_of, state_rule
 
 WARM_UPS, REPEATS = 3, 15
 VERSION = cupy.__version__
@@ -70,14 +70,14 @@ class Held:
         addresses = {name: array.data.ptr for name, array in self.arrays.items()}
         self._prepare(job)
         taken = milliseconds(lambda: raw.start(function, job, addresses))
-        rules = {name: _state_rule(job.launch.tensors[name], expect) for name, expect in job.expect.items()}
+        rules = {name: state_rule(job.launch.tensors[name], expect) for name, expect in job.expect.items()}
         bad = sum(elements.survey(name, self._bits(name), rules[name], lambda _: None)[2] for name in rules)
         return taken, raw.raw_kernel(job.kernel, job.debug).num_regs, bad == 0
 
     def _prepare(self, job: Job) -> None:
         for name, tensor in job.launch.tensors.items():
             if name in job.expect and not job.expect[name].preset:
-                elements.set_bytes(self._bits(name), _poison(tensor))
+                elements.set_bytes(self._bits(name), poison_of(tensor))
             else:
                 elements.fill(name, tensor, self._bits(name), [range(tensor.size)])
 

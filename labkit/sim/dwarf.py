@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.launch import DTYPES
+from labkit.launch import dtype_of
 from labkit.sim.parse import Module
 
 # The numbers that DWARF 2 gives the tags, attributes, forms and operations used here.
@@ -24,7 +24,7 @@ _BLOCK_FORMS = {0x0A: 1, 0x03: 2, 0x04: 4}
 _STRING_FORM, _LEB_FORMS = 0x08, (0x0D, 0x0F)
 _OP_ADDRESS, _OP_REGISTER = 0x03, 0x90
 _KINDS = {2: "b", 4: "f", 5: "i", 6: "i", 7: "u", 8: "u"}
-_HALVES = {"__half": DTYPES["float16"], "__nv_bfloat16": DTYPES["bfloat16"]}
+_HALVES = {"__half": "float16", "__nv_bfloat16": "bfloat16"}
 
 
 @dataclass(frozen=True)
@@ -182,7 +182,7 @@ class _Reader:
         if entry.tag == _ENUM:
             return name, np.dtype(f"i{size}"), False
         if entry.tag not in (_POINTER, _REFERENCE, _TYPEDEF, _CONST, _VOLATILE, _RESTRICT):
-            return name or "struct", _HALVES.get(name), False
+            return name or "struct", dtype_of(_HALVES[name]) if name in _HALVES else None, False
         spelled, dtype, pointer = self.type(entry.attributes.get(_TYPE))
         if entry.tag in (_POINTER, _REFERENCE):
             return spelled + "*", None if pointer else dtype, True

@@ -18,7 +18,6 @@ MAX_LINE_CHARS = 400
 NARROW_COLUMNS = 48  # a line this short fits any notebook
 # A Pygments token type: JupyterLab's name for its colour, and one that reads on both light and dark.
 _COLOURS = {
-    "Token.Comment.Preproc": ("meta", "#a85fd6"),
     "Token.Comment": ("comment", "#5c8a8a"),
     "Token.Keyword": ("keyword", "#2f9140"),
     "Token.Literal.String": ("string", "#d9534f"),

@@ -75,7 +75,7 @@ def marks(report: Report, finding: Finding) -> dict[str, dict[int, str]]:
     main = next(iter(report.sources), "")
     found: dict[str, dict[int, str]] = {}
     places = [(finding.file, finding.line, cause(finding))]
-    if finding.sink:
+    if finding.sink and finding.exact is not None:
         harm = f"the wrong value is {_HARM[finding.sink]}"
         places.append((finding.use_file or finding.file, finding.use_line, harm))
     for file, line, label in places:
@@ -140,7 +140,7 @@ def both(outcome: Mapping[Build, Outcome]) -> str:
 
 def answer(result: Answer) -> str:
     if result.value is None:
-        return f"{result.name} was never given; the right answer is {number(result.expected)}."
+        return f"the run ended before it set {result.name}; the right answer is {number(result.expected)}."
     if result.value == result.expected:
         return f"{result.name} is {number(result.value)}, which is right."
     return f"{result.name} is {number(result.value)}; the right answer is {number(result.expected)}."

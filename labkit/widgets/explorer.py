@@ -75,6 +75,10 @@ class Explorer(Live):
         try:
             recorded = self._op.run(version, "recorded", **settings)
         except Unavailable:
+            if self.report.evidence.host_only:
+                return body + aside(
+                    "No kernel starts at these settings, so there is no recording from a GPU."
+                )
             return body + aside("No run on a real GPU is recorded for these settings.")
         beside = views.table({"Simulator": self.report, "Real GPU": recorded}).html
         return body + beside + fold("The recorded run in full", _result(recorded))

@@ -44,7 +44,7 @@ class Prediction:
         self._right = right
         if self._radio.disabled:
             return View(self._feedback(), "<the answer to the prediction>")
-        folded = fold("Commit to a prediction above, or unfold the answer", self._answer())
+        folded = fold("The answer (commit to a prediction first)", self._answer())
         return View(folded, "<the answer to the prediction>")
 
     def _lock(self) -> None:

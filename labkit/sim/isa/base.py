@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import ml_dtypes
 import numpy as np
+
+from labkit.launch import extra_dtype
 
 Array = np.ndarray[Any, Any]
 Function = Callable[..., Any]
@@ -26,14 +27,10 @@ _SCALARS: dict[str, np.dtype[Any]] = {
     **{f"f{8 * n}": np.dtype(f"f{n}") for n in (2, 4, 8)},
     "pred": np.dtype(bool),
     "tf32": np.dtype(np.float32),
-    "bf16": np.dtype(ml_dtypes.bfloat16),
-    "e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
-    "e5m2": np.dtype(ml_dtypes.float8_e5m2),
 }
-_DTYPES = _SCALARS | {
-    f"{name}x2": np.dtype(f"u{2 * _SCALARS[name].itemsize}")
-    for name in ("s16", "u16", "f16", "bf16", "f32", "e4m3", "e5m2")
-}
+_EXTRA = {"bf16": "bfloat16", "e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2"}
+_PAIRS = {"s16": 4, "u16": 4, "f16": 4, "bf16": 4, "f32": 8, "e4m3": 2, "e5m2": 2}  # the bytes of two
+_DTYPES = _SCALARS | {f"{name}x2": np.dtype(f"u{size}") for name, size in _PAIRS.items()}
 
 
 class Unsupported(Exception):
@@ -51,6 +48,8 @@ class Operation:
 
 def dtype_of(type: str) -> np.dtype[Any]:
     """The NumPy type of a PTX type. Untyped bits and packed pairs are unsigned integers."""
+    if type in _EXTRA:
+        return extra_dtype(_EXTRA[type])
     if type not in _DTYPES:
         raise Unsupported(f"the type .{type} is not supported")
     return _DTYPES[type]

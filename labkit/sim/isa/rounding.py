@@ -9,9 +9,9 @@ from fractions import Fraction
 from functools import cache
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
+from labkit.launch import float_limits
 from labkit.sim.isa.base import Array, Function, dtype_of, raw, width
 
 Exact = tuple[Array, Array]
@@ -27,7 +27,7 @@ TO_INTEGER: dict[str, Function] = {
 
 @cache
 def _smallest_normal(dtype: np.dtype[Any]) -> Any:
-    return ml_dtypes.finfo(dtype).smallest_normal
+    return float_limits(dtype).smallest_normal
 
 
 def flush(x: Array) -> Array:
@@ -56,7 +56,7 @@ def rounded(type: str, mode: str, near: Array, rest: Array | None = None) -> Arr
     x = near if rest is None else _to_odd(near, rest)
     if mode == "rn" and type in ("f32", "f16"):
         return x.astype(dtype_of(type))
-    limits = ml_dtypes.finfo(dtype_of(type))
+    limits = float_limits(dtype_of(type))
     digits = 10 if type == "tf32" else limits.nmant
     unit = np.maximum(np.frexp(x)[1] - 1, limits.minexp) - digits
     out = np.ldexp(TO_INTEGER[mode](np.ldexp(x, -unit)), unit)
@@ -66,7 +66,7 @@ def rounded(type: str, mode: str, near: Array, rest: Array | None = None) -> Arr
 
 
 def largest(type: str) -> float:
-    return (2 - 2**-10) * 2.0**127 if type == "tf32" else float(ml_dtypes.finfo(dtype_of(type)).max)
+    return (2 - 2**-10) * 2.0**127 if type == "tf32" else float(float_limits(dtype_of(type)).max)
 
 
 def _to_odd(near: Array, rest: Array) -> Array:
