@@ -1,4 +1,4 @@
-"""Times the simulator, for the figures in docs/simulator.md. Run it on an idle machine: `make bench`."""
+"""Times the simulator, for the figures in docs/simulator.md. Run it on an idle Linux machine: `make bench`."""
 
 import json
 import os
@@ -17,14 +17,14 @@ from labkit import ops
 ROOT = Path(__file__).parents[1]
 # Runs a notebook's cells as its kernel would, and prints that process's peak memory in MB.
 NOTEBOOK = """
-import contextlib, io, json, resource, sys
+import contextlib, io, json, sys
 import ipykernel.zmqshell, IPython
 shell = IPython.InteractiveShell.instance()
 with contextlib.redirect_stdout(io.StringIO()):
     for cell in json.load(open(sys.argv[1], encoding="utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             shell.run_cell("".join(cell["source"])).raise_error()
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6)
+print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 // 10**6)
 """
 
 

@@ -165,7 +165,7 @@ class Op:
         shown = " ".join(
             f"{name}={_spelled(value)}" for name, value in parsed.items() if self._shows(name, value)
         )
-        return replace(report, title=f"{self.name} ({'your source' if source else version}) {shown}")
+        return replace(report, title=f"{self.name} ({'your source' if source else version}) {shown}".strip())
 
     def _shows(self, name: str, value: Any) -> bool:
         return value is not None and (name in ("shape", "grid", "dtype") or value != self.parse({})[name])

@@ -32,7 +32,8 @@ def picture(report: Report, *names: str) -> View:
             raise LabkitError(f"this run has no tensor called {name!r}; it has {', '.join(known) or 'none'}")
     tensors = [known[name] for name in names or known]
     if not tensors:
-        nothing = "This run has no tensors to draw."
+        faulted = report.evidence.backend != "sim" and "out_of_bounds" in report.outcome.values()
+        nothing = "This run has no tensors to draw" + ": a GPU cannot be read after a fault" * faulted + "."
         return View(aside(nothing), nothing)
     coarse = report.evidence.backend != "sim"
     parts, told, top = [], [], 8
