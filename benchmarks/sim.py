@@ -1,4 +1,4 @@
-"""Times the simulator, for the figures in docs/simulator.md. Run it on an idle Linux machine: `make bench`."""
+"""Times the simulator, for the figures in docs/simulator.md. Run `make bench` on an idle Linux machine."""
 
 import json
 import os
