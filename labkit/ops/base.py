@@ -1,5 +1,6 @@
 """What every op provides. An op is a folder with its `.cu` files and a subclass of `Op`."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -165,7 +166,18 @@ class Op:
         shown = " ".join(
             f"{name}={_spelled(value)}" for name, value in parsed.items() if self._shows(name, value)
         )
-        return replace(report, title=f"{self.name} ({'your source' if source else version}) {shown}".strip())
+        # Reports print numbers with commas, so people type them that way too.
+        misread = tuple(
+            f"{name}={text} was read as a shape of {text.count(',') + 1} dimensions. "
+            f"For one number, write {text.replace(',', '_')}."
+            for name, text in settings.items()
+            if isinstance(text, str) and re.fullmatch(r"\s*\d{1,3}(,\d{3}){3,}\s*", text)
+        )
+        return replace(
+            report,
+            notes=misread + report.notes,
+            title=f"{self.name} ({'your source' if source else version}) {shown}".strip(),
+        )
 
     def _shows(self, name: str, value: Any) -> bool:
         return value is not None and (name in ("shape", "grid", "dtype") or value != self.parse({})[name])

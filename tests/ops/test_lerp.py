@@ -208,3 +208,9 @@ def test_the_plain_cupy_call_of_lesson_01(version, size_type):
     dx, dy, n = cupy.zeros_like(dout), cupy.zeros_like(dout), size_type(dout.size)
     kernel((1,), (512,), (weight, np.bool_(True), dout, dx, dy, n, n, n))
     np.testing.assert_array_equal([dx.get(), dy.get()], np.outer([0.75, 0.25], np.arange(1, 9)))
+
+
+def test_a_number_typed_with_commas_is_said_to_have_been_read_as_a_shape():
+    op = labkit.op("lerp")
+    assert "write 2_147_483_648" in op.run(shape="2,147,483,648").notes[0]
+    assert op.run(shape="3,224,224").notes == ()
