@@ -70,9 +70,7 @@ class SimulatedBuild:
         if not source.excuses.excuse_any:
             bugs = list(simulation.events.values())
         causes = source.bugs()
-        undefined = all(
-            source.site(e.origin).kind == "overflow" and source.signs.get(e.origin, True) for e in causes
-        )
+        undefined = all(_is_undefined(source, event.origin) for event in causes)
         mended = causes and undefined and not bugs and not _store_alike(source, simulation, causes[0].block)
         return "ok" if mended else "wrong"
 
@@ -107,6 +105,11 @@ class SimulatedBuild:
                 "Values that depend on skipped trips or blocks were not compared with the reference."
             )
         return notes
+
+
+def _is_undefined(simulation: sim.Simulation, origin: int) -> bool:
+    """Signed overflow is, and so is a fault that has no wrap behind it."""
+    return not origin or (simulation.site(origin).kind == "overflow" and simulation.signs.get(origin, True))
 
 
 def _store_alike(a: sim.Simulation, b: sim.Simulation, block: int) -> bool:

@@ -20,6 +20,7 @@ from labkit.launch import Expect, Launch
 from labkit.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Verdict
 from labkit.text import read_text
 
+_USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for more
 _MAX_SHARED = 227 * 1024  # the most that any GPU so far gives a block
 
 
@@ -50,6 +51,12 @@ def simulate(
     """`quick` leaves out the optimized build, whose outcome is then unknown, and the scouting."""
     expect = expect or {}
     program = program_of(kernel, True, None if host else arch)
+    assumed = []
+    if program.dynamic_shared and not launch.shared:
+        launch = replace(launch, shared=_USUAL_SHARED - program.sizes["shared"])
+        assumed.append(
+            f'The launch has no "shared", so {launch.shared:,} bytes of dynamic shared memory were given.'
+        )
     arguments = bind(kernel.name or kernel.file, program.parameters, launch)
     main: Build = "debug" if program.debug else "optimized"  # a .ptx file is the one or the other
     ptx = compile_kernel(kernel, True, None if host else arch)
@@ -96,7 +103,7 @@ def simulate(
         evidence=replace(evidence, blocks_run=len(simulation.trips), trips_skipped=simulation.skipped),
         findings=tuple(found),
         message=message,
-        notes=tuple(notes),
+        notes=(*assumed, *notes),
         trace=tuple(trace),
         tensors=tuple(first.comparison.maps),
         answer=first.comparison.answer,

@@ -55,6 +55,8 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
                 )
             text.write_paragraph()
             text.write_text(f"Versions: {', '.join(op.versions)}.")
+            if op.pull_request:
+                text.write_text(f"Upstream's fix: PaddlePaddle pull request {op.pull_request}.")
         click.echo(text.getvalue(), nl=False)
         return 0
     if op is None:

@@ -85,7 +85,7 @@ class Op:
     name: str  # "lerp", "sweep/fold"
     summary: str  # one line
     lesson: int  # its notebook's number
-    pull_request: int  # upstream's
+    pull_request: int | None = None  # upstream's
     settings: Sequence[Setting]
     presets: Sequence[Preset]
     exercises: Sequence[Exercise] = ()

@@ -319,6 +319,7 @@ class _Decoder:
         if declared is None:
             raise Unsupported(f"the {'register' if name[0] == '%' else 'symbol'} {name}")
         if declared.space == "shared" and declared.size == 0:
+            self.program.dynamic_shared = True
             return f"dynamic shared:{size}"
         return self.constant(str(self.place(owner, declared)), type_)
 

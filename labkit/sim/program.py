@@ -81,6 +81,7 @@ class Program:
     symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
     frame: dict[int, SourceVariable] = field(default_factory=dict)  # variables in local memory, by offset
     producers: dict[str, list[Instruction]] = field(default_factory=dict)  # by register
+    dynamic_shared: bool = False  # it uses `extern __shared__`
     unsupported: str | None = None  # the first thing in it that the simulator cannot run
 
     def producer(self, register: str) -> Instruction | str:
