@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -52,8 +52,12 @@ class Excuses:
         return origin in self.no_index and sink != "address"
 
 
-# Told of each difference at a sink: the instruction, the sink, the lanes it mattered in, and the value.
-Listener = Callable[[Instruction, Sink, Lanes, Reading], None]
+class Listener(Protocol):
+    def difference(self, instruction: Instruction, sink: Sink, mask: Lanes, seen: Reading) -> None:
+        """A difference has reached a sink, and mattered in the lanes of `mask`."""
+
+    def leans(self, order: Lanes) -> None:
+        """How the exact values lie in a comparison of wrapped ones: -1, 0 or 1."""
 
 
 def _first_set(a: Lanes, b: Lanes | int) -> Lanes:
@@ -176,7 +180,7 @@ class Rules:
             return Value(bits)  # `x << 8 >> 24` picks bits out
         seen = [self.read(value, is_signed, instruction) for value in inputs]
         if name in ("div", "rem") and seen[1].blame is not None:
-            self.listener(instruction, "divisor", seen[1].blame != 0, seen[1])
+            self.listener.difference(instruction, "divisor", seen[1].blame != 0, seen[1])
         exacts = [reading.exact for reading in seen]
         exact = _wide(opcode, exacts)
         if ".hi" in opcode:
@@ -189,18 +193,18 @@ class Rules:
 
     def mask(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """`and` forgets high bits on purpose, unless it only rounds down."""
+        wide = bits.itemsize == 8
         for value, mask in (inputs, inputs[::-1]):
-            if len(mask.bits) == 1 and mask.shadow is None:
-                keep = int(mask.exact[0])
-                # In `i & ~(size - 1)`, an unsigned size clears the high half of a 64-bit i as well. And the
-                # optimiser writes a narrowing that is widened again as a long mask.
-                in_half = keep.bit_length() == 32 and self.is_widened_mask(instruction)
-                widened = bits.itemsize == 8 and (
-                    in_half or (not self.program.debug and keep.bit_count() >= 24)
-                )
-                keep |= -1 << keep.bit_length() if widened else 0
-                if (value.shadow or widened) and keep & -keep == -keep != 0:
-                    return settle(bits, value.exact & keep, instruction.id, [value.full_shadow], value.noise)
+            if mask.shadow or not (value.shadow or wide) or (mask.bits != mask.bits[0]).any():
+                continue
+            keep = int(mask.exact[0])
+            # In `i & ~(size - 1)`, an unsigned size clears the high half of a 64-bit i as well. And the
+            # optimizer writes a narrowing that is widened again as a long mask.
+            in_half = keep.bit_length() == 32 and self.is_widened_mask(instruction)
+            narrows = wide and (in_half or (not self.program.debug and keep.bit_count() >= 24))
+            keep |= -1 << keep.bit_length() if narrows else 0
+            if (value.shadow or narrows) and keep & -keep == -keep != 0:
+                return settle(bits, value.exact & keep, instruction.id, [value.full_shadow], value.noise)
         return Value(bits)
 
     def mix(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
@@ -227,7 +231,7 @@ class Rules:
             if value.shadow and not value.noise:
                 seen = self.read(value, source[0] == "s", instruction)
                 if seen.blame is not None:
-                    self.listener(instruction, "float", seen.blame != 0, seen)
+                    self.listener.difference(instruction, "float", seen.blame != 0, seen)
             return Value(bits)
         if bits.itemsize < value.bits.itemsize:
             return self.narrow(value, bits.itemsize, instruction)
@@ -252,9 +256,10 @@ class Rules:
                 flipped = wide.run(x.exact.view(np.uint64), y.exact.view(np.uint64), *rest) != bits
                 if self.exact_path:
                     return Value(bits ^ flipped)
+                self.listener.leans(np.sign(x.exact - y.exact))
                 for seen in (x, y):
                     if seen.blame is not None:
-                        self.listener(instruction, "comparison", flipped & (seen.blame != 0), seen)
+                        self.listener.difference(instruction, "comparison", flipped & (seen.blame != 0), seen)
         return Value(bits)
 
     def address(self, instruction: Instruction, seen: Reading, inside: Lanes, diverged: Lanes) -> None:
@@ -263,7 +268,7 @@ class Rules:
         self.excuses.plausible.update(_origins(seen.blame, inside))
         self.excuses.deliberate.update(_origins(seen.blame, ~inside & ~diverged))
         self.excuses.strayed.update(_origins(seen.blame, ~inside & diverged))
-        self.listener(instruction, "address", seen.blame != 0, seen)
+        self.listener.difference(instruction, "address", seen.blame != 0, seen)
 
     def store(self, instruction: Instruction, value: Value, source: str, dtype: np.dtype[np.generic]) -> None:
         """A value on its way into a tensor that could hold an index."""
@@ -277,7 +282,7 @@ class Rules:
             seen = self.read(value, True, instruction)
             if seen.blame is not None:
                 self.excuse_large(seen.exact, seen.blame)
-                self.listener(instruction, "store", seen.blame != 0, seen)
+                self.listener.difference(instruction, "store", seen.blame != 0, seen)
 
     def fell_below_zero(self, value: Value, instruction: Instruction) -> bool:
         """An unsigned `i - pad`. Ranges are tested that way, so it counts only as an address."""

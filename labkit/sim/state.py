@@ -182,7 +182,7 @@ class Batch:
         self.threads = 1 if simulation.scouting else simulation.launch.threads
         program, count = simulation.program, len(blocks) * self.threads
         self.constants = program.constants
-        self.rules = Rules(program, simulation.largest_index, simulation.excuses, self.difference)
+        self.rules = Rules(program, simulation.largest_index, simulation.excuses, self)
         self.rules.signs, self.rules.exact_path = simulation.signs, simulation.exact_path
         self.local = Scratch("local memory", count, program.sizes["local"])
         self.shared = Scratch(
@@ -230,6 +230,11 @@ class Batch:
             at = int(mask.argmax())
             self.record(instruction, at, sink, None, seen)
             mask = mask & (blame != blame[at])
+
+    def leans(self, order: Lanes) -> None:
+        """Counts as work, so that the search bisects to where the order changes: there the answers differ."""
+        starts, present, _ = self.segments(self.group.lanes)
+        self.trips[present] += np.add.reduceat(spread(order, len(self.group.lanes)) + 2, starts)
 
     def record(
         self,

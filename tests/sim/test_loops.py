@@ -126,3 +126,9 @@ def test_a_gpu_is_told_not_to_poison_an_output_that_is_updated_in_place():
     settings = op.parse({})
     step = op.steps(op.code("fixed", settings), "fixed", settings)[1]
     assert simulate_step(step).jobs["debug"].expect["factors"].preset
+
+
+def test_the_one_thread_in_which_a_wrapped_value_should_have_matched_is_found():
+    body = "long long i = blockIdx.x * 32LL + threadIdx.x;\nunsigned j = i;\nx[i] = j == n - 50000001;"
+    first = check(body, 4_400_000_000, grid=137_500_000).findings[0]
+    assert (first.line, first.exact) == (3, 4_349_999_999)

@@ -30,6 +30,14 @@ def check(body, n=N, blocks=None, parameters="long long n", **more):
         ("int m = n;\nif (i < m) x[i] = 1;", N, 3, "narrowing", "comparison", "wrong"),
         ("int m = n;\nif (i == m - 1LL) x[0] = 1;", N, 3, "narrowing", "comparison", "wrong"),
         ("int m = n;\nx[i] = 100.0f / m;", N, 3, "narrowing", "float", "wrong"),
+        (
+            "int a[2] = {-8, -8};\nunsigned j = i;\nx[j & a[i & 1]] = 1;",
+            2 * N,
+            4,
+            "narrowing",
+            "address",
+            "wrong",
+        ),
         ("int m = n;\nx[i] = i / m;", N, 3, "narrowing", "divisor", "wrong"),
         (
             "int j = i;\nj = __shfl_xor_sync(~0u, j, 1);\nx[j] = 1;",
