@@ -9,5 +9,9 @@ class CompileError(LabkitError):
     """NVRTC refused the source."""
 
 
+class TooLarge(LabkitError):
+    """A tensor is larger than any that can be described."""
+
+
 class Unavailable(LabkitError):
     """The request needs something that is missing here: a GPU, its memory, NVRTC or a recording."""

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from labkit.errors import LabkitError
+from labkit.errors import LabkitError, TooLarge
 from labkit.report import Site
 from labkit.text import parse_shape, whole
 
@@ -82,7 +82,7 @@ class Tensor:
         put(self, "dtype", dtype_of(self.dtype))
         put(self, "set", {whole(index, "an index in set"): value for index, value in self.set.items()})
         if self.nbytes > MAX_TENSOR_BYTES:
-            raise LabkitError(f"a tensor of shape {list(self.shape)} is past the limit of 2^50 bytes")
+            raise TooLarge(f"a tensor of shape {list(self.shape)} is past the limit of 2^50 bytes")
         if not 0 <= whole(self.offset, "offset") < 2**20:
             raise LabkitError(f"offset must be from 0 to 2^20 - 1 elements, not {self.offset}")
         for index, value in self.set.items():

@@ -80,7 +80,7 @@ class LaunchFile:
             try:
                 members[name] = self._member(entry, sizes, typed)
             except LabkitError as error:
-                raise LabkitError(f"{'field' if typed else 'argument'} {name!r}: {error}") from None
+                raise type(error)(f"{'field' if typed else 'argument'} {name!r}: {error}") from None
         return members
 
     def _member(self, entry: Mapping[str, Any], sizes: dict[str, int], typed: bool) -> Any:

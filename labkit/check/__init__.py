@@ -3,7 +3,7 @@
 from labkit.check.arrays import execute, execute_step
 from labkit.check.confirm import confirm, with_measurements
 from labkit.check.launcher import kernel_of
-from labkit.check.run import combine, run_steps, target
+from labkit.check.run import combine, ends_the_run, run_steps, target
 from labkit.check.simulate import Simulated, simulate, simulate_step
 from labkit.check.step import Slot, Step
 
@@ -13,6 +13,7 @@ __all__ = [
     "Step",
     "combine",
     "confirm",
+    "ends_the_run",
     "execute",
     "execute_step",
     "kernel_of",

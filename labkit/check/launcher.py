@@ -77,9 +77,8 @@ def _run(simulation: sim.Simulation) -> Planned:
 
 def launch_of(step: Step, planned: Planned | None) -> tuple[Kernel, Launch]:
     if planned is None:
-        return step.kernel, Launch(1, 1, step.args or {}) if step.host else Launch(
-            step.grid, step.block, step.args or {}
-        )
+        grid, block = (1, 1) if step.host else (step.grid, step.block)
+        return step.kernel, Launch(grid, block, step.args or {})
     slots = planned.slots
 
     def number(name: str, default: int = 1) -> int:
@@ -91,8 +90,8 @@ def launch_of(step: Step, planned: Planned | None) -> tuple[Kernel, Launch]:
             if value.name not in slots:
                 raise LabkitError(f"{step.plan} does not set {value.name!r}, which the kernel needs")
             args[name] = slots[value.name]
-    *grid, threads = map(number, GRID_SLOTS)
-    return kernel_of(step, planned), Launch(grid, threads, args, number("shared_bytes", 0))
+    *blocks, threads = map(number, GRID_SLOTS)
+    return kernel_of(step, planned), Launch(blocks, threads, args, number("shared_bytes", 0))
 
 
 def kernel_of(step: Step, planned: Planned | None = None) -> Kernel:

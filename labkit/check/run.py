@@ -33,11 +33,16 @@ def run_steps(
     return combine(confirm(s, guards, progress) if backend == "gpu" else s.report for s in simulations)
 
 
+def ends_the_run(report: Report) -> bool:
+    """Whether the steps after this one are left out."""
+    return report.verdict != "clean" or "rejected" in report.outcome.values()
+
+
 def combine(reports: Iterable[Report]) -> Report:
     """The first report that is not simply fine, or else all of them as one. Later steps are not run."""
     done: list[Report] = []
     for report in reports:
-        if report.verdict != "clean" or "rejected" in report.outcome.values():
+        if ends_the_run(report):
             return report
         done.append(report)
     last = next((report for report in reversed(done) if not report.evidence.host_only), done[-1])

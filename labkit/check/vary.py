@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable
 from functools import partial
 
-from labkit.errors import LabkitError
+from labkit.errors import LabkitError, TooLarge
 from labkit.launch import Launch
 from labkit.report import Outcome, Report, SizeSearch
 
@@ -53,9 +53,9 @@ class _Search:
         for candidate in range(size, min(size + _NEARBY, stop or size + _NEARBY)):
             try:
                 launch = self.launch_at(candidate)
-            except LabkitError as error:
-                if "past the limit" in str(error):
-                    return None
+            except TooLarge:
+                return None
+            except LabkitError:
                 continue
             if launch.blocks and launch.threads:
                 return candidate, launch

@@ -107,7 +107,8 @@ class Op:
     @property
     def versions(self) -> tuple[str, ...]:
         """Those of buggy, upstream, fixed and tuned that this op has."""
-        return tuple(version for version in VERSIONS if self.path(version, self.parse({})).exists())
+        defaults = self.parse({})
+        return tuple(version for version in VERSIONS if self.path(version, defaults).exists())
 
     def parse(self, given: Settings) -> dict[str, Any]:
         """Every setting's value, from text or Python values, with defaults filled in."""
@@ -163,9 +164,6 @@ class Op:
         else:
             arch = check.target(backend, arch, guards)
             report = check.run_steps(steps, backend, arch, guards, progress)
-        shown = " ".join(
-            f"{name}={_spelled(value)}" for name, value in parsed.items() if self._shows(name, value)
-        )
         # Reports print numbers with commas, so people type them that way too.
         misread = tuple(
             f"{name}={text} was read as a shape of {text.count(',') + 1} dimensions. "
@@ -176,11 +174,18 @@ class Op:
         return replace(
             report,
             notes=misread + report.notes,
-            title=f"{self.name} ({'your source' if source else version}) {shown}".strip(),
+            title=self._title("your source" if source else version, parsed),
         )
 
-    def _shows(self, name: str, value: Any) -> bool:
-        return value is not None and (name in ("shape", "grid", "dtype") or value != self.parse({})[name])
+    def _title(self, version: str, settings: Settings) -> str:
+        """Names the sizes, the dtype and whatever else is not at its default."""
+        defaults = self.parse({})
+        shown = (
+            f"{name}={_spelled(value)}"
+            for name, value in settings.items()
+            if value is not None and (name in ("shape", "grid", "dtype") or value != defaults[name])
+        )
+        return " ".join([f"{self.name} ({version})", *shown])
 
     def gpu_bytes(self, **settings: Any) -> int:
         """The memory that a GPU would need for the tensors, as plain allocations."""

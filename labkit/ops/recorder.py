@@ -28,7 +28,7 @@ class Case:
         done = []
         for step in self.steps:
             done.append(check.simulate_step(step, arch))
-            if done[-1].report.verdict != "clean" or "rejected" in done[-1].report.outcome.values():
+            if check.ends_the_run(done[-1].report):
                 break
         return done
 

@@ -1,4 +1,4 @@
-"""What the ops share in describing tensors: settings, input formulas, broadcasting and tolerances."""
+"""What the ops share in describing tensors: settings, input formulas and broadcasting."""
 
 import contextlib
 import math
@@ -12,7 +12,6 @@ from labkit import gpu
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel
 from labkit.launch import DTYPES, PATTERN_PERIOD, Array, Tensor, dtype_of, is_float, pattern
-from labkit.launch import close_to as close_to
 from labkit.ops.base import Setting
 from labkit.text import parse_shape
 

@@ -7,11 +7,11 @@ from typing import Any
 from labkit.check import Slot, Step, execute_step
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel
-from labkit.launch import Array, Expect, Tensor
+from labkit.launch import Array, Expect, Tensor, close_to
 from labkit.ops import tensors
 from labkit.ops.base import Op, Preset, Setting, Settings
 from labkit.ops.cross.exercises import EXERCISES
-from labkit.ops.tensors import FLOATS, close_to, output, patterned, typed
+from labkit.ops.tensors import FLOATS, output, patterned, typed
 from labkit.text import whole
 
 DTYPES = (*FLOATS, "int32")

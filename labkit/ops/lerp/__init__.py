@@ -6,11 +6,11 @@ from typing import Any
 from labkit.check import Slot, Step, execute_step
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel
-from labkit.launch import Array, Tensor
+from labkit.launch import Array, Tensor, close_to
 from labkit.ops import tensors
 from labkit.ops.base import Op, Preset, Setting, Settings
 from labkit.ops.lerp.exercises import EXERCISES
-from labkit.ops.tensors import FLOATS, close_to, expand, output, patterned, typed
+from labkit.ops.tensors import FLOATS, expand, output, patterned, typed
 from labkit.text import parse_shape
 
 

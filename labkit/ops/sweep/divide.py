@@ -5,7 +5,7 @@ from typing import Any
 from labkit.check import Step
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel
-from labkit.launch import PATTERN_PERIOD, Array, Struct, Tensor, pattern
+from labkit.launch import PATTERN_PERIOD, Array, Struct, Tensor, close_to, pattern
 from labkit.ops import tensors
 from labkit.ops.base import Setting, Settings
 from labkit.ops.sweep.base import DEVICE, WRAP, Source, Sweep, presets, result, same_shape, widen
@@ -69,4 +69,4 @@ def _step(code: Kernel, ddx: Tensor, ddy: Tensor, y: Tensor, out: Tensor, *, hos
     args: dict[str, Any] = {"ddx": ddx, "ddy": ddy, "y": y, "out": out, "ddout": tensors.output(out)}
     args |= {"xs": described(ddx), "ys": described(y), "outs": described(out), "count": out.size}
     kernel = tensors.typed(code, "divide_grad_grad", out.dtype)
-    return Step(kernel, {"numel": out.size}, args, {"ddout": tensors.close_to(right, out.dtype)}, host=host)
+    return Step(kernel, {"numel": out.size}, args, {"ddout": close_to(right, out.dtype)}, host=host)

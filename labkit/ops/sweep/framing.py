@@ -7,7 +7,7 @@ import numpy as np
 from labkit.check import Slot, Step
 from labkit.errors import LabkitError
 from labkit.kernel import Kernel
-from labkit.launch import Array, Expect, Tensor
+from labkit.launch import Array, Expect, Tensor, close_to
 from labkit.ops import tensors
 from labkit.ops.base import Setting, Settings
 from labkit.ops.sweep.base import PITCH, Source, Sweep, around, positive, presets, result, widen
@@ -102,7 +102,7 @@ class FrameGrad(Framing):
                 total = total + np.where(holds, dout.wide(index), 0.0)
             return total
 
-        kernel, expect = typed(code, "frame_grad", dx.dtype), tensors.close_to(right, dx.dtype)
+        kernel, expect = typed(code, "frame_grad", dx.dtype), close_to(right, dx.dtype)
         return _step(kernel, {"dout": dout, "dx": dx}, dx.size, (length, frames, width, hop), dx=expect)
 
 
