@@ -61,7 +61,7 @@ def cold() -> None:
             return seconds(partial(subprocess.run, command, env=env, capture_output=True))
 
     show("labkit run, new process, empty cache", {n: run("run", n) for n in ops.names() if "/" not in n})
-    kernels = sorted((ROOT / "tests" / "cases").glob("*/*.cu"))
+    kernels = sorted((ROOT / "tests" / "wrapcheck" / "cases").glob("*/*.cu"))
     launches = {
         f"{k.parent.name}/{k.stem}": (str(k), "--launch", str(k.with_name("launch.json"))) for k in kernels
     }
@@ -72,16 +72,16 @@ def cold() -> None:
 
 
 def own_kernels() -> None:
-    kernels = sorted((ROOT / "tests" / "cases").glob("*/*.cu"))
+    kernels = sorted((ROOT / "tests" / "wrapcheck" / "cases").glob("*/*.cu"))
     checks = {
         f"{k.parent.name}/{k.stem}": partial(labkit.check_kernel, k, k.with_name("launch.json"))
         for k in kernels
     }
     show(
-        f"{len(checks)} kernels of tests/cases, once compiled",
+        f"{len(checks)} kernels of tests/wrapcheck/cases, once compiled",
         {label: warm(run) for label, run in checks.items()},
     )
-    folder = ROOT / "tests" / "cases" / "quarter_step"
+    folder = ROOT / "tests" / "wrapcheck" / "cases" / "quarter_step"
     text = (folder / "launch.json").read_text(encoding="utf-8")
     launch = json.loads(text.replace("1900000000", '"n"').replace("927735", '"cdiv(n, 2048)"')) | {
         "sizes": {"n": 1000}

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-from labkit import gpu, workbook
-from labkit.errors import LabkitError
-from labkit.kernel import Kernel, cache, nvrtc
+from labkit import shipped, workbook
 from labkit.ops import recordings
+from wrapcheck import Kernel, LabkitError, cache_folder, gpu, nvrtc
 
 _REINSTALL = "In a checkout of the project, run `python -m pip install .` again."
 _PROBE = 'extern "C" __global__ void probe(int* out) { *out = 1; }'
@@ -47,9 +46,18 @@ def can_simulate(found: list[Check]) -> bool:
     return "Shipped PTX" in works or {"NVRTC", "Headers"} <= works
 
 
-def machine(found: list[Check] | None = None) -> str:
+def has_gpu() -> bool:
+    """Whether `backend="gpu"` can work here."""
+    return gpu.device() is not None
+
+
+def machine() -> None:
+    """Prints what works on this machine and how to mend the rest, as `labkit doctor` does."""
+    print(table(checks()))
+
+
+def table(found: list[Check]) -> str:
     """The checks as a table, and what they mean for the lessons."""
-    found = found or checks()
     lines = []
     for check in found:
         head = f"{'yes' if check.ok else 'NO':<5}{check.name:<13}"
@@ -83,9 +91,9 @@ def _compile(source: str) -> str:
 
 
 def _shipped() -> Check:
-    mend = "In a checkout of the project, run `git restore labkit/kernel/shipped.zip`, and install it again."
+    mend = "In a checkout of the project, run `git restore labkit/shipped.zip`, and install it again."
     try:
-        with zipfile.ZipFile(cache.SHIPPED) as archive:
+        with zipfile.ZipFile(shipped.ARCHIVE) as archive:
             builds = [name for name in archive.namelist() if archive.read(name)]  # reading checks the CRC
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
         return Check("Shipped PTX", False, "missing or damaged, so every kernel needs NVRTC", mend)
@@ -93,7 +101,7 @@ def _shipped() -> Check:
 
 
 def _cache() -> Check:
-    folder = cache.folder()
+    folder = cache_folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=folder):

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from labkit import ops
-from labkit.errors import LabkitError
-from labkit.kernel.source import tokens
-from labkit.ops.base import Candidate, Exercise, Op, Settings
-from labkit.report import Report
+from labkit.ops.exercise import Candidate, Exercise
+from labkit.ops.op import Op, Settings
+from wrapcheck import LabkitError, Report, tokens
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import labkit
-from labkit.errors import LabkitError, Unavailable
+from wrapcheck import LabkitError, Unavailable
 
 PACKAGES = ("jupyterlab", "ipywidgets", "matplotlib")  # what the lessons need beyond the simulator
 INSTALL = f"python -m pip install {' '.join(PACKAGES)}"

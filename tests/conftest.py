@@ -4,7 +4,7 @@ import pytest
 def pytest_collection_modifyitems(items):
     marked = [item for item in items if item.get_closest_marker("gpu")]
     if marked:
-        from labkit import gpu
+        from wrapcheck import gpu
 
         if gpu.device() is None:
             for item in marked:

@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 import labkit
-from labkit import cli, report
-from labkit.kernel import nvrtc
+from labkit import cli
 from labkit.widgets import magics
+from wrapcheck import report
+from wrapcheck.compile import nvrtc
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]

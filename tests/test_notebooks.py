@@ -9,8 +9,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 import labkit
 from labkit import ops, workbook
-from labkit.kernel import nvrtc
 from tools import notebooks
+from wrapcheck.compile import nvrtc
 
 LESSONS = workbook.lessons()
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)

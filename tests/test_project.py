@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from labkit import workbook
-from labkit.kernel import Kernel, compile_kernel, nvrtc
 from tools import notebooks, ptx
+from wrapcheck.compile import Kernel, compile_kernel, nvrtc
 
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 EXTRAS = notebooks.project()["project"]["optional-dependencies"]
@@ -58,7 +58,7 @@ def test_compiled_ptx_holds_no_path(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LABKIT_CACHE", str(tmp_path))
     source = "#include <cuda_fp16.h>\n__global__ void no_paths(__half* x) { x[0] = x[1] + x[2]; }"
-    assert ptx.machine_paths(compile_kernel(Kernel.from_text(source), True).text) == []
+    assert ptx.machine_paths(compile_kernel(Kernel.from_text(source)).ptx("debug").text) == []
 
 
 @needs_nvrtc

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from labkit import workbook
-from labkit.kernel import nvrtc
 from labkit.ops.sweep.audit import DECISIONS, SNIPPETS, judge
+from wrapcheck.compile import nvrtc
 
 DOCS = Path(__file__).parents[1] / "docs"
 KIT = (DOCS / "teaching.md").read_text(encoding="utf-8")

@@ -1,6 +1,7 @@
-"""Builds and checks labkit/kernel/shipped.zip: the PTX that lets the lessons run without NVRTC."""
+"""Builds and checks labkit/shipped.zip: the PTX that lets the lessons run without NVRTC."""
 
 import gzip
+import io
 import itertools
 import os
 import re
@@ -15,12 +16,19 @@ from pathlib import Path
 
 import click
 
-from labkit import check as check_steps
-from labkit import ops, workbook
-from labkit.errors import CompileError, LabkitError, Unavailable
-from labkit.kernel import cache, compile_kernel, nvrtc
-from labkit.ops.base import Op, Settings
+from labkit import ops, shipped, workbook
+from labkit.ops.op import Op, Settings
 from tools import notebooks
+from wrapcheck import (
+    BUILDS,
+    CompileError,
+    LabkitError,
+    Unavailable,
+    compile_kernel,
+    kernel_of,
+    nvrtc,
+    write_whole,
+)
 
 WORKERS = min(os.cpu_count() or 1, 8)
 _PATH = re.compile(r"(?<![\w.>/])(?:/[\w.@+-]+){2,}|\b[A-Za-z]:[\\/]\w")
@@ -50,8 +58,8 @@ def build() -> None:
         _use_notebooks(work, environment | {"LABKIT_COLLECT": str(work / "used" / "notebooks")})
         entries = _collected(work)
     _refuse(f"{key} names {path}" for key, text in entries.items() for path in machine_paths(text))
-    pack(entries, cache.SHIPPED)
-    click.echo(f"shipped.zip: {len(entries)} builds in {cache.SHIPPED.stat().st_size:,} bytes")
+    pack(entries, shipped.ARCHIVE)
+    click.echo(f"shipped.zip: {len(entries)} builds in {shipped.ARCHIVE.stat().st_size:,} bytes")
 
 
 @main.command()
@@ -60,9 +68,9 @@ def check() -> None:
 
     `make nbval` shows the same for the notebooks, by running them without NVRTC.
     """
-    if not cache.SHIPPED.exists():
+    if not shipped.ARCHIVE.exists():
         _refuse(["it is missing"])
-    with zipfile.ZipFile(cache.SHIPPED) as archive:
+    with zipfile.ZipFile(shipped.ARCHIVE) as archive:
         entries = {key: archive.read(key).decode() for key in archive.namelist()}
         made_with = archive.comment.decode()
     if nvrtc.version() and made_with != nvrtc.fingerprint():
@@ -112,9 +120,9 @@ def _compile(op: Op, version: str, settings: Settings, source: str | None = None
     """Compiles all that a run would. Only launchers are run, to learn which template they pick."""
     parsed = op.parse(settings)
     for step in op.steps(op.code(version, parsed, source), version, parsed):
-        kernel = check_steps.kernel_of(step)
-        for debug in () if step.args is None else (True,) if step.host else (True, False):
-            compile_kernel(kernel, debug)
+        kernel = kernel_of(step)
+        for build in () if step.args is None else BUILDS[:1] if step.host else BUILDS:
+            compile_kernel(kernel).ptx(build)
 
 
 def _try(op: Op, version: str, settings: Settings) -> None:
@@ -165,14 +173,14 @@ def machine_paths(ptx: str) -> list[str]:
 
 def pack(entries: Mapping[str, str], path: Path) -> None:
     """The same entries give the same bytes. Deflate, because some Pythons are built without LZMA."""
-    draft = path.with_suffix(".tmp")
-    with zipfile.ZipFile(draft, "w") as archive:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
         archive.comment = nvrtc.fingerprint().encode()
         for key, text in sorted(entries.items()):
             info = zipfile.ZipInfo(key)  # dated 1980
             info.create_system = 3
             archive.writestr(info, text, zipfile.ZIP_DEFLATED, compresslevel=9)
-    draft.replace(path)
+    write_whole(path, packed.getvalue())
 
 
 def _refuse(problems: Iterable[str]) -> None:

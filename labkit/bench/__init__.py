@@ -4,17 +4,11 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from labkit import check, gpu
 from labkit.bench.cases import PARTS, Case, fingerprint
 from labkit.bench.result import Benchmark, Timing
-from labkit.errors import LabkitError, Unavailable
-from labkit.kernel import nvrtc
-from labkit.text import read_text, whole
-
-if TYPE_CHECKING:
-    from labkit.gpu.timing import Held
+from wrapcheck import Job, LabkitError, Step, Unavailable, gpu, nvrtc, read_text, simulate_step, whole
 
 ELEMENTS = 2_281_701_379
 RECORDING = Path(__file__).with_name("recorded.json")
@@ -57,9 +51,7 @@ def benchmark(
 def _measured(cases: list[Case], elements: int, progress: Callable[[str], None]) -> Benchmark:
     if (card := gpu.device()) is None:
         raise Unavailable("No GPU is available (`labkit doctor` says why). The backend recorded needs none.")
-    from labkit.gpu import timing
-
-    most, room = max(case.nbytes for case in cases), timing.room()
+    most, room = max(case.nbytes for case in cases), gpu.timing.room()
     if most + _WORK_SPACE > room:
         fits = int(0.95 * elements * (room - _WORK_SPACE) / most)
         raise Unavailable(
@@ -71,7 +63,7 @@ def _measured(cases: list[Case], elements: int, progress: Callable[[str], None])
     for case in cases:
         progress(f"timing {case.kernel} on {case.nbytes / 1e9:.1f} GB")
         rows += _timings(case, card.arch, torch)
-    versions = {"CUDA": card.cuda, "NVRTC": str(nvrtc.version()), "CuPy": timing.VERSION}
+    versions = {"CUDA": card.cuda, "NVRTC": str(nvrtc.version()), "CuPy": gpu.timing.VERSION}
     versions |= {"PyTorch": str(torch.__version__)} if torch else {}
     return Benchmark("gpu", card.name, versions, fingerprint(cases), tuple(rows))
 
@@ -84,9 +76,9 @@ def _pytorch() -> Any:
     return torch if torch.cuda.is_available() else None
 
 
-def _job(step: check.Step, arch: str) -> gpu.Job | None:
+def _job(step: Step, arch: str) -> Job | None:
     """None if a guard refuses the size. A fault would break CUDA here, so the simulator goes first."""
-    simulated = check.simulate_step(step, arch)
+    simulated = simulate_step(step, arch)
     if simulated.report.verdict != "clean":
         raise LabkitError(
             f"{step.kernel.file} is not timed: the simulator's verdict is {simulated.report.verdict}"
@@ -95,12 +87,10 @@ def _job(step: check.Step, arch: str) -> gpu.Job | None:
 
 
 def _timings(case: Case, arch: str, torch: Any) -> Iterator[Timing]:
-    from labkit.gpu import timing
-
     jobs = {version: _job(step, arch) for version, step in case.steps.items()}
     first = next(job for job in jobs.values() if job)
     largest = max(case.tensors.values(), key=lambda tensor: tensor.size)
-    with timing.holding(first) as held:
+    with gpu.timing.holding(first) as held:
         copy_ms = round(case.nbytes / held.copy_rate(first) * 1000, 4)
         row = Timing(case.kernel, largest.dtype.name, largest.size, "", "rejected", None, copy_ms)
         for version, job in jobs.items():
@@ -116,9 +106,8 @@ def _timings(case: Case, arch: str, torch: Any) -> Iterator[Timing]:
             torch.cuda.empty_cache()
 
 
-def _rival(row: Timing, work: Callable[..., Any], torch: Any, held: "Held") -> Timing:
+def _rival(row: Timing, work: Callable[..., Any], torch: Any, held: "gpu.timing.Held") -> Timing:
     """PyTorch rounds in its own way, so a sample of its result is compared loosely with our checked one."""
-    from labkit.gpu import timing
 
     def sample(values: Any) -> Any:
         flat = torch.as_tensor(values).reshape(-1)
@@ -130,7 +119,7 @@ def _rival(row: Timing, work: Callable[..., Any], torch: Any, held: "Held") -> T
     output.zero_()
     try:
         right = torch.allclose(sample(work(torch, **tensors)), ours, atol=1e-2)
-        return _judged(row, timing.milliseconds(lambda: work(torch, **tensors)), right)
+        return _judged(row, gpu.timing.milliseconds(lambda: work(torch, **tensors)), right)
     except torch.cuda.OutOfMemoryError:
         return replace(row, outcome="no_memory")
 

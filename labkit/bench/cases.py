@@ -10,13 +10,10 @@ from typing import Any
 import numpy as np
 
 from labkit import ops
-from labkit.check import Step
-from labkit.kernel import Kernel
-from labkit.kernel.source import tokens
-from labkit.launch import Array, Expect, Tensor
-from labkit.ops.base import INCLUDE
 from labkit.ops.grid_sample.reference import expected
+from labkit.ops.op import INCLUDE
 from labkit.ops.tensors import patterned
+from wrapcheck import Array, Expect, Kernel, Step, Tensor, tokens
 
 WIDTHS = Kernel.from_file(Path(__file__).with_name("widths.cu"), include_dirs=[INCLUDE])
 CHANNELS, SIDE = 64, 256  # of grid_sample's images

@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 from labkit.bench.cases import WIDTHS
-from labkit.errors import LabkitError
 from labkit.views import svg
 from labkit.views.markup import View, aside, grid, page, prose
+from wrapcheck import LabkitError
 
 OF_COPY = 0.92  # the target for lerp, cross and allclose, which must also be no slower than PyTorch
 GRID_SAMPLE_SPEEDUP = 1.3

@@ -7,7 +7,7 @@ import traceback
 import click
 
 from labkit.cli import bench, gpu, kernels, workbook
-from labkit.errors import LabkitError
+from wrapcheck import LabkitError
 
 _INTERRUPTED, _BROKEN = 130, 70
 

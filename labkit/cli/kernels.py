@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from labkit.cli.output import json_option, print_json, progress
-from labkit.text import assignments
+from labkit.options import arch_option, check_options
+from wrapcheck import assignments
 
 if TYPE_CHECKING:
-    from labkit.report import Report
+    from wrapcheck import Report
 
 _STATUS = {"clean": 0, "bug": 1, "inconclusive": 3}
-_arch_option = click.option("--arch", metavar="TARGET", help="The target to simulate.  [default: compute_75]")
 
 
 @click.command("list")
@@ -35,7 +35,7 @@ def list_ops(as_json: bool) -> None:
     "--version", default="buggy", metavar="V", help="buggy (the default), upstream, fixed or tuned."
 )
 @click.option("--backend", type=click.Choice(["sim", "gpu", "recorded"]), default="sim", show_default=True)
-@_arch_option
+@arch_option
 @click.option("--guards/--no-guards", default=True, help="On a GPU: unmapped memory around each tensor.")
 @json_option
 @click.option("--help", "show_help", is_flag=True, help="Show this message, and the settings of OP.")
@@ -69,22 +69,13 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
 @click.command()
 @click.argument("kernel", type=click.Path(path_type=Path))
 @click.option("--launch", required=True, metavar="LAUNCH.json", help="The grid, the block and the arguments.")
-@click.option("--kernel", "name", metavar="NAME", help="In place of the launch file's; may be scale<float>.")
-@click.option("--size", "sizes", multiple=True, metavar="NAME=VALUE", help="In place of the launch file's.")
-@click.option("--vary", metavar="NAME", help="Search this size, and report on the first value that fails.")
-@click.option("--up-to", metavar="N", help="Where that search ends.  [default: at 2^36 elements]")
-@click.option("-I", "include_dirs", multiple=True, metavar="FOLDER", help="Look for headers here too.")
-@click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro.")
-@click.option("--backend", type=click.Choice(["sim", "gpu"]), default="sim", show_default=True)
-@_arch_option
+@check_options
 @json_option
-def check(kernel: Path, launch: str, sizes: tuple[str, ...], as_json: bool, **options: Any) -> int:
+def check(kernel: Path, launch: str, as_json: bool, **options: Any) -> int:
     """Check a kernel of your own: a .cu file, or a .ptx file from `nvcc -G -ptx`."""
-    from labkit.check.own import check_kernel
+    from wrapcheck import check_kernel
 
-    return _show(
-        check_kernel(kernel, launch, sizes=assignments(sizes), progress=progress, **options), as_json
-    )
+    return _show(check_kernel(kernel, launch, progress=progress, **options), as_json)
 
 
 def _show(report: "Report", as_json: bool) -> int:

@@ -31,7 +31,7 @@ def doctor(as_json: bool) -> int:
     if as_json:
         print_json([asdict(check) for check in found])
     else:
-        click.echo(doctor.machine(found))
+        click.echo(doctor.table(found))
     return 0 if doctor.can_simulate(found) else 2
 
 

@@ -5,8 +5,8 @@ import importlib
 import pkgutil
 from collections.abc import Sequence
 
-from labkit.errors import LabkitError
-from labkit.ops.base import Op
+from labkit.ops.op import Op
+from wrapcheck import LabkitError
 
 
 def names(unlisted: bool = False) -> list[str]:

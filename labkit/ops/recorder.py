@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from labkit import check, gpu
-from labkit.check import Simulated, Step
 from labkit.ops import recordings
-from labkit.ops.base import Op, Settings
+from labkit.ops.op import Op, Settings
 from labkit.ops.recordings import Entry
+from wrapcheck import Simulated, Step, ends_the_run, gpu, simulate_step
 
 _BATCH = 8  # cases for one child process, and so the most that an interruption loses
 _TIMEOUT = 90  # seconds; a debug build of 2^31 blocks is slow
@@ -27,8 +26,8 @@ class Case:
         """Its steps, up to the first that fails."""
         done = []
         for step in self.steps:
-            done.append(check.simulate_step(step, arch))
-            if check.ends_the_run(done[-1].report):
+            done.append(simulate_step(step, arch))
+            if ends_the_run(done[-1].report):
                 break
         return done
 
@@ -55,7 +54,6 @@ def record(ops: Sequence[Op], say: Callable[[str], None], into: Path | None = No
     device, disagreements = gpu.require(), []
     for op in ops:
         folder = into / op.folder.name if into else op.folder
-        folder.mkdir(parents=True, exist_ok=True)
         wanted = cases(op)
         known = recordings.read(op.folder) | recordings.read(folder)
         entries = {key: entry for key, entry in known.items() if key in wanted or entry["op"] != op.name}

@@ -7,14 +7,23 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from labkit import check
-from labkit.check import Step
-from labkit.errors import LabkitError, Unavailable
-from labkit.gpu import Measurement
-from labkit.kernel.source import tokens
-from labkit.launch import Tensor
-from labkit.report import Answer, Report, Span, TensorMap
-from labkit.text import read_text
+from wrapcheck import (
+    Answer,
+    LabkitError,
+    Measurement,
+    Report,
+    Span,
+    Step,
+    Tensor,
+    TensorMap,
+    Unavailable,
+    combine,
+    read_text,
+    simulate_step,
+    tokens,
+    with_measurements,
+    write_whole,
+)
 
 FILE = "recordings.json"
 Entry = dict[str, Any]  # docs/recordings.md describes it
@@ -53,9 +62,7 @@ def write(folder: Path, entries: Mapping[str, Entry]) -> None:
     lines = (
         f"{json.dumps(key)}:{json.dumps(entry, separators=(',', ':'))}" for key, entry in entries.items()
     )
-    draft = folder / f"{FILE}.tmp"
-    draft.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8", newline="\n")
-    draft.replace(folder / FILE)
+    write_whole(folder / FILE, ("{\n" + ",\n".join(lines) + "\n}\n").encode())
 
 
 def stored(result: Measurement) -> dict[str, Any]:
@@ -88,14 +95,14 @@ def recorded_report(entry: Entry | None, steps: Sequence[Step]) -> Report:
         raise Unavailable(f"there is no recording for these settings: {entry['skipped']}")
 
     def report(step: Step, run: Mapping[str, Any] | None) -> Report:
-        simulated = check.simulate_step(step).report
+        simulated = simulate_step(step)
         if run is None:
-            return simulated
+            return simulated.report
         results = {build: _restored(data) for build, data in run["measured"].items()}
-        measured = check.with_measurements(simulated, results, entry["card"], entry["cuda"])
+        measured = with_measurements(simulated, results, entry["card"], entry["cuda"])
         evidence = replace(
             measured.evidence, backend="recorded", arch=entry["arch"], simulated=run["simulated"]
         )
         return replace(measured, evidence=replace(evidence, sanitizer=entry.get("sanitizer")))
 
-    return check.combine(map(report, steps, entry["steps"]))
+    return combine(map(report, steps, entry["steps"]))

@@ -8,18 +8,35 @@ from typing import Any
 
 import numpy as np
 
-from labkit import gpu
-from labkit.errors import LabkitError
-from labkit.kernel import Kernel
-from labkit.launch import DTYPES, PATTERN_PERIOD, Array, Tensor, dtype_of, is_float, pattern
-from labkit.ops.base import Setting
-from labkit.text import parse_shape
+from labkit.ops.op import Setting
+from wrapcheck import (
+    DTYPES,
+    PATTERN_PERIOD,
+    Array,
+    Kernel,
+    LabkitError,
+    Tensor,
+    dtype_of,
+    is_device_array,
+    is_float,
+    parse_shape,
+    pattern,
+)
 
 FLOATS = ("float16", "bfloat16", "float32", "float64")
 
 
 def shape_setting(default: str, help: str, name: str = "shape") -> Setting:
     return Setting(name, default, help, parse_shape)
+
+
+def shape_or_same(name: str) -> Setting:
+    """The shape of a second input, which is None if it is that of x."""
+
+    def read(value: Any, name: str) -> tuple[int, ...] | None:
+        return None if value in ("same", None) else parse_shape(value, name)
+
+    return Setting(name, "same", f"the shape of {name}, if it is not that of x", read)
 
 
 def dtype_setting(choices: Sequence[str] = FLOATS) -> Setting:
@@ -71,7 +88,7 @@ def expand(tensor: Tensor, shape: Sequence[int]) -> Tensor:
 
 def module_of(array: Array) -> Any:
     """NumPy or CuPy."""
-    return sys.modules[type(array).__module__.partition(".")[0]] if gpu.is_device_array(array) else np
+    return sys.modules[type(array).__module__.partition(".")[0]] if is_device_array(array) else np
 
 
 def inputs(dtypes: Sequence[str], **arrays: Any) -> list[Tensor]:
@@ -95,7 +112,7 @@ def inputs(dtypes: Sequence[str], **arrays: Any) -> list[Tensor]:
 
 
 def _is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or gpu.is_device_array(value)
+    return isinstance(value, np.ndarray) or is_device_array(value)
 
 
 def _numbers(name: str, value: Any) -> Array:

@@ -2,9 +2,8 @@
 
 from html import escape
 
-from labkit.errors import LabkitError
-from labkit.text import whole
 from labkit.views.markup import AMBER, RED, View, aside, pre, tint
+from wrapcheck import LabkitError, whole
 
 
 def bits(value: int | str, width: int = 32) -> View:

@@ -7,11 +7,11 @@ from functools import lru_cache
 from html import escape
 from typing import TYPE_CHECKING, Any
 
-from labkit.errors import LabkitError
 from labkit.views.markup import AMBER, GREEN, RED, View, aside, pre, tint
+from wrapcheck import LabkitError
 
 if TYPE_CHECKING:
-    from labkit.ops.base import Op
+    from labkit.ops.op import Op
 
 MAX_COLOURED_CHARS = 50_000  # Pygments takes seconds on more
 MAX_LINE_CHARS = 400

@@ -5,12 +5,10 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from itertools import compress, groupby
 
-from labkit.errors import LabkitError
-from labkit.report import BUILDS, Outcome, Report
-from labkit.text import whole
-from labkit.views import svg, words
+from labkit.views import svg
 from labkit.views.markup import View, aside, grid, tint
 from labkit.views.report import VERDICTS
+from wrapcheck import BUILDS, LabkitError, Outcome, Report, whole, words
 
 _LOOKS: dict[Outcome, tuple[str, str]] = {
     "ok": ("tick", svg.GREEN),

@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator
 from html import escape
 
-from labkit.report import Finding, Report, Variable
-from labkit.views import binary, code, words
+from labkit.views import binary, code
 from labkit.views.markup import AMBER, GREEN, RED, View, aside, card, fold, grid, para, pre, prose
+from wrapcheck import Finding, Report, Variable, words
 
 VERDICTS = {"bug": ("✗", RED), "clean": ("✓", GREEN), "inconclusive": ("?", AMBER)}
 MAX_OTHER_FINDINGS = 8

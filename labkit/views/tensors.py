@@ -2,10 +2,9 @@
 
 from collections import Counter
 
-from labkit.errors import LabkitError
-from labkit.report import Report, Span, State, TensorMap
-from labkit.views import svg, words
+from labkit.views import svg
 from labkit.views.markup import View, aside
+from wrapcheck import LabkitError, Report, Span, State, TensorMap, words
 
 _STATES: dict[State, tuple[str, str, str]] = {  # faults last, so that they are drawn on top
     "read": ("read", "dot", svg.BLUE),

@@ -2,9 +2,9 @@
 
 from html import escape
 
-from labkit.report import Report, TraceStep, Variable
-from labkit.views import binary, code, words
+from labkit.views import binary, code
 from labkit.views.markup import BLUE, RED, aside, card, fold, grid, para, prose
+from wrapcheck import Report, TraceStep, Variable, words
 
 MAX_LISTED_STEPS = 60
 

@@ -3,11 +3,11 @@
 from html import escape
 
 from labkit import views
-from labkit.errors import LabkitError
 from labkit.ops.sweep.audit import AUDIT, DECISIONS, SNIPPETS, Shape, judge
 from labkit.views.markup import BLUE, GREEN, RED, aside, card, fold, para, prose
 from labkit.widgets.exercises import Attempt
 from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
+from wrapcheck import LabkitError
 
 _TASK = (
     "Decide what the snippet needs. Then give a shape (rows, columns) that breaks it as it stands. "

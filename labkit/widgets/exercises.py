@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from html import escape
 
 from labkit import grade, views
-from labkit.errors import CompileError, LabkitError, Unavailable
-from labkit.ops.base import Exercise
-from labkit.report import Report
-from labkit.text import tidy
+from labkit.ops.exercise import Exercise
 from labkit.views import code
 from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, para, pre, problem, prose
 from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
+from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy
 
 _ERROR_LINE = re.compile(r"(?<=\.cu\()\d+(?=\))")  # NVRTC writes "buggy.cu(12): error: ..."
 

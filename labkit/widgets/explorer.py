@@ -6,12 +6,10 @@ from html import escape
 from typing import Any
 
 from labkit import ops, views
-from labkit.errors import LabkitError, Unavailable
-from labkit.ops.base import Op, Setting, Settings
-from labkit.report import Report
-from labkit.views import words
+from labkit.ops.op import Op, Setting, Settings
 from labkit.views.markup import aside, fold, grid, para, prose
 from labkit.widgets.live import Live, Panel, button, row, ui, watch
+from wrapcheck import LabkitError, Report, Unavailable, words
 
 BACKENDS = {"simulator": "sim", "this machine's GPU": "gpu", "recorded on a GPU": "recorded"}
 _FIELD = {
@@ -89,7 +87,7 @@ class Browser(Live):
 
     def __init__(self, family: list[Op]) -> None:
         self._ops = {op.name: op for op in sorted(family, key=lambda op: op.name)}
-        self._mechanisms = {op.name: getattr(op, "mechanism", "") for op in family}
+        self._mechanisms = {op.name: op.mechanism for op in family}
         kinds = {"all": ""} | {kind: kind for kind in self._mechanisms.values() if kind}
         self.mechanism = _menu("mechanism", kinds, "")
         self.name = _menu("name", {name: name for name in self._ops}, next(iter(self._ops)))

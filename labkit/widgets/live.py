@@ -5,8 +5,8 @@ from collections.abc import Callable
 from html import escape
 from typing import Any
 
-from labkit.errors import LabkitError, Unavailable
 from labkit.views.markup import aside, page, problem
+from wrapcheck import LabkitError, Unavailable
 
 try:
     import ipywidgets as ui

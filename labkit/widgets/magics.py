@@ -3,7 +3,7 @@
 import shlex
 from typing import Any
 
-from labkit.errors import LabkitError
+from wrapcheck import LabkitError
 
 
 def register(shell: Any) -> None:
@@ -11,7 +11,9 @@ def register(shell: Any) -> None:
 
     shell.register_magic_function(no_var_expand(exercise), "cell")
     shell.register_magic_function(no_var_expand(check_kernel), "cell")
-    shell.display_formatter.formatters["text/html"].for_type_by_name("labkit.report", "Report", _report_html)
+    shell.display_formatter.formatters["text/html"].for_type_by_name(
+        "wrapcheck.report", "Report", _report_html
+    )
 
 
 def exercise(line: str, cell: str) -> Any:
@@ -35,35 +37,47 @@ def check_kernel(line: str, cell: str) -> Any:
     """
     from IPython.core.error import UsageError
     from IPython.core.getipython import get_ipython
-    from IPython.core.magic_arguments import MagicArgumentParser
 
-    from labkit.check import own
-    from labkit.text import assignments
+    from wrapcheck import check_kernel as check_source
 
-    parser = MagicArgumentParser(prog="%%check_kernel")
-    parser.add_argument("launch")
-    for flag, name in (("--size", "sizes"), ("-I", "include_dirs"), ("-D", "defines")):
-        parser.add_argument(flag, dest=name, action="append", default=[])
-    for flag in ("--vary", "--up-to", "--arch", "--to"):
-        parser.add_argument(flag)
-    parser.add_argument("--kernel", dest="name")
-    parser.add_argument("--backend", default="sim")
     words = shlex.shlex(line, posix=True)
     words.whitespace_split, words.escape, words.commenters = True, "", ""  # a Windows path has backslashes
     variables = getattr(get_ipython(), "user_ns", {})
     try:
-        options = vars(parser.parse_args(list(words)))
+        options = _parse_check(list(words))
         launch, keep = options.pop("launch"), options.pop("to")
         if launch.isidentifier() and launch not in variables:
             raise LabkitError(f"there is no variable called {launch}: run the cell that defines the launch")
-        options["sizes"] = assignments(options["sizes"])
         # The blank line stands for the magic's own, so that line numbers are those of the cell.
-        report = own.check_kernel("\n" + cell.rstrip() + "\n", variables.get(launch, launch), **options)
+        report = check_source("\n" + cell.rstrip() + "\n", variables.get(launch, launch), **options)
     except ValueError as error:
         raise UsageError(str(error)) from None
     if keep:
         variables[keep] = report
     return report
+
+
+def _parse_check(words: list[str]) -> dict[str, Any]:
+    import click
+
+    from labkit.options import check_options
+
+    @click.command(add_help_option=False)
+    @click.argument("launch")
+    @check_options
+    @click.option("--to")
+    def command(**options: Any) -> None: ...
+
+    def in_full(word: str) -> str:  # `--up` for `--up-to`
+        names = [
+            flag[2:] for option in command.params for flag in option.opts if flag.startswith(f"--{word}")
+        ]
+        return names[0] if len(names) == 1 else word
+
+    try:
+        return command.make_context("%%check_kernel", words, token_normalize_func=in_full).params
+    except click.ClickException as error:
+        raise LabkitError(error.format_message()) from None
 
 
 def _report_html(report: Any) -> str:

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from labkit.errors import LabkitError
-from labkit.report import Build, Report
-from labkit.views import words
 from labkit.views.markup import AMBER, BLUE, GREEN, View, aside, card, fold, para, prose
 from labkit.widgets.live import Live, Panel, button, radio, row, watch
+from wrapcheck import Build, LabkitError, Report, words
 
 
 class Prediction:

@@ -1,9 +1,9 @@
 """Steps through the thread that failed."""
 
-from labkit.report import Report
 from labkit.views import trace
 from labkit.views.markup import View, aside
 from labkit.widgets.live import Live, Panel, button, row, ui, watch
+from wrapcheck import Report
 
 
 class Stepper(Live):

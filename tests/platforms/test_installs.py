@@ -39,7 +39,7 @@ def test_the_wheel_holds_every_file(wheel, repository, run):
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
     assert packed == {name if name.startswith("labkit/") else f"labkit/{name}" for name in tracked}
-    assert "labkit/kernel/shipped.zip" in packed
+    assert "labkit/shipped.zip" in packed
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

@@ -24,7 +24,7 @@ def test_the_solved_copy_runs_without_nvrtc(name, tmp_path):
 
 
 def test_nbval_is_green_when_it_must_compile_the_same_kernels(clone, run):
-    (clone / "labkit/kernel/shipped.zip").unlink()
+    (clone / "labkit/shipped.zip").unlink()
     run(*NBVAL, cwd=clone, PYTHONPATH=clone)
 
 

@@ -3,8 +3,9 @@
 import math
 from pathlib import Path
 
-from labkit.ops.base import Candidate, Exercise, Settings
-from labkit.report import Report
+from labkit.ops.exercise import Candidate, Exercise
+from labkit.ops.op import Settings
+from wrapcheck import Report
 
 _UPSTREAM = Path(__file__).with_name("upstream.cu").read_text(encoding="utf-8")
 _SMALL = [{"shape": "5000"}, {"shape": "5000", "mismatch": "none"}]

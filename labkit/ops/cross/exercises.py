@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labkit.ops.base import Candidate, Exercise
+from labkit.ops.exercise import Candidate, Exercise
 
 
 def _source(name: str) -> str:

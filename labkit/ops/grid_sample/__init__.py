@@ -2,18 +2,13 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from labkit.check import Slot, Step, execute_step
-from labkit.errors import LabkitError
-from labkit.kernel import Kernel
-from labkit.launch import Array, Formula, Tensor
 from labkit.ops import tensors
-from labkit.ops.base import Op, Preset, Setting, Settings
 from labkit.ops.grid_sample.exercises import EXERCISES
 from labkit.ops.grid_sample.reference import expected, spanning_grid
-from labkit.text import parse_shape
+from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
+from wrapcheck import Array, Formula, Kernel, LabkitError, Slot, Step, Tensor, execute_step, parse_shape
 
 DTYPES = ("float16", "float32", "float64")
 PADDINGS = ("zeros", "border", "reflection")  # in the order of the enum in edges.cuh
@@ -29,97 +24,51 @@ def _preset(label: str, shape: str, grid: str, **more: str) -> Preset:
     return Preset(label, {"shape": shape, "grid": grid, **more})
 
 
-class GridSample(Op):
-    name = "grid_sample"
-    summary = "three offsets and a count overflow, each at its own shape; a dispatch picks the index type"
-    lesson = 3
-    pull_request = 72628
-    exercises = EXERCISES
-    settings = (
-        tensors.shape_setting("32769,1,256,256", "the shape of x: N,C,H,W or N,C,D,H,W"),
-        Setting(
-            "grid",
-            "auto",
-            f"the shape of the grid: N,H,W,2 or N,D,H,W,3; auto has up to {_AUTO_SIDE} points a side",
-            _shape_or_auto,
-        ),
-        Setting("mode", "bilinear", "how to read between pixels", choices=("bilinear", "nearest")),
-        Setting("padding", "zeros", "what lies outside the image", choices=PADDINGS),
-        Setting(
-            "align_corners",
-            "true",
-            "whether -1 and 1 are the centres of the corner pixels, or their outer edges",
-            choices=("true", "false"),
-        ),
-        tensors.dtype_setting(DTYPES),
-    )
-    presets = (
-        _preset("32,768 images", "32768,1,256,256", "32768,1,1,2"),
-        _preset("32,769 images", "32769,1,256,256", "32769,1,1,2"),
-        _preset("output of 2^31", "131072,16,1,1", "131072,32,32,2"),
-        _preset("output over 2^31", "131073,16,1,1", "131073,32,32,2"),
-        _preset("2^30 points", "1,1,2,2", "1,32768,32768,2"),
-        _preset("over 2^30 points", "1,1,2,2", "1,32768,32769,2"),
-        _preset("2^31 points", "1,1,2,2", "1,65536,32768,2"),
-        _preset("4 volumes", "4,244,80,94,311", "4,4,4,4,3"),
-        _preset("16 volumes", "16,64,80,94,311", "16,4,4,4,3"),
-        _preset("reflect 2^30 wide", "1,1,1,1073741824", "1,1,2,2", padding="reflection"),
-        _preset("reflect 2^30 + 1 wide", "1,1,1,1073741825", "1,1,2,2", padding="reflection"),
-        _preset("2^31 - 128 wide", "1,1,1,2147483520", "1,1,2,2"),
-        _preset("2^31 wide", "1,1,1,2147483648", "1,1,2,2"),
-    )
+def _with_grid(settings: Settings) -> Settings:
+    shape, grid = settings["shape"], settings["grid"]
+    if grid is None:
+        grid = (*shape[:1], *(min(side, _AUTO_SIDE) for side in shape[2:]), len(shape) - 2)
+    _check_shapes(shape, grid)
+    return {**settings, "grid": grid}
 
-    def parse(self, given: Settings) -> dict[str, Any]:
-        settings = super().parse(given)
-        shape = settings["shape"]
-        if settings["grid"] is None:
-            settings["grid"] = (*shape[:1], *(min(side, _AUTO_SIDE) for side in shape[2:]), len(shape) - 2)
-        _check_shapes(shape, settings["grid"])
-        return settings
 
-    def path(self, version: str, settings: Settings) -> Path:
-        """Volumes have a kernel of their own, which upstream's fix did not touch."""
-        own = super().path(version, settings)
-        if len(settings["shape"]) == 4:
-            return own
-        return own.with_name("buggy_5d.cu" if version in ("buggy", "upstream") else "fixed_5d.cu")
+def _file(version: str, settings: Settings) -> str:
+    """Volumes have a kernel of their own, which upstream's fix did not touch."""
+    if len(settings["shape"]) == 4:
+        return f"{version}.cu"
+    return "buggy_5d.cu" if version in ("buggy", "upstream") else "fixed_5d.cu"
 
-    def diff_sources(self, old: str, new: str, **settings: Any) -> dict[str, tuple[str, str]]:
-        """The `.cu` files and their helpers, which hold a part of the fix."""
-        codes = (self.code(version, self.parse(settings)) for version in (old, new))
-        before, after = (next(h for h in code.headers if h[0].startswith("edges")) for code in codes)
-        helpers = {f"{before[0]} -> {after[0]}": (before[1], after[1])}
-        return super().diff_sources(old, new, **settings) | helpers
 
-    def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
-        x = tensors.patterned(settings["shape"], settings["dtype"], 97)  # neighbours differ widely
-        grid = spanning_grid(settings["grid"], settings["dtype"])
-        expect = expected(x, grid, settings)
-        if version == "tuned" and len(x.shape) == 4:
-            expect = replace(expect, item=_tuned_item(x.shape[1], math.prod(grid.shape[1:-1])))
-        return [replace(_step(code, x, grid, settings), expect={"out": expect})]
+def _steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
+    x = tensors.patterned(settings["shape"], settings["dtype"], 97)  # neighbours differ widely
+    grid = spanning_grid(settings["grid"], settings["dtype"])
+    expect = expected(x, grid, settings)
+    if version == "tuned" and len(x.shape) == 4:
+        expect = replace(expect, item=_tuned_item(x.shape[1], math.prod(grid.shape[1:-1])))
+    return [replace(_step(code, x, grid, settings), expect={"out": expect})]
 
-    def __call__(
-        self,
-        x: Array,
-        grid: Array,
-        mode: str = "bilinear",
-        padding: str = "zeros",
-        align_corners: bool = True,
-        *,
-        version: str = "fixed",
-    ) -> Array:
-        """Reads `x` [N,C,H,W] at the points of `grid` [N,Ho,Wo,2], giving [N,C,Ho,Wo]; or the same in 5-D.
 
-        A point is (column, row), each from -1 to 1. `align_corners` is true unless set, as in Paddle; in
-        PyTorch it is false. NumPy arrays are simulated in full; CuPy arrays use their GPU.
-        """
-        image, points = tensors.inputs(DTYPES, x=x, grid=grid)
-        options = {"mode": mode, "padding": padding, "align_corners": align_corners}
-        settings = self.parse({"shape": image.shape, "grid": points.shape, **options})
-        step = _step(self.code(version, settings), image, points, settings)
-        execute_step(step)
-        return step.tensors["out"].fill
+def _call(
+    op: Op,
+    x: Array,
+    grid: Array,
+    mode: str = "bilinear",
+    padding: str = "zeros",
+    align_corners: bool = True,
+    *,
+    version: str = "fixed",
+) -> Array:
+    """Reads `x` [N,C,H,W] at the points of `grid` [N,Ho,Wo,2], giving [N,C,Ho,Wo]; or the same in 5-D.
+
+    A point is (column, row), each from -1 to 1. `align_corners` is true unless set, as in Paddle; in
+    PyTorch it is false. NumPy arrays are simulated in full; CuPy arrays use their GPU.
+    """
+    image, points = tensors.inputs(DTYPES, x=x, grid=grid)
+    options = {"mode": mode, "padding": padding, "align_corners": align_corners}
+    settings = op.parse({"shape": image.shape, "grid": points.shape, **options})
+    step = _step(op.code(version, settings), image, points, settings)
+    execute_step(step)
+    return step.tensors["out"].fill
 
 
 def _check_shapes(shape: tuple[int, ...], grid: tuple[int, ...]) -> None:
@@ -162,4 +111,49 @@ def _step(code: Kernel, x: Tensor, grid: Tensor, settings: Settings) -> Step:
     return Step(tensors.typed(code, f"sample_{len(sides)}d", x.dtype), sizes, args)
 
 
-OPS = (GridSample(),)
+GRID_SAMPLE = Op(
+    name="grid_sample",
+    summary="three offsets and a count overflow, each at its own shape; a dispatch picks the index type",
+    lesson=3,
+    pull_request=72628,
+    exercises=EXERCISES,
+    settings=(
+        tensors.shape_setting("32769,1,256,256", "the shape of x: N,C,H,W or N,C,D,H,W"),
+        Setting(
+            "grid",
+            "auto",
+            f"the shape of the grid: N,H,W,2 or N,D,H,W,3; auto has up to {_AUTO_SIDE} points a side",
+            _shape_or_auto,
+        ),
+        Setting("mode", "bilinear", "how to read between pixels", choices=("bilinear", "nearest")),
+        Setting("padding", "zeros", "what lies outside the image", choices=PADDINGS),
+        Setting(
+            "align_corners",
+            "true",
+            "whether -1 and 1 are the centres of the corner pixels, or their outer edges",
+            choices=("true", "false"),
+        ),
+        tensors.dtype_setting(DTYPES),
+    ),
+    presets=(
+        _preset("32,768 images", "32768,1,256,256", "32768,1,1,2"),
+        _preset("32,769 images", "32769,1,256,256", "32769,1,1,2"),
+        _preset("output of 2^31", "131072,16,1,1", "131072,32,32,2"),
+        _preset("output over 2^31", "131073,16,1,1", "131073,32,32,2"),
+        _preset("2^30 points", "1,1,2,2", "1,32768,32768,2"),
+        _preset("over 2^30 points", "1,1,2,2", "1,32768,32769,2"),
+        _preset("2^31 points", "1,1,2,2", "1,65536,32768,2"),
+        _preset("4 volumes", "4,244,80,94,311", "4,4,4,4,3"),
+        _preset("16 volumes", "16,64,80,94,311", "16,4,4,4,3"),
+        _preset("reflect 2^30 wide", "1,1,1,1073741824", "1,1,2,2", padding="reflection"),
+        _preset("reflect 2^30 + 1 wide", "1,1,1,1073741825", "1,1,2,2", padding="reflection"),
+        _preset("2^31 - 128 wide", "1,1,1,2147483520", "1,1,2,2"),
+        _preset("2^31 wide", "1,1,1,2147483648", "1,1,2,2"),
+    ),
+    steps=_steps,
+    file=_file,
+    call=_call,
+    versions=WITH_TUNED,
+    complete=_with_grid,
+)
+OPS = (GRID_SAMPLE,)

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from labkit.ops.base import Candidate, Exercise, Settings
-from labkit.report import Report
+from labkit.ops.exercise import Candidate, Exercise
+from labkit.ops.op import Settings
+from wrapcheck import Report
 
 
 def _text(file: str) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from labkit.launch import Array, Expect, Tensor, close_to
-from labkit.ops.base import Settings
+from labkit.ops.op import Settings
+from wrapcheck import Array, Expect, Tensor, close_to
 
 _STEPS = 1024  # float16 holds every multiple of 1/1024 from -1 to 1, so all dtypes get the same grid
 

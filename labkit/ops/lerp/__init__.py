@@ -1,96 +1,65 @@
-"""lerp: sizes narrowed to `int` on their way into the kernel, so that nothing is written."""
+"""lerp: sizes narrowed to `int` on their way into the kernel, so that nothing is written.
 
-from pathlib import Path
+buggy.cu and fixed.cu are the kernel before and after the fix, and raw.py launches both as CuPy RawKernels.
+This file says what they are run on, and what the right values are.
+"""
+
 from typing import Any
 
-from labkit.check import Slot, Step, execute_step
-from labkit.errors import LabkitError
-from labkit.kernel import Kernel
-from labkit.launch import Array, Tensor, close_to
 from labkit.ops import tensors
-from labkit.ops.base import Op, Preset, Setting, Settings
 from labkit.ops.lerp.exercises import EXERCISES
+from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
 from labkit.ops.tensors import FLOATS, expand, output, patterned, typed
-from labkit.text import parse_shape
+from wrapcheck import Array, Kernel, LabkitError, Slot, Step, Tensor, close_to, execute_step
 
 
-def _shape_or_same(value: Any, name: str) -> tuple[int, ...] | None:
-    return None if value in ("same", None) else parse_shape(value, name)
+def _file(version: str, settings: Settings) -> str:
+    return "forward.cu" if settings["pass"] == "forward" else f"{version}.cu"
 
 
-class Lerp(Op):
-    name = "lerp"
-    summary = "sizes are narrowed to int at the kernel's parameters, and the gradient is never written"
-    lesson = 1
-    pull_request = 73135
-    exercises = EXERCISES
-    settings = (
-        tensors.shape_setting("2281701379", "the shape of x"),
-        tensors.dtype_setting(),
-        tensors.shape_setting("1", "the shape of the weight", "weight"),
-        Setting("y", "same", "the shape of y, if it is not that of x", _shape_or_same),
-        Setting("pass", "backward", "which pass to run", choices=("backward", "forward")),
-        Setting("grads", "both", "which gradients the backward pass makes", choices=("both", "dx", "dy")),
-    )
-    presets = (
-        Preset("2^31 - 1", {"shape": "2^31-1"}),
-        Preset("2^31", {"shape": "2^31"}),
-        Preset("2^31 + 1", {"shape": "2^31+1"}),
-        Preset("2,281,701,379", {"shape": "2281701379"}),
-        Preset("2^32 - 1", {"shape": "2^32-1"}),
-        Preset("2^32", {"shape": "2^32"}),
-        Preset("2^32 + 1", {"shape": "2^32+1"}),
-        Preset("2^32 + 2^30", {"shape": "2^32+2^30"}),
-        Preset("a weight for each element", {"shape": "2281701379", "weight": "2281701379"}),
-        Preset("2^32 weights", {"shape": "2^32", "weight": "2^32"}),
-        Preset("2^32 + 1 weights", {"shape": "2^32+1", "weight": "2^32+1"}),
-    )
+def _steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
+    dtype, x_shape, y_shape = settings["dtype"], settings["shape"], settings["y"] or settings["shape"]
+    shape = tensors.broadcast_shape(x=x_shape, y=y_shape, weight=settings["weight"])
+    weight = patterned(settings["weight"], dtype, 3, 157)  # its first element is 0.25
+    if settings["pass"] == "forward":
+        return [_forward(code, patterned(x_shape, dtype), patterned(y_shape, dtype, 7, 3), weight, shape)]
+    return [_backward(code, patterned(shape, dtype), weight, settings["grads"])]
 
-    def path(self, version: str, settings: Settings) -> Path:
-        own = super().path(version, settings)
-        return own.with_name("forward.cu") if settings["pass"] == "forward" else own
 
-    def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
-        dtype, x_shape, y_shape = settings["dtype"], settings["shape"], settings["y"] or settings["shape"]
-        shape = tensors.broadcast_shape(x=x_shape, y=y_shape, weight=settings["weight"])
-        weight = patterned(settings["weight"], dtype, 3, 157)  # its first element is 0.25
-        if settings["pass"] == "forward":
-            return [_forward(code, patterned(x_shape, dtype), patterned(y_shape, dtype, 7, 3), weight, shape)]
-        return [_backward(code, patterned(shape, dtype), weight, settings["grads"])]
+def _call(op: Op, x: Array, y: Array, weight: Array | float, *, version: str = "fixed") -> Array:
+    """`x + weight * (y - x)`, broadcast. NumPy arrays are simulated in full; CuPy arrays use their GPU.
 
-    def __call__(self, x: Array, y: Array, weight: Array | float, *, version: str = "fixed") -> Array:
-        """`x + weight * (y - x)`, broadcast. NumPy arrays are simulated in full; CuPy arrays use their GPU.
+    A weight given as a number is first rounded to the arrays' dtype.
+    """
+    a, b, w = tensors.inputs(FLOATS, x=x, y=y, weight=weight)
+    shape = tensors.broadcast_shape(x=a.shape, y=b.shape, weight=w.shape)
+    step = _forward(op.code(version, {"pass": "forward"}), a, b, w, shape)
+    execute_step(step)
+    return step.tensors["out"].fill
 
-        A weight given as a number is first rounded to the arrays' dtype.
-        """
-        a, b, w = tensors.inputs(FLOATS, x=x, y=y, weight=weight)
-        shape = tensors.broadcast_shape(x=a.shape, y=b.shape, weight=w.shape)
-        step = _forward(self.code(version, {"pass": "forward"}), a, b, w, shape)
-        execute_step(step)
-        return step.tensors["out"].fill
 
-    def backward(
-        self,
-        x: Array,
-        y: Array,
-        weight: Array | float,
-        dout: Array,
-        *,
-        grads: str = "both",
-        version: str = "fixed",
-    ) -> tuple[Array | None, Array | None]:
-        """The gradients `(dx, dy)` of `lerp(x, y, weight)`. `grads="dx"` or `"dy"` leaves the other None.
+def _gradients(
+    op: Op,
+    x: Array,
+    y: Array,
+    weight: Array | float,
+    dout: Array,
+    *,
+    grads: str = "both",
+    version: str = "fixed",
+) -> tuple[Array | None, Array | None]:
+    """The gradients `(dx, dy)` of `lerp(x, y, weight)`. `grads="dx"` or `"dy"` leaves the other None.
 
-        For a broadcast input the kernel fills a full-size temporary, which NumPy or CuPy then sums.
-        """
-        a, b, w, g = tensors.inputs(FLOATS, x=x, y=y, weight=weight, dout=dout)
-        shape = tensors.broadcast_shape(x=a.shape, y=b.shape, weight=w.shape)
-        if g.shape != shape:
-            raise LabkitError(f"dout has shape {list(g.shape)}, but the output has {list(shape)}")
-        settings = self.parse({"grads": grads})
-        step = _backward(self.code(version, settings), g, w, settings["grads"])
-        execute_step(step)
-        return _sum_to(step.tensors.get("dx"), a.shape), _sum_to(step.tensors.get("dy"), b.shape)
+    For a broadcast input the kernel fills a full-size temporary, which NumPy or CuPy then sums.
+    """
+    a, b, w, g = tensors.inputs(FLOATS, x=x, y=y, weight=weight, dout=dout)
+    shape = tensors.broadcast_shape(x=a.shape, y=b.shape, weight=w.shape)
+    if g.shape != shape:
+        raise LabkitError(f"dout has shape {list(g.shape)}, but the output has {list(shape)}")
+    settings = op.parse({"grads": grads})
+    step = _backward(op.code(version, settings), g, w, settings["grads"])
+    execute_step(step)
+    return _sum_to(step.tensors.get("dx"), a.shape), _sum_to(step.tensors.get("dy"), b.shape)
 
 
 def _weights(weight: Tensor, shape: tuple[int, ...]) -> tuple[Tensor, dict[str, Any]]:
@@ -133,4 +102,37 @@ def _sum_to(gradient: Tensor | None, shape: tuple[int, ...]) -> Array | None:
     return total.astype(gradient.dtype).reshape(shape)
 
 
-OPS = (Lerp(),)
+LERP = Op(
+    name="lerp",
+    summary="sizes are narrowed to int at the kernel's parameters, and the gradient is never written",
+    lesson=1,
+    pull_request=73135,
+    exercises=EXERCISES,
+    settings=(
+        tensors.shape_setting("2281701379", "the shape of x"),
+        tensors.dtype_setting(),
+        tensors.shape_setting("1", "the shape of the weight", "weight"),
+        tensors.shape_or_same("y"),
+        Setting("pass", "backward", "which pass to run", choices=("backward", "forward")),
+        Setting("grads", "both", "which gradients the backward pass makes", choices=("both", "dx", "dy")),
+    ),
+    presets=(
+        Preset("2^31 - 1", {"shape": "2^31-1"}),
+        Preset("2^31", {"shape": "2^31"}),
+        Preset("2^31 + 1", {"shape": "2^31+1"}),
+        Preset("2,281,701,379", {"shape": "2281701379"}),
+        Preset("2^32 - 1", {"shape": "2^32-1"}),
+        Preset("2^32", {"shape": "2^32"}),
+        Preset("2^32 + 1", {"shape": "2^32+1"}),
+        Preset("2^32 + 2^30", {"shape": "2^32+2^30"}),
+        Preset("a weight for each element", {"shape": "2281701379", "weight": "2281701379"}),
+        Preset("2^32 weights", {"shape": "2^32", "weight": "2^32"}),
+        Preset("2^32 + 1 weights", {"shape": "2^32+1", "weight": "2^32+1"}),
+    ),
+    steps=_steps,
+    file=_file,
+    call=_call,
+    gradients=_gradients,
+    versions=WITH_TUNED,
+)
+OPS = (LERP,)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from labkit.ops.base import Candidate, Exercise
+from labkit.ops.exercise import Candidate, Exercise
 
 _BUGGY = Path(__file__).with_name("buggy.cu").read_text(encoding="utf-8")
 _SIZES = ("out_size", "x_size", "y_size")

@@ -2,13 +2,13 @@
 
 from labkit.ops.sweep import framing, host
 from labkit.ops.sweep.audit import AUDIT
-from labkit.ops.sweep.compare import AccuracyCheck, IsClose
-from labkit.ops.sweep.divide import ElementwiseGrad
-from labkit.ops.sweep.kldiv import KldivLoss, KldivLossGrad
-from labkit.ops.sweep.slices import Renorm, Unstack
+from labkit.ops.sweep.compare import ACCURACY_CHECK, ISCLOSE
+from labkit.ops.sweep.divide import ELEMENTWISE_GRAD
+from labkit.ops.sweep.kldiv import KLDIV_LOSS, KLDIV_LOSS_GRAD
+from labkit.ops.sweep.slices import RENORM, UNSTACK
 
 OPS = (
-    *(op() for op in (ElementwiseGrad, AccuracyCheck, IsClose, Renorm, Unstack, KldivLoss, KldivLossGrad)),
+    *(ELEMENTWISE_GRAD, ACCURACY_CHECK, ISCLOSE, RENORM, UNSTACK, KLDIV_LOSS, KLDIV_LOSS_GRAD),
     *framing.OPS,
     *host.OPS,
     AUDIT,

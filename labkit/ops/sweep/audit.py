@@ -4,16 +4,11 @@ import math
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from pathlib import Path
 
-from labkit.check import Step
-from labkit.errors import LabkitError
-from labkit.kernel import Kernel
-from labkit.launch import Expect, Tensor
-from labkit.ops.base import INCLUDE, Op, Setting, Settings
-from labkit.ops.sweep.base import CUDA, edited
+from labkit.ops.exercise import edited
+from labkit.ops.op import Op, Setting, Settings
 from labkit.ops.tensors import shape_setting
-from labkit.report import Report
+from wrapcheck import Expect, Kernel, LabkitError, Report, Step, Tensor
 
 Shape = tuple[int, ...]
 DECISIONS = ("widen", "cast first", "guard", "leave")
@@ -39,50 +34,45 @@ SNIPPETS = {
 _GUARD = '    REQUIRE(rows * columns <= INT_MAX, "there are more than 2147483647 elements");\n'
 
 
-class Audit(Op):
-    name = "sweep/audit"
-    summary = "the snippets of lesson 06's audit"
-    lesson, pull_request, listed = 6, 76107, False
-    presets = ()
-    settings = (
+def _decided(text: str, settings: Settings) -> str:
+    """A snippet's text, with the edit that a decision stands for."""
+    product = SNIPPETS[settings["snippet"]][0]
+    factor, _, rest = product.rpartition(" * ")
+    return {
+        "widen": re.sub(r"\bint (?=\w+ =)", "int64_t ", text),
+        "cast first": edited(text, [(product, f"int64_t({factor.strip('()')}) * {rest}")]),
+        "guard": re.sub(r"void plan\(.*\{\n", lambda head: head[0] + _GUARD, text),
+        "leave": text,
+    }[settings["decision"]]
+
+
+def _steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
+    shape = settings["shape"]
+    if len(shape) != 2 or not 1 <= math.prod(shape) <= 2**MAX_EXPONENT:
+        raise LabkitError(f"give a shape as rows, columns, with 1 to 2^{MAX_EXPONENT} elements in all")
+    sizes = {"rows": shape[0], "columns": shape[1]}
+    if "void copy(" not in code.source:
+        return [Step(code, sizes)]
+    x = Tensor(shape, fill="pattern")
+    return [Step(code.using("copy"), sizes, {"x": x, "out": Tensor(shape), **sizes}, {"out": Expect(x.wide)})]
+
+
+AUDIT = Op(
+    name="sweep/audit",
+    summary="the snippets of lesson 06's audit",
+    lesson=6,
+    pull_request=76107,
+    listed=False,
+    versions=("buggy",),
+    settings=(
         shape_setting("3,5", "rows and columns"),
         Setting("snippet", "a", "which snippet", choices=tuple(SNIPPETS)),
         Setting("decision", "leave", "the edit to make to it", choices=DECISIONS),
-    )
-
-    @property
-    def versions(self) -> tuple[str, ...]:
-        return ("buggy",)
-
-    def path(self, version: str, settings: Settings) -> Path:
-        return CUDA / "audit" / f"{settings['snippet']}.cu"
-
-    def code(self, version: str, settings: Settings, source: str | None = None) -> Kernel:
-        path, product = self.path(version, settings), SNIPPETS[settings["snippet"]][0]
-        text = path.read_text(encoding="utf-8")
-        factor, _, rest = product.rpartition(" * ")
-        edits = {
-            "widen": re.sub(r"\bint (?=\w+ =)", "int64_t ", text),
-            "cast first": edited(text, [(product, f"int64_t({factor.strip('()')}) * {rest}")]),
-            "guard": re.sub(r"void plan\(.*\{\n", lambda head: head[0] + _GUARD, text),
-            "leave": text,
-        }
-        return Kernel.from_text(edits[settings["decision"]], file=path.name, include_dirs=[CUDA, INCLUDE])
-
-    def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
-        shape = settings["shape"]
-        if len(shape) != 2 or not 1 <= math.prod(shape) <= 2**MAX_EXPONENT:
-            raise LabkitError(f"give a shape as rows, columns, with 1 to 2^{MAX_EXPONENT} elements in all")
-        sizes = {"rows": shape[0], "columns": shape[1]}
-        if "void copy(" not in code.source:
-            return [Step(code, sizes)]
-        x = Tensor(shape, fill="pattern")
-        return [
-            Step(code.using("copy"), sizes, {"x": x, "out": Tensor(shape), **sizes}, {"out": Expect(x.wide)})
-        ]
-
-
-AUDIT = Audit()
+    ),
+    steps=_steps,
+    answer=_decided,
+    file=lambda _, settings: f"snippets/{settings['snippet']}.cu",
+)
 
 
 @dataclass(frozen=True)

@@ -2,50 +2,38 @@
 
 from typing import Any
 
-from labkit.check import Step
-from labkit.errors import LabkitError
-from labkit.kernel import Kernel
-from labkit.launch import PATTERN_PERIOD, Array, Struct, Tensor, close_to, pattern
 from labkit.ops import tensors
-from labkit.ops.base import Setting, Settings
-from labkit.ops.sweep.base import DEVICE, WRAP, Source, Sweep, presets, result, same_shape, widen
-from labkit.ops.sweep.exercises import DIVIDE, THREAD_ID
+from labkit.ops.op import Op, Settings
+from labkit.ops.sweep.exercises import THREAD_ID
+from labkit.ops.sweep.shared import DEVICE, WRAP, presets, result, same_shape, sweep_op
 from labkit.ops.tensors import FLOATS, broadcast_index, patterned
-from labkit.text import parse_shape
+from wrapcheck import (
+    PATTERN_PERIOD,
+    Array,
+    Kernel,
+    LabkitError,
+    Step,
+    Struct,
+    Tensor,
+    close_to,
+    pattern,
+)
 
 MAX_RANK = 8  # as in divide.cuh
 
 
-def _shape_or_same(value: Any, name: str) -> tuple[int, ...] | None:
-    return None if value in ("same", None) else parse_shape(value, name)
+def _steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
+    dtype, x_shape, y_shape = settings["dtype"], settings["shape"], settings["y"] or settings["shape"]
+    ddx, ddy = patterned(x_shape, dtype), patterned(y_shape, dtype, 7, 3)
+    y = Tensor(y_shape, dtype, lambda i: pattern(i * 3, ddx.dtype) + 2, period=PATTERN_PERIOD)
+    out = patterned(tensors.broadcast_shape(x=x_shape, y=y_shape), dtype, 5, 11)
+    return [_step(code, ddx, ddy, y, out, host=settings["device"] == "cpu")]
 
 
-class ElementwiseGrad(Sweep):
-    name = "sweep/elementwise_grad"
-    summary = "the count and the thread's id are int in the second derivative of a division"
-    mechanism, lesson = WRAP, 5
-    main = DIVIDE
-    cpu = Source("divide_cpu.cu", widen("id"), [*widen("in_x", "in_y"), ("<int>", "<int64_t>")])
-    exercises = (THREAD_ID,)
-    settings = (
-        tensors.shape_setting("2^31", "the shape of x"),
-        tensors.dtype_setting(),
-        Setting("y", "same", "the shape of y, if it is not that of x", _shape_or_same),
-        DEVICE,
-    )
-    presets = presets("2^31-1", "2^31", "2^31+1", "2^32+1", "2,2^30+1 y=2,1", "2,2^31 y=2^31")
-
-    def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
-        dtype, x_shape, y_shape = settings["dtype"], settings["shape"], settings["y"] or settings["shape"]
-        ddx, ddy = patterned(x_shape, dtype), patterned(y_shape, dtype, 7, 3)
-        y = Tensor(y_shape, dtype, lambda i: pattern(i * 3, ddx.dtype) + 2, period=PATTERN_PERIOD)
-        out = patterned(tensors.broadcast_shape(x=x_shape, y=y_shape), dtype, 5, 11)
-        return [_step(code, ddx, ddy, y, out, host=settings["device"] == "cpu")]
-
-    def __call__(self, ddx: Array, ddy: Array, y: Array, out: Array, *, version: str = "fixed") -> Array:
-        """`(ddx - out * ddy) / y`, where `out` is x / y, and ddx and ddy have the shapes of x and y."""
-        given = tensors.inputs(FLOATS, ddx=ddx, ddy=ddy, y=y, out=out)
-        return result([_step(self.code(version, {}), *given, host=False)], "ddout")
+def _call(op: Op, ddx: Array, ddy: Array, y: Array, out: Array, *, version: str = "fixed") -> Array:
+    """`(ddx - out * ddy) / y`, where `out` is x / y, and ddx and ddy have the shapes of x and y."""
+    given = tensors.inputs(FLOATS, ddx=ddx, ddy=ddy, y=y, out=out)
+    return result([_step(op.code(version, {}), *given, host=False)], "ddout")
 
 
 def _step(code: Kernel, ddx: Tensor, ddy: Tensor, y: Tensor, out: Tensor, *, host: bool) -> Step:
@@ -70,3 +58,23 @@ def _step(code: Kernel, ddx: Tensor, ddy: Tensor, y: Tensor, out: Tensor, *, hos
     args |= {"xs": described(ddx), "ys": described(y), "outs": described(out), "count": out.size}
     kernel = tensors.typed(code, "divide_grad_grad", out.dtype)
     return Step(kernel, {"numel": out.size}, args, {"ddout": close_to(right, out.dtype)}, host=host)
+
+
+ELEMENTWISE_GRAD = sweep_op(
+    "elementwise_grad",
+    "divide.cu",
+    "divide_cpu.cu",
+    summary="the count and the thread's id are int in the second derivative of a division",
+    mechanism=WRAP,
+    lesson=5,
+    exercises=(THREAD_ID,),
+    settings=(
+        tensors.shape_setting("2^31", "the shape of x"),
+        tensors.dtype_setting(),
+        tensors.shape_or_same("y"),
+        DEVICE,
+    ),
+    presets=presets("2^31-1", "2^31", "2^31+1", "2^32+1", "2,2^30+1 y=2,1", "2,2^31 y=2^31"),
+    steps=_steps,
+    call=_call,
+)

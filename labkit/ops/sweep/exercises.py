@@ -1,10 +1,11 @@
-"""The exercises on the device kernels, and the two sources that they start from."""
+"""The exercises on the device kernels."""
 
-from labkit.ops.base import Candidate, Exercise
-from labkit.ops.sweep.base import Source, widen
+from pathlib import Path
+
+from labkit.ops.exercise import Candidate, Exercise
 
 _CAST_FIRST = ("id = blockIdx.x * blockDim.x", "id = int64_t(blockIdx.x) * blockDim.x")
-_TYPES = widen("count", "id", "in_x", "in_y")
+_TYPES = [(f"int {name}", f"int64_t {name}") for name in ("count", "id", "in_x", "in_y")]
 _START = "int64_t {0} = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;\n    if ({0} < {1})"
 
 
@@ -12,30 +13,21 @@ def _loop(index: str, bound: str) -> tuple[str, str]:
     return _START.format(index, bound), f"GRID_LOOP(int64_t, {index}, {bound})"
 
 
-DIVIDE = Source(
-    "divide.cu",
-    [*_TYPES, _CAST_FIRST],
-    [
-        ("<int>", "<int64_t>"),
-        _loop("id", "count"),
-        ("threads = 512;\n    blocks = (numel + 511) / 512;", "launch_1d(numel, blocks, threads);"),
-    ],
-)
+def _source(file: str) -> str:
+    return (Path(__file__).parent / file).read_text(encoding="utf-8")
+
+
 _CLAMP = "blocks = needed < INT_MAX ? needed : INT_MAX;"
-RENORM = Source(
-    "renorm.cu",
-    [*widen("needed"), ("blocks = needed;", _CLAMP), ("bound = numel", "bound = length")],
-    [_loop("i", "numel"), _loop("i", "bound")],
-)
+_LOOPS = [_loop("i", "numel"), _loop("i", "bound")]
 
 THREAD_ID = Exercise(
     name="sweep/elementwise_grad/thread_id",
     task="This kernel fails from 2^31 elements on. Make it right for outputs of up to 2^36 elements, "
     "with or without broadcasting; an axis of a broadcast shape stays below 2^31.",
-    starter=DIVIDE.text("buggy"),
+    starter=_source("buggy/divide.cu"),
     solution=Candidate(
         "Make the four variables int64_t, and cast blockIdx.x before the multiply",
-        DIVIDE.upstream,
+        [*_TYPES, _CAST_FIRST],
         "The product is now made in 64 bits, and nothing on the way to an address narrows it again.",
     ),
     half_fixes=(
@@ -70,11 +62,11 @@ TAIL = Exercise(
     name="sweep/renorm/tail",
     task="This is renorm after upstream's fix: the grid is clamped, so the last elements get no thread. "
     "Make all three kernels cover their items at any size.",
-    starter=RENORM.text("upstream"),
+    starter=_source("upstream/renorm.cu"),
     version="upstream",
     solution=Candidate(
         "Give all three kernels a grid-stride loop",
-        RENORM.fixed,
+        _LOOPS,
         "With a loop, the size of the grid decides only how the work is shared out.",
     ),
     half_fixes=(
@@ -90,7 +82,7 @@ TAIL = Exercise(
         ),
         Candidate(
             "Give sum_powers and scale a grid-stride loop",
-            RENORM.fixed[:1],
+            _LOOPS[:1],
             "`make_factors` has a clamped grid too, so a long enough axis loses its last factors.",
         ),
     ),

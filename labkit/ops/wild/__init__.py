@@ -2,16 +2,11 @@
 
 import inspect
 from collections.abc import Callable
-from pathlib import Path
 
-from labkit.check import Step
-from labkit.errors import LabkitError
-from labkit.kernel import Kernel
-from labkit.launch import Tensor
-from labkit.ops.base import Op, Setting, Settings
+from labkit.ops.op import Op, Setting, Settings
 from labkit.ops.wild import launches
 from labkit.ops.wild.exercises import EXERCISES
-from labkit.text import whole
+from wrapcheck import Kernel, LabkitError, Launch, Step, Tensor, whole
 
 
 def _size(value: object, name: str) -> int:
@@ -21,48 +16,48 @@ def _size(value: object, name: str) -> int:
     return size
 
 
-class Specimen(Op):
+def _specimen(stem: str, launch_at: Callable[..., launches.Checked], lesson: int = 9) -> Op:
     """One file and one launch. Its only version is the file as it stands, whether or not that has a bug."""
 
-    listed = False
-    versions = ("buggy",)
-    presets = ()
+    def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
+        launch, expect = launch_at(**settings)
+        return [
+            Step(
+                code.using(launch_at.__name__), {}, launch.args, expect, grid=launch.grid, block=launch.block
+            )
+        ]
 
-    def __init__(self, stem: str, launch: Callable[..., launches.Checked], lesson: int = 9) -> None:
-        self.name, self.lesson, self._launch = f"wild/{stem}", lesson, launch
-        self._file = Path(__file__).with_name(f"{stem}.cu")
-        sizes = inspect.signature(launch).parameters.values()
-        self.settings = [Setting(size.name, str(size.default), "a size", _size) for size in sizes]
-        self.exercises = [exercise for exercise in EXERCISES if exercise.name == f"{self.name}/fix"]
+    sizes = inspect.signature(launch_at).parameters.values()
+    return Op(
+        name=f"wild/{stem}",
+        summary=_described(launch_at()[0]),
+        lesson=lesson,
+        listed=False,
+        versions=("buggy",),
+        settings=[Setting(size.name, str(size.default), "a size", _size) for size in sizes],
+        steps=steps,
+        file=lambda *_: f"{stem}.cu",
+        exercises=[exercise for exercise in EXERCISES if exercise.name == f"wild/{stem}/fix"],
+    )
 
-    @property
-    def summary(self) -> str:  # type: ignore[override]
-        """The launch at the default sizes."""
-        launch, _ = self._launch()
-        grid, block = (" x ".join(f"{n:,}" for n in dims if n > 1) for dims in (launch.grid, launch.block))
-        args = (
-            f"{name}: {value.size:,} elements" if isinstance(value, Tensor) else f"{name} = {value:,}"
-            for name, value in launch.args.items()
-        )
-        return f"{grid} blocks of {block} threads; {'; '.join(args)}"
 
-    def path(self, version: str, settings: Settings) -> Path:
-        return self._file
-
-    def steps(self, code: Kernel, version: str, settings: Settings) -> list[Step]:
-        launch, expect = self._launch(**settings)
-        kernel = code.using(self._launch.__name__)
-        return [Step(kernel, {}, launch.args, expect, grid=launch.grid, block=launch.block)]
+def _described(launch: Launch) -> str:
+    grid, block = (" x ".join(f"{n:,}" for n in dims if n > 1) for dims in (launch.grid, launch.block))
+    args = (
+        f"{name}: {value.size:,} elements" if isinstance(value, Tensor) else f"{name} = {value:,}"
+        for name, value in launch.args.items()
+    )
+    return f"{grid} blocks of {block} threads; {'; '.join(args)}"
 
 
 OPS = (
-    Specimen("channels", launches.chan, lesson=7),
-    Specimen("a", launches.warp_softmax),
-    Specimen("b", launches.rotate_image),
-    Specimen("c", launches.bin_count),
-    Specimen("d", launches.chunked_sgd),
-    Specimen("e", launches.window_average),
-    Specimen("f", launches.fill_noise),
-    Specimen("g", launches.rms_rows),
-    Specimen("h", launches.tile_checksums),
+    _specimen("channels", launches.chan, lesson=7),
+    _specimen("a", launches.warp_softmax),
+    _specimen("b", launches.rotate_image),
+    _specimen("c", launches.bin_count),
+    _specimen("d", launches.chunked_sgd),
+    _specimen("e", launches.window_average),
+    _specimen("f", launches.fill_noise),
+    _specimen("g", launches.rms_rows),
+    _specimen("h", launches.tile_checksums),
 )

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from labkit.ops.base import Candidate, Exercise
-from labkit.text import assignments
+from labkit.ops.exercise import Candidate, Exercise
+from wrapcheck import assignments
 
 _Fix = tuple[str, str, str, str]  # its label, the old text, the new text, and why it works or falls short
 

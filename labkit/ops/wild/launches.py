@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from labkit.launch import PATTERN_PERIOD, Array, Expect, Formula, Launch, Tensor, close_to
 from labkit.ops.tensors import patterned
+from wrapcheck import PATTERN_PERIOD, Array, Expect, Formula, Launch, Tensor, close_to
 
 Checked = tuple[Launch, dict[str, Expect]]
 
@@ -37,7 +37,9 @@ def rotate_image(height: int = 60_000, width: int = 65_000) -> Checked:
 def bin_count(n: int = 65_536, per_bin: int = 1, low: int = 0) -> Checked:
     bins = _cdiv(n, per_bin)
     args = {"values": Tensor(n, "int32", lambda i: low + i), "counts": Tensor(bins, "int32"), "n": n}
-    right = Expect(lambda i: np.minimum(per_bin, n - i * per_bin), item=lambda i: i * per_bin, preset=True)
+    right = Expect(
+        lambda i: np.minimum(per_bin, n - i * per_bin), item=lambda i: i * per_bin, accumulated=True
+    )
     launch = Launch(_cdiv(n, 256), 256, args | {"low": low, "high": low + bins * per_bin, "bins": bins})
     return launch, {"counts": right}
 

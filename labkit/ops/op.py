@@ -1,0 +1,202 @@
+"""An op: a `.cu` file for each version, and what to launch them with."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from types import MethodType
+from typing import Any
+
+from labkit.ops import recordings
+from labkit.ops.exercise import Exercise
+from wrapcheck import Kernel, LabkitError, Report, Step, kernel_of, run_steps, target
+
+WITH_TUNED = ("buggy", "upstream", "fixed", "tuned")
+INCLUDE = Path(__file__).with_name("include")
+Settings = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One `NAME=VALUE` of an op."""
+
+    name: str
+    default: str  # as a user would type it
+    help: str
+    parse: Callable[[Any, str], Any] | None = None  # (value, name) -> value; raises LabkitError
+    choices: tuple[str, ...] = ()  # in place of `parse`
+
+    def read(self, value: Any) -> Any:
+        if self.parse:
+            return self.parse(value, self.name)
+        word = getattr(value, "__name__", str(value)).strip().lower()  # np.float16 and True are fine too
+        word = {"1": "true", "0": "false"}.get(word, word) if "true" in self.choices else word
+        if word not in self.choices:
+            raise LabkitError(f"{self.name} cannot be {value!r}: use one of {', '.join(self.choices)}")
+        return word
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Settings worth trying: just under, at or over a threshold. It states no result."""
+
+    label: str
+    settings: Mapping[str, str]
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Op:
+    name: str  # "lerp", "sweep/fold"; its folder is the first part
+    summary: str  # one line
+    lesson: int  # its notebook's number
+    settings: Sequence[Setting]
+    # What to run for a version's file and name and the parsed settings, with tensors as formulas.
+    steps: Callable[[Kernel, str, Settings], list[Step]]
+    presets: Sequence[Preset] = ()
+    versions: tuple[str, ...] = ("buggy", "upstream", "fixed")
+    # A version's file in the folder. If upstream has none, its fix was complete: it is the same as fixed.
+    file: Callable[[str, Settings], str] = lambda version, _: f"{version}.cu"
+    answer: Callable[[str, Settings], str] = lambda text, _: text  # makes a learner's choice in that file
+    # The op and its gradients on real arrays. Each takes this Op first.
+    call: Callable[..., Any] | None = None
+    gradients: Callable[..., Any] | None = None
+    complete: Callable[[Settings], Settings] = dict  # fills in and checks settings that depend on others
+    also_diff: Settings = field(
+        default_factory=dict
+    )  # settings that pick a second file which the fix changed
+    exercises: Sequence[Exercise] = ()
+    pull_request: int | None = None  # upstream's
+    mechanism: str = ""  # the kind of bug, to browse by
+    listed: bool = True  # False for one that only carries a lesson's exercises
+
+    def __call__(self, *arrays: Any, **options: Any) -> Any:
+        """The op on real arrays. NumPy's are simulated in full, and CuPy's use their GPU."""
+        if self.call is None:
+            raise LabkitError(f"{self.name} is host arithmetic only, and takes no arrays: use its `run`")
+        return self.call(self, *arrays, **options)
+
+    @property
+    def backward(self) -> Callable[..., Any]:
+        """Its gradients, on real arrays."""
+        if self.gradients is None:
+            raise AttributeError(f"{self.name} has no backward pass")
+        return MethodType(self.gradients, self)
+
+    @property
+    def folder(self) -> Path:
+        return Path(__file__).with_name(self.name.partition("/")[0])
+
+    def path(self, version: str, settings: Settings) -> Path:
+        own = self.folder / self.file(version, settings)
+        return self.path("fixed", settings) if version == "upstream" and not own.exists() else own
+
+    def parse(self, given: Settings) -> dict[str, Any]:
+        """Every setting's value, from text or Python values, with defaults filled in."""
+        given = {name.removesuffix("_"): value for name, value in given.items()}
+        if unknown := given.keys() - {setting.name for setting in self.settings}:
+            known = ", ".join(setting.name for setting in self.settings)
+            raise LabkitError(f"{self.name} has no setting {min(unknown)!r}; it has {known}")
+        return dict(self.complete({s.name: s.read(given.get(s.name, s.default)) for s in self.settings}))
+
+    def code(self, version: str, settings: Settings, source: str | None = None) -> Kernel:
+        """The version's file with its headers; or `source`, compiled in its place."""
+        if version not in self.versions:
+            raise LabkitError(f"{self.name} has no version {version!r}; it has {', '.join(self.versions)}")
+        path = self.path(version, settings)
+        if source is None:
+            code = Kernel.from_file(path, include_dirs=[self.folder, INCLUDE])
+            return replace(code, source=self.answer(code.source, settings))
+        return Kernel.from_text(source, file="exercise.cu", include_dirs=[self.folder, INCLUDE])
+
+    def source(self, version: str = "buggy", **settings: Any) -> str:
+        """The text of the `.cu` file that this version runs."""
+        return self.code(version, self.parse(settings)).source
+
+    def diff_sources(self, old: str, new: str, **settings: Any) -> dict[str, tuple[str, str]]:
+        """The two versions' texts, by file."""
+        found = {}
+        for given in (settings, {**self.also_diff, **settings}):
+            before, after = (self.code(version, self.parse(given)).texts for version in (old, new))
+            # The main files, and then each header that one version has in place of the other's.
+            names = [
+                [name for k, name in enumerate(a) if k == 0 or name not in b]
+                for a, b in ((before, after), (after, before))
+            ]
+            for was, now in zip(*names, strict=False):
+                found[was if was == now else f"{was} -> {now}"] = before[was], after[now]
+        return found
+
+    def run(
+        self,
+        version: str = "buggy",
+        backend: str = "sim",
+        *,
+        source: str | None = None,
+        arch: str | None = None,
+        guards: bool = True,
+        progress: Callable[[str], None] | None = None,
+        **settings: Any,
+    ) -> Report:
+        """Runs at true size. `source` replaces the version's file. `pass_` stands for `pass`.
+
+        On the gpu backend, `guards=False` lets a stray write land in a neighbouring tensor, and `progress`
+        is told how a long run is getting on.
+        """
+        parsed = self.parse(settings)
+        steps = self.steps(self.code(version, parsed, source), version, parsed)
+        if backend == "recorded":
+            if arch or not guards:
+                raise LabkitError("a recording has its own target, and its guards were on")
+            entry = recordings.read(self.folder).get(recordings.fingerprint(self.name, parsed, steps))
+            report = recordings.recorded_report(entry, steps)
+        else:
+            arch = target(backend, arch, guards)
+            report = run_steps(steps, backend, arch, guards, progress)
+        # Reports print numbers with commas, so people type them that way too.
+        misread = tuple(
+            f"{name}={text} was read as a shape of {text.count(',') + 1} dimensions. "
+            f"For one number, write {text.replace(',', '_')}."
+            for name, text in settings.items()
+            if isinstance(text, str) and re.fullmatch(r"\s*\d{1,3}(,\d{3}){3,}\s*", text)
+        )
+        return replace(
+            report,
+            notes=misread + report.notes,
+            title=self._title("your source" if source else version, parsed),
+        )
+
+    def _title(self, version: str, settings: Settings) -> str:
+        """Names the sizes, the dtype and whatever else is not at its default."""
+        defaults = self.parse({})
+        shown = (
+            f"{name}={_spelled(value)}"
+            for name, value in settings.items()
+            if value is not None and (name in ("shape", "grid", "dtype") or value != defaults[name])
+        )
+        return " ".join([f"{self.name} ({version})", *shown])
+
+    def gpu_bytes(self, **settings: Any) -> int:
+        """The memory that a GPU would need for the tensors, as plain allocations."""
+        parsed = self.parse(settings)
+        steps = self.steps(self.code("buggy", parsed), "buggy", parsed)
+        return max(sum(tensor.nbytes for tensor in step.tensors.values()) for step in steps)
+
+    def raw_kernel(self, version: str = "fixed", *, debug: bool = False, **settings: Any) -> Any:
+        """The `cupy.RawKernel` that this version launches for these settings: the text that is simulated.
+
+        CuPy checks no argument types, and a stray access breaks CUDA until the process restarts.
+        """
+        parsed = self.parse(settings)
+        steps = [s for s in self.steps(self.code(version, parsed), version, parsed) if s.args and not s.host]
+        if not steps:
+            raise LabkitError(f"with these settings {self.name} is host code only: it has no kernel")
+        from wrapcheck import gpu
+
+        return gpu.raw_kernel(kernel_of(steps[0]), debug)
+
+    def __repr__(self) -> str:
+        return f"<op {self.name}: {self.summary}>"
+
+
+def _spelled(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)

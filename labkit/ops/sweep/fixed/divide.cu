@@ -1,0 +1,17 @@
+#include "divide.cuh"
+
+// The second derivative of out = x / y. Each thread makes one element; x and y may be broadcast.
+extern "C" __global__ void divide_grad_grad(const T* ddx, const T* ddy, const T* y, const T* out,
+                                            T* ddout, Shape xs, Shape ys, Shape outs,
+                                            int64_t count) {
+    GRID_LOOP(int64_t, id, count) {
+        int64_t in_x = locate<int64_t>(id, xs, outs);
+        int64_t in_y = locate<int64_t>(id, ys, outs);
+        ddout[id] = second_gradient(ddx[in_x], ddy[in_y], y[in_y], out[id]);
+    }
+}
+
+extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads) {
+    if (numel == 0) return;
+    launch_1d(numel, blocks, threads);
+}

@@ -1,0 +1,26 @@
+#include "close.cuh"
+
+template <class Index>
+__device__ void compare(const T* x, const T* y, bool* out,
+                        double rtol, double atol, bool equal_nan, Index count) {
+    Index start = Index(blockIdx.x) * blockDim.x + threadIdx.x;
+    for (Index i = start; i < count; i += blockDim.x * gridDim.x) {
+        out[i] = is_close(x[i], y[i], rtol, atol, equal_nan);
+    }
+}
+
+// Which pairs are close?
+extern "C" __global__ void isclose(const T* x, const T* y, bool* out,
+                                   double rtol, double atol, bool equal_nan,
+                                   int64_t count, bool wide) {
+    if (wide) compare<int64_t>(x, y, out, rtol, atol, equal_nan, count);
+    else compare<unsigned>(x, y, out, rtol, atol, equal_nan, count);
+}
+
+extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out wide) {
+    if (numel == 0) return;
+    int64_t needed = (numel + 1023) / 1024;
+    threads = 1024;
+    blocks = needed > 1024 ? 1024 : needed;
+    wide = numel + blocks * threads + 1 > 4294967295;
+}

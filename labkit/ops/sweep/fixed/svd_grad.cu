@@ -1,0 +1,13 @@
+#include "labkit.cuh"
+
+// Host code: keeps k singular vectors. A side longer than k adds a term to the gradient, which
+// needs an identity matrix of that size (0: no such term). The algebra is not run.
+extern "C" __global__ void plan(int64_t rows, int64_t columns,
+                                Out vectors_kept, Out left_identity, Out right_identity) {
+    int64_t m = rows;
+    int64_t n = columns;
+    int64_t k = rows < columns ? rows : columns;
+    vectors_kept = k;
+    left_identity = m > k ? m : 0;
+    right_identity = n > k ? n : 0;
+}

@@ -1,0 +1,19 @@
+#include "divide.cuh"
+
+// The second derivative of out = x / y. Each thread makes one element; x and y may be broadcast.
+extern "C" __global__ void divide_grad_grad(const T* ddx, const T* ddy, const T* y, const T* out,
+                                            T* ddout, Shape xs, Shape ys, Shape outs,
+                                            int64_t count) {
+    int64_t id = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+    if (id < count) {
+        int64_t in_x = locate<int>(id, xs, outs);
+        int64_t in_y = locate<int>(id, ys, outs);
+        ddout[id] = second_gradient(ddx[in_x], ddy[in_y], y[in_y], out[id]);
+    }
+}
+
+extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads) {
+    if (numel == 0) return;
+    threads = 512;
+    blocks = (numel + 511) / 512;
+}

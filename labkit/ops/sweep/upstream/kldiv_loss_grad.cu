@@ -1,0 +1,27 @@
+#include "kldiv.cuh"
+
+// The gradient of the loss with respect to x. dloss is one number, unless the reduction is NONE.
+extern "C" __global__ void kldiv_loss_grad(const T* target, const T* dloss, T* dx,
+                                           int reduction, int64_t numel, int64_t divisor) {
+    GRID_LOOP(int64_t, i, numel) {
+        T g = dloss[reduction == NONE ? i : 0];
+        dx[i] = target[i] > 0 ? -target[i] * g / divisor : 0;
+    }
+}
+
+extern "C" __global__ void plan(int64_t numel, int64_t samples, int64_t reduction,
+                                Out blocks, Out threads, Out divisor) {
+    if (numel == 0) return;
+    int batch = samples;
+    int64_t count = numel;
+    divisor = reduction == MEAN ? count : reduction == BATCHMEAN ? batch : 1;
+    launch_1d(numel, blocks, threads);
+}
+
+// Upstream also has a library repeat dloss up to the size of x. That call is not run here.
+extern "C" __global__ void plan_repeats(int64_t numel, int64_t dloss_size, Out repeats) {
+    if (numel == 0) return;
+    int64_t count = numel;
+    int64_t copies = count / dloss_size;
+    repeats = copies;
+}

@@ -1,0 +1,16 @@
+#include "labkit.cuh"
+
+// How the routine underneath holds a dimension. That routine is not run.
+using Dimension = int;
+
+// Host code: reads the four dimensions of x and hands them on.
+extern "C" __global__ void plan(int64_t samples, int64_t channels, int64_t height, int64_t width,
+                                Out N, Out C, Out H, Out W) {
+    int64_t n = samples, c = channels, h = height, w = width;
+    REQUIRE(n <= INT_MAX && c <= INT_MAX && h <= INT_MAX && w <= INT_MAX,
+            "lrn takes dimensions up to 2147483647, not [%lld, %lld, %lld, %lld]", n, c, h, w);
+    N = Dimension(n);
+    C = Dimension(c);
+    H = Dimension(h);
+    W = Dimension(w);
+}

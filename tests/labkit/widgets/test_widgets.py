@@ -1,0 +1,209 @@
+import re
+from dataclasses import replace
+
+import pytest
+from bs4 import BeautifulSoup
+from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
+from IPython.utils.capture import capture_output
+from traitlets.config import Config
+
+import labkit
+from labkit import LabkitError
+from labkit.widgets.live import Panel
+from wrapcheck.compile import nvrtc
+from wrapcheck.errors import Unavailable
+
+OPTIONS = {"ok": "It works", "wrong": ("It is wrong", "Because of `n`."), "hang": ("It hangs", "No loop.")}
+needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
+
+
+def words(html):
+    return " ".join(BeautifulSoup(html, "html.parser").get_text().split())
+
+
+@pytest.fixture(scope="module")
+def shell():
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    shell.run_line_magic("load_ext", "labkit")
+    yield shell
+    InteractiveShell.clear_instance()
+
+
+@pytest.fixture(scope="module")
+def lerp():
+    return labkit.op("lerp")
+
+
+@pytest.fixture(scope="module")
+def bug(lerp):
+    return lerp.run(shape=2**31)
+
+
+def test_every_public_name_resolves():
+    assert all(callable(getattr(labkit, name)) for name in labkit.__all__)
+    assert not hasattr(labkit, "nothing")
+
+
+def test_a_report_draws_itself(shell, bug):
+    data, _ = shell.display_formatter.format(bug)
+    assert data["text/plain"] == repr(bug)
+    assert "2,147,483,648" in data["text/html"]
+
+
+def test_widgets_have_a_static_equivalent_that_never_varies(shell, lerp, bug):
+    def outputs():
+        with capture_output() as captured:
+            labkit.predict("Well?", OPTIONS)
+            task = labkit.exercise(lerp.exercises[0].name)
+            for widget in (labkit.step(bug), labkit.explore(lerp), labkit.browse([lerp]), task):
+                shell.display_formatter.format(widget)
+        return [output.data for output in captured.outputs]
+
+    first, second = outputs(), outputs()
+    assert all(data.pop("application/vnd.jupyter.widget-view+json") for data in first[::2] + second[::2])
+    assert first == second
+    expected = ["It hangs", "goes wrong here", "✗ Bug", "Mechanism", "Exercise"]
+    assert all(text in data["text/html"] for text, data in zip(expected, first[1::2], strict=True))
+
+
+def commit(guess, index):
+    guess._radio.index = index
+    guess._commit.click()
+
+
+def test_a_prediction_is_settled_by_the_run(lerp, bug):
+    guess = labkit.predict("Well?", OPTIONS)
+    commit(guess, 0)
+    commit(guess, 1)  # too late
+    assert guess.choice == "ok"
+    assert re.search("You predicted: It works.*The answer: It is wrong", words(guess.reveal(bug).html))
+    assert "As you predicted" in guess.reveal(lerp.run(shape=8)).html
+    with pytest.raises(LabkitError, match="options are"):
+        guess.reveal("crash")
+
+
+def test_an_unanswered_prediction_stays_folded_and_open_to_an_answer():
+    guess = labkit.predict("Well?", OPTIONS)
+    assert guess.reveal("wrong").html.startswith("<details")
+    commit(guess, 2)
+    assert "No loop." in guess._status.body
+    assert "Because of" in guess._status.body
+
+
+def test_the_stepper_walks_and_jumps(bug):
+    stepper = labkit.step(bug)
+    assert stepper.back.disabled
+    stepper.next.click()
+    assert "Step 2 of" in stepper.panel.body
+    stepper.jump.click()
+    assert bug.trace[stepper.slider.value - 1].marked
+    assert "no failing thread" in labkit.step(replace(bug, trace=())).text
+
+
+def test_the_explorer_reads_sizes_and_recovers_from_a_bad_one(lerp):
+    explorer = labkit.explore(lerp, shape=(4, 5))
+    assert explorer.report.verdict == "clean"
+    for size in ("2**31", "2^31+1", "2.2e9", "2_147_483_648"):
+        explorer.fields["shape"].value = "<lots>"
+        assert explorer.report is None
+        assert "&lt;lots&gt;" in explorer.panel.widget.value
+        assert "Simulated" not in explorer.panel.widget.value
+        explorer.fields["shape"].value = size
+        assert explorer.report.verdict == "bug"
+    explorer.version.value = "fixed"
+    assert explorer.report.verdict == "clean"
+
+
+def test_a_preset_sets_everything(lerp):
+    explorer = labkit.explore(lerp, weight="nonsense")
+    explorer.presets[0].click()
+    assert explorer.report == lerp.run(**lerp.presets[0].settings)
+
+
+@pytest.mark.parametrize("given", [{"colour": 1}, {"dtype": "text"}, {"version": "best"}, {"backend": "tpu"}])
+def test_the_explorer_refuses_what_it_has_no_control_for(lerp, given):
+    with pytest.raises(LabkitError):
+        labkit.explore(lerp, **given)
+
+
+def test_the_explorer_shows_a_recording_and_passes_on_the_guards(lerp, bug, monkeypatch):
+    calls = []
+
+    def run(self, version, backend, **settings):
+        calls.append((backend, settings.get("guards")))
+        if backend == "recorded" and settings["shape"] != "7":
+            raise Unavailable("none")
+        return replace(bug, evidence=replace(bug.evidence, backend=backend, device="a test card"))
+
+    monkeypatch.setattr(type(lerp), "run", run)
+    explorer = labkit.explore(lerp, shape=7)
+    assert "recorded on a test card" in explorer.panel.body
+    explorer.fields["shape"].value = "8"
+    assert "No run on a real GPU is recorded" in explorer.panel.body
+    explorer.backend.value = "gpu"
+    explorer.guards.value = False
+    assert calls[-2:] == [("gpu", True), ("gpu", False)]
+
+
+def test_a_panel_never_keeps_a_stale_result():
+    panel = Panel("old")
+    panel.compute(lambda: panel.compute(lambda: "later request") or "earlier request")
+    assert panel.body == "later request"
+    with pytest.raises(ZeroDivisionError):
+        panel.compute(lambda: 1 / 0)
+    assert "later request" not in panel.widget.value
+
+
+def test_the_browser_filters_by_mechanism(lerp):
+    def member(name, mechanism):
+        return replace(lerp, name=name, mechanism=mechanism)
+
+    browser = labkit.browse([member("lerp/a", "casts"), member("lerp/b", "loops"), member("lerp/c", "loops")])
+    browser.mechanism.value = "loops"
+    assert browser.name.options == ("lerp/b", "lerp/c")
+    assert words(browser.about.body).startswith("lerp/b: ")
+    browser.name.value = "lerp/c"
+    assert repr(browser.explorer) == "<explorer: lerp/c>"
+
+
+def test_the_magic_grades_a_cell(shell, lerp):
+    spec = lerp.exercises[0]
+    failed = shell.run_cell_magic("exercise", spec.name, "\n\n" + spec.starter + "\n\n")
+    assert not failed.passed
+    assert "the starter, unchanged" in failed.html
+    assert failed.html.index("<details") < failed.html.index("Where:")
+    assert "Hint 1 of" in failed.html
+    direct = labkit.exercise(spec.name).check(spec.starter).report.findings[0]
+    assert failed.report.findings[0].line == direct.line + 3
+    assert shell.run_cell_magic("exercise", spec.name, spec.source(spec.solution)).passed
+    with pytest.raises(UsageError, match=spec.name):
+        shell.run_cell_magic("exercise", "lerp/nothing", "x")
+
+
+@needs_nvrtc
+def test_a_compile_error_counts_lines_as_the_cell_does(shell, lerp):
+    spec = lerp.exercises[0]
+    body = f"\n{spec.starter}int oops = a<b;\n"
+    line = f"%%exercise\n{body}".split("\n").index("int oops = a<b;") + 1
+    result = shell.run_cell_magic("exercise", spec.name, body)
+    assert f".cu({line}): error" in result.text
+    assert f"> {line} int oops = a<b;" in words(result.html)
+
+
+def test_with_no_compiler_the_candidates_are_offered_and_run(shell, lerp, monkeypatch):
+    def missing(*args, **settings):
+        raise Unavailable("needs NVRTC")
+
+    spec = lerp.exercises[0]
+    with monkeypatch.context() as patch:
+        patch.setattr(type(lerp), "run", missing)
+        task = shell.run_cell_magic("exercise", spec.name, spec.starter + "// mine")
+    assert "needs NVRTC" in task._static
+    passes = []
+    for index in range(len(task.choice.options)):
+        task.choice.index = index
+        assert not re.search("Passed|Not yet", task.panel.body)
+        task.run.click()
+        passes.append("✓ Passed" in task.panel.body)
+    assert sorted(passes) == [False] * len(spec.half_fixes) + [True]

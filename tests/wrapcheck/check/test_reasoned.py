@@ -1,0 +1,21 @@
+"""Every kernel in tests/wrapcheck/reasoned, against what reading it says."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import labkit
+
+KERNELS = sorted((Path(__file__).parents[1] / "reasoned").glob("*/*.cu"))
+
+
+@pytest.mark.parametrize("kernel", KERNELS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+def test_the_line_and_the_debug_outcome(kernel):
+    report = labkit.check_kernel(kernel, kernel.with_name("launch.json"))
+    if kernel.stem == "fixed":
+        assert (report.verdict, report.outcome["debug"]) == ("clean", "ok")
+    else:
+        expected = json.loads(kernel.with_name("expected.json").read_text(encoding="utf-8"))
+        assert (report.verdict, report.outcome["debug"]) == ("bug", expected["outcome"]["debug"])
+        assert report.findings[0].line == expected["line"]

@@ -1,0 +1,1 @@
+"""Runs a launch on a backend, and makes the report."""

@@ -1,0 +1,153 @@
+"""Turns a simulation's events into findings, each with its thread's trace and one plain sentence."""
+
+import itertools
+from dataclasses import replace
+
+from wrapcheck import sim
+from wrapcheck.check.launcher import Planned
+from wrapcheck.report import Finding, Site, State, TraceStep
+
+_MAX_FINDINGS = 5
+
+
+def explain(
+    events: list[tuple[sim.Simulation, sim.Event]], planned: Planned | None, main_file: str
+) -> tuple[list[Finding], list[TraceStep]]:
+    """One finding for each line to blame, and the trace of the first."""
+    causes: dict[object, list[tuple[sim.Simulation, sim.Event]]] = {}
+    for simulation, event in events:
+        site = simulation.site(event.origin) if event.origin else None
+        causes.setdefault((site.file, site.line) if site else event.fault, []).append((simulation, event))
+    findings: list[Finding] = []
+    trace: list[TraceStep] = []
+    for shared in list(causes.values())[:_MAX_FINDINGS]:
+        # Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
+        simulation, event = min(shared, key=lambda pair: (not pair[1].fault, pair[1].sink == "store"))
+        finding, steps = _follow(simulation, event, planned, traced=not findings)
+        findings.append(replace(finding, message=_sentence(finding, event, main_file)))
+        trace = trace or _step_over_headers(steps, main_file)
+    return findings, trace
+
+
+def _follow(
+    simulation: sim.Simulation, event: sim.Event, planned: Planned | None, traced: bool
+) -> tuple[Finding, list[TraceStep]]:
+    launch, use = simulation.launch, event.instruction
+    in_launcher = planned is not None and simulation is planned.simulation
+    finding = Finding(
+        kind=event.fault or "overflow",
+        line=use.line,
+        file=use.file,
+        block=None if simulation.host else sim.unravel(event.block, launch.grid),
+        thread=None if simulation.host else sim.unravel(event.thread, launch.block),
+        sink="handed_on" if in_launcher and event.sink == "store" else event.sink,
+        use_file=use.file,
+        use_line=use.line,
+        tensor=event.tensor,
+        index=event.machine if event.sink == "address" and event.tensor else None,
+    )
+    site = simulation.site(event.origin) if event.origin else None
+    if not (site or traced):
+        return finding, []
+    if planned and in_launcher:
+        trace = planned.follow(event)
+    else:
+        ending = "the launcher returns" if simulation.host else "the thread ends"
+        trace = sim.follow(simulation, event.block, event.thread, event, ending=ending)
+    steps, wrap = trace.steps, trace.wrap
+    if planned and not in_launcher:
+        origin = planned.origins.get(site, 0) if site else 0
+        before = planned.follow(sim.Event(use, 0, 0, origin) if origin else None)
+        steps, wrap = before.steps + steps, before.wrap or wrap
+    if site:
+        exact, machine = simulation.argument_values.get(event.origin, (event.exact, event.machine))
+        if wrap and isinstance(wrap.exact, int) and isinstance(wrap.value, int):
+            exact, machine, site = (
+                wrap.exact,
+                wrap.value,
+                replace(site, bits=wrap.bits or 32, variable=wrap.name or None),
+            )
+        finding = _at(finding, site, exact, machine)
+    return finding, steps
+
+
+def _at(finding: Finding, site: Site, exact: int | None, machine: int | None) -> Finding:
+    place = replace(finding, kind=site.kind, file=site.file, line=site.line, bits=site.bits)
+    return replace(place, variable=site.variable, exact=exact, machine=machine)
+
+
+def _step_over_headers(steps: list[TraceStep], main_file: str) -> list[TraceStep]:
+    """Folds a visit to a header into the line that called it, unless something goes wrong there."""
+    kept: list[TraceStep] = []
+    for in_header, run in itertools.groupby(steps, key=lambda step: step.file != main_file):
+        visit = list(run)
+        if in_header and kept and not any(step.marked for step in visit):
+            visit = [replace(kept[-1], changed=(), note=step.note) for step in visit]
+        for step in visit:
+            if kept and (step.file, step.line, step.host) == (kept[-1].file, kept[-1].line, kept[-1].host):
+                last = kept.pop()
+                note = "; ".join(filter(None, (last.note, step.note)))
+                changed = {variable.name: variable for variable in last.changed + step.changed}
+                step = replace(
+                    last, changed=tuple(changed.values()), note=note, marked=last.marked or step.marked
+                )
+            kept.append(step)
+    return kept
+
+
+def _sentence(finding: Finding, event: sim.Event, main_file: str) -> str:
+    here, there = (
+        f"line {line}" + f" of {file}" * (file != main_file)
+        for line, file in ((finding.line, finding.file), (finding.use_line, finding.use_file))
+    )
+    place = (
+        f"{event.tensor}[{event.machine:,}]"
+        if event.tensor and event.machine is not None
+        else "an address that is in no tensor"
+    )
+    faults = {
+        "out_of_bounds": f"{there} {event.detail} {place}"
+        + (", which is out of bounds" if event.tensor else ""),
+        "misaligned": f"{there} {event.detail} {place} with an access that is not aligned to its size",
+        "hang": f"the loop on {there} never ends",
+        "divide_by_zero": f"{there} divides by zero",
+        "assert": f"the assertion `{event.detail}` on {there} fails" if event.detail else f"{there} traps",
+    }
+    if event.fault:
+        harm = faults[event.fault]
+    elif finding.sink == "address":
+        harm = f"{there} uses {place} in place of {event.tensor}[{event.exact:,}]"
+    else:
+        harm = {
+            "comparison": f"the comparison on {there} goes the wrong way",
+            "float": f"{there} turns the wrong number into a float",
+            "divisor": f"{there} divides by the wrong number",
+            "store": f"{there} stores the wrong number",
+            "handed_on": f"{there} hands on {event.machine or 0:,} as `{event.tensor}`",
+        }[str(finding.sink)]
+    if not event.origin or finding.exact is None:
+        return harm[0].upper() + harm[1:] + "."
+    subject = f"`{finding.variable}`" if finding.variable else "a value"
+    return (
+        f"On {here}, {subject} should be {finding.exact:,}, but in {finding.bits} bits it is "
+        f"{finding.machine:,}, so {harm}."
+    )
+
+
+def launcher_events(
+    planned: Planned, slots: tuple[str, ...] | None
+) -> list[tuple[sim.Simulation, sim.Event]]:
+    """A launcher's events. Storing a wrapped value counts only for these slots (None: for all)."""
+    simulation = planned.simulation
+    counted = (e for e in simulation.bugs() if e.sink != "store" or slots is None or e.tensor in slots)
+    return [(simulation, event) for event in counted]
+
+
+def against_reference(tensor: str, index: int, state: State) -> Finding:
+    if state == "unwritten":
+        return Finding(
+            "unwritten", tensor=tensor, index=index, message=f"{tensor}[{index:,}] is never written."
+        )
+    return Finding(
+        "wrong_value", tensor=tensor, index=index, message=f"{tensor}[{index:,}] gets the wrong value."
+    )

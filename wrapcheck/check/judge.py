@@ -1,0 +1,45 @@
+"""Decides a launch's verdict. The debug build says whether the source has a bug, and where; the optimized
+build says what a GPU will do with it."""
+
+from dataclasses import dataclass
+
+from wrapcheck import sim
+from wrapcheck.check import findings
+from wrapcheck.check.build import SimulatedBuild
+from wrapcheck.check.launcher import GRID_SLOTS, Planned
+from wrapcheck.check.subject import Subject
+from wrapcheck.report import BUILDS, Build, Outcome, State, Verdict
+
+
+@dataclass(frozen=True)
+class Judgement:
+    first: SimulatedBuild
+    verdict: Verdict
+    outcome: dict[Build, Outcome]
+    events: list[tuple[sim.Simulation, sim.Event]]  # those that count, the root cause first
+    bad: list[tuple[str, int, State]]  # elements that differ from the reference
+    notes: list[str]
+
+
+def judge(subject: Subject, planned: Planned | None, quick: bool) -> Judgement:
+    """`quick` leaves out the optimized build, whose outcome is then unknown, and the scouting."""
+    first = SimulatedBuild(subject, thorough=not quick)
+    events = [(first.simulation, event) for event in first.simulation.bugs()]
+    if planned:  # a grid that wrapped is harmless if a loop makes up for it
+        events = findings.launcher_events(planned, GRID_SLOTS if first.outcome != "ok" else ()) + events
+    outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, first.outcome if subject.host else "unknown")
+    outcome[subject.compiled.builds[0]], notes, bad = first.outcome, first.notes(), first.comparison.bad
+    if len(subject.builds) == 2 and not quick and (events or first.coverage.gave_up is None):
+        second = SimulatedBuild(subject, first)
+        outcome["optimized"] = second.outcome
+        if not (events or bad) and second.outcome not in ("ok", "unknown"):
+            outcome["debug"] = "unknown" if first.coverage.trips_skipped else first.outcome
+            notes.append("Only the optimized build was seen to fail, so lines are approximate.")
+            events = [(second.simulation, event) for event in second.simulation.bugs() if event.fault]
+            bad = second.comparison.bad
+        elif second.coverage.gave_up:
+            notes.append(f"Optimized build: {second.coverage.gave_up}")
+    verdict: Verdict = "bug" if events or bad else "inconclusive" if first.doubt else "clean"
+    if verdict == "inconclusive":
+        outcome = dict.fromkeys(BUILDS, "unknown")
+    return Judgement(first, verdict, outcome, events, bad, notes)

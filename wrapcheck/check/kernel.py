@@ -1,0 +1,131 @@
+"""Checks a kernel of the user's own: what the function, the magic, the command and the assertion all call."""
+
+import inspect
+import os
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from wrapcheck.check.confirm import confirm
+from wrapcheck.check.run import target
+from wrapcheck.check.simulate import simulate
+from wrapcheck.check.vary import describe, search_sizes
+from wrapcheck.compile import Kernel, compile_kernel
+from wrapcheck.errors import LabkitError
+from wrapcheck.expressions import whole
+from wrapcheck.launch import Expect, Formula, Launch, close_to
+from wrapcheck.launch_file import LaunchFile
+from wrapcheck.report import Report
+
+LaunchLike = Launch | Mapping[str, Any] | str | os.PathLike[str] | Callable[..., Launch]
+
+
+def check_kernel(
+    kernel: Any,
+    launch: LaunchLike,
+    *,
+    name: str | None = None,
+    sizes: Mapping[str, int | str] | None = None,
+    vary: str | None = None,
+    up_to: int | str | None = None,
+    reference: Mapping[str, Formula] | None = None,
+    defines: Iterable[str] | Mapping[str, Any] = (),
+    include_dirs: Iterable[str | os.PathLike[str]] = (),
+    backend: str = "sim",
+    arch: str | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Report:
+    """Looks for index overflow in one launch of a kernel, at its true size, with no GPU.
+
+    `kernel` is CUDA source, the path of a .cu or .ptx file, or a `cupy.RawKernel`; `name` picks one of
+    several, or a template such as "scale<float>". `launch` is a Launch, a launch file's path or content,
+    or a function from sizes to a Launch; `sizes` sets its sizes. `vary` names a size to search, as far as
+    `up_to`: the report is then of the first size that fails. `reference` gives outputs' right values, each
+    as a function of the flat index.
+
+    A clean verdict is evidence, not proof: at true size only some blocks are run.
+    """
+    arch, given = target(backend, arch), dict(sizes or {})
+    launch_at, default_name, start = _launcher(launch, given, vary)
+    code = _kernel(kernel, name or default_name, defines, include_dirs)
+
+    def run(launch: Launch, quick: bool = True) -> Any:
+        return simulate(code, launch, _expect(launch, reference or {}), arch, quick=quick)
+
+    search = None
+    if vary:
+        if start is not None:
+            launch_at(**given)  # a mistake in the launch is an error, not a size to pass over
+        top = None if up_to is None else whole(up_to, "up_to")
+        search = search_sizes(
+            vary, lambda n: launch_at(**given | {vary: n}), lambda at: run(at).report, start, top
+        )
+        given[vary] = search.first_failing or search.tried[-1][0]
+    elif up_to is not None:
+        raise LabkitError("up_to bounds a search: also name the size to vary")
+    simulated = run(launch_at(**given), quick=False)
+    report: Report = confirm(simulated, progress=progress) if backend == "gpu" else simulated.report
+    title = " ".join([report.title, *(f"{size}={value}" for size, value in given.items())])
+    return replace(
+        report, title=title, search=search, notes=(*(describe(search) if search else ()), *report.notes)
+    )
+
+
+def ptx_of(kernel: Any, *, debug: bool = False, arch: str | None = None, name: str | None = None) -> str:
+    """The PTX that the simulator runs for one build of a kernel, which is given as to `check_kernel`."""
+    return compile_kernel(_kernel(kernel, name, (), ()), arch).ptx("debug" if debug else "optimized").text
+
+
+def _launcher(
+    launch: LaunchLike, given: dict[str, Any], vary: str | None
+) -> tuple[Callable[..., Launch], str | None, int | None]:
+    """A function from sizes to a Launch, the kernel's name if the launch has it, and the value of `vary`."""
+    if isinstance(launch, Launch):
+        if given or vary:
+            raise LabkitError("a Launch has no named sizes: pass a function, such as lambda n: Launch(...)")
+        return lambda: launch, None, None
+    if callable(launch):
+        given |= {size: whole(value, size) for size, value in given.items()}
+        try:
+            bound = inspect.signature(launch).bind(**({vary: None} if vary else {}) | given)
+        except TypeError as error:
+            raise LabkitError(f"the sizes do not fit the launch function: {error}") from None
+        return launch, None, bound.arguments.get(vary or "")
+    if not isinstance(launch, Mapping | str | os.PathLike):
+        raise LabkitError(
+            f"launch must be a Launch, a dict, a path or a function, not a {type(launch).__name__}"
+        )
+    file = LaunchFile(launch) if isinstance(launch, Mapping) else LaunchFile.read(Path(launch))
+    if vary:
+        file.sizes({vary: 1})
+    return file.launch, file.kernel, file.sizes(given).get(vary or "")
+
+
+def _kernel(kernel: Any, name: str | None, defines: Any, include_dirs: Any) -> Kernel:
+    defines = [defines] if isinstance(defines, str) else defines
+    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else list(include_dirs)
+    if isinstance(kernel, os.PathLike) or (isinstance(kernel, str) and not set(kernel) & set("\n{;")):
+        return Kernel.from_file(Path(kernel), name, defines=defines, include_dirs=folders)
+    if isinstance(kernel, str):
+        file = "kernel.ptx" if "\n.address_size" in kernel else "kernel.cu"
+        return Kernel.from_text(kernel, name, file=file, defines=defines, include_dirs=[*folders, Path()])
+    if type(kernel).__name__ != "RawKernel":
+        raise LabkitError(
+            f"kernel must be CUDA source, a path or a cupy.RawKernel, not a {type(kernel).__name__}"
+        )
+    if defines or folders:
+        raise LabkitError("a RawKernel brings its own defines and include folders, in its options")
+    from wrapcheck import gpu
+
+    return gpu.from_raw_kernel(kernel)
+
+
+def _expect(launch: Launch, reference: Mapping[str, Formula]) -> dict[str, Expect]:
+    tensors = launch.tensors
+    if unknown := reference.keys() - tensors.keys():
+        raise LabkitError(f"reference names {min(unknown)!r}, but the tensors are {', '.join(tensors)}")
+    return {
+        name: replace(close_to(right, tensors[name].dtype), keeps_fill=True)
+        for name, right in reference.items()
+    }

@@ -1,0 +1,158 @@
+"""Compares what a simulation stored with the right values, and maps each tensor."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wrapcheck import sim
+from wrapcheck.launch import Expect, Launch, Tensor
+from wrapcheck.report import Answer, Span, State, TensorMap
+
+_ALL_ELEMENTS = 2**22  # up to this size, a launch that ran in full has every element checked
+_MAX_SPANS = 256  # of each state
+
+
+def probes(launch: Launch, expect: Mapping[str, Expect], spread: int) -> dict[str, list[int]]:
+    """The elements that must be accounted for: the ends, either side of 2^31 and 2^32, and some between."""
+    found = {}
+    for name in expect:
+        size = launch.tensors[name].size
+        wanted = {size - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**32, *(size * k // spread for k in range(spread))}
+        found[name] = sorted(index for index in wanted if 0 <= index < size)
+    return found
+
+
+def likely_blocks(simulation: sim.Simulation, expect: Mapping[str, Expect]) -> set[int]:
+    """The block of each probe, if work item k goes to thread k. The search takes over where it does not."""
+    blocks: set[int] = set()
+    for name, elements in simulation.probes.items() if expect else ():
+        index = np.array(elements[:64], np.int64)
+        item = expect[name].item if name in expect else None
+        items = item(index) if item and elements else index
+        blocks.update((items // simulation.launch.threads % simulation.launch.blocks).tolist())
+    return blocks
+
+
+@dataclass
+class Comparison:
+    maps: list[TensorMap] = field(default_factory=list)
+    bad: list[tuple[str, int, State]] = field(default_factory=list)  # the first of each kind in each tensor
+    answer: Answer | None = None
+    sure: bool = True  # every probe and every store could be judged
+    unfound: list[str] = field(default_factory=list)  # probes whose block the search did not find
+    answer_unknown: bool = False  # a skipped trip may have held the element that decides it
+
+
+def compare(simulation: sim.Simulation, coverage: sim.Coverage, expect: Mapping[str, Expect]) -> Comparison:
+    result = Comparison()
+    for name, memory in simulation.tensors.items():
+        tensor, complete = memory.tensor, False
+        index, values = memory.stored()
+        states: dict[State, NDArray[Any]] = {"written": index}
+        if name in expect and tensor.size:
+            complete = coverage.whole and tensor.size <= _ALL_ELEMENTS
+            due = np.arange(tensor.size) if complete else np.array(simulation.probes[name], np.int64)
+            states = _judge(
+                simulation,
+                coverage,
+                memory,
+                expect[name],
+                np.setdiff1d(due, index, assume_unique=True),
+                result,
+            )
+            if expect[name].accumulated and tensor.size == 1:
+                got = values if len(index) else tensor.at(np.zeros(1, np.int64))
+                result.answer = _answer(
+                    name, None if result.answer_unknown or coverage.stopped else got, expect[name]
+                )
+        spans = [span for state, chosen in states.items() for span in _spans(chosen, chosen, state)]
+        if not spans and memory.was_read:
+            spans = _spans(*memory.read_ranges(), "read")
+        spans.sort(key=lambda span: span.start)
+        strays = tuple(sorted(set(memory.footprint.strays)))
+        reach = memory.footprint.reach
+        result.maps.append(
+            TensorMap(
+                name, tensor.shape, tensor.dtype.name, tensor.size, tuple(spans), strays, reach, complete
+            )
+        )
+    return result
+
+
+def untouched(tensors: Mapping[str, Tensor], expect: Mapping[str, Expect]) -> Comparison:
+    """The tensors as they are if no kernel runs."""
+    result, first = Comparison(), np.zeros(1, np.int64)
+    for name, tensor in tensors.items():
+        spans: tuple[Span, ...] = ()
+        if name in expect and tensor.size:
+            state: State = "unwritten"
+            if expect[name].accumulated and tensor.size == 1:
+                result.answer = _answer(name, tensor.at(first), expect[name])
+                state = "right" if expect[name].matches(first, tensor.at(first))[0] else "wrong"
+            spans = (Span(0, tensor.size, state),)
+            result.bad += [(name, 0, state)] * (state != "right")
+        result.maps.append(
+            TensorMap(name, tensor.shape, tensor.dtype.name, tensor.size, spans, complete=bool(spans))
+        )
+    return result
+
+
+def _answer(name: str, got: NDArray[Any] | None, expect: Expect) -> Answer:
+    want = np.ravel(expect.values(np.zeros(1, np.int64)))[0].item()
+    return Answer(name, None if got is None else got[0].item(), want)
+
+
+def _judge(
+    simulation: sim.Simulation,
+    coverage: sim.Coverage,
+    memory: sim.TensorMemory,
+    expect: Expect,
+    missing: NDArray[Any],
+    result: Comparison,
+) -> dict[State, NDArray[Any]]:
+    index, values = memory.stored()
+    if expect.accumulated:
+        if coverage.stopped or (
+            not coverage.meets_probes and any(m.unread for m in simulation.tensors.values())
+        ):
+            result.sure, result.answer_unknown = False, not coverage.stopped
+            return {"written": index}
+        index, values = np.concatenate([index, missing]), np.concatenate([values, memory.tensor.at(missing)])
+        order = np.argsort(index)
+        index, values, missing = index[order], values[order], missing[:0]
+    if expect.keeps_fill and len(missing):
+        missing = missing[~expect.matches(missing, memory.tensor.at(missing))]
+    if len(missing) and not coverage.meets_probes:
+        missing, result.sure = missing[:0], False  # some thread might still have written them
+    if len(missing) and len(index) and coverage.sampled and not simulation.bugs():
+        # With no wrap to explain a gap, the search may just have missed the block that fills it.
+        hemmed_in = np.isin(missing - 1, index) & np.isin(missing + 1, index)
+        certain = hemmed_in | (missing < index[0]) | (missing > index[-1])
+        result.unfound += [f"{memory.name}[{element:,}]" for element in missing[~certain]]
+        missing = missing[certain]
+    if not (coverage.values_hold(summed=memory.accumulates) or expect.accumulated):
+        result.sure = False
+        states: dict[State, NDArray[Any]] = {"written": index, "unwritten": missing}
+    else:
+        right = expect.matches(index, values) if len(index) else np.zeros(0, bool)
+        states = {"right": index[right], "wrong": index[~right], "unwritten": missing}
+    faults: tuple[State, ...] = ("wrong", "unwritten")
+    result.bad += [(memory.name, int(states[s][0]), s) for s in faults if len(states.get(s, ()))]
+    return states
+
+
+def _spans(first: NDArray[Any], last: NDArray[Any], state: State) -> list[Span]:
+    """Joins sorted ranges that touch. Of very many, it keeps a selection: the rest count as not sampled."""
+    if not len(first):
+        return []
+    last = np.maximum.accumulate(last)
+    begins = np.flatnonzero(np.append(True, first[1:] > last[:-1] + 1))
+    starts, stops = first[begins], np.append(last[begins[1:] - 1], last[-1]) + 1
+    kept = np.linspace(0, len(starts) - 1, min(len(starts), _MAX_SPANS)).astype(int)
+    return [
+        Span(start, stop, state)
+        for start, stop in zip(starts[kept].tolist(), stops[kept].tolist(), strict=True)
+    ]

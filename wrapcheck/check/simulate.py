@@ -1,0 +1,52 @@
+"""Simulates one launch: compile and bind, judge, report."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from wrapcheck.check import reports
+from wrapcheck.check.judge import judge
+from wrapcheck.check.launcher import Planned, launch_of, plan
+from wrapcheck.check.step import Step
+from wrapcheck.check.subject import Subject
+from wrapcheck.compile import Kernel
+from wrapcheck.job import Job
+from wrapcheck.launch import Expect, Launch
+from wrapcheck.report import Build, Report
+
+
+@dataclass(frozen=True)
+class Simulated:
+    report: Report
+    jobs: Mapping[Build, Job] = field(default_factory=dict)  # what a GPU can safely be asked to confirm
+    sampling_notes: tuple[str, ...] = ()  # those of the report's notes that do not hold for a GPU's run
+
+
+def simulate_step(step: Step, arch: str | None = None) -> Simulated:
+    planned = plan(step) if step.has_launcher else None
+    if planned and (step.args is None or planned.stopped or "blocks" not in planned.slots):
+        return Simulated(reports.of_launcher(step, planned))
+    kernel, launch = launch_of(step, planned)
+    return simulate(kernel, launch, step.expect, arch, planned=planned, host=step.host)
+
+
+def simulate(
+    kernel: Kernel,
+    launch: Launch,
+    expect: Mapping[str, Expect] | None = None,
+    arch: str | None = None,
+    *,
+    planned: Planned | None = None,
+    host: bool = False,
+    quick: bool = False,
+) -> Simulated:
+    subject = Subject.of(kernel, launch, expect or {}, arch, host)
+    if refusal := subject.refusal():
+        return Simulated(
+            reports.of_refusal(subject, refusal, planned), subject.jobs() if launch.refusal() else {}
+        )
+    judged = judge(subject, planned, quick)
+    tensors = judged.first.simulation.tensors
+    read = frozenset(name for name, memory in tensors.items() if memory.was_read)
+    written = frozenset(name for name, memory in tensors.items() if memory.was_written)
+    jobs = {} if "hang" in judged.outcome.values() else subject.jobs(read, written)
+    return Simulated(reports.of_launch(subject, judged, planned), jobs, tuple(judged.first.uncompared()))

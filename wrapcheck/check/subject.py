@@ -1,0 +1,68 @@
+"""A launch, compiled and bound: what is to be judged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from wrapcheck.binding import Argument, bind
+from wrapcheck.compile import Compiled, Kernel, compile_kernel
+from wrapcheck.job import Job
+from wrapcheck.launch import Expect, Launch
+from wrapcheck.report import Build
+
+_USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for more
+_MAX_SHARED = 227 * 1024  # the most that any GPU so far gives a block
+
+
+@dataclass(frozen=True)
+class Subject:
+    compiled: Compiled
+    launch: Launch
+    arguments: tuple[Argument, ...]
+    expect: Mapping[str, Expect]
+    host: bool  # it is a CPU loop: one build, and nothing for a GPU
+    assumed: tuple[str, ...]  # a sentence for each thing that the launch left open
+
+    @classmethod
+    def of(
+        cls, kernel: Kernel, launch: Launch, expect: Mapping[str, Expect], arch: str | None, host: bool
+    ) -> "Subject":
+        compiled = compile_kernel(kernel, None if host else arch)
+        program, assumed = compiled.program(), []
+        if program.dynamic_shared and not launch.shared:
+            launch = replace(launch, shared=_USUAL_SHARED - program.sizes["shared"])
+            assumed.append(
+                f'The launch has no "shared", so {launch.shared:,} bytes of dynamic shared memory were given.'
+            )
+        arguments = bind(kernel.name or kernel.file, compiled.parameters, launch)
+        return cls(compiled, launch, arguments, expect, host, tuple(assumed))
+
+    @property
+    def builds(self) -> tuple[Build, ...]:
+        """Those that a GPU could run."""
+        return () if self.host else self.compiled.builds
+
+    def refusal(self) -> str | None:
+        """Why CUDA would not start it."""
+        launch, program = self.launch, self.compiled.program()
+        if program.max_threads and launch.threads > program.max_threads:
+            allowed = program.max_threads
+            return f"a block has {launch.threads:,} threads, and __launch_bounds__ allows {allowed:,}"
+        if (shared := launch.shared + program.sizes["shared"]) > _MAX_SHARED:
+            asked = f"a block asks for {shared:,} bytes of shared memory"
+            return f"{asked}, and no GPU gives more than {_MAX_SHARED:,}"
+        return launch.refusal()
+
+    def jobs(
+        self, read: frozenset[str] = frozenset(), written: frozenset[str] = frozenset()
+    ) -> dict[Build, Job]:
+        """Each build for a GPU, given the tensors that the kernel was seen to read and to write."""
+        inputs = frozenset(self.launch.tensors.keys() - self.expect.keys() - written if self.expect else ())
+        # A GPU poisons its outputs, but not one that the kernel updates in place.
+        expect = {
+            name: replace(right, accumulated=True) if right.keeps_fill or name in read else right
+            for name, right in self.expect.items()
+        }
+        kernel = self.compiled.kernel
+        return {
+            b: Job(kernel, self.launch, self.arguments, expect, inputs, b == "debug") for b in self.builds
+        }

@@ -1,0 +1,144 @@
+"""Searches a size for the first value that fails. Failure comes and goes with size, so it scans first."""
+
+import bisect
+import itertools
+from collections.abc import Callable
+from functools import partial
+
+from wrapcheck.errors import LabkitError, TooLarge
+from wrapcheck.launch import Launch
+from wrapcheck.report import Outcome, Report, SizeSearch
+
+LARGEST = 2**36  # the search ends where the size, or a tensor's element count, passes this
+_EDGES = (2**31, 2**32)
+_NEARBY = 4096  # how far to look for a size that gives a launch, when not all do
+
+
+class _Inconclusive(Exception):
+    pass
+
+
+def search_sizes(
+    name: str,
+    launch_at: Callable[[int], Launch],
+    run: Callable[[Launch], Report],
+    start: int | None,
+    up_to: int | None,
+) -> SizeSearch:
+    """`start` is the size that the user gave, which is always among those tried."""
+    search = _Search(launch_at, run)
+    top = up_to or max(start or 1, search.crossing(search.largest, LARGEST + 1, LARGEST + 1) - 1)
+    doubt = ""
+    try:
+        for size in sorted(size for size in search.scan(top) | {start or 1} if 1 <= size <= top):
+            search.attempt(size)
+        search.narrow_down()
+    except _Inconclusive as error:
+        doubt = str(error)
+    if not search.tried:
+        raise LabkitError(f"no {name} from 1 to {top:,} gives a launch")
+    failing = min(search.failed, default=None)
+    passing = max((size for size in search.tried if failing and size < failing), default=None)
+    return SizeSearch(name, failing, passing, top, tuple(sorted(search.tried.items())), doubt)
+
+
+class _Search:
+    def __init__(self, launch_at: Callable[[int], Launch], run: Callable[[Launch], Report]) -> None:
+        self.launch_at, self.run = launch_at, run
+        self.tried: dict[int, Outcome] = {}
+        self.failed: set[int] = set()
+
+    def near(self, size: int, stop: int | None = None) -> tuple[int, Launch] | None:
+        """The next size that gives a launch: `n / 4` may not be whole, and `n // 256` may be 0."""
+        for candidate in range(size, min(size + _NEARBY, stop or size + _NEARBY)):
+            try:
+                launch = self.launch_at(candidate)
+            except TooLarge:
+                return None
+            except LabkitError:
+                continue
+            if launch.blocks and launch.threads:
+                return candidate, launch
+        return None
+
+    def largest(self, launch: Launch) -> int:
+        return max((tensor.size for tensor in launch.tensors.values()), default=0)
+
+    def crossing(self, measure: Callable[[Launch], int], edge: int, top: int) -> int:
+        """The first size at which `measure` reaches `edge`, or `top`."""
+
+        def reached(size: int) -> bool:
+            found = self.near(size)
+            return found is None or measure(found[1]) >= edge
+
+        low = 1
+        while low * 2 < top and not reached(low * 2):  # so that no absurd size is ever built
+            low *= 2
+        return bisect.bisect_left(range(min(low * 2, top)), True, lo=low, key=reached)
+
+    def scan(self, top: int) -> set[int]:
+        """A ladder of sizes, closer where counts near 2^31, and both sides of each 32-bit edge."""
+        busy = min(self.crossing(self.largest, 2**29, top), 2**29)
+        sizes = {top, *(8**k for k in range(13)), *(busy * 2**k * m // 2 for k in range(8) for m in (2, 3))}
+        example = self.near(top // 2 or 1)
+        measures = [partial(_count, name) for name in (None, *(example[1].tensors if example else ()))]
+        edges = {*_EDGES, *(self.crossing(measure, edge, top) for measure in measures for edge in _EDGES)}
+        return sizes | {edge + step for edge in edges for step in (-1, 0, 1)}
+
+    def attempt(self, size: int, stop: int | None = None) -> int | None:
+        """Runs the next size that gives a launch, and returns it; None if there is none before `stop`."""
+        found = self.near(size, stop)
+        if found and found[0] not in self.tried:
+            report = self.run(found[1])
+            self.tried[found[0]] = next((o for o in report.outcome.values() if o != "unknown"), "unknown")
+            if report.verdict == "inconclusive":
+                raise _Inconclusive(f"at {found[0]:,}: {report.message}")
+            if report.verdict == "bug":
+                self.failed.add(found[0])
+        return found[0] if found else None
+
+    def narrow_down(self) -> None:
+        """Bisects below the first failure, then looks a little further down for an earlier one."""
+        while self.failed:
+            high = min(self.failed)
+            low = max((size for size in self.tried if size < high), default=0)
+            ceiling = high
+            while ceiling - low > 1:
+                middle = (low + ceiling) // 2
+                ran = self.attempt(middle, ceiling)
+                if ran is None or ran in self.failed:
+                    ceiling = middle
+                else:
+                    low = ran
+            high = min(self.failed)
+            for power in range(1, high.bit_length() - 3, 3):
+                self.attempt(high - 2**power, high)
+            if min(self.failed) == high:
+                return
+
+
+def _count(tensor: str | None, launch: Launch) -> int:
+    """A tensor's elements, or with no name the threads."""
+    return launch.tensors[tensor].size if tensor else launch.blocks * launch.threads
+
+
+def describe(search: SizeSearch) -> list[str]:
+    name, notes = search.name, []
+    if search.first_failing is None:
+        notes.append(f"No size that was tried fails, for {name} up to {search.tried[-1][0]:,}.")
+    else:
+        below = (
+            f"; {name} = {search.last_passing:,} passes" if search.last_passing and not search.doubt else ""
+        )
+        notes.append(f"First failing size: {name} = {search.first_failing:,}{below}.")
+    ranges = []
+    for outcome, points in itertools.groupby(search.tried, key=lambda point: point[1]):
+        first, *rest = (size for size, _ in points)
+        ranges.append(f"{first:,}" + (f" to {rest[-1]:,}" if rest else "") + f": {outcome}")
+    notes.append(f"Outcome by {name}, simulated in the debug build: {'; '.join(ranges)}.")
+    notes.append(
+        f"Searched: {len(search.tried)} sizes from 1 to {search.up_to:,}, on a ladder, either side of where "
+        "a count passes 2^31 or 2^32, and by bisection below the first failure. A narrow band between them "
+        "can be missed."
+    )
+    return notes + [f"The search stopped {search.doubt}"] * bool(search.doubt)

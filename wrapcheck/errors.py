@@ -1,0 +1,17 @@
+"""The errors a user can cause. Each message names the cause; the command line prints it and exits with 2."""
+
+
+class LabkitError(ValueError):
+    """Bad input, or a request that this machine cannot serve. Users know it by this name."""
+
+
+class CompileError(LabkitError):
+    """NVRTC refused the source."""
+
+
+class TooLarge(LabkitError):
+    """A tensor is larger than any that can be described."""
+
+
+class Unavailable(LabkitError):
+    """The request needs something that is missing here: a GPU, its memory, NVRTC or a recording."""

@@ -1,0 +1,70 @@
+"""Finds the GPU, and calls its driver. Looking creates no CUDA context, so it takes no GPU memory."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+from wrapcheck.errors import Unavailable
+
+_INSTEAD = "The simulator (backend sim) runs the same source at the same size without one."
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    arch: str  # such as "compute_90"
+    cuda: str  # the CUDA version that the driver supports, such as "13.0"
+    memory: int  # bytes in all
+
+
+class DriverError(RuntimeError):
+    """Its text is the driver's name for the error, such as CUDA_ERROR_ILLEGAL_ADDRESS."""
+
+
+def driver() -> Any:
+    from cuda.bindings import driver
+
+    return driver
+
+
+def call(function: str, *arguments: Any) -> Any:
+    """Calls the driver, and returns the one result or all of them."""
+    status, *results = getattr(driver(), function)(*arguments)
+    if status:
+        raise DriverError(status.name)
+    return results[0] if len(results) == 1 else results
+
+
+def device() -> Device | None:
+    """The first GPU, or None without CuPy, a driver or a card."""
+    found = _look()
+    return found if isinstance(found, Device) else None
+
+
+def require() -> Device:
+    found = _look()
+    if isinstance(found, str):
+        raise Unavailable(f"No GPU is available: {found} {_INSTEAD}")
+    return found
+
+
+@cache
+def _look() -> Device | str:
+    """The device, or what is missing and what to do."""
+    elsewhere = "Use a machine with an NVIDIA card and its driver, such as a GPU runtime on Colab."
+    try:
+        call("cuInit", 0)
+        card = call("cuDeviceGet", 0)
+    except DriverError as error:
+        return f"the NVIDIA driver finds no usable card ({error}). {elsewhere}"
+    except Exception:  # ImportError on macOS, or whatever the loader raises for a missing library
+        return f"this machine has no NVIDIA driver. {elsewhere}"
+    release, point = divmod(call("cuDriverGetVersion") // 10, 100)
+    if find_spec("cupy") is None:
+        return f"there is a card, but CuPy is missing. Run `pip install cupy-cuda{release}x` and restart."
+    kinds = driver().CUdevice_attribute
+    major = call("cuDeviceGetAttribute", kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card)
+    minor = call("cuDeviceGetAttribute", kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, card)
+    name = call("cuDeviceGetName", 256, card).partition(b"\0")[0].decode()
+    return Device(name, f"compute_{major}{minor}", f"{release}.{point}", call("cuDeviceTotalMem", card))

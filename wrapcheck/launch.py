@@ -1,0 +1,291 @@
+"""What a kernel is launched with, as plain data. A tensor is a formula, so its size costs nothing."""
+
+import contextlib
+import math
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from wrapcheck.errors import LabkitError, TooLarge
+from wrapcheck.expressions import parse_shape, whole
+from wrapcheck.report import Site
+
+Array = Any  # a NumPy or a CuPy array
+# A vectorised function of an int64 array of flat indices. It gets CuPy arrays on a GPU, so it may use
+# operators and the NumPy functions that CuPy takes over (np.where, np.floor, np.zeros_like, ...).
+Formula = Callable[[Array], Array]
+Dim3 = tuple[int, int, int]
+
+MAX_TENSOR_BYTES = 2**50
+MAX_GRID = (2**31 - 1, 65535, 65535)
+MAX_BLOCK = (1024, 1024, 64)
+MAX_THREADS = 1024
+PATTERN_PERIOD = 251
+DTYPES = (
+    *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
+    *("float16", "bfloat16", "float32", "float64"),
+)
+
+
+def dtype_of(name: Any) -> np.dtype[Any]:
+    """The NumPy type called `name`. Only exact names count: to NumPy, "float" and "int" have 64 bits."""
+    with contextlib.suppress(TypeError, ValueError):
+        if (exact := name if isinstance(name, str) else np.dtype(name).name) in DTYPES:
+            return extra_dtype(exact) if exact == "bfloat16" else np.dtype(exact)
+    raise LabkitError(f"unknown dtype {name!r}: use one of {', '.join(DTYPES)}")
+
+
+def extra_dtype(name: str) -> np.dtype[Any]:
+    """A float type that NumPy lacks. ml_dtypes takes most of a second to load, so it waits until now."""
+    import ml_dtypes
+
+    return np.dtype(getattr(ml_dtypes, name))
+
+
+def float_limits(dtype: np.dtype[Any]) -> Any:
+    """`np.finfo`, for those types too."""
+    return np.finfo(dtype) if issubclass(dtype.type, np.floating) else sys.modules["ml_dtypes"].finfo(dtype)
+
+
+def is_float(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind == "f" or dtype.name == "bfloat16"
+
+
+def is_device_array(value: Any) -> bool:
+    """Whether `value` is a CuPy array, without importing CuPy."""
+    kinds = type(value).__mro__
+    return any((kind.__module__.partition(".")[0], kind.__name__) == ("cupy", "ndarray") for kind in kinds)
+
+
+def pattern(index: Array, dtype: np.dtype[Any]) -> Array:
+    """The `pattern` fill. Every value is exact in every float type, and 251 divides no power of two."""
+    return (index % PATTERN_PERIOD - 125) / 128 if is_float(dtype) else index % PATTERN_PERIOD
+
+
+@dataclass(frozen=True, eq=False)
+class Tensor:
+    """A tensor that takes no memory until its elements are read.
+
+    `fill` is a number, "zeros", "arange", "pattern", a formula of the flat index, or a real array.
+    `set` overrides single elements by flat index. `offset` starts the tensor that many elements past
+    an aligned address, as a sliced view does. `period` promises that a formula repeats after so many
+    elements, which lets a GPU back the tensor with little memory.
+    """
+
+    shape: Any
+    dtype: Any = "float32"
+    fill: Any = "zeros"
+    set: Mapping[int, float] = field(default_factory=dict)
+    offset: int = 0
+    period: int | None = None
+
+    def __post_init__(self) -> None:
+        put = object.__setattr__
+        put(self, "shape", parse_shape(self.shape))
+        put(self, "dtype", dtype_of(self.dtype))
+        put(self, "set", {whole(index, "an index in set"): value for index, value in self.set.items()})
+        if self.nbytes > MAX_TENSOR_BYTES:
+            raise TooLarge(f"a tensor of shape {list(self.shape)} is past the limit of 2^50 bytes")
+        if not 0 <= whole(self.offset, "offset") < 2**20:
+            raise LabkitError(f"offset must be from 0 to 2^20 - 1 elements, not {self.offset}")
+        for index, value in self.set.items():
+            if not 0 <= index < self.size:
+                raise LabkitError(f"set: index {index} is outside a tensor of {self.size} elements")
+            self._require_fits(value, f"set[{index}]")
+        if isinstance(self.fill, list | tuple):
+            for value in np.ravel(np.array(self.fill, object)):
+                self._require_fits(value, "fill")
+            put(self, "fill", np.array(self.fill).astype(self.dtype))
+        if isinstance(self.fill, str):
+            if self.fill not in ("zeros", "arange", "pattern"):
+                raise LabkitError(f"unknown fill {self.fill!r}: use a number, zeros, arange or pattern")
+            put(self, "period", {"zeros": 1, "pattern": PATTERN_PERIOD}.get(self.fill))
+        elif self.is_array:
+            if self.fill.dtype.name not in DTYPES:
+                raise LabkitError(f"fill is an array of {self.fill.dtype}, not of real numbers")
+            if self.fill.size != self.size:
+                raise LabkitError(f"fill has {self.fill.size} elements, but the shape has {self.size}")
+        elif not callable(self.fill):
+            self._require_fits(self.fill, "fill")
+            put(self, "period", 1)
+
+    def _require_fits(self, value: Any, what: str) -> None:
+        if not isinstance(value, int | float | np.generic):
+            raise LabkitError(f"{what} must be a number, not {value!r}")
+        if isinstance(value, int) and abs(value) >= 2**64:
+            raise LabkitError(f"{what} has more than 64 bits")
+        if self.dtype.kind in "iu":
+            limits = np.iinfo(self.dtype)
+            if not limits.min <= whole(value, what) <= limits.max:
+                raise LabkitError(f"{what} is {value}, which does not fit in {self.dtype}")
+
+    @classmethod
+    def of(cls, array: Array) -> "Tensor":
+        """A real NumPy or CuPy array as a tensor."""
+        return cls(array.shape, array.dtype, array)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    @property
+    def is_array(self) -> bool:
+        return hasattr(self.fill, "reshape") and not isinstance(self.fill, np.generic)
+
+    def at(self, index: Array) -> Array:
+        """The elements at these flat indices, in the tensor's dtype and the array module of `index`."""
+        if self.is_array:
+            on_gpu = hasattr(index, "__cuda_array_interface__")
+            values = (np.asarray(self.fill, like=index) if on_gpu else self.fill).reshape(-1)[index]
+            values = values.get() if hasattr(values, "get") and not on_gpu else values
+        elif callable(self.fill):
+            values = self.fill(index)
+        elif isinstance(self.fill, str):
+            values = {"zeros": 0, "arange": index}.get(self.fill)
+            values = pattern(index, self.dtype) if values is None else values
+        else:
+            values = self.fill
+        out = np.empty_like(index, dtype=self.dtype)
+        with np.errstate(all="ignore"):
+            out[...] = values
+            for where, value in self.set.items():
+                out[index == where] = value
+        return out
+
+    def wide(self, index: Array) -> Array:
+        """`at`, as float64: what a reference computes with."""
+        return self.at(index).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Carried:
+    """An integer that host code computed: what it held, what it should have been, and where they parted."""
+
+    machine: int
+    exact: int
+    origin: Site | None = None
+
+
+@dataclass(frozen=True)
+class Struct:
+    """A struct passed by value, laid out as C does. A field is a Tensor (a pointer), None (a null
+    pointer), a `(dtype, value)` pair, a `(dtype, [values])` pair (an array), or another Struct."""
+
+    fields: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """A grid, a block and the arguments by name, in the kernel's order.
+
+    An argument is a Tensor, a real array, a number, a Struct, or None for a null pointer. Give a number
+    its true value even if the parameter's type cannot hold it: that narrowing is what labkit looks for.
+    """
+
+    grid: Any
+    block: Any
+    args: Mapping[str, Any]
+    shared: int = 0  # bytes of dynamic shared memory
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.args, Mapping):
+            raise LabkitError("args must be a dict from each parameter's name to its value, in order")
+        object.__setattr__(self, "grid", _dim3(self.grid, "grid"))
+        object.__setattr__(self, "block", _dim3(self.block, "block"))
+        object.__setattr__(self, "args", {name: _argument(value) for name, value in self.args.items()})
+        object.__setattr__(self, "shared", whole(self.shared, "shared"))
+        if self.shared < 0:
+            raise LabkitError(f"shared is a number of bytes, and cannot be {self.shared}")
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def threads(self) -> int:
+        """Threads in one block."""
+        return math.prod(self.block)
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        """Every tensor argument. One inside a struct is called `argument.field`."""
+        return _tensors(self.args, "")
+
+    def refusal(self) -> str | None:
+        """Why the driver would refuse this grid or block, or None if it would not."""
+        for what, sizes, limits in (("grid", self.grid, MAX_GRID), ("block", self.block, MAX_BLOCK)):
+            for axis, size, limit in zip("xyz", sizes, limits, strict=True):
+                if not 1 <= size <= limit:
+                    return f"{what}.{axis} is {size:,}, and CUDA takes 1 to {limit:,}"
+        if self.threads > MAX_THREADS:
+            return f"a block has {self.threads:,} threads, and CUDA takes at most {MAX_THREADS:,}"
+        return None
+
+
+@dataclass(frozen=True)
+class Expect:
+    """The right values of an output tensor."""
+
+    values: Formula
+    rtol: float = 0.0
+    atol: float = 0.0
+    # The work item that writes an element, if it is not the element's own index. Item k is looked for
+    # first in thread k of the grid, wrapping round as a grid-stride loop does.
+    item: Formula | None = None
+    # The output starts from its fill (a flag, a sum), so an element that is never written can be right.
+    # At true size, what it ends as may depend only on the threads that read the inputs' `set` elements.
+    accumulated: bool = False
+    keeps_fill: bool = False  # likewise starts from its fill, but is judged element by element
+
+    def matches(self, index: Array, got: Array) -> Array:
+        """Which of the elements `got`, at these flat indices, are right. NaN equals NaN."""
+        want = self.values(index)
+        if not is_float(got.dtype):
+            return got == want
+        got = got.astype(np.float64)
+        with np.errstate(all="ignore"):
+            near = (abs(got - want) <= self.atol + self.rtol * abs(want)) & (abs(want) != np.inf)
+        return near | (got == want) | ((got != got) & (want != want))
+
+
+def close_to(values: Formula, dtype: Any, item: Formula | None = None, scale: float = 1.0) -> Expect:
+    """Right to within the rounding of `dtype`, for results made from numbers of about `scale`."""
+    dtype = dtype_of(dtype)
+    rounding = float(float_limits(dtype).eps) if is_float(dtype) else 0.0
+    arithmetic = min(rounding, float(np.finfo(np.float32).eps))  # halves are computed in float32
+    return Expect(values, rtol=2 * rounding, atol=4 * arithmetic * scale, item=item)
+
+
+def _dim3(value: Any, what: str) -> Dim3:
+    sizes = [whole(size, what) for size in (value if isinstance(value, list | tuple) else [value])]
+    if not 1 <= len(sizes) <= 3:
+        raise LabkitError(f"{what} needs one to three numbers, not {len(sizes)}")
+    x, y, z = [*sizes, 1, 1][:3]
+    return x, y, z
+
+
+def _argument(value: Any) -> Any:
+    names = getattr(getattr(value, "dtype", None), "names", None)
+    if names:  # CuPy's way to pass a struct: a structured NumPy scalar
+        record = np.asarray(value).reshape(())
+        return Struct({name: (record[name].dtype, record[name].ravel().tolist()) for name in names})
+    if isinstance(value, np.generic):
+        return value.item()
+    return Tensor.of(value) if hasattr(value, "reshape") else value
+
+
+def _tensors(values: Mapping[str, Any], prefix: str) -> dict[str, Tensor]:
+    found: dict[str, Tensor] = {}
+    for name, value in values.items():
+        if isinstance(value, Tensor):
+            found[prefix + name] = value
+        elif isinstance(value, Struct):
+            found |= _tensors(value.fields, f"{prefix}{name}.")
+    return found

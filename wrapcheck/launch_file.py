@@ -1,0 +1,167 @@
+"""Reads a launch file: JSON in which any number may be an expression of named sizes."""
+
+import difflib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wrapcheck.errors import LabkitError
+from wrapcheck.expressions import evaluate, formula, whole
+from wrapcheck.files import read_text
+from wrapcheck.launch import Launch, Struct, Tensor
+
+FORMAT = 1
+MAX_BYTES = 2**24
+_WORDS = ("inf", "-inf", "nan")
+
+
+@dataclass(frozen=True)
+class LaunchFile:
+    content: Mapping[str, Any]
+    folder: Path = field(default_factory=Path)  # where its .npy files are
+
+    def __post_init__(self) -> None:
+        _keys(self.content, "the launch", ("grid", "block", "args"), ("kernel", "sizes", "shared", "format"))
+        if self.content.get("format", FORMAT) != FORMAT:
+            raise LabkitError(f"the launch has format {self.content['format']!r}; this labkit reads {FORMAT}")
+        if not isinstance(self.content.get("kernel", ""), str):
+            raise LabkitError('"kernel" must be a name, in quotes')
+        if not isinstance(self.content.get("sizes", {}), Mapping):
+            raise LabkitError('"sizes" must be an object, such as {"n": 1000}')
+
+    @classmethod
+    def read(cls, path: str | Path) -> "LaunchFile":
+        text = read_text(path, MAX_BYTES)
+        try:
+            content = json.loads(text, object_pairs_hook=_no_repeats)
+        except json.JSONDecodeError as error:
+            raise LabkitError(
+                f"{path} is not JSON: line {error.lineno}, column {error.colno}: {error.msg}"
+            ) from None
+        except (RecursionError, ValueError) as error:
+            raise LabkitError(f"{path} cannot be read: {error}") from None
+        return cls(content, Path(path).parent)
+
+    @property
+    def kernel(self) -> str | None:
+        return self.content.get("kernel")
+
+    def sizes(self, given: Mapping[str, Any]) -> dict[str, int]:
+        """Each size, with `given` in place of the file's. A size may use those before it."""
+        declared = self.content.get("sizes", {})
+        if unknown := given.keys() - declared.keys():
+            has = f"it has {', '.join(declared)}" if declared else 'add one, as in "sizes": {"n": 1000}'
+            raise LabkitError(f"the launch has no size called {min(unknown)!r}: {has}")
+        sizes: dict[str, int] = {}
+        for name, value in declared.items():
+            sizes[name] = whole(given.get(name, value), f"size {name}", sizes)
+        return sizes
+
+    def launch(self, **given: Any) -> Launch:
+        sizes, content = self.sizes(given), self.content
+        grid, block = (_wholes(content[key], key, sizes) for key in ("grid", "block"))
+        args = self._members(content["args"], "args", sizes, typed=False)
+        return Launch(grid, block, args, whole(content.get("shared", 0), "shared", sizes))
+
+    def _members(self, entries: Any, what: str, sizes: dict[str, int], typed: bool) -> dict[str, Any]:
+        """The arguments; or a struct's fields, whose numbers need a dtype."""
+        if not isinstance(entries, list | tuple):
+            raise LabkitError(f'"{what}" must be a list, in the order of the declaration')
+        members: dict[str, Any] = {}
+        for number, entry in enumerate(entries, 1):
+            name = entry.get("name") if isinstance(entry, Mapping) else None
+            if not isinstance(name, str):
+                raise LabkitError(f'entry {number} of "{what}" must be an object with a "name"')
+            if name in members:
+                raise LabkitError(f'"{what}" has two entries called {name!r}')
+            try:
+                members[name] = self._member(entry, sizes, typed)
+            except LabkitError as error:
+                raise type(error)(f"{'field' if typed else 'argument'} {name!r}: {error}") from None
+        return members
+
+    def _member(self, entry: Mapping[str, Any], sizes: dict[str, int], typed: bool) -> Any:
+        if "fields" in entry:
+            _keys(entry, "a struct", ("name", "fields"))
+            return Struct(self._members(entry["fields"], "fields", sizes, typed=True))
+        if "value" in entry:
+            needs_type = typed and entry["value"] is not None
+            _keys(entry, "a scalar", ("name", "value", *["dtype"] * needs_type), ("dtype",))
+            value = _numbers(entry["value"], sizes)
+            return (entry["dtype"], value) if needs_type else value
+        if "shape" not in entry:
+            raise LabkitError('it needs a "shape" (a tensor), a "value" (a scalar) or "fields" (a struct)')
+        _keys(entry, "a tensor", ("name", "shape", "dtype"), ("fill", "set", "offset"))
+        if not isinstance(chosen := entry.get("set", {}), Mapping):
+            raise LabkitError('"set" must be an object from index to value, such as {"n - 1": 5}')
+        return Tensor(
+            _wholes(entry["shape"], "shape", sizes),
+            entry["dtype"],
+            self._fill(entry.get("fill", "zeros"), sizes),
+            {
+                whole(index, "an index in set", sizes): _numbers(value, sizes)
+                for index, value in chosen.items()
+            },
+            whole(entry.get("offset", 0), "offset", sizes),
+        )
+
+    def _fill(self, fill: Any, sizes: dict[str, int]) -> Any:
+        if not isinstance(fill, str) or fill in _WORDS:
+            return _numbers(fill, sizes)
+        if fill in ("zeros", "arange", "pattern"):
+            return fill
+        if fill.endswith(".npy"):
+            return _array(self.folder / fill)
+        if fill.isidentifier() and fill not in (*sizes, "i"):
+            raise LabkitError(
+                f"unknown fill {fill!r}: use a number, zeros, arange, pattern or a formula of i"
+            )
+        return formula(fill, sizes)
+
+
+def _array(path: Path) -> Any:
+    try:
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise LabkitError(f"cannot read {path} as a NumPy array: {error}") from None
+
+
+def _wholes(value: Any, what: str, sizes: dict[str, int]) -> list[int]:
+    return [whole(item, what, sizes) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _numbers(value: Any, sizes: dict[str, int]) -> Any:
+    if isinstance(value, list):
+        return [_numbers(item, sizes) for item in value]
+    if isinstance(value, str):
+        return float(value) if value in _WORDS else evaluate(value, sizes)
+    return value
+
+
+def _keys(entry: Any, what: str, needed: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
+    if not isinstance(entry, Mapping):
+        raise LabkitError(f"{what} must be an object with {', '.join(needed)}")
+    for key in entry:
+        if key not in (*needed, *optional, "comment"):
+            near = difflib.get_close_matches(str(key).lower(), needed + optional, n=1)
+            hint = (
+                f'did you mean "{near[0]}"?'
+                if near
+                else f"it takes {', '.join(dict.fromkeys(needed + optional))}"
+            )
+            raise LabkitError(f'{what} has an unknown key "{key}": {hint}')
+    if missing := [key for key in needed if key not in entry]:
+        raise LabkitError(f'{what} needs "{missing[0]}"')
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise LabkitError(f'the key "{key}" appears twice in one object')
+        found[key] = value
+    return found

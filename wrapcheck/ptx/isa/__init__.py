@@ -1,0 +1,51 @@
+"""What each PTX instruction computes, on arrays of raw bits with one element a lane (or one for all).
+
+Run operations under `np.errstate(all="ignore")`. They never change an input, but may return a view of it.
+"""
+
+from dataclasses import replace
+from functools import cache
+
+from wrapcheck.ptx.isa import bits, compare, convert, floating, integer
+from wrapcheck.ptx.isa.atomics import atomic
+from wrapcheck.ptx.isa.base import FLOATS, Opcode, Operation, Unsupported, dtype_of, element, width
+from wrapcheck.ptx.isa.operators import OPERATORS, Operator, Role
+from wrapcheck.ptx.isa.warp import collective, shuffle_source, tally
+
+__all__ = [
+    "Operation",
+    "Operator",
+    "Role",
+    "Unsupported",
+    "atomic",
+    "collective",
+    "decode",
+    "dtype_of",
+    "shuffle_source",
+    "tally",
+    "width",
+]
+
+_BUILDERS = integer.BUILDERS | bits.BUILDERS | compare.BUILDERS | convert.BUILDERS
+_LEFT_OUT = {
+    "tensor-core": ("mma", "wmma", "wgmma", "tcgen05", "ldmatrix", "stmatrix", "movmatrix"),
+    "texture": ("tex", "tld4", "txq"),
+    "surface": ("suld", "sust", "sured", "suq"),
+}
+
+
+@cache
+def decode(opcode: str) -> Operation:
+    """The operation of a full opcode, such as "mad.lo.s32". Raises Unsupported for any unknown part."""
+    op = Opcode(opcode)
+    for kind, names in _LEFT_OUT.items():
+        if op.name in names:
+            raise Unsupported(f"{opcode} is a {kind} instruction, which the simulator does not run")
+    words, multiplies = set(op.parts), op.name in ("mul", "mad")
+    on_floats = op.name in floating.BUILDERS and any(element(word) in FLOATS for word in op.parts[-1:])
+    return replace(
+        op.build((floating.BUILDERS if on_floats else _BUILDERS).get(op.name)),
+        operator=OPERATORS.get(op.name),
+        part="wide" if "wide" in words else "hi" if multiplies and "hi" in words else "lo",
+        plain=not words & {"sat", "cc", "relu"},
+    )

@@ -1,0 +1,121 @@
+"""One kernel, decoded and with its calls inlined: what the simulator runs."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wrapcheck.binding import Parameter
+from wrapcheck.ptx.dwarf import SourceVariable
+from wrapcheck.ptx.isa import Operation, Operator, width
+from wrapcheck.ptx.parse import Declaration
+
+# Each region of memory sits alone in a window this wide, so any stray address still names its region.
+WINDOW_BITS = 52
+WINDOWS = {"param": 1, "local": 2, "shared": 3}
+FIRST_TENSOR_WINDOW = 4
+ACCESSES = ("load", "store", "atomic")
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    kind: str  # which executor runs it
+    opcode: str  # for messages
+    targets: tuple[str, ...] = ()
+    sources: tuple[str, ...] = ()  # registers and constants alike; for an access, the address is first
+    operation: Operation | None = None
+    type: str = ""  # of a move, or of each element of an access
+    space: str = ""  # of an access; "" is generic
+    offset: int = 0
+    labels: tuple[str, ...] = ()  # a branch's targets
+    id: int = 0  # from 1; an origin is one of these
+    file: str = ""
+    line: int = 0
+    scope: str = ""  # which call of the user's functions it is in; "" for the kernel itself
+    library: bool = False  # inside CUDA's math library, whose bit tricks wrap on purpose
+    variable: SourceVariable | None = None  # what the first target is called in the source
+    volatile: bool = False  # an access that may see what other threads have stored
+    name: str = field(init=False)  # the opcode's first word
+
+    def __post_init__(self) -> None:
+        self.name = self.opcode.partition(".")[0]
+
+    @property
+    def operator(self) -> Operator | None:
+        return self.operation.operator if self.operation else None
+
+    def widens(self, sign: str) -> bool:
+        """Whether it converts a 32-bit integer to 64 bits, with one of these signs."""
+        types = (*self.operation.sources, *self.operation.results) if self.operation else ()
+        return self.name == "cvt" and any(types == (f"{s}32", f"{s}64") for s in sign)
+
+    @property
+    def span(self) -> int:
+        """The bytes that an access covers."""
+        count = 1 if self.kind == "atomic" else max(len(self.targets), len(self.sources) - 1)
+        return count * width(self.type) // 8
+
+
+@dataclass(eq=False)
+class BasicBlock:
+    """Straight-line code. It ends in `branch`, whose operand picks a successor, or it has one or none."""
+
+    instructions: list[Instruction] = field(default_factory=list)
+    branch: Instruction | None = None
+    successors: list["BasicBlock"] = field(default_factory=list)
+    cost: int = 0  # in steps
+    rank: int = 0  # the lanes at the lowest rank run first
+    live: frozenset[str] = frozenset()  # registers needed on entry
+    heads: "Loop | None" = None
+    closes: "Loop | None" = None  # every trip of the loop ends in this empty block
+
+    @property
+    def steps(self) -> list[Instruction]:
+        return [*self.instructions, self.branch] if self.branch else self.instructions
+
+
+@dataclass(eq=False)
+class Loop:
+    header: BasicBlock
+    body: set[BasicBlock]
+
+
+@dataclass(eq=False)
+class Program:
+    debug: bool
+    parameters: list[Parameter] = field(default_factory=list)
+    parameter_offsets: list[int] = field(default_factory=list)
+    max_threads: int | None = None
+    instructions: list[Instruction] = field(default_factory=list)
+    basic_blocks: list[BasicBlock] = field(default_factory=list)  # by rank
+    registers: dict[str, np.dtype[Any]] = field(default_factory=dict)  # the type of each one's raw bits
+    constants: dict[str, NDArray[Any]] = field(default_factory=dict)  # each literal's raw bits
+    sizes: dict[str, int] = field(default_factory=lambda: dict.fromkeys(WINDOWS, 0))  # bytes of each space
+    symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
+    frame: dict[int, SourceVariable] = field(default_factory=dict)  # variables in local memory, by offset
+    producers: dict[str, list[Instruction]] = field(default_factory=dict)  # by register
+    dynamic_shared: bool = False  # it uses `extern __shared__`
+    unsupported: str | None = None  # the first thing in it that the simulator cannot run
+
+    def producer(self, register: str) -> Instruction | str:
+        """The instruction that computes a register, through any moves; or the name that the trail ends at."""
+        for _ in range(32):
+            found = self.producers.get(register, [])
+            if len(found) != 1:
+                break
+            if found[0].kind != "move":
+                return found[0]
+            register = found[0].sources[0]
+        return register
+
+    def all_producers(self, register: str) -> list[Instruction]:
+        """Likewise, but along every path that can set the register."""
+        found, names = [], [register]
+        for name in names:
+            for instruction in self.producers.get(name, []):
+                if instruction.kind != "move":
+                    found.append(instruction)
+                elif instruction.sources[0] not in names:
+                    names.append(instruction.sources[0])
+        return found

@@ -1,0 +1,183 @@
+"""What a run found, as plain data. `words` puts it in sentences."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+Verdict = Literal["bug", "clean", "inconclusive"]
+Outcome = Literal["ok", "wrong", "out_of_bounds", "launch_failed", "rejected", "crash", "hang", "unknown"]
+Build = Literal["debug", "optimized"]
+BUILDS: tuple[Build, Build] = ("debug", "optimized")
+Kind = Literal[
+    "overflow",  # arithmetic left its type's range
+    "narrowing",  # a cast, an assignment or a parameter dropped the high bits
+    "out_of_bounds",  # a stray access that no wrapped value explains
+    "misaligned",
+    "launch",  # a grid or block that CUDA refuses, with no wrapped value behind it
+    "hang",
+    "divide_by_zero",
+    "assert",
+    "unwritten",  # against the reference; may have no line
+    "wrong_value",  # against the reference; may have no line
+]
+# Where a wrapped value did harm. "handed_on": host code passed it to a launch or a library call.
+Sink = Literal["address", "comparison", "float", "divisor", "store", "handed_on"]
+# Outputs with a reference are right, wrong or unwritten; other tensors are only read or written.
+State = Literal["right", "wrong", "unwritten", "read", "written"]
+
+
+@dataclass(frozen=True)
+class Site:
+    """A line of source, and what the instruction there does to a value that does not fit."""
+
+    file: str
+    line: int | None
+    kind: Kind = "overflow"
+    bits: int = 32
+    variable: str | None = None
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that went wrong. For a wrap, the line and the values are those where it happened."""
+
+    kind: Kind
+    line: int | None = None
+    file: str | None = None
+    exact: int | None = None
+    machine: int | None = None
+    block: tuple[int, int, int] | None = None  # None in host code
+    thread: tuple[int, int, int] | None = None
+    bits: int = 32  # the width that was kept
+    variable: str | None = None
+    sink: Sink | None = None
+    use_file: str | None = None  # where the sink is
+    use_line: int | None = None
+    tensor: str | None = None  # the tensor accessed or checked
+    index: int | None = None  # the element of it that the machine touched, or that is wrong
+    message: str = ""  # one plain sentence
+
+
+@dataclass(frozen=True)
+class Variable:
+    """A source variable's value. `exact` is set only where it differs from what the machine holds."""
+
+    name: str  # "" for the unnamed result of an expression
+    value: int | float | str  # a pointer reads "x + 12" or "null"
+    exact: int | str | None = None
+    bits: int | None = None  # integers only
+    type: str = ""
+
+
+@dataclass(frozen=True)
+class TraceStep:
+    """One source line as the failing thread ran it."""
+
+    file: str
+    line: int
+    changed: tuple[Variable, ...] = ()  # what this line assigned
+    note: str = ""  # "reads x[12]", "2,040 trips skipped", "the thread ends"
+    marked: bool = False  # the value wrapped, or did its harm, here
+    host: bool = False  # a line of the launcher, before the kernel starts
+    scope: str = ""  # tells one call of a device function from another; "" in the kernel itself
+
+
+@dataclass(frozen=True)
+class Span:
+    start: int
+    stop: int
+    state: State
+
+
+@dataclass(frozen=True)
+class TensorMap:
+    """What is known of one tensor. Elements in no span were not sampled.
+
+    A GPU's map is coarse: a span is right only if all of it is, and otherwise takes its commonest fault.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: str
+    size: int
+    spans: tuple[Span, ...] = ()
+    strays: tuple[int, ...] = ()  # element indices outside 0..size-1 that were accessed
+    reach: int | None = None  # the highest element touched
+    complete: bool = False  # every element was checked
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A one-element result, such as allclose's flag. `value` is None if the run died before giving one."""
+
+    name: str
+    value: bool | int | float | None
+    expected: bool | int | float
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How the result was got."""
+
+    backend: Literal["sim", "gpu", "recorded"]
+    blocks_run: int
+    blocks_total: int
+    arch: str = ""
+    nvrtc: str = ""
+    trips_skipped: bool = False
+    reference: bool = False  # values were compared with a reference
+    host_only: bool = False  # only host code ran, simulated as written
+    device: str | None = None  # the card, for gpu and recorded
+    cuda: str | None = None
+    simulated: Mapping[Build, Outcome] | None = None  # for gpu and recorded: the simulator on that target
+    sanitizer: str | None = None  # compute-sanitizer's verdict, where one was recorded
+
+
+@dataclass(frozen=True)
+class SizeSearch:
+    """What varying one size found."""
+
+    name: str
+    first_failing: int | None
+    last_passing: int | None  # the size just below it
+    up_to: int
+    tried: tuple[tuple[int, Outcome], ...]  # each size that was run, with the debug build's outcome
+    doubt: str = ""  # why it stopped early
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The result of a run. The first finding is the root cause."""
+
+    title: str
+    verdict: Verdict
+    outcome: Mapping[Build, Outcome]
+    evidence: Evidence
+    findings: tuple[Finding, ...] = ()
+    message: str = ""  # why a run is inconclusive, or what a guard or the driver said in refusing
+    notes: tuple[str, ...] = ()
+    sources: Mapping[str, str] = field(default_factory=dict)  # file name to text; the main file first
+    trace: tuple[TraceStep, ...] = ()  # the first finding's thread
+    tensors: tuple[TensorMap, ...] = ()
+    handed_on: tuple[Variable, ...] = ()  # the numbers that host code passed on
+    answer: Answer | None = None
+    printed: str = ""  # the kernel's printf output, from the blocks that ran
+    search: SizeSearch | None = None
+
+    @property
+    def first_failing(self) -> int | None:
+        """After a search with `vary`: the smallest size that fails, or None."""
+        return self.search.first_failing if self.search else None
+
+    def to_json(self) -> dict[str, Any]:
+        """Everything but the sources and the trace, ready for `json.dumps`."""
+        data = {key: value for key, value in asdict(self).items() if key not in ("sources", "trace")}
+        for finding in data["findings"]:  # host code is simulated as one thread
+            finding["host"] = finding["line"] is not None and finding["block"] is None
+            if finding["host"]:
+                finding["block"] = finding["thread"] = (0, 0, 0)
+        return data | ({"first_failing": self.first_failing} if self.search else {})
+
+    def __repr__(self) -> str:
+        outcomes = ", ".join(f"{build}: {outcome}" for build, outcome in self.outcome.items())
+        return f"<Report {self.title}: {self.verdict} ({outcomes}; {self.evidence.backend})>"

@@ -1,0 +1,26 @@
+"""The simulator: runs a decoded program's blocks, and says what it saw and what it covered."""
+
+from wrapcheck.sim.coverage import Coverage, Gap
+from wrapcheck.sim.engine import run_blocks
+from wrapcheck.sim.memory import TensorMemory
+from wrapcheck.sim.search import Effort, explore
+from wrapcheck.sim.state import Batch, Event, Simulation, unravel
+from wrapcheck.sim.trace import Trace, follow
+from wrapcheck.sim.values import Group, Value
+
+__all__ = [
+    "Batch",
+    "Coverage",
+    "Effort",
+    "Event",
+    "Gap",
+    "Group",
+    "Simulation",
+    "TensorMemory",
+    "Trace",
+    "Value",
+    "explore",
+    "follow",
+    "run_blocks",
+    "unravel",
+]

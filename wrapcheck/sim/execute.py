@@ -1,0 +1,138 @@
+"""Runs one instruction on the running group. `isa` gives the machine's bits, and `exact` the rest."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from wrapcheck.ptx import isa
+from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOWS, Instruction
+from wrapcheck.sim import access, exact
+from wrapcheck.sim.state import LANES_PER_STEP, Batch
+from wrapcheck.sim.values import UNSIGNED, Lanes, Value, spread
+
+WARP = 32
+_SHADOW_STEPS = 4  # what an exact value adds to the cost of an instruction
+
+
+def execute(batch: Batch, instruction: Instruction) -> None:
+    group, initial, types = batch.group, batch.initial, batch.simulation.program.registers
+    registers = group.registers
+    inputs = [registers.get(name) or initial[name] for name in instruction.sources]
+    results = _EXECUTORS[instruction.kind](batch, instruction, inputs)
+    if results is None:
+        return
+    for name, value in zip(instruction.targets, results, strict=False):
+        size = types[name].itemsize
+        if value.bits.itemsize < size:  # a register may be wider than the instruction's type
+            type_ = instruction.type or (instruction.operation.results[0] if instruction.operation else "b")
+            value = batch.rules.widen(value, size, type_[0] == "s", instruction)
+        if value.shadow:
+            value = batch.rules.name(value, instruction)
+            batch.simulation.steps += _SHADOW_STEPS * (1 + len(value.bits) // LANES_PER_STEP)
+        group.registers[name] = value
+    for observer in batch.observers:
+        observer(instruction, group, inputs)
+
+
+def _fit(batch: Batch, instruction: Instruction, value: Value, type_: str) -> Value:
+    size = isa.width(type_) // 8
+    return batch.rules.narrow(value, size, instruction) if value.bits.itemsize > size > 0 else value
+
+
+def _compute(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value] | None:
+    operation = instruction.operation
+    assert operation
+    if instruction.name == "cvt":
+        inputs = [_fit(batch, instruction, *pair) for pair in zip(inputs, operation.sources, strict=True)]
+    bits = operation.run(*[value.bits for value in inputs])
+    if isinstance(bits, tuple):
+        return [Value(part) for part in bits]
+    result = batch.rules.follow(instruction, inputs, bits)
+    divides = instruction.name in ("div", "rem") and operation.sign
+    if divides and batch.simulation.host and not batch.rules.exact_path and not inputs[1].bits.all():
+        seen = batch.rules.read(inputs[1], operation.sign == "s", instruction)
+        batch.record(instruction, 0, "divisor", "divide_by_zero", seen)
+        batch.kill(inputs[1].bits == 0)
+        return None
+    return [result]
+
+
+def _move(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    return [_fit(batch, instruction, inputs[0], instruction.type)]
+
+
+def _pack(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    parts = np.stack(np.broadcast_arrays(*(value.bits for value in inputs)), axis=1)
+    return [exact.pack(inputs, parts.view(UNSIGNED[isa.width(instruction.type) // 8]).ravel(), instruction)]
+
+
+def _unpack(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    count, bits = len(instruction.targets), np.ascontiguousarray(inputs[0].bits)
+    parts = bits.view(UNSIGNED[bits.itemsize // count]).reshape(-1, count).T
+    return exact.unpack(inputs[0], [part.copy() for part in parts], instruction)
+
+
+def _in_space(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    window, wanted = access.window_of(inputs[0].machine(False)), WINDOWS.get(instruction.space)
+    return [Value(window == wanted if wanted else window >= FIRST_TENSOR_WINDOW)]
+
+
+def _warp_lanes(batch: Batch) -> Lanes:
+    return batch.group.lanes % batch.threads % WARP
+
+
+def _shuffle(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    assert instruction.operation
+    lanes, lane = batch.group.lanes, _warp_lanes(batch)
+    source, in_range = instruction.operation.run(lane, inputs[1].machine(False), inputs[2].machine(False))
+    wanted = lanes - lane + source
+    at = np.searchsorted(lanes, wanted).clip(max=len(lanes) - 1)
+    # CUDA leaves the value of an absent lane undefined; here a lane then keeps its own.
+    present = (lanes[at] == wanted) & (wanted // batch.threads == lanes // batch.threads)
+    return [inputs[0].take(np.where(present, at, np.arange(len(lanes)))), Value(in_range)]
+
+
+def _collective(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    assert instruction.operation
+    lanes, lane = batch.group.lanes, _warp_lanes(batch)
+    bits = instruction.operation.run(lanes - lane, lane, *(spread(v.bits, len(lanes)) for v in inputs))
+    return [Value(part) for part in (bits if isinstance(bits, tuple) else [bits])]
+
+
+def _tally(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    assert instruction.operation
+    starts, _, counts = batch.segments(batch.group.lanes)
+    true = np.add.reduceat(
+        spread(inputs[0].bits, len(batch.group.lanes)).astype(np.uint32), starts, dtype=np.uint32
+    )
+    return [Value(np.repeat(instruction.operation.run(true, counts), counts))]
+
+
+def _trap(batch: Batch, instruction: Instruction, inputs: list[Value]) -> None:
+    claim = access.read_string(batch, int(inputs[0].bits[0])) if inputs else ""
+    batch.record(instruction, 0, None, "assert", detail=claim)
+    batch.kill(np.array([True]))
+
+
+def _unsupported(batch: Batch, instruction: Instruction, inputs: list[Value]) -> None:
+    raise isa.Unsupported(instruction.opcode)
+
+
+_EXECUTORS: dict[str, Callable[[Batch, Instruction, list[Value]], list[Value] | None]] = {
+    "compute": _compute,
+    "move": _move,
+    "pack": _pack,
+    "unpack": _unpack,
+    "in_space": _in_space,
+    "load": access.access,
+    "store": access.access,
+    "atomic": access.access,
+    "print": access.printf,
+    "shuffle": _shuffle,
+    "collective": _collective,
+    "tally": _tally,
+    "start": lambda *_: [],
+    "wait": lambda *_: [],  # the engine has already gathered the block
+    "trap": _trap,
+    "unsupported": _unsupported,
+}

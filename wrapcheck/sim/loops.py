@@ -1,0 +1,169 @@
+"""Watches a running loop, to skip trips in which nothing new can happen and to notice one that never ends."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from wrapcheck.ptx.program import ACCESSES, Instruction, Loop
+from wrapcheck.sim.coverage import Gap
+from wrapcheck.sim.exact import Reading, settle
+from wrapcheck.sim.horizon import NEVER, Horizon, Seen, Trip, among
+from wrapcheck.sim.induction import Facts, analyse
+from wrapcheck.sim.state import LANES_PER_STEP, Batch
+from wrapcheck.sim.values import Group, Lanes, Value
+
+_FIRST_LOOK = 3  # trips before a loop is analysed
+_PATIENCE = 64  # trips before skipping one that data may end or steer
+_LOOK_STEPS = 40  # what working out one jump costs
+_SMALL_LAUNCH = 2**22  # in threads, and in twice the largest tensor's bytes
+# The instructions that a first jump must save. Skipping loses more in some loops than in others.
+_WORTH = 1_000
+_WORTH_IF_SMALL = 20_000  # a small launch, which could be checked in full; or a loop that data may end
+_WORTH_IF_DRIFTS = 150_000  # a running total steers it, so finding nothing would be inconclusive
+
+
+class Watch:
+    def __init__(self, batch: Batch, loop: Loop) -> None:
+        self.batch, self.loop = batch, loop
+        self.code = [i for block in sorted(loop.body, key=lambda block: block.rank) for i in block.steps]
+        self.accesses = [instruction for instruction in self.code if instruction.kind in ACCESSES]
+        self.analysed: tuple[Hashable, Facts] | None = None
+        self.watched: frozenset[Instruction] = frozenset()
+        self.first_look = _FIRST_LOOK
+        self.continuing = False
+        self.history: list[Trip] = []
+        self.seen: Seen = {}
+
+    def begin_trip(self) -> None:
+        if not self.continuing:
+            self.trips, self.next_look, self.jumped = 0, self.first_look, False
+            self.states: set[Hashable] = set()
+            self.forget()
+        self.continuing, self.began = False, self.batch.instructions_run
+
+    def end_trip(self) -> bool:
+        """False if the running group can be shown never to leave."""
+        batch, group = self.batch, self.batch.group
+        self.continuing, self.trips = True, self.trips + 1
+        _, present, counts = batch.segments(group.lanes)
+        batch.work[present] += counts
+        if self.trips < self.first_look:
+            return True
+        facts = self.facts()
+        horizon = self.look(facts, group)
+        if self.repeats(facts, group) or (horizon and horizon.exit_is_out_of_reach()):
+            self.report_hang(facts, group)
+            return False
+        if horizon:
+            self.skip(facts, group, horizon)
+        return True
+
+    def facts(self) -> Facts:
+        """Analysed again whenever more has been learned of which memory the loop touches."""
+        places = tuple(self.batch.places.get(instruction) for instruction in self.accesses)
+        if self.analysed is None or self.analysed[0] != places:
+            facts = analyse(self.loop, self.batch.places)
+            self.analysed = places, facts
+            self.watched = facts.comparisons | facts.arithmetic | facts.accesses
+        return self.analysed[1]
+
+    def look(self, facts: Facts, group: Group) -> Horizon | None:
+        """Notes this trip if it is time to, and gives the horizon once there are three in a row."""
+        patience = _PATIENCE if facts.drifts or facts.data_exit else 0
+        if self.trips < max(self.next_look, patience) or self.batch.simulation.in_place:
+            return None
+        if self.history and not among(self.history[-1].lanes, group.lanes).all():
+            self.forget()
+        if self.observe not in self.batch.observers:
+            self.batch.observers.append(self.observe)
+        self.remember(facts, group)
+        return Horizon(self.batch, facts, self.history) if len(self.history) == 3 else None
+
+    def observe(self, instruction: Instruction, group: Group, inputs: list[Value]) -> None:
+        if instruction in self.watched and instruction not in self.seen:
+            computes = instruction.operator and not instruction.operator.turns
+            values = [group.registers[instruction.targets[0]]] if computes else inputs[:2]
+            self.seen[instruction] = group.lanes, values
+
+    def remember(self, facts: Facts, group: Group) -> None:
+        registers = {name: group.registers[name] for name in facts.linear if name in group.registers}
+        self.history = [*self.history[-2:], Trip(group.lanes, registers, self.seen)]
+        self.seen = {}
+
+    def forget(self) -> None:
+        self.history, self.seen = [], {}
+        if self.observe in self.batch.observers:
+            self.batch.observers.remove(self.observe)
+
+    def repeats(self, facts: Facts, group: Group) -> bool:
+        """Whether all that decides the first lane's branches has been just so before."""
+        if facts.waits or self.batch.rules.exact_path:
+            return False
+        lane, registers = int(group.lanes[0]), group.registers
+        state = [
+            lane,
+            *(int(registers[n].bits[0]) & mask for n, mask in facts.control.items() if n in registers),
+        ]
+        if facts.reads_memory:
+            state += [self.batch.rewrites, hash(self.batch.local.row(lane))]
+        before = len(self.states)
+        self.states.add(tuple(state))
+        return len(self.states) == before
+
+    def report_hang(self, facts: Facts, group: Group) -> None:
+        shadows = [group.registers[name].shadow for name in sorted(facts.control) if name in group.registers]
+        blames = (shadow.left_both for shadow in shadows if shadow and shadow.left_both[0])
+        seen = next((Reading(blame * 0, blame * 0, blame) for blame in blames), None)
+        code = self.code or self.batch.simulation.program.instructions
+        self.batch.record(next((i for i in code if i.kind == "branch"), code[0]), 0, None, "hang", seen)
+
+    def skip(self, facts: Facts, group: Group, horizon: Horizon) -> None:
+        batch, lanes = self.batch, group.lanes
+        batch.simulation.steps += _LOOK_STEPS * (1 + len(lanes) // LANES_PER_STEP)
+        (strides, steady), flip, wrap = horizon.strides(), horizon.to_flip(), horizon.to_wrap()
+        # With no flip ahead, only a wrap can change the loop's course; if data can end it, that is a guess.
+        wraps_count = bool(facts.compared) and not (facts.drifts or facts.data_exit)
+        bounded = (flip < NEVER) | ((wrap < NEVER) & wraps_count)
+        ahead = int(np.where(bounded, flip, 0).max())
+        if ahead * (batch.instructions_run - self.began) <= self.worth(facts) or not (steady & bounded).any():
+            self.next_look = self.trips + max(ahead if steady.any() else 0, self.trips // 2) + 1
+            self.first_look = max(self.first_look, min(self.next_look, _PATIENCE))
+            self.forget()
+            return
+        safe = np.minimum.reduce([flip, wrap, horizon.to_probe_or_end()]) * (steady & bounded)
+        jump = np.maximum(safe - (safe + 3) // 4 if facts.curved else safe - 1, 0)
+        starts, present, counts = batch.segments(lanes)
+        if facts.together:
+            jump = np.repeat(np.minimum.reduceat(jump, starts), counts)
+        if jump.any():
+            batch.work[present] += np.add.reduceat(jump, starts)
+            if horizon.may_miss_a_probe():
+                batch.gaps |= Gap.PROBES
+            self.advance(facts, group, strides, jump[:1] if (jump == jump[0]).all() else jump)
+
+    def worth(self, facts: Facts) -> int:
+        if self.jumped:
+            return 0
+        small = self.batch.simulation.largest_index <= _SMALL_LAUNCH
+        return _WORTH_IF_DRIFTS if facts.drifts else _WORTH_IF_SMALL if facts.data_exit or small else _WORTH
+
+    def advance(
+        self, facts: Facts, group: Group, strides: dict[str, tuple[Lanes, Lanes]], jump: Lanes
+    ) -> None:
+        batch = self.batch
+        for name, (bits, exact) in strides.items():
+            old = group.registers[name]
+            moved = old.bits + jump.astype(bits.dtype) * bits
+            group.registers[name] = Value(moved, None, old.noise)
+            if old.shadow:
+                group.registers[name] = settle(moved, old.exact + jump * exact, 0, [old.shadow], old.noise)
+        batch.gaps |= Gap.TRIPS
+        if facts.stale or facts.data_exit or len(strides) < len(self.history[-1].registers):
+            batch.gaps |= Gap.VALUES
+        if facts.drifts:
+            batch.gaps |= Gap.TOTALS
+        batch.holed |= facts.stored
+        if batch.on_skip:
+            batch.on_skip(group, jump)
+        self.jumped, self.first_look, self.history = True, 1, []
+        self.remember(facts, group)

@@ -1,0 +1,288 @@
+"""What a simulation holds: across all its blocks (`Simulation`), and for those now running (`Batch`)."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Literal
+
+import numpy as np
+
+from wrapcheck.binding import Argument, Cell
+from wrapcheck.launch import Dim3, Launch, Tensor
+from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Program
+from wrapcheck.report import Sink, Site
+from wrapcheck.sim.coverage import Coverage, Gap
+from wrapcheck.sim.exact import Excuses, Reading, Rules, settle
+from wrapcheck.sim.memory import Region, Scratch, TensorMemory
+from wrapcheck.sim.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread
+
+# One step is an add on up to LANES_PER_STEP lanes. The limit is a count, so that every machine
+# gives the same verdict; it is some ten seconds of work.
+MAX_STEPS = 1_000_000
+LANES_PER_STEP = 2048
+_TABLE = 2**18
+Fault = Literal["out_of_bounds", "misaligned", "hang", "divide_by_zero", "assert"]
+Observer = Callable[[Instruction, Group, list[Value]], None]  # called after an instruction, with its inputs
+
+
+@dataclass(frozen=True)
+class Event:
+    """The first time that a wrapped value reached a sink, or that a thread faulted."""
+
+    instruction: Instruction
+    block: int
+    thread: int
+    origin: int = 0  # 0: no wrap is behind it
+    sink: Sink | None = None
+    fault: Fault | None = None
+    exact: int | None = None  # at the sink; elements for an address
+    machine: int | None = None
+    tensor: str | None = None
+    detail: str = ""
+
+
+class Simulation:
+    """One build of one launch. Blocks are run in batches, and what they did adds up here.
+
+    `host`: the code stands for host code, so a division by zero kills it. `in_place`: every trip runs, with
+    no limit, on the caller's own arrays. `exact_path`: branches go as they would if nothing wrapped.
+    `scouting`: only each block's first thread runs, so what it finds is only a lead. `probes`: elements whose
+    trip is never skipped.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        launch: Launch,
+        arguments: Sequence[Argument],
+        *,
+        host: bool = False,
+        in_place: bool = False,
+        exact_path: bool = False,
+        scouting: bool = False,
+        probes: Mapping[str, Sequence[int]] | None = None,
+    ) -> None:
+        self.program, self.launch, self.arguments = program, launch, arguments
+        self.host, self.in_place, self.exact_path, self.scouting = host, in_place, exact_path, scouting
+        self.outputs = probes or {}
+        self.regions: dict[int, TensorMemory] = {}
+        for window, symbol in enumerate(program.symbols, FIRST_TENSOR_WINDOW):
+            self.regions[window] = TensorMemory.of_symbol(symbol, window << WINDOW_BITS)
+        self.tensors: dict[str, TensorMemory] = {}
+        for window, (name, tensor) in enumerate(
+            launch.tensors.items(), FIRST_TENSOR_WINDOW + len(self.regions)
+        ):
+            self.regions[window] = self.tensors[name] = TensorMemory(
+                name, tensor, window << WINDOW_BITS, in_place
+            )
+        for memory in self.tensors.values() if not (host or in_place or probes) else ():
+            memory.unread |= _largest_entry(memory.tensor)
+        self.probes = {name: [*m.unread, *self.outputs.get(name, ())] for name, m in self.tensors.items()}
+        largest = max((tensor.nbytes for tensor in launch.tensors.values()), default=0)
+        self.largest_index = (
+            2**63 - 1 if host else min(max(2 * largest, launch.blocks * launch.threads), 2**62)
+        )
+        self.argument_sites: dict[int, Site] = {}  # origins before the first instruction
+        self.argument_values: dict[int, tuple[int, int]] = {}  # exact and machine
+        self.parameters = Scratch("the parameters", 1, program.sizes["param"])
+        for argument, start in zip(arguments, program.parameter_offsets, strict=True):
+            for cell in argument.cells:
+                self.parameters.store(NO_ORIGIN, np.array([start + cell.offset]), self._value(argument, cell))
+        self.excuses = Excuses()
+        self.signs: dict[int, bool] = {}
+        self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
+        self.ran: set[int] = set()  # the blocks
+        self.work: dict[int, int] = {}  # a score for each, which steers the search
+        self.steps = 0
+        self.printed: list[str] = []
+        self._gaps = Gap.NONE
+        self._gave_up: str | None = None
+
+    def _value(self, argument: Argument, cell: Cell) -> Value:
+        if cell.tensor is not None:
+            return Value.of(self.tensors[cell.tensor].start, 8)
+        value, parameter = Value.of(cell.bits, cell.size), argument.parameter
+        if cell.exact is None:
+            return value
+        origin = len(self.program.instructions) + len(self.argument_sites) + 1
+        first = self.program.instructions[0]
+        declared = parameter.site or Site(first.file, first.line, "narrowing", 8 * cell.size, parameter.name)
+        self.argument_sites[origin] = cell.origin or declared
+        unsigned = parameter.dtype is not None and parameter.dtype.kind == "u"
+        self.argument_values[origin] = cell.exact, cell.bits if unsigned else int(value.exact[0])
+        value = settle(value.bits, Value.of(cell.exact, 8).exact, origin, [])
+        if unsigned and value.shadow:
+            value.shadow = Shadow(value.shadow.exact, value.shadow.left_both, value.shadow.left_both)
+        return value
+
+    def again(self, *, exact_path: bool = False, scouting: bool = False) -> "Simulation":
+        """The same launch, with nothing run yet."""
+        return Simulation(
+            self.program,
+            self.launch,
+            self.arguments,
+            host=self.host,
+            exact_path=exact_path,
+            scouting=scouting,
+            probes=self.outputs,
+        )
+
+    def site(self, origin: int) -> Site:
+        if origin in self.argument_sites:
+            return self.argument_sites[origin]
+        instruction = self.program.instructions[origin - 1]
+        computes = instruction.operator and instruction.operator.overflows
+        return Site(instruction.file, instruction.line, "overflow" if computes else "narrowing")
+
+    @property
+    def fault(self) -> Event | None:
+        return next((event for event in self.events.values() if event.fault), None)
+
+    @property
+    def coverage(self) -> Coverage:
+        """Of the batches that have run so far."""
+        faulted, unsupported = self.fault is not None, self.program.unsupported
+        return Coverage(len(self.ran), self.launch.blocks, self._gaps, faulted, self._gave_up, unsupported)
+
+    def finish(self, batch: "Batch", gave_up: str | None) -> None:
+        """Takes in what a batch did. `gave_up` says why it ended early."""
+        self._gaps, self._gave_up = self._gaps | batch.gaps, gave_up or self._gave_up
+        if self.scouting:
+            return
+        self.ran.update(batch.blocks)
+        self.work |= zip(batch.blocks, batch.work.tolist(), strict=True)
+        for region, highest in batch.highest.items():
+            pairs = zip(batch.blocks, highest.tolist(), strict=True)
+            region.footprint.highest |= {block: index for block, index in pairs if index >= 0}
+
+    def bugs(self) -> list[Event]:
+        """The events that count, in order. A value that was passed in too large is never excused."""
+
+        def excused(event: Event) -> bool:
+            if event.fault or event.sink is None or event.origin in self.argument_sites:
+                return False
+            return self.excuses.cover(event.origin, event.sink, self.site(event.origin).kind == "narrowing")
+
+        return [event for event in self.events.values() if not excused(event)]
+
+
+def _largest_entry(tensor: Tensor) -> set[int]:
+    """Where a table of indices has its largest, near either end. That entry overflows first, if any does."""
+    if tensor.dtype.kind not in "iu" or tensor.dtype.itemsize < 2 or tensor.period == 1 or tensor.size < 2:
+        return set()
+    index = np.arange(min(tensor.size, _TABLE))
+    index[len(index) // 2 :] += tensor.size - len(index)
+    return {int(index[tensor.at(index).argmax()])}
+
+
+@lru_cache(maxsize=32)
+def _initial(program: Program) -> dict[str, Value]:
+    """The literals, and what a register holds until it is set."""
+    zeros = {dtype: Value(np.zeros(1, dtype)) for dtype in set(program.registers.values())}
+    unset = {name: zeros[dtype] for name, dtype in program.registers.items()}
+    return unset | {name: Value(bits) for name, bits in program.constants.items()}
+
+
+def unravel(index: Any, sizes: Dim3) -> tuple[Any, Any, Any]:
+    """The x, y and z of a flat index, or of an array of them."""
+    return index % sizes[0], index // sizes[0] % sizes[1], index // (sizes[0] * sizes[1])
+
+
+class Batch:
+    """Whole blocks running side by side. Lane k is thread `k % threads` of `blocks[k // threads]`."""
+
+    def __init__(
+        self, simulation: Simulation, blocks: Sequence[int], execute: Callable[["Batch", Instruction], None]
+    ) -> None:
+        self.execute = execute  # an access whose lanes must part runs itself again
+        self.simulation, self.blocks = simulation, blocks
+        self.threads = 1 if simulation.scouting else simulation.launch.threads
+        program, count = simulation.program, len(blocks) * self.threads
+        self.initial = _initial(program)
+        self.rules = Rules(program, simulation.largest_index, simulation.excuses, self)
+        self.rules.signs, self.rules.exact_path = simulation.signs, simulation.exact_path
+        self.local = Scratch("local memory", count, program.sizes["local"])
+        self.shared = Scratch(
+            "shared memory", len(blocks), program.sizes["shared"] + simulation.launch.shared
+        )
+        spaces = {"param": simulation.parameters, "local": self.local, "shared": self.shared}
+        self.regions: dict[int, Region] = {WINDOWS[name]: space for name, space in spaces.items()}
+        self.regions |= simulation.regions
+        self.group = Group(np.arange(count), {})  # the one that is running
+        self.diverged = np.zeros(count, bool)  # has taken a branch that exact values would not have
+        self.alive = np.full(len(blocks), self.threads)  # 0 for a block that faulted
+        self.work = np.zeros(len(blocks), np.int64)
+        self.gaps = Gap.NONE
+        self.observers: list[Observer] = []
+        self.on_skip: Callable[[Group, Lanes], None] | None = None
+        # For each access: its region, and its offset if that has always been the same.
+        self.places: dict[Instruction, tuple[Region, int | None]] = {}
+        self.visits: dict[Instruction, int] = {}
+        self.highest: dict[TensorMemory, Lanes] = {}
+        self.holed: set[Region] = set()  # a skipped trip would have stored here
+        self.instructions_run = 0
+        self.rewrites = 0  # stores to memory that a thread may read again
+        self._segments: tuple[Lanes, tuple[Lanes, Lanes, Lanes]] = (
+            NO_ORIGIN,
+            (NO_ORIGIN, NO_ORIGIN, NO_ORIGIN),
+        )
+
+    def segments(self, lanes: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+        """For each block among these lanes: where they start, its place in `blocks`, and their number."""
+        if self._segments[0] is not lanes:
+            edges = np.searchsorted(lanes, np.arange(len(self.blocks) + 1) * self.threads)
+            counts = np.diff(edges)
+            present = np.flatnonzero(counts)
+            self._segments = lanes, (edges[present], present, counts[present])
+        return self._segments[1]
+
+    def difference(self, instruction: Instruction, sink: Sink, mask: Lanes, seen: Reading) -> None:
+        if not mask.any():
+            return
+        assert seen.blame is not None
+        lanes = self.group.lanes
+        mask, blame = spread(mask, len(lanes)), spread(seen.blame, len(lanes))
+        if sink == "comparison":
+            self.diverged[lanes[mask]] = True
+        while mask.any():
+            at = int(mask.argmax())
+            self.record(instruction, at, sink, None, seen)
+            mask = mask & (blame != blame[at])
+
+    def leans(self, order: Lanes) -> None:
+        """Counts as work, so that the search bisects to where the order changes: there the answers differ."""
+        starts, present, _ = self.segments(self.group.lanes)
+        self.work[present] += np.add.reduceat(spread(order, len(self.group.lanes)) + 2, starts)
+
+    def record(
+        self,
+        instruction: Instruction,
+        at: int,
+        sink: Sink | None,
+        fault: Fault | None,
+        seen: Reading | None = None,
+        detail: str = "",
+    ) -> None:
+        """Notes what happened to the running group's lane number `at`."""
+        machine, exact, origin = (
+            None if part is None else int(part[at % len(part)])
+            for part in (seen[:3] if seen else (None,) * 3)
+        )
+        key, tensor = (origin or 0, instruction.id, fault), None
+        if key in self.simulation.events:
+            return
+        if sink in ("address", "store") and instruction in self.places:
+            region = self.places[instruction][0]
+            unit = region.itemsize if isinstance(region, TensorMemory) and sink == "address" else 1
+            tensor, machine, exact = region.name, (machine or 0) // unit, (exact or 0) // unit
+        block, thread = divmod(int(self.group.lanes[at]), self.threads)
+        self.simulation.events[key] = Event(
+            instruction, self.blocks[block], thread, origin or 0, sink, fault, exact, machine, tensor, detail
+        )
+
+    def kill(self, mask: Lanes) -> None:
+        """Ends the blocks of these lanes. The others run on, so that a report can show what they did."""
+        group = self.group
+        self.alive[group.lanes[spread(mask, len(group.lanes))] // self.threads] = 0
+        rest = group.part(self.alive[group.lanes // self.threads] > 0)
+        group.lanes, group.registers = rest.lanes, rest.registers

@@ -1,0 +1,213 @@
+"""What a Report says, in plain sentences. The terminal and the notebook share them, so they are ASCII."""
+
+from collections.abc import Mapping
+
+from wrapcheck.report import Answer, Build, Evidence, Finding, Outcome, Report, Variable
+
+OUTCOMES: dict[Outcome, str] = {
+    "ok": "ok",
+    "wrong": "silently wrong",
+    "out_of_bounds": "out of bounds",
+    "launch_failed": "launch failed",
+    "rejected": "rejected by a guard",
+    "crash": "crash",
+    "hang": "hang",
+    "unknown": "unknown",
+}
+SIMULATED_CAUSE = "The GPU gave the outcome. The line and its cause come from the simulator."
+_HARM = {
+    "address": "used as an address",
+    "comparison": "compared",
+    "float": "turned into a float",
+    "divisor": "used as a divisor",
+    "store": "stored",
+    "handed_on": "handed on",
+}
+_CAUSE = {
+    "overflow": "overflows {bits} bits",
+    "narrowing": "is cut to {bits} bits",
+    "out_of_bounds": "stray access",
+    "misaligned": "misaligned access",
+    "launch": "refused launch",
+    "hang": "endless loop",
+    "divide_by_zero": "division by zero",
+    "assert": "failed assertion",
+    "unwritten": "output never written",
+    "wrong_value": "wrong value",
+}
+
+
+def number(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else str(value)
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def memory(size: int) -> str:
+    units = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")
+    power = min(max(size.bit_length() - 1, 0) // 10, len(units) - 1)
+    return f"{size / 1024**power:,.1f} {units[power]}" if power else count(size, "byte")
+
+
+def cause(finding: Finding) -> str:
+    """A finding in a few words."""
+    phrase = _CAUSE[finding.kind].format(bits=finding.bits)
+    if finding.kind in ("overflow", "narrowing"):
+        return f"{finding.variable or 'a value'} {phrase}"
+    return phrase
+
+
+def headline(report: Report) -> str:
+    """What happened, in one sentence."""
+    if report.findings:
+        return report.findings[0].message or f"Found: {cause(report.findings[0])}."
+    if report.verdict != "clean" or "rejected" in report.outcome.values():
+        return ""  # the outcome and the message say it
+    return "Nothing went wrong in this run."
+
+
+def marks(report: Report, finding: Finding) -> dict[str, dict[int, str]]:
+    """By file and line, what to write under the line where it went wrong and the line where that did harm."""
+    main = next(iter(report.sources), "")
+    found: dict[str, dict[int, str]] = {}
+    places = [(finding.file, finding.line, cause(finding))]
+    if finding.sink and finding.exact is not None:
+        harm = f"the wrong value is {_HARM[finding.sink]}"
+        places.append((finding.use_file or finding.file, finding.use_line, harm))
+    for file, line, label in places:
+        if line and line <= report.sources.get(file or main, "").count("\n") + 1 and report.sources:
+            lines = found.setdefault(file or main, {})
+            lines[line] = f"{lines[line]}, and {label}" if line in lines else label
+    return {file: lines for file, lines in found.items() if file in report.sources}
+
+
+def place(finding: Finding) -> str:
+    """The line, the thread and the element, as far as they are known."""
+    parts = [f"{finding.file or 'the source'}, line {finding.line}"] if finding.line else []
+    if finding.block is not None:
+        parts.append(f"block {tuple(finding.block)}")
+    if finding.thread is not None:
+        parts.append(f"thread {tuple(finding.thread)}")
+    if finding.tensor:
+        parts.append(finding.tensor + ("" if finding.index is None else f"[{finding.index:,}]"))
+    return "; ".join(parts)
+
+
+def outcomes(report: Report) -> list[tuple[str, str]]:
+    """Each build, or both at once where they agree, and what it does."""
+    said = {
+        build: f"{OUTCOMES[outcome]}. {_meaning(outcome, report.evidence)}"
+        for build, outcome in report.outcome.items()
+    }
+    if len(said) > 1 and len(set(said.values())) == 1:
+        return [("Both builds", said["debug"])]
+    if report.verdict == "bug" and report.outcome.get("optimized") == "ok":
+        said["optimized"] = "ok. The optimizer hides the bug here; another target or compiler may not."
+    return [("Debug build (-G)" if build == "debug" else "Optimized build", said[build]) for build in said]
+
+
+def _meaning(outcome: Outcome, evidence: Evidence) -> str:
+    simulated = evidence.backend == "sim"
+    if outcome == "wrong" and evidence.host_only:
+        return "The host code carries on with a wrong number, and raises no error."
+    if outcome == "wrong" and simulated and not evidence.reference:
+        return "It raises no error, but it uses a value that differs from the exact one."
+    if outcome == "launch_failed" and evidence.host_only:
+        return "A later check refuses a number that had already gone wrong."
+    if outcome == "out_of_bounds" and simulated:
+        return "It reaches outside a tensor, which faults or silently hits whatever lies there."
+    return {
+        "ok": "It runs to the end, and nothing that was checked is wrong.",
+        "wrong": "It ends with no error, and the result is wrong.",
+        "out_of_bounds": "It reaches outside a tensor.",
+        "launch_failed": "The launch is refused, so the kernel never runs.",
+        "rejected": "The code refuses this size with an error, before any harm is done.",
+        "crash": "The program is stopped.",
+        "hang": "It never ends.",
+        "unknown": "This run cannot tell whether the result is right.",
+    }[outcome]
+
+
+def both(outcome: Mapping[Build, Outcome]) -> str:
+    if len(set(outcome.values())) == 1:
+        return OUTCOMES[next(iter(outcome.values()))]
+    return ", ".join(f"{OUTCOMES[result]} ({build})" for build, result in outcome.items())
+
+
+def answer(result: Answer) -> str:
+    if result.value is None:
+        return f"the run ended before it set {result.name}; the right answer is {number(result.expected)}."
+    if result.value == result.expected:
+        return f"{result.name} is {number(result.value)}, which is right."
+    return f"{result.name} is {number(result.value)}; the right answer is {number(result.expected)}."
+
+
+def exact(variable: Variable) -> str:
+    return number(variable.value if variable.exact is None else variable.exact)
+
+
+def origin(evidence: Evidence) -> str:
+    """How a result was got, in a few words."""
+    if evidence.backend != "sim":
+        return f"{'measured' if evidence.backend == 'gpu' else 'recorded'} on {evidence.device or 'a GPU'}"
+    if evidence.host_only:
+        return "simulated, host code only"
+    if not evidence.blocks_run:
+        return "simulated, no block ran"
+    return f"simulated, {evidence.blocks_run:,} of {count(evidence.blocks_total, 'block')}"
+
+
+def simulated_cause(report: Report) -> bool:
+    """Whether a GPU's report blames a line, which no GPU can do."""
+    return report.evidence.backend != "sim" and any(finding.line for finding in report.findings)
+
+
+def method(report: Report) -> str:
+    """How a result was got, in full, and how far it can be trusted."""
+    evidence = report.evidence
+    tools = [("target", evidence.arch), ("NVRTC", evidence.nvrtc), ("CUDA", evidence.cuda)]
+    versions = ", ".join(f"{name} {value}" for name, value in tools if value)
+    how = origin(evidence)
+    said = [how[0].upper() + how[1:] + (f" ({versions})." if versions else ".")]
+    if evidence.host_only or any(step.host for step in report.trace):
+        said.append("Host code is simulated as written; a host compiler may differ.")
+    if evidence.trips_skipped:
+        said.append("Some trips of a long loop were skipped.")
+    if not evidence.host_only and evidence.blocks_run:
+        compared = "Values were compared with a reference."
+        said.append(compared if evidence.reference else "There is no reference to compare values with.")
+    if simulated_cause(report):
+        said.append(SIMULATED_CAUSE)
+    if evidence.simulated:
+        agrees = "agrees" if dict(evidence.simulated) == dict(report.outcome) else "says"
+        said.append(f"For this target the simulator {agrees}: {both(evidence.simulated)}.")
+    if evidence.sanitizer:
+        said.append(f"compute-sanitizer: {evidence.sanitizer.rstrip('.')}.")
+    if report.verdict == "clean" and evidence.backend == "sim" and evidence.blocks_run:
+        if evidence.blocks_run < evidence.blocks_total or evidence.trips_skipped:
+            said.append("Sampling is evidence, not proof.")
+        elif not evidence.host_only:
+            said.append("Every block ran.")
+    return " ".join(said)
+
+
+def reach(report: Report) -> str:
+    """How far into each tensor a clean run got."""
+    if report.verdict != "clean" or not report.evidence.blocks_run:
+        return ""
+    groups: dict[str, list[str]] = {}
+    for tensor in report.tensors:
+        if tensor.complete:
+            how = "every element checked"
+        elif tensor.reach is None:
+            how = "not touched" if report.evidence.backend == "sim" else ""
+        elif tensor.reach == tensor.size - 1:
+            how = "to the last element"
+        else:
+            how = f"to element {tensor.reach:,} of {tensor.size:,}"
+        groups.setdefault(how, []).append(tensor.name)
+    return "; ".join(f"{', '.join(names)}: {how}" for how, names in groups.items() if how)
