@@ -11,13 +11,16 @@ from pathlib import Path
 from typing import Any
 
 from wrapcheck import cache as store
+from wrapcheck.compile import integers
 from wrapcheck.compile.compiled import Compiled, Ptx
 from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.source import Kernel
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
+from wrapcheck.ptx.parse import file_name
 from wrapcheck.report import BUILDS, Build
 
 DEFAULT_ARCH = "compute_75"
+PRE_INCLUDE = f"--pre-include={integers.NAME}"
 STAND_INS = Path(__file__).with_name("include")  # the standard headers that NVRTC lacks
 _MAKE_PTX = (
     "NVRTC takes device code only, with CUDA's own headers. If the file has host code or a framework's "
@@ -67,6 +70,7 @@ def fingerprint() -> str:
     """Changes with whatever, beyond a kernel's own text and flags, shapes its PTX."""
     _library()
     stand_ins = b"".join(path.read_bytes() for path in sorted(STAND_INS.iterdir()))
+    stand_ins += Path(integers.__file__).read_bytes()
     return f"{version()}-{hashlib.sha256(stand_ins).hexdigest()[:8]}"
 
 
@@ -85,14 +89,14 @@ def include_dirs() -> tuple[Path, ...]:
 def compile_source(kernel: Kernel, flags: list[str]) -> tuple[str, str]:
     """The symbol of the kernel's name, if it has one, and the PTX."""
     nvrtc, expression = _library(), kernel.name
-    names = [name.encode() for name, _ in kernel.headers]
-    texts = [text.encode() for _, text in kernel.headers]
+    headers = {integers.NAME: integers.header(kernel), **dict(kernel.headers)}
+    names, texts = [name.encode() for name in headers], [text.encode() for text in headers.values()]
     source = kernel.source.encode(errors="replace")
     _, program = nvrtc.nvrtcCreateProgram(source, kernel.file.encode(), len(names), texts, names)
     try:
         if expression:
             nvrtc.nvrtcAddNameExpression(program, expression.encode())
-        words = [*flags, *(f"-I{folder}" for folder in include_dirs())]
+        words = [*flags, PRE_INCLUDE, *(f"-I{folder}" for folder in include_dirs())]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(words), [word.encode() for word in words])
         if status:
             log = _fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
@@ -144,7 +148,7 @@ def _without_paths(text: str, kernel: Kernel) -> str:
     """Removes this machine's folders: in file names, and as the decimal bytes of DWARF's working folder."""
 
     def short(match: re.Match[str]) -> str:
-        path = match[2].replace("\\\\", "/").replace("\\", "/")
+        path = file_name(match[2]).replace("\\", "/")
         own = [name for name in kernel.texts if f"/{path}".endswith(f"/{name}")]
         is_system = any(path.startswith(folder.as_posix()) for folder in include_dirs())
         name = max(own, key=len) if own and not is_system else f"<{path.rpartition('/')[2]}>"

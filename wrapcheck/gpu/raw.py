@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck import cache
-from wrapcheck.compile import Kernel, compile_kernel, nvrtc
+from wrapcheck.compile import Kernel, compile_kernel, integers, nvrtc
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.files import write_whole
 from wrapcheck.gpu.card import call, device, require
@@ -37,11 +37,11 @@ def raw_kernel(kernel: Kernel, debug: bool = False) -> Any:
         path = _folder({"kernel.ptx": kernel.source}) / "kernel.ptx"
         return cupy.RawModule(path=str(path)).get_function(entry)
     code, headers = _contained(kernel)
-    folders = [_folder(headers), nvrtc.STAND_INS]
+    folders = [_folder({integers.NAME: integers.header(kernel), **headers}), nvrtc.STAND_INS]
     if nvrtc.version() == "{}.{}".format(*cupy.cuda.nvrtc.getVersion()):  # else CuPy's own CUDA headers
         folders += nvrtc.include_dirs()[1:]
     own = [flag for flag in nvrtc.options(kernel, build) if not flag.startswith("-ftz")]  # CuPy adds that one
-    flags = (*own, *(f"-I{folder}" for folder in folders))
+    flags = (*own, nvrtc.PRE_INCLUDE, *(f"-I{folder}" for folder in folders))
     # An anonymous namespace's symbol depends on the file's name, which CuPy chooses.
     if "<" not in (kernel.name or "") and "_GLOBAL__N" not in entry:
         return cupy.RawKernel(code, entry, flags)

@@ -80,7 +80,7 @@ def parse(text: str) -> Module:
     code, debug = (text, "") if start < 0 else (text[:start], text[start:])
     code = _COMMENT.sub(lambda m: m[1] or "\n" * m[0].count("\n"), code)
     listed = re.findall(r'\.file\s+(\d+)\s+"([^"]*)"', text)
-    files = {int(number): name for number, name in listed if not _LIBRARY_FILE.search(name)}
+    files = {int(number): file_name(name) for number, name in listed if not _LIBRARY_FILE.search(name)}
     sections: dict[str, str] = {}
     for name, content in _SECTION.findall(debug):
         sections[name] = sections.get(name, "") + content
@@ -97,6 +97,14 @@ def parse(text: str) -> Module:
             module.functions[function.name] = function
     module.variables |= {d.name: d for d in _declarations(code[at:])}
     return module
+
+
+def file_name(quoted: str) -> str:
+    """What stands between the quotes of a `.file`: a C string, with each byte outside ASCII in octal."""
+    escapes = re.compile(rb"\\([0-3][0-7][0-7]|\\)")
+    return escapes.sub(lambda m: m[1] if m[1] == b"\\" else bytes([int(m[1], 8)]), quoted.encode()).decode(
+        errors="replace"
+    )
 
 
 def _declarations(text: str) -> list[Declaration]:

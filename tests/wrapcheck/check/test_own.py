@@ -164,3 +164,18 @@ def test_an_endless_loop_ends(body, monkeypatch):
     monkeypatch.setattr(engine, "MAX_STEPS", 50_000)
     report = check_kernel(kernel(body), SMALL)
     assert (report.verdict, report.outcome["debug"]) in [("bug", "hang"), ("inconclusive", "unknown")]
+
+
+@pytest.mark.parametrize("name", ["内核.cu", "größe 2.cu", "a'b (1).cu"])
+def test_a_file_s_name_does_not_move_its_lines(tmp_path, name):
+    (tmp_path / "头.cuh").write_text(f"\n{BUGGY}", encoding="utf-8")
+    for text, place in ((BUGGY, (name, 2)), ('#include "头.cuh"', ("头.cuh", 3))):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        finding = check_kernel(tmp_path / name, LAUNCH).findings[0]
+        assert (finding.file, finding.line, finding.variable) == (*place, "i")
+
+
+def test_ptx_from_nvcc_may_spell_a_file_s_name_in_octal():
+    text = labkit.ptx(BUGGY, debug=True).replace('"kernel.cu"', r'"\345\206\205.cu"')
+    finding = check_kernel(text, LAUNCH).findings[0]
+    assert (finding.file, finding.line) == ("内.cu", 2)
