@@ -7,7 +7,7 @@ from .check.launcher import kernel_of
 from .check.run import combine, ends_the_run, run_steps, target
 from .check.simulate import Simulated, simulate_step
 from .check.step import Slot, Step
-from .compile import Kernel, compile_kernel, nvrtc
+from .compile import Kernel, clang, compile_kernel, nvrtc
 from .compile.source import tokens
 from .errors import CompileError, LabkitError, Unavailable
 from .expressions import assignments, parse_shape, whole
@@ -75,6 +75,7 @@ __all__ = [
     "assignments",
     "cache_folder",
     "check_kernel",
+    "clang",
     "close_to",
     "combine",
     "compile_kernel",

@@ -6,7 +6,7 @@ class LabkitError(ValueError):
 
 
 class CompileError(LabkitError):
-    """NVRTC refused the source."""
+    """The compiler refused the source."""
 
 
 class TooLarge(LabkitError):
@@ -14,4 +14,4 @@ class TooLarge(LabkitError):
 
 
 class Unavailable(LabkitError):
-    """The request needs something that is missing here: a GPU, its memory, NVRTC or a recording."""
+    """The request needs something that is missing here: a GPU, its memory, a compiler or a recording."""

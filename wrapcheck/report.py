@@ -56,6 +56,7 @@ class Finding:
     tensor: str | None = None  # the tensor accessed or checked
     index: int | None = None  # the element of it that the machine touched, or that is wrong
     message: str = ""  # one plain sentence
+    undefined: bool = False  # signed overflow that is a bug for that alone: no build need have gone wrong
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,7 @@ class Evidence:
     cuda: str | None = None
     simulated: Mapping[Build, Outcome] | None = None  # for gpu and recorded: the simulator on that target
     sanitizer: str | None = None  # compute-sanitizer's verdict, where one was recorded
+    clang: str = ""  # its release, if clang made the PTX; `nvrtc` is then empty
 
 
 @dataclass(frozen=True)
@@ -163,6 +165,7 @@ class Report:
     answer: Answer | None = None
     printed: str = ""  # the kernel's printf output, from the blocks that ran
     search: SizeSearch | None = None
+    cautions: tuple[str, ...] = ()  # what qualifies the verdict, and is shown beside it
 
     @property
     def first_failing(self) -> int | None:

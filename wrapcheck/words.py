@@ -15,7 +15,7 @@ OUTCOMES: dict[Outcome, str] = {
     "unknown": "unknown",
 }
 SIMULATED_CAUSE = "The GPU gave the outcome. The line and its cause come from the simulator."
-_HARM = {
+HARM = {
     "address": "used as an address",
     "comparison": "compared",
     "float": "turned into a float",
@@ -76,7 +76,7 @@ def marks(report: Report, finding: Finding) -> dict[str, dict[int, str]]:
     found: dict[str, dict[int, str]] = {}
     places = [(finding.file, finding.line, cause(finding))]
     if finding.sink and finding.exact is not None:
-        harm = f"the wrong value is {_HARM[finding.sink]}"
+        harm = f"the {'undefined' if finding.undefined else 'wrong'} value is {HARM[finding.sink]}"
         places.append((finding.use_file or finding.file, finding.use_line, harm))
     for file, line, label in places:
         if line and line <= report.sources.get(file or main, "").count("\n") + 1 and report.sources:
@@ -169,7 +169,8 @@ def simulated_cause(report: Report) -> bool:
 def method(report: Report) -> str:
     """How a result was got, in full, and how far it can be trusted."""
     evidence = report.evidence
-    tools = [("target", evidence.arch), ("NVRTC", evidence.nvrtc), ("CUDA", evidence.cuda)]
+    tools = [("target", evidence.arch), ("NVRTC", evidence.nvrtc), ("clang", evidence.clang)]
+    tools += [("CUDA", evidence.cuda)]
     versions = ", ".join(f"{name} {value}" for name, value in tools if value)
     how = origin(evidence)
     said = [how[0].upper() + how[1:] + (f" ({versions})." if versions else ".")]

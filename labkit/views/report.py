@@ -31,6 +31,7 @@ def _sections(report: Report) -> Iterator[list[View]]:
     story = []
     if headline := words.headline(report):
         story.append(View(para(f'<span style="font-size:1.1em">{prose(headline)}</span>'), _wrap(headline)))
+    story += [_fact("Caution", caution) for caution in report.cautions]
     story += [_fact(build, outcome) for build, outcome in words.outcomes(report)]
     if report.answer:
         story.append(_fact("Answer", words.answer(report.answer)))

@@ -29,6 +29,11 @@ def judge(subject: Subject, planned: Planned | None, quick: bool) -> Judgement:
         events = findings.launcher_events(planned, GRID_SLOTS if first.outcome != "ok" else ()) + events
     outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, first.outcome if subject.host else "unknown")
     outcome[subject.compiled.builds[0]], notes, bad = first.outcome, first.notes(), first.comparison.bad
+    if subject.builds and subject.compiled.ptx().clang:
+        notes.append(
+            "NVRTC is not here, so clang compiled this. Only NVIDIA's compiler can say what the optimized "
+            "build does, so that outcome is unknown."
+        )
     if len(subject.builds) == 2 and not quick and (events or first.coverage.gave_up is None):
         second = SimulatedBuild(subject, first)
         outcome["optimized"] = second.outcome

@@ -40,6 +40,7 @@ def _blank(subject: Subject, planned: Planned | None) -> Report:
     evidence = Evidence(
         "sim", 0, blocks, ptx.arch, ptx.compiler, reference=bool(subject.expect), host_only=subject.host
     )
+    evidence = replace(evidence, clang=ptx.clang)
     handed_on = planned.handed_on() if planned else ()
     return Report(
         kernel.name or kernel.file, "bug", {}, evidence, sources=subject.compiled.sources, handed_on=handed_on
@@ -81,13 +82,12 @@ def of_launcher(step: Step, planned: Planned) -> Report:
     doubt = coverage.gave_up or coverage.unsupported
     verdict: Verdict = "bug" if found else "inconclusive" if doubt else "clean"
     ptx = compile_kernel(step.kernel.using(step.plan)).ptx()
+    evidence = Evidence("sim", 0, 0, ptx.arch, ptx.compiler, coverage.trips_skipped, bool(step.expect))
     return Report(
         step.plan,
         verdict,
         dict.fromkeys(BUILDS, outcome),
-        Evidence(
-            "sim", 0, 0, ptx.arch, ptx.compiler, coverage.trips_skipped, bool(step.expect), host_only=True
-        ),
+        replace(evidence, host_only=True, clang=ptx.clang),
         tuple(found),
         refusal or doubt or "",
         sources=step.kernel.texts,

@@ -59,6 +59,7 @@ def combine(reports: Iterable[Report]) -> Report:
         last,
         evidence=evidence,
         notes=tuple(dict.fromkeys(note for report in done for note in report.notes)),
+        cautions=tuple(dict.fromkeys(caution for report in done for caution in report.cautions)),
         tensors=tuple({tensor.name: tensor for report in done for tensor in report.tensors}.values()),
         handed_on=tuple(variable for report in done for variable in report.handed_on),
     )

@@ -1,19 +1,32 @@
 """From source to PTX. Every compiler gives a `Compiled`."""
 
+import contextlib
 from functools import lru_cache
 
-from wrapcheck.compile import nvrtc
+from wrapcheck.compile import clang, nvrtc
 from wrapcheck.compile.compiled import Compiled, Ptx
 from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.source import Kernel
+from wrapcheck.errors import Unavailable
 
 __all__ = ["Compiled", "Kernel", "Ptx", "compile_kernel"]
 
 
 @lru_cache(maxsize=128)
 def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
-    """A .ptx file is its own one build, whatever is asked for."""
-    if not kernel.is_ptx:
-        return nvrtc.compiled(kernel, arch)
-    ptx = Ptx(kernel.source, find_entry(kernel, kernel.source))
-    return Compiled(kernel, (ptx.build,), lambda _: ptx)
+    """NVRTC's builds if it is here or they are shipped, and else clang's.
+
+    That, like a .ptx file, is one build, whatever is asked for.
+    """
+    if kernel.is_ptx:
+        ptx = Ptx(kernel.source, find_entry(kernel, kernel.source))
+        return Compiled(kernel, (ptx.build,), lambda _: ptx)
+    for compiler in (nvrtc, clang):
+        with contextlib.suppress(Unavailable):
+            compiled: Compiled = compiler.compiled(kernel, arch)
+            compiled.ptx()
+            return compiled
+    raise Unavailable(
+        "Compiling new CUDA source needs NVRTC or clang, and neither works here. The lessons' own kernels "
+        "still run. `python -m pip install ziglang` brings clang, and `labkit doctor` says more."
+    )

@@ -33,8 +33,14 @@ class Ptx:
 
     @property
     def compiler(self) -> str:
-        """The release that wrote it, such as "13.0"."""
+        """The release of NVIDIA's compiler that wrote it, such as "13.0"."""
         release = re.search(r"release (\d+\.\d+)", self.text[:1000])
+        return release[1] if release else ""
+
+    @property
+    def clang(self) -> str:
+        """The release of our clang, if that wrote it."""
+        release = re.match(r"// clang ([\d.]+)\n", self.text)
         return release[1] if release else ""
 
 

@@ -30,7 +30,7 @@ _NEEDS_NVCC = re.compile(r"(cannot|could not) open source file|host functions?|h
 
 
 def compiled(kernel: Kernel, arch: str | None) -> Compiled:
-    return Compiled(kernel, BUILDS, partial(_build, kernel, _arch(arch or DEFAULT_ARCH)))
+    return Compiled(kernel, BUILDS, partial(_build, kernel, target_name(arch or DEFAULT_ARCH)))
 
 
 def options(kernel: Kernel, build: Build) -> list[str]:
@@ -49,7 +49,7 @@ def _build(kernel: Kernel, arch: str, build: Build) -> Ptx:
     return Ptx(text, symbol or find_entry(kernel, text))
 
 
-def _arch(arch: str) -> str:
+def target_name(arch: str) -> str:
     number = re.fullmatch(r"(?:compute_|sm_)?(\d+)\.?(\d[af]?)", arch)
     if not number:
         raise LabkitError(f"unknown target {arch!r}: write it as compute_75, sm_90 or 100")

@@ -12,7 +12,7 @@ from wrapcheck.files import read_text, tidy
 
 MAX_SOURCE_BYTES = 2**20  # a .cu file or one header
 MAX_PTX_BYTES = 2**24
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
+INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S', re.DOTALL)
 
 
@@ -87,7 +87,7 @@ def _gather(
     text: str, folders: list[Path], beside: list[Path], found: dict[str, str], seen: set[Path]
 ) -> None:
     """Reads the headers that `text` includes, so that they get the same decoding and are part of its key."""
-    for bracket, name in _INCLUDE.findall(text):
+    for bracket, name in INCLUDE.findall(text):
         places = (beside if bracket == '"' else []) + folders
         path = next((folder / name for folder in places if (folder / name).is_file()), None)
         if path is None:

@@ -155,6 +155,9 @@ class _Reader:
     def places(self, entry: _Entry) -> Iterator[tuple[str | None, str | tuple[str, int] | None]]:
         """Where a variable lives: throughout, or from each of several labels on."""
         location = entry.attributes.get(_LOCATION)
+        if registers := (self.get(entry, _NAME) or "").split()[1:]:  # as compile/literal.py writes them
+            yield from ((None, register) for register in registers)
+            return
         if not isinstance(location, int):
             yield None, location
             return
@@ -166,9 +169,8 @@ class _Reader:
     def variable(self, entry: _Entry) -> SourceVariable:
         spelled, dtype, pointer = self.type(self.get(entry, _TYPE))
         file = self.module.files.get(self.get(entry, _FILE))
-        return SourceVariable(
-            self.get(entry, _NAME) or "", spelled, dtype, pointer, file, self.get(entry, _LINE)
-        )
+        name = (self.get(entry, _NAME) or "").partition(" ")[0]
+        return SourceVariable(name, spelled, dtype, pointer, file, self.get(entry, _LINE))
 
     def type(self, offset: int | None) -> tuple[str, np.dtype[Any] | None, bool]:
         """Its spelling, its dtype or its pointee's, and whether it is a pointer."""

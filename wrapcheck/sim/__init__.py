@@ -4,6 +4,7 @@ from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.engine import run_blocks
 from wrapcheck.sim.memory import TensorMemory
 from wrapcheck.sim.search import Effort, explore
+from wrapcheck.sim.signs import Overflows
 from wrapcheck.sim.state import Batch, Event, Simulation, unravel
 from wrapcheck.sim.trace import Trace, follow
 from wrapcheck.sim.values import Group, Value
@@ -15,6 +16,7 @@ __all__ = [
     "Event",
     "Gap",
     "Group",
+    "Overflows",
     "Simulation",
     "TensorMemory",
     "Trace",

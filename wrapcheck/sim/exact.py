@@ -17,6 +17,7 @@ from wrapcheck.sim.values import NO_ORIGIN, SIGNED, UNSIGNED, Lanes, Shadow, Val
 
 _HASH_MULTIPLIER = {2: 2**16, 4: 2**20, 8: 2**32}  # by bytes: an odd literal above this makes a hash
 _SMALL = 2**16  # xor with less than this only permutes neighbours, as a butterfly does
+INDEX_DTYPES = ("int32", "int64", "uint64")  # a store to such a tensor is a sink
 
 
 class Reading(NamedTuple):
@@ -54,6 +55,9 @@ class Listener(Protocol):
     def leans(self, order: Lanes) -> None:
         """How the exact values lie in a comparison of wrapped ones: -1, 0 or 1."""
 
+    def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
+        """In the lanes of `mask`, this would be an overflow if its type were signed."""
+
 
 def _first_set(a: Lanes, b: Lanes | int) -> Lanes:
     return np.where(a != 0, a, b)
@@ -79,6 +83,22 @@ def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], noi
         both = _first_set(both, shadow.left_both)
     shadow = Shadow(exact, _first_set(signed, origin) * off_signed, _first_set(both, origin) * off_both)
     return Value(bits, shadow, noise)
+
+
+def past_int(instruction: Instruction, inputs: Sequence[Value]) -> Lanes | None:
+    """A 32-bit product or sum of the machine's operands, read as signed: where it does not fit, and else 0.
+
+    None if it fits in every lane. A shift counts, since that is how a compiler multiplies by a power of two.
+    """
+    if instruction.name not in ("add", "sub", "mul", "mad", "neg", "shl") or inputs[0].bits.itemsize != 4:
+        return None
+    numbers = [value.machine(True) for value in inputs]
+    exact = _operation(instruction).exactly(*numbers)
+    if instruction.name == "mad":
+        product = numbers[0] * numbers[1]
+        exact = np.where(product != product.astype(np.int32), product, exact)
+    outside = exact != exact.astype(np.int32)
+    return exact * outside if outside.any() else None
 
 
 class Rules:
@@ -162,6 +182,10 @@ class Rules:
         if not shadows and (bits.itemsize == 8 or name in ("or", "not")):
             return Value(bits, None, noise)
         exact = _operation(instruction).exactly(*[value.exact for value in inputs])
+        suspect = bits.itemsize == 4 and not instruction.library
+        suspect = suspect and bool(shadows or name == "mad" or (exact != bits.view(np.int32)).any())
+        if suspect and (past := past_int(instruction, inputs)) is not None:
+            self.listener.leaves_int(instruction, past != 0)
         if name == "sub" and bits.itemsize == 4:  # the distance between two free-running counters
             exact = np.where(exact < -(2**31), bits.view(np.int32), exact)
             noise |= any(
@@ -270,7 +294,7 @@ class Rules:
 
     def store(self, instruction: Instruction, value: Value, source: str, dtype: np.dtype[np.generic]) -> None:
         """A value on its way into a tensor that could hold an index."""
-        if dtype.name not in ("int32", "int64", "uint64") or dtype.itemsize != value.bits.itemsize:
+        if dtype.name not in INDEX_DTYPES or dtype.itemsize != value.bits.itemsize:
             return
         if (
             value.shadow

@@ -81,7 +81,7 @@ def _warp_lanes(batch: Batch) -> Lanes:
     return batch.group.lanes % batch.threads % WARP
 
 
-def _shuffle(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+def shuffle(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
     assert instruction.operation
     lanes, lane = batch.group.lanes, _warp_lanes(batch)
     source, in_range = instruction.operation.run(lane, inputs[1].machine(False), inputs[2].machine(False))
@@ -128,7 +128,7 @@ _EXECUTORS: dict[str, Callable[[Batch, Instruction, list[Value]], list[Value] | 
     "store": access.access,
     "atomic": access.access,
     "print": access.printf,
-    "shuffle": _shuffle,
+    "shuffle": shuffle,
     "collective": _collective,
     "tally": _tally,
     "start": lambda *_: [],

@@ -68,7 +68,8 @@ class Horizon:
             else:  # only its first wraps matter, and a hash's none
                 edge = np.where(step < 0, -half - 1, np.where(value.exact < half, half, 2 * half))
                 trips = _trips_before(edge - value.exact, step)
-                ran = ran & (np.abs(step) < half // 64) & (not value.noise and half > 2**15)
+                orderly = (np.abs(step) < half // 64) | (instruction in self.facts.straight)
+                ran = ran & orderly & (not value.noise and half > 2**15)
             np.minimum(nearest, trips, out=nearest, where=ran)
         return nearest
 

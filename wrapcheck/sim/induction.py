@@ -24,6 +24,7 @@ class Facts:
     comparisons: frozenset[Instruction]  # of linear values: each flips at a trip that can be computed
     only_exit: frozenset[Instruction]  # the one comparison that can end the loop, if there is just one
     arithmetic: frozenset[Instruction]  # narrow results that change: each may wrap
+    straight: frozenset[Instruction]  # those of them that change linearly
     compared: frozenset[Instruction]  # those of them that a comparison depends on
     accesses: frozenset[Instruction]  # whose address changes
     erratic: frozenset[Instruction]  # accesses that may pass over an element between two looks
@@ -254,6 +255,7 @@ def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]])
         comparisons=motion.comparisons(),
         only_exit=graph.only_exit(),
         arithmetic=motion.arithmetic(),
+        straight=frozenset(filter(motion.is_straight, motion.arithmetic())),
         compared=motion.compared(),
         accesses=motion.moving_accesses(),
         erratic=motion.erratic_accesses(),

@@ -91,6 +91,7 @@ class Simulation:
         self.excuses = Excuses()
         self.signs: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
+        self.past_int: dict[Instruction, set[int]] = {}  # the blocks where each overflows, if it is signed
         self.ran: set[int] = set()  # the blocks
         self.work: dict[int, int] = {}  # a score for each, which steers the search
         self.steps = 0
@@ -253,6 +254,11 @@ class Batch:
         """Counts as work, so that the search bisects to where the order changes: there the answers differ."""
         starts, present, _ = self.segments(self.group.lanes)
         self.work[present] += np.add.reduceat(spread(order, len(self.group.lanes)) + 2, starts)
+
+    def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
+        starts, present, _ = self.segments(self.group.lanes)
+        places = present[np.logical_or.reduceat(spread(mask, len(self.group.lanes)), starts)]
+        self.simulation.past_int.setdefault(instruction, set()).update(self.blocks[k] for k in places.tolist())
 
     def record(
         self,

@@ -6,7 +6,7 @@ Run operations under `np.errstate(all="ignore")`. They never change an input, bu
 from dataclasses import replace
 from functools import cache
 
-from wrapcheck.ptx.isa import bits, compare, convert, floating, integer
+from wrapcheck.ptx.isa import bits, compare, convert, floating, integer, libm
 from wrapcheck.ptx.isa.atomics import atomic
 from wrapcheck.ptx.isa.base import FLOATS, Opcode, Operation, Unsupported, dtype_of, element, width
 from wrapcheck.ptx.isa.operators import OPERATORS, Operator, Role
@@ -26,7 +26,7 @@ __all__ = [
     "width",
 ]
 
-_BUILDERS = integer.BUILDERS | bits.BUILDERS | compare.BUILDERS | convert.BUILDERS
+_BUILDERS = integer.BUILDERS | bits.BUILDERS | compare.BUILDERS | convert.BUILDERS | libm.BUILDERS
 _LEFT_OUT = {
     "tensor-core": ("mma", "wmma", "wgmma", "tcgen05", "ldmatrix", "stmatrix", "movmatrix"),
     "texture": ("tex", "tld4", "txq"),
@@ -42,10 +42,12 @@ def decode(opcode: str) -> Operation:
         if op.name in names:
             raise Unsupported(f"{opcode} is a {kind} instruction, which the simulator does not run")
     words, multiplies = set(op.parts), op.name in ("mul", "mad")
+    must_not_wrap = op.name in ("add", "sub", "mul", "neg") and bool(op.take("nsw"))
     on_floats = op.name in floating.BUILDERS and any(element(word) in FLOATS for word in op.parts[-1:])
     return replace(
         op.build((floating.BUILDERS if on_floats else _BUILDERS).get(op.name)),
         operator=OPERATORS.get(op.name),
         part="wide" if "wide" in words else "hi" if multiplies and "hi" in words else "lo",
         plain=not words & {"sat", "cc", "relu"},
+        must_not_wrap=must_not_wrap,
     )

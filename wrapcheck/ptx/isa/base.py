@@ -49,6 +49,7 @@ class Operation:
     operator: Operator | None = None  # its row in the table, whatever the types
     part: Literal["lo", "hi", "wide"] = "lo"  # of a product
     plain: bool = True  # it neither saturates nor carries
+    must_not_wrap: bool = False  # the source's type is signed; only our clang's PTX says so, by `.nsw`
     relation: Function | None = None  # of a comparison, on numbers of any type
     ordered: bool = False  # that relation is neither == nor !=
 
