@@ -13,6 +13,6 @@ dependencies:
   - pip
   # CUDA comes from NVIDIA's wheels, which need no toolkit. The markers leave it out on macOS.
   - pip:
-      - cupy-cuda13x>=14; sys_platform == 'linux' or (sys_platform == 'win32' and platform_machine == 'AMD64')
+      - cupy-cuda13x>=14; python_version < '3.15' and (sys_platform == 'linux' or platform_machine == 'AMD64')
       - -c constraints.txt
       - -e .

@@ -120,9 +120,11 @@ def _jupyter() -> Check:
 
 
 def _cupy() -> Check:
-    wheels = [f"{name} {v}" for name in ("cupy", "cupy-cuda12x", "cupy-cuda13x") if (v := _version(name))]
+    wheels = [f"{name} {version}" for name, version in gpu.cupy_wheels().items()]
     if not wheels:
         mend = 'Only a GPU needs it. With one, run `python -m pip install ".[gpu]"` in a checkout.'
+        if sys.version_info >= (3, 15):
+            mend = "Only a GPU needs it. It has no wheel for this Python: with a GPU, use Python 3.14."
         return Check("CuPy", False, "not installed", mend)
     if len(wheels) > 1:
         mend = "Uninstall them all, then install the one for your driver's CUDA version."

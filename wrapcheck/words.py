@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from wrapcheck.report import Answer, Build, Evidence, Finding, Outcome, Report, Variable
+from wrapcheck.report import Answer, Build, Evidence, Finding, Outcome, Report, SizeSearch, Variable
 
 OUTCOMES: dict[Outcome, str] = {
     "ok": "ok",
@@ -68,6 +68,19 @@ def headline(report: Report) -> str:
     if report.verdict != "clean" or "rejected" in report.outcome.values():
         return ""  # the outcome and the message say it
     return "Nothing went wrong in this run."
+
+
+def searched(search: SizeSearch) -> str:
+    """What a search over sizes found: the first thing to say of it."""
+    name = search.name
+    if search.first_failing is None:
+        found = f"No size that was tried fails, for {name} up to {search.tried[-1][0]:,}."
+    else:
+        below = (
+            f"; {name} = {search.last_passing:,} passes" if search.last_passing and not search.doubt else ""
+        )
+        found = f"First failing size: {name} = {search.first_failing:,}{below}."
+    return found + f" The search stopped {search.doubt}" * bool(search.doubt)
 
 
 def marks(report: Report, finding: Finding) -> dict[str, dict[int, str]]:

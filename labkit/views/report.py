@@ -29,6 +29,9 @@ def html(report: Report) -> str:
 
 def _sections(report: Report) -> Iterator[list[View]]:
     story = []
+    if report.search:
+        found = words.searched(report.search)
+        story.append(View(para(f'<b style="font-size:1.1em">{prose(found)}</b>'), _wrap(found)))
     if headline := words.headline(report):
         story.append(View(para(f'<span style="font-size:1.1em">{prose(headline)}</span>'), _wrap(headline)))
     story += [_fact(build, outcome) for build, outcome in words.outcomes(report)]

@@ -64,6 +64,7 @@ def test_a_cache_that_cannot_be_written(no_nvrtc, tmp_path):
 
 
 def test_missing_and_clashing_packages(no_nvrtc, monkeypatch):
+    monkeypatch.setattr(gpu, "cupy_wheels", lambda: {"cupy-cuda12x": "1.0", "cupy-cuda13x": "1.0"})
     monkeypatch.setattr(
         doctor, "_version", {"cupy-cuda12x": "14", "cupy-cuda13x": "14", "matplotlib": "3"}.get
     )

@@ -66,6 +66,8 @@ def check_kernel(
         raise LabkitError("up_to bounds a search: also name the size to vary")
     simulated = run(launch_at(**given), quick=False)
     report: Report = confirm(simulated, progress=progress) if backend == "gpu" else simulated.report
+    if search and search.doubt and report.verdict == "clean":  # the sizes that matter may lie beyond
+        report = replace(report, verdict="inconclusive", message="The search did not reach its end.")
     title = " ".join([report.title, *(f"{size}={value}" for size, value in given.items())])
     return replace(
         report, title=title, search=search, notes=(*(describe(search) if search else ()), *report.notes)

@@ -36,8 +36,11 @@ def search_sizes(
     except _Inconclusive as error:
         doubt = str(error)
     if not search.tried:
-        raise LabkitError(f"no {name} from 1 to {top:,} gives a launch")
+        size, error = min(search.errors.items(), default=(1, "the grid or the block is empty"))
+        raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {error}")
     failing = min(search.failed, default=None)
+    if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
+        doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
     passing = max((size for size in search.tried if failing and size < failing), default=None)
     return SizeSearch(name, failing, passing, top, tuple(sorted(search.tried.items())), doubt)
 
@@ -47,6 +50,7 @@ class _Search:
         self.launch_at, self.run = launch_at, run
         self.tried: dict[int, Outcome] = {}
         self.failed: set[int] = set()
+        self.errors: dict[int, str] = {}  # why a size gave no launch
 
     def near(self, size: int, stop: int | None = None) -> tuple[int, Launch] | None:
         """The next size that gives a launch: `n / 4` may not be whole, and `n // 256` may be 0."""
@@ -55,11 +59,17 @@ class _Search:
                 launch = self.launch_at(candidate)
             except TooLarge:
                 return None
-            except LabkitError:
+            except LabkitError as error:
+                self.errors[candidate] = str(error)
                 continue
             if launch.blocks and launch.threads:
                 return candidate, launch
         return None
+
+    def barred_above(self, size: int, top: int) -> int | None:
+        """Where errors in the launch begin for good, if that is above `size` and no further than `top`."""
+        end = self.crossing(self.largest, LARGEST + 1, top + 1)
+        return end if size < end <= top and not self.near(end) and end in self.errors else None
 
     def largest(self, launch: Launch) -> int:
         return max((tensor.size for tensor in launch.tensors.values()), default=0)
@@ -123,14 +133,8 @@ def _count(tensor: str | None, launch: Launch) -> int:
 
 
 def describe(search: SizeSearch) -> list[str]:
+    """The small print. `words.searched` has the result."""
     name, notes = search.name, []
-    if search.first_failing is None:
-        notes.append(f"No size that was tried fails, for {name} up to {search.tried[-1][0]:,}.")
-    else:
-        below = (
-            f"; {name} = {search.last_passing:,} passes" if search.last_passing and not search.doubt else ""
-        )
-        notes.append(f"First failing size: {name} = {search.first_failing:,}{below}.")
     ranges = []
     for outcome, points in itertools.groupby(search.tried, key=lambda point: point[1]):
         first, *rest = (size for size, _ in points)
@@ -141,4 +145,4 @@ def describe(search: SizeSearch) -> list[str]:
         "a count passes 2^31 or 2^32, and by bisection below the first failure. A narrow band between them "
         "can be missed."
     )
-    return notes + [f"The search stopped {search.doubt}"] * bool(search.doubt)
+    return notes

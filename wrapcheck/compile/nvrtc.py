@@ -65,6 +65,11 @@ def version() -> str | None:
     return f"{major}.{minor}"
 
 
+def targets() -> list[int]:
+    """The number of each target that NVRTC has: none if it is not installed."""
+    return list(_library().nvrtcGetSupportedArchs()[1]) if version() else []
+
+
 @cache
 def fingerprint() -> str:
     """Changes with whatever, beyond a kernel's own text and flags, shapes its PTX."""
@@ -132,7 +137,7 @@ def _fetch(program: Any, size: Any, read: Any) -> str:
 def _explain(kernel: Kernel, flags: list[str], log: str) -> LabkitError:
     log = "\n".join(log.strip().splitlines()[:40])
     if "--gpu-architecture" in log:
-        known = ", ".join(f"compute_{number}" for number in _library().nvrtcGetSupportedArchs()[1])
+        known = ", ".join(f"compute_{number}" for number in targets())
         return LabkitError(f"NVRTC {version()} has no target {flags[-1].partition('=')[2]}; it has {known}")
     if "__nv_name_map" in log and f"{kernel.file}(" not in log:
         return LabkitError(f"{kernel.file} has no kernel named {kernel.name!r}:\n{log}")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import lazy_loader
 
-from wrapcheck.gpu.card import Device, device, require
+from wrapcheck.gpu.card import Device, cupy_wheels, device, require
 from wrapcheck.gpu.here import launch_here
 from wrapcheck.gpu.layout import bytes_needed
 from wrapcheck.gpu.parent import measure, sanitize
@@ -18,6 +18,7 @@ else:
 __all__ = [
     "Device",
     "bytes_needed",
+    "cupy_wheels",
     "device",
     "from_raw_kernel",
     "launch_here",

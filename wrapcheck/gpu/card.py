@@ -1,12 +1,16 @@
 """Finds the GPU, and calls its driver. Looking creates no CUDA context, so it takes no GPU memory."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from importlib import metadata
 from importlib.util import find_spec
 from typing import Any
 
+from wrapcheck.compile import nvrtc
 from wrapcheck.errors import Unavailable
 
+_OLDEST_IN_13 = 75  # CUDA 13 dropped every target before Turing
 _INSTEAD = "The simulator (backend sim) runs the same source at the same size without one."
 
 
@@ -37,7 +41,7 @@ def call(function: str, *arguments: Any) -> Any:
 
 
 def device() -> Device | None:
-    """The first GPU, or None without CuPy, a driver or a card."""
+    """The first GPU, or None without a card, a driver and a CuPy that go together."""
     found = _look()
     return found if isinstance(found, Device) else None
 
@@ -62,9 +66,36 @@ def _look() -> Device | str:
         return f"this machine has no NVIDIA driver. {elsewhere}"
     release, point = divmod(call("cuDriverGetVersion") // 10, 100)
     if find_spec("cupy") is None:
-        return f"there is a card, but CuPy is missing. Run `pip install cupy-cuda{release}x` and restart."
+        return (
+            f"there is a card, but CuPy is missing. Run `pip install cupy-cuda{release}x` and restart. "
+            "If pip finds none, CuPy has no wheel for this Python or processor."
+        )
     kinds = driver().CUdevice_attribute
     major = call("cuDeviceGetAttribute", kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card)
     minor = call("cuDeviceGetAttribute", kinds.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, card)
     name = call("cuDeviceGetName", 256, card).partition(b"\0")[0].decode()
-    return Device(name, f"compute_{major}{minor}", f"{release}.{point}", call("cuDeviceTotalMem", card))
+    found = Device(name, f"compute_{major}{minor}", f"{release}.{point}", call("cuDeviceTotalMem", card))
+    return misfit(found, cupy_wheels(), nvrtc.targets()) or found
+
+
+def cupy_wheels() -> dict[str, str]:
+    """The version of each distribution of CuPy that is installed."""
+    names = ("cupy", "cupy-cuda12x", "cupy-cuda13x")
+    return {name: found.version for name in names for found in metadata.distributions(name=name)}
+
+
+def misfit(card: Device, wheels: Iterable[str], targets: Sequence[int]) -> str | None:
+    """Why this CuPy and an NVRTC with these targets cannot use the card, and what to do."""
+    release, target = int(card.cuda.partition(".")[0]), int(card.arch.removeprefix("compute_"))
+    cuda_12 = "Use CUDA 12's packages, with the commands in docs/install.md."
+    if release < 12:
+        return f"the driver is for CUDA {card.cuda}, and labkit needs 12 or later. Update the driver."
+    if not targets:
+        return "there is a card, but NVRTC is missing. Install labkit again, with its dependencies."
+    if target < min(targets) or (target < _OLDEST_IN_13 and "cupy-cuda13x" in wheels):
+        return f"the {card.name} ({card.arch}) is too old for CUDA 13. {cuda_12}"
+    if release < 13 and "cupy-cuda13x" in wheels:
+        return f"CuPy is for CUDA 13, and the driver for {card.cuda}. Update the driver. Or else: {cuda_12}"
+    if target not in targets:
+        return f"the {card.name} ({card.arch}) is newer than this NVRTC. Upgrade nvidia-cuda-nvrtc."
+    return None

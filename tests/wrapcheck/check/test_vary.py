@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from labkit import LabkitError, Launch, Tensor, check_kernel
+from labkit import LabkitError, Launch, Tensor, check_kernel, views
 
 QUARTER_STEP = Path(__file__).parents[1] / "cases" / "quarter_step"
 FILL = """__global__ void fill(char* x, long long n) {
@@ -25,6 +25,7 @@ def test_a_threshold_that_is_no_power_of_two():
     assert (report.first_failing, report.search.last_passing) == (1_717_986_817, 1_717_986_816)
     assert (report.verdict, report.findings[0].line) == ("bug", 4)
     assert any(note.startswith("Searched") for note in report.notes)
+    assert views.text(report).splitlines()[2].startswith("First failing size: n = 1,717,986,817;")
 
 
 def test_failure_that_ends_again_at_larger_sizes():
@@ -85,3 +86,21 @@ def test_a_search_that_cannot_run_the_kernel_is_not_clean():
 def test_a_search_needs_a_named_size(launch, options, cause):
     with pytest.raises(LabkitError, match=cause):
         check_kernel(FILL, launch, defines={"INDEX": "int"}, **options)
+
+
+def test_a_mistake_in_a_launch_function_is_named():
+    def launch(n):
+        return Launch(1, 64, {"x": Tensor([n], "float"), "n": n})
+
+    with pytest.raises(LabkitError, match=r"n = 1, .* unknown dtype 'float'"):
+        check_kernel(FILL, launch, defines={"INDEX": "int"}, vary="n")
+
+
+@pytest.mark.parametrize("up_to", [None, 2**33])
+def test_a_mistake_that_only_large_sizes_meet_is_named_too(up_to):
+    def launch(n):
+        return Launch(-(-n // 64), 64, {"x": Tensor([n], "int8" if n <= 10**6 else "char"), "n": n})
+
+    report = check_kernel(FILL, launch, defines={"INDEX": "int"}, vary="n", up_to=up_to)
+    assert "where the launch cannot be made: unknown dtype 'char'" in " ".join(views.text(report).split())
+    assert report.verdict == "inconclusive"
