@@ -6,6 +6,7 @@ run again on clang's PTX, which has.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from wrapcheck import sim, words
 from wrapcheck.binding import Argument
@@ -13,7 +14,7 @@ from wrapcheck.check import findings
 from wrapcheck.compile import Kernel, clang
 from wrapcheck.errors import LabkitError, Unavailable
 from wrapcheck.launch import Launch
-from wrapcheck.ptx.program import Instruction
+from wrapcheck.ptx.program import Instruction, Program
 from wrapcheck.report import Finding, Report, TraceStep
 
 _MAX_LINES = 8  # named in one caution
@@ -47,14 +48,9 @@ def examine(
     """`first` has run `kernel` on this launch, as device or as host code. `host` is as in `clang.compiled`."""
     if not first.past_int:
         return Signs()
-    if kernel.is_ptx:
-        return _unsure(kernel, first, "PTX does not say which")
-    try:
-        program = clang.compiled(kernel, arch, host).program()
-    except Unavailable:
-        return _unsure(kernel, first, "clang could tell, but it is not installed")
-    except LabkitError:
-        return _unsure(kernel, first, "clang could tell, but it cannot compile this source")
+    program = _with_signs(kernel, arch, host)
+    if isinstance(program, str):
+        return _unsure(kernel, first, program)
     if [p.size for p in program.parameters] != [argument.parameter.size for argument in arguments]:
         return _unsure(kernel, first, "clang could tell, but it lays out the parameters differently")
     again, seen = sim.Simulation(program, launch, arguments, host=first.host, probes=first.outputs), sim.Overflows()
@@ -68,6 +64,19 @@ def examine(
         caution = f"On {where}, what looks like a hash overflows a signed integer, which is undefined."
         return Signs(cautions=(f"{caution} Make it unsigned.",))
     return Signs()
+
+
+@lru_cache(maxsize=32)  # so that a search over sizes does not fail to compile at each
+def _with_signs(kernel: Kernel, arch: str | None, host: bool) -> Program | str:
+    """clang's build, or why there is none."""
+    if kernel.is_ptx:
+        return "PTX does not say which"
+    try:
+        return clang.compiled(kernel, arch, host).program()
+    except Unavailable:
+        return "clang could tell, but it is not installed"
+    except LabkitError:
+        return "clang could tell, but it cannot compile this source"
 
 
 def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Event]) -> Signs:

@@ -28,7 +28,10 @@ HEADERS = Path(__file__).with_name("clang_include")  # ours, in place of CUDA's
 _TIME_LIMIT = 120  # seconds for one call
 _SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")  # that clang would obey
 _ENTRY = "__entry_point"
-_BOTH_STAGES = ("--no-default-config", "--cuda-feature=+ptx88", "-O0", "-g", "-S", "-w", "-o", "-")
+_BOTH_STAGES = (
+    *("--no-default-config", "--cuda-feature=+ptx88", "-O0", "-g", "-w"),
+    *("-S", "-fno-verbose-asm", "-o", "-"),
+)
 _FRONT_END = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-path=none", "-nocudainc", "-nocudalib", "-nostdinc"),
     *("-std=c++17", "-emit-llvm", "-fgpu-flush-denormals-to-zero", "-fuse-cuid=none"),

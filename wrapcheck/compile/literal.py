@@ -28,7 +28,7 @@ _OPCODES = {
 _NAME = r'%(?:[\w.$-]+|"[^"]*")'
 _VALUE = rf"{_NAME}|-?\d+"
 _WORD = "i16|i32|i64"
-_REST = r"((?:, !.*)?)$"  # its line, and other metadata
+_REST = r"((?:, !dbg !\d+)?)(?:, !.*)?$"  # its line; other metadata is dropped
 _FUNCTION = re.compile(r"^(define [^\n]*\n)(.*?)^}", re.MULTILINE | re.DOTALL)
 _SLOT = re.compile(rf"^  ({_NAME}) = alloca ({'|'.join(_SCALARS)}), align \d+$", re.MULTILINE)
 _LOAD = re.compile(rf"^  ({_NAME}) = load (\w+), ptr ({_NAME}), align \d+{_REST}", re.MULTILINE)

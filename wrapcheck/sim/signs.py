@@ -2,6 +2,7 @@
 
 It watches a program that knows its signs, as clang's does. Such a result is undefined, so it does not matter
 what the machine makes of it: each lane of a register only carries the origin that it depends on, or 0.
+A hash is let off, unless it is widened to 64 bits before anything has mixed it or cut it down.
 """
 
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from wrapcheck.sim.memory import Scratch, TensorMemory
 from wrapcheck.sim.state import Batch, Event
 from wrapcheck.sim.values import Group, Lanes, Value, spread
 
+_COUNTS = 2**20  # added to an origin that is no hash. It is above every id, so the larger mark wins.
+
 
 @dataclass
 class Overflows:
@@ -24,7 +27,7 @@ class Overflows:
 
     # By origin, its first sink. An event's two values are those at the origin.
     events: dict[int, Event] = field(default_factory=dict)
-    hashes: dict[Instruction, None] = field(default_factory=dict)  # overflowed, but plainly on purpose
+    hashes: set[Instruction] = field(default_factory=set)  # those that overflowed, it seems on purpose
 
     def attach(self, batch: Batch) -> None:
         batch.observers.append(_Follower(batch, self).observe)
@@ -65,6 +68,10 @@ class _Follower:
             if operation.ordered or inputs[0].bits.itemsize == 8:
                 self.reaches(instruction, "comparison", carried)
             return np.zeros_like(carried)
+        if instruction.widens("su"):
+            return np.where(carried > 0, carried | _COUNTS, 0)
+        if role in (Role.MASKS, Role.MIXES, Role.READS):
+            carried = carried * (carried > _COUNTS)
         if role is Role.CONVERTS and not operation.on_integers:
             self.reaches(instruction, "float", carried)
         elif instruction.name in ("div", "rem"):
@@ -76,15 +83,16 @@ class _Follower:
         exact = past_int(instruction, inputs) if signed else None
         if exact is None:
             return carried
+        mark = instruction.id + _COUNTS
         if group.registers[instruction.targets[0]].noise:
-            self.found.hashes[instruction] = None
-            return carried
+            self.found.hashes.add(instruction)
+            mark = instruction.id
         exact = spread(exact, len(carried))
-        fresh = (exact != 0) & (carried == 0)
+        fresh = (exact != 0) & (carried < _COUNTS)
         if instruction.id not in self.exact:
             self.exact[instruction.id] = np.zeros(self.count, np.int64)
         self.exact[instruction.id][group.lanes[fresh]] = exact[fresh]
-        return np.where(fresh, np.int32(instruction.id), carried)
+        return np.where(fresh, np.int32(mark), carried)
 
     def access(self, instruction: Instruction, address: Value, marks: list[Lanes]) -> list[Lanes]:
         batch, lanes = self.batch, self.batch.group.lanes
@@ -116,8 +124,9 @@ class _Follower:
             return
         batch = self.batch
         region = batch.places.get(instruction, (None,))[0]
+        marks = marks - _COUNTS
         for origin in np.unique(marks).tolist():
-            if origin and origin not in self.found.events:
+            if origin > 0 and origin not in self.found.events:
                 lane, results = int(batch.group.lanes[(marks == origin).argmax()]), self.exact[origin]
                 if not results[lane]:  # it came from another thread of the block: tell that one's story
                     first = lane - lane % batch.threads
