@@ -6,13 +6,14 @@ import tempfile
 import textwrap
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from labkit import shipped, workbook
 from labkit.ops import recordings
-from wrapcheck import Kernel, LabkitError, cache_folder, gpu, nvrtc
+from wrapcheck import Kernel, LabkitError, cache_folder, clang, gpu, nvrtc
 
 _REINSTALL = "In a checkout of the project, run `python -m pip install .` again."
 _PROBE = 'extern "C" __global__ void probe(int* out) { *out = 1; }'
@@ -30,7 +31,8 @@ class Check:
 def checks() -> list[Check]:
     return [
         Check("Python", True, f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
-        *_compiler(),
+        *_nvrtc(),
+        _clang(),
         _shipped(),
         _cache(),
         _jupyter(),
@@ -43,7 +45,7 @@ def checks() -> list[Check]:
 def can_simulate(found: list[Check]) -> bool:
     """Whether the lessons' kernels run. All else is optional."""
     works = {check.name for check in found if check.ok}
-    return "Shipped PTX" in works or {"NVRTC", "Headers"} <= works
+    return bool({"Shipped PTX", "clang"} & works) or {"NVRTC", "Headers"} <= works
 
 
 def has_gpu() -> bool:
@@ -66,13 +68,15 @@ def table(found: list[Check]) -> str:
             head = " " * len(head)
     if can_simulate(found):
         return "\n".join([*lines, "", "The lessons' kernels run here, in the simulator. A GPU is optional."])
-    return "\n".join([*lines, "", "The lessons cannot run here until NVRTC or the shipped PTX is mended."])
+    return "\n".join(
+        [*lines, "", "The lessons cannot run here until a compiler or the shipped PTX is mended."]
+    )
 
 
-def _compiler() -> list[Check]:
+def _nvrtc() -> list[Check]:
     version = nvrtc.version()
     if version is None:
-        elsewhere = "NVIDIA makes none for macOS. To compile your own edits, use Binder, Colab or Linux."
+        elsewhere = "NVIDIA makes none for macOS. clang compiles your edits, but makes no optimized build."
         return [Check("NVRTC", False, "not installed", elsewhere if sys.platform == "darwin" else _REINSTALL)]
     if error := _compile(_PROBE):
         return [Check("NVRTC", False, f"{version} cannot compile: {error}", _REINSTALL)]
@@ -81,12 +85,27 @@ def _compiler() -> list[Check]:
     return [Check("NVRTC", True, f"{version} compiled a kernel, so your own edits will run"), headers]
 
 
-def _compile(source: str) -> str:
+def _clang() -> Check:
+    version = clang.version()
+    if version is None:
+        return Check(
+            "clang", False, "not installed, so signed overflow that cancels is only noted", _REINSTALL
+        )
+    if error := _compile(_PROBE, clang.compile_source):
+        return Check("clang", False, f"{version} cannot compile: {error}", _REINSTALL)
+    return Check("clang", True, f"{version} compiled a kernel. It tells signs, and stands in for NVRTC")
+
+
+def _with_nvrtc(kernel: Kernel) -> object:
+    return nvrtc.compile_source(kernel, ["--std=c++17"])
+
+
+def _compile(source: str, compiler: Callable[[Kernel], object] = _with_nvrtc) -> str:
     """The first line of the error, if any. This goes past the cache."""
     try:
-        nvrtc.compile_source(Kernel.from_text(source), ["--std=c++17"])
+        compiler(Kernel.from_text(source))
     except LabkitError as error:
-        return str(error).partition("\n")[0] or "NVRTC gave no reason"
+        return str(error).partition("\n")[0] or "the compiler gave no reason"
     return ""
 
 
@@ -96,7 +115,7 @@ def _shipped() -> Check:
         with zipfile.ZipFile(shipped.ARCHIVE) as archive:
             builds = [name for name in archive.namelist() if archive.read(name)]  # reading checks the CRC
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
-        return Check("Shipped PTX", False, "missing or damaged, so every kernel needs NVRTC", mend)
+        return Check("Shipped PTX", False, "missing or damaged, so every kernel needs compiling", mend)
     return Check("Shipped PTX", True, f"{len(builds)} builds of the lessons' kernels")
 
 

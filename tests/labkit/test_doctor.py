@@ -4,7 +4,7 @@ import pytest
 
 from labkit import doctor
 from wrapcheck import gpu
-from wrapcheck.compile import nvrtc
+from wrapcheck.compile import clang, nvrtc
 
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 
@@ -52,7 +52,14 @@ def test_shipped_ptx_is_enough_for_the_lessons(no_nvrtc):
     assert "kernels run here" in doctor.table(doctor.checks())
 
 
-def test_damaged_ptx_and_no_compiler(no_nvrtc, shipped):
+def test_clang_is_enough_for_the_lessons(no_nvrtc, shipped):
+    shipped.unlink()
+    assert clang.version() in found()["clang"].detail
+    assert "kernels run here" in doctor.table(doctor.checks())
+
+
+def test_damaged_ptx_and_no_compiler(no_nvrtc, shipped, monkeypatch):
+    monkeypatch.setattr(clang, "version", lambda: None)
     shipped.write_bytes(shipped.read_bytes().replace(b"some", b"same"))
     assert not found()["Shipped PTX"].ok
     assert "cannot run here" in doctor.table(doctor.checks())

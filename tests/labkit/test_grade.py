@@ -29,6 +29,13 @@ def test_the_solution_passes_every_case(exercise):
     assert result.why == exercise.solution.why
 
 
+@each_exercise
+def test_clang_alone_grades_the_solution_alike(exercise, clang_alone):
+    result = grade(exercise, exercise.source(exercise.solution))
+    assert result.passed, result.complaint
+    assert all(report.evidence.clang for _, report in result.runs)
+
+
 @pytest.mark.parametrize(
     ("exercise", "fix"),
     [

@@ -33,7 +33,9 @@ class Signs:
             return report
         message = "" if report.verdict == "inconclusive" else report.message
         found = report.findings + self.findings
-        return replace(report, verdict="bug", findings=found, trace=report.trace or self.trace, message=message)
+        return replace(
+            report, verdict="bug", findings=found, trace=report.trace or self.trace, message=message
+        )
 
 
 def examine(
@@ -53,7 +55,10 @@ def examine(
         return _unsure(kernel, first, program)
     if [p.size for p in program.parameters] != [argument.parameter.size for argument in arguments]:
         return _unsure(kernel, first, "clang could tell, but it lays out the parameters differently")
-    again, seen = sim.Simulation(program, launch, arguments, host=first.host, probes=first.outputs), sim.Overflows()
+    again, seen = (
+        sim.Simulation(program, launch, arguments, host=first.host, probes=first.outputs),
+        sim.Overflows(),
+    )
     sim.run_blocks(again, set().union(*first.past_int.values()), seen.attach)
     if seen.events:
         return _undefined(kernel, again, list(seen.events.values()))
@@ -99,7 +104,9 @@ def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Even
 
 def _unsure(kernel: Kernel, first: sim.Simulation, why: str) -> Signs:
     where = _lines(kernel, first.past_int)
-    caution = f"On {where}, a 32-bit product or sum passes 2^31 - 1 or -2^31. That is undefined if it is signed"
+    caution = (
+        f"On {where}, a 32-bit product or sum passes 2^31 - 1 or -2^31. That is undefined if it is signed"
+    )
     return Signs(cautions=(f"{caution}, and fine if it is unsigned; {why}.",))
 
 

@@ -32,7 +32,9 @@ def simulate_step(step: Step, arch: str | None = None) -> Simulated:
     return _with_signs(simulated, step.kernel.using(step.plan), planned.simulation) if planned else simulated
 
 
-def _with_signs(simulated: Simulated, kernel: Kernel, first: Simulation, arch: str | None = None) -> Simulated:
+def _with_signs(
+    simulated: Simulated, kernel: Kernel, first: Simulation, arch: str | None = None
+) -> Simulated:
     """A bug that has been found needs no second opinion, and a run that gave up would do so again."""
     if simulated.report.verdict == "bug" or first.coverage.gave_up:
         return simulated

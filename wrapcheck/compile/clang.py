@@ -74,7 +74,7 @@ def version() -> str | None:
 def compile_source(kernel: Kernel, arch: str = "sm_75", host: bool = False) -> tuple[str, str]:
     """The symbol of the kernel's name, if it has one, and the PTX."""
     flags = [*_BOTH_STAGES, *_FRONT_END, f"--target={_host_target()}", f"--cuda-gpu-arch={arch}"]
-    flags += [f"-ffile-prefix-map={HEADERS.parent}=<", f"-I{HEADERS}", f"-I{STAND_INS}"]
+    flags += [f"-ffile-prefix-map={HEADERS.parent}=<labkit", f"-I{HEADERS}", f"-I{STAND_INS}"]
     flags += [*(f"-D{define}" for define in kernel.defines), *["-fgpu-rdc"] * host]
     with tempfile.TemporaryDirectory(prefix="labkit-") as folder:
         for name, text in _files(kernel, host).items():

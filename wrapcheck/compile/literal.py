@@ -33,14 +33,16 @@ _FUNCTION = re.compile(r"^(define [^\n]*\n)(.*?)^}", re.MULTILINE | re.DOTALL)
 _SLOT = re.compile(rf"^  ({_NAME}) = alloca ({'|'.join(_SCALARS)}), align \d+$", re.MULTILINE)
 _LOAD = re.compile(rf"^  ({_NAME}) = load (\w+), ptr ({_NAME}), align \d+{_REST}", re.MULTILINE)
 _STORE = re.compile(rf"^  store (\w+) (.*), ptr ({_NAME}), align \d+{_REST}", re.MULTILINE)
-_DECLARE = re.compile(rf"#dbg_declare\(ptr ({_NAME}), (!\d+),")
+_DECLARE = re.compile(rf"#dbg_declare\(ptr ({_NAME}), (!\d+), [^\n]*, (!\d+)\)")
 _VARIABLE = re.compile(r'^(!\d+)( = !DILocalVariable\(name: "[^"]*)', re.MULTILINE)
 _ARITHMETIC = re.compile(
     rf"= ({'|'.join(_OPCODES)}) ([a-z ]*?)({_WORD}) ({_VALUE}), ({_VALUE}){_REST}", re.MULTILINE
 )
 _CAST = re.compile(rf"= (trunc|sext|zext) [a-z ]*?({_WORD}) ({_NAME}) to ({_WORD}){_REST}", re.MULTILINE)
 _STRUCT = re.compile(rf"^({_NAME}) = type {{ (.*) }}$", re.MULTILINE)
-_POINTEE = re.compile(rf"({_NAME}) = (?:alloca|getelementptr[a-z ]*) ({_NAME}), (?:align|ptr \S+, i64 \S+(?:, !|$))")
+_POINTEE = re.compile(
+    rf"({_NAME}) = (?:alloca|getelementptr[a-z ]*) ({_NAME}), (?:align|ptr \S+, i64 \S+(?:, !|$))"
+)
 _POINTER = rf"ptr align (\d+) ({_NAME})"
 _COPY = re.compile(
     rf"^  call void @llvm\.memcpy\.p0\.p0\.i64\({_POINTER}, {_POINTER}, i64 (\d+), i1 false\){_REST}",
@@ -55,8 +57,8 @@ def rewrite(ir: str) -> str:
     homes: dict[str, str] = {}
 
     def function(match: re.Match[str]) -> str:
-        body, registers = _promote(_copy_fields(match[2], structs, numbers), numbers)
-        for slot, variable in _DECLARE.findall(body):
+        body, registers = _promote(match[1], _copy_fields(match[2], structs, numbers), numbers)
+        for slot, variable, _ in _DECLARE.findall(body):
             if slot in registers:
                 homes[variable] = f"{homes.get(variable, '')} {registers[slot]}"
         return f"{match[1]}{_CAST.sub(_cast, _ARITHMETIC.sub(_arithmetic, body))}}}"
@@ -65,10 +67,12 @@ def rewrite(ir: str) -> str:
     return _VARIABLE.sub(lambda match: match[0] + homes.get(match[1], ""), ir)
 
 
-def _promote(body: str, numbers: Iterator[int]) -> tuple[str, dict[str, str]]:
+def _promote(head: str, body: str, numbers: Iterator[int]) -> tuple[str, dict[str, str]]:
     """Gives a register to each scalar whose address is never taken. Loops over those can be skipped."""
     types, mentions = dict(_SLOT.findall(body)), Counter(re.findall(_NAME, body))
-    plain = Counter(slot for slot, _ in _DECLARE.findall(body))
+    declared = {slot: line for slot, _, line in _DECLARE.findall(body)}
+    plain = Counter(declared.keys())
+    symbol, parameters = re.search(r"@(\w+)\(", head), re.findall(r" (%\d+)[,)]", head)
     plain.update(slot for _, type_, slot, _ in _LOAD.findall(body) if types.get(slot) == type_)
     plain.update(slot for type_, _, slot, _ in _STORE.findall(body) if types.get(slot) == type_)
     registers = {slot: f"%v{next(numbers)}" for slot in types if mentions[slot] == plain[slot] + 1}
@@ -87,6 +91,11 @@ def _promote(body: str, numbers: Iterator[int]) -> tuple[str, dict[str, str]]:
         type_, value, slot, rest = match.groups()
         if slot not in registers:
             return match[0]
+        if value in parameters and slot in declared:  # the stepper shows a parameter on its own line
+            rest = f", !dbg {declared[slot]}"
+            if symbol and width(type_) > 16:
+                read = f"ld.param.b{width(type_)} {registers[slot]}, [{symbol[1]}_param_{value[1:]}];"
+                return f'  call void asm sideeffect "{read}", ""(){rest}'
         move, letter = f"mov.b{width(type_)} {registers[slot]}, $0;", _SCALARS[type_][1]
         return f'  call void asm sideeffect "{move}", "{letter}"({type_} {value}){rest}'
 
@@ -153,8 +162,8 @@ def _copy_fields(body: str, structs: dict[str, str], numbers: Iterator[int]) -> 
             return match[0]
         value = f"%copy{next(numbers)}"
         return (
-            f"  {value} = load volatile {type_}, ptr {source}, align {from_align}{rest}\n"
-            f"  store volatile {type_} {value}, ptr {to}, align {to_align}{rest}"
+            f"  {value} = load {type_}, ptr {source}, align {from_align}{rest}\n"
+            f"  store {type_} {value}, ptr {to}, align {to_align}{rest}"
         )
 
     return _COPY.sub(copy, body)

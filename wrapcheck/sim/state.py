@@ -258,7 +258,9 @@ class Batch:
     def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
         starts, present, _ = self.segments(self.group.lanes)
         places = present[np.logical_or.reduceat(spread(mask, len(self.group.lanes)), starts)]
-        self.simulation.past_int.setdefault(instruction, set()).update(self.blocks[k] for k in places.tolist())
+        self.simulation.past_int.setdefault(instruction, set()).update(
+            self.blocks[k] for k in places.tolist()
+        )
 
     def record(
         self,

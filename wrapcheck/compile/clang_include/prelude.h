@@ -52,6 +52,13 @@ __BUILTIN void* operator new(__SIZE_TYPE__, void* place) { return place; }
 __LOAD(__ldg) __LOAD(__ldca) __LOAD(__ldcg) __LOAD(__ldcs) __LOAD(__ldlu) __LOAD(__ldcv)
 __STORE(__stwb) __STORE(__stcg) __STORE(__stcs) __STORE(__stwt)
 
+// For inline assembly that names shared memory.
+__BUILTIN __SIZE_TYPE__ __cvta_generic_to_shared(const void* pointer) {
+    __SIZE_TYPE__ address;
+    asm("cvta.to.shared.u64 %0, %1;" : "=l"(address) : "l"(pointer));
+    return address;
+}
+
 // What clang turns kernel<<<grid, block, shared, stream>>>(...) into.
 typedef struct CUstream_st* cudaStream_t;
 extern "C" {

@@ -1,0 +1,147 @@
+"""Signed overflow is a bug once it reaches a sink, even if it cancels on the way."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import labkit
+from labkit import Launch, Tensor, views
+from wrapcheck import Kernel, Step, Unavailable, clang, nvrtc, ptx_of, run_steps
+from wrapcheck.check import signs
+
+CASE = Path(__file__).parents[1] / "undefined" / "row_plus_thread"
+needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
+ROWS, COLS = 3_000_000, 1000
+
+
+def source(body, before=""):
+    """`body` starts on line 3."""
+    return (
+        f"{before} __global__ void k(float* y, long long* ids, int rows, int cols) {{\n"
+        f"int row = blockIdx.x; unsigned t = threadIdx.x;\n{body}\n}}"
+    )
+
+
+def check(text, blocks=ROWS, rows=ROWS, cols=COLS):
+    args = {"y": Tensor(ROWS * COLS), "ids": Tensor(ROWS, "int64"), "rows": rows, "cols": cols}
+    return labkit.check_kernel(text, Launch(blocks, 32, args))
+
+
+def test_the_textbook_case(either_compiler):
+    line = json.loads((CASE / "expected.json").read_text(encoding="utf-8"))["line"]
+    report = labkit.check_kernel(CASE / "buggy.cu", CASE / "launch.json")
+    (finding,) = report.findings
+    assert (report.verdict, finding.line, finding.kind, finding.undefined) == ("bug", line, "overflow", True)
+    assert finding.exact == finding.block[0] * 1024 == finding.machine + 2**32
+    assert "undefined" in finding.message
+    assert report.outcome == {"debug": "ok", "optimized": "ok" if either_compiler == "nvrtc" else "unknown"}
+    assert [step.line for step in report.trace if step.marked] == [line]
+    fixed = labkit.check_kernel(CASE / "fixed.cu", CASE / "launch.json")
+    assert (fixed.verdict, fixed.cautions) == ("clean", ())
+
+
+def test_a_search_finds_the_first_size_that_overflows():
+    report = labkit.check_kernel(CASE / "buggy.cu", CASE / "launch.json", vary="rows", up_to=2**22)
+    assert report.first_failing == 2**21 + 1
+
+
+UNDEFINED = {
+    "a power of two": ("y[row * 512 * 2 / 2u + t] = 1;", "address"),
+    "a mask": ("y[row * cols & 255] = 1;", "address"),
+    "a difference": ("y[row * cols - (row - 1) * cols] = 1;", "address"),
+    "below zero": ("y[0u - -row * cols] = 1;", "address"),
+    "a comparison": ("if (row * cols + t < 4000000000u) y[t] = 1;", "comparison"),
+    "a float": ("y[t] = row * cols + t;", "float"),
+    "a divisor": ("y[t] = 7u / (row * cols + t + 1);", "divisor"),
+    "a store": ("ids[row] = row * cols + t;", "store"),
+    "an odd factor that is no hash": ("ids[row] = row * 1048577;", "store"),
+    "shared memory": (
+        "__shared__ unsigned s; if (t == 5) s = row * cols;\n__syncthreads(); if (!t) y[s] = 1;",
+        "address",
+    ),
+    "a struct": ("uint2 a = make_uint2(0, row * cols), b = a;\ny[b.y] = 1;", "address"),
+    "a shuffle": (
+        "unsigned at = t ? 0 : row * cols;\nat = __shfl_sync(~0u, at, 0); if (t) y[at] = 1;",
+        "address",
+    ),
+    "only some blocks": ("unsigned at = row * cols;\nif (row < 2147490) y[at] = 1;", "address"),
+}
+
+
+@pytest.mark.parametrize(("body", "sink"), UNDEFINED.values(), ids=UNDEFINED)
+def test_overflow_that_reaches_a_sink(body, sink, either_compiler):
+    report = check(source(body))
+    assert report.verdict == "bug"
+    assert (report.findings[0].line, report.findings[0].sink, report.findings[0].undefined) == (3, sink, True)
+
+
+@pytest.mark.parametrize("cols", [1000, 2**25])
+@pytest.mark.parametrize("index", ["r * cols", "at"])
+def test_skipped_trips_do_not_lose_it(cols, index, either_compiler):
+    loop = f"for (int r = 0, at = 0; r < rows; r++, at += cols) y[({index} + t) % 1024] = 1;"
+    report = check(source(loop), blocks=1, cols=cols)
+    assert (report.verdict, report.findings[0].line, report.evidence.trips_skipped) == ("bug", 3, True)
+
+
+CLEAN = {
+    "unsigned": "y[unsigned(row) * cols + t] = 1;",
+    "an unsigned wrap that cancels": "y[(row * 5000u + t) - row * 5000u] = 1;",
+    "a shift, which C++ defines": "y[(row << 10) / 2u + t] = 1;",
+    "an unsigned hash": "y[row * 2654435761u >> 20] = 1;",
+    "never used": "int at = row * cols; y[t] = 1;",
+    "guarded": "int at = row * cols; if (row < 1000) y[at] = 1;",
+    "overwritten": "int at = row * cols; at = row; y[at] = 1;",
+    "in a lane that is not read": "unsigned at = t ? row * cols : 0; y[__shfl_sync(~0u, at, 0)] = 1;",
+    "in the other field": "uint2 a = make_uint2(0, row * cols), b = a; y[b.x] = 1;",
+    "after the last trip": "for (int k = 0, at = 0; k < 2; k++, at += 2000000000) y[at] = 1;",
+}
+
+
+@pytest.mark.parametrize("body", CLEAN.values(), ids=CLEAN)
+def test_what_stays_clean(body, either_compiler):
+    report = check(source(body))
+    assert (report.verdict, report.cautions) == ("clean", ())
+
+
+def test_a_signed_hash_is_clean_with_a_caution(either_compiler):
+    report = check(source("y[(row * 73856093 ^ cols * 19349663) & 1023] = 1;"))
+    assert report.verdict == "clean"
+    assert "line 3" in report.cautions[0]
+
+
+def test_host_code(either_compiler):
+    text = 'extern "C" __global__ void plan(int rows, long long& size) {\nsize = unsigned(rows * 1000);\n}'
+    small, large = (run_steps([Step(Kernel.from_text(text), {"rows": n})], "sim", None) for n in (5, ROWS))
+    assert (small.verdict, large.verdict, large.outcome["debug"]) == ("clean", "bug", "ok")
+    assert (large.findings[0].line, large.findings[0].block) == (2, None)
+
+
+def assert_cautioned(report, why):
+    (caution,) = report.cautions
+    assert report.verdict == "clean"
+    assert all(part in caution for part in ("line 3", "undefined if it is signed", why))
+    shown = views.text(report)
+    assert shown.index("Caution") < shown.index("build")
+
+
+@needs_nvrtc
+def test_ptx_alone_gets_a_caution():
+    assert_cautioned(check(ptx_of(source("y[row * cols + t] = 1;"), debug=True)), "PTX")
+
+
+@needs_nvrtc
+def test_a_source_that_clang_cannot_take_gets_a_caution():
+    text = source("y[row * cols + t] = 1;\n#include <nv/target>")
+    assert_cautioned(check(text), "cannot compile")
+    assert check(text, blocks=1000).cautions == ()
+
+
+@needs_nvrtc
+def test_without_clang_there_is_a_caution(monkeypatch):
+    def missing(*args):
+        raise Unavailable("clang is hidden")
+
+    monkeypatch.setattr(clang, "compiled", missing)
+    monkeypatch.setattr(signs, "_with_signs", signs._with_signs.__wrapped__)
+    assert_cautioned(check(source("y[row * cols + t] = 1;")), "not installed")
