@@ -15,11 +15,11 @@ needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 ROWS, COLS = 3_000_000, 1000
 
 
-def source(body, before=""):
-    """`body` starts on line 3."""
+def source(body):
+    """`body` starts on line 3. The last store spares the search for a block that reaches y's end."""
     return (
-        f"{before} __global__ void k(float* y, long long* ids, int rows, int cols) {{\n"
-        f"int row = blockIdx.x; unsigned t = threadIdx.x;\n{body}\n}}"
+        "__global__ void k(float* y, long long* ids, int rows, int cols) {\n"
+        f"int row = blockIdx.x; unsigned t = threadIdx.x;\n{body}\ny[{ROWS * COLS - 1}] = 0; }}"
     )
 
 
