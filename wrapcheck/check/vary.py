@@ -36,8 +36,8 @@ def search_sizes(
     except _Inconclusive as error:
         doubt = str(error)
     if not search.tried:
-        size, error = min(search.errors.items(), default=(1, "the grid or the block is empty"))
-        raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {error}")
+        size, why = min(search.errors.items(), default=(1, "the grid or the block is empty"))
+        raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {why}")
     failing = min(search.failed, default=None)
     if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
         doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
