@@ -183,7 +183,7 @@ def method(report: Report) -> str:
     """How a result was got, in full, and how far it can be trusted."""
     evidence = report.evidence
     tools = [("target", evidence.arch), ("NVRTC", evidence.nvrtc), ("clang", evidence.clang)]
-    tools += [("CUDA", evidence.cuda)]
+    tools.append(("CUDA", evidence.cuda or ""))
     versions = ", ".join(f"{name} {value}" for name, value in tools if value)
     how = origin(evidence)
     said = [how[0].upper() + how[1:] + (f" ({versions})." if versions else ".")]

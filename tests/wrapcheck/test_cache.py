@@ -15,13 +15,13 @@ import sys
 from wrapcheck.compile import Kernel, compile_kernel
 print("ready", flush=True)
 sys.stdin.read()
-print(compile_kernel(Kernel.from_text({SOURCE!r})).ptx("optimized").text, end="")
+print(compile_kernel(Kernel.from_text({SOURCE!r})).ptx("debug").text, end="")
 """
 
 
 def build():
     """Goes past the cache in memory, to the one on disk."""
-    return compile_kernel.__wrapped__(Kernel.from_text(SOURCE)).ptx("optimized")
+    return compile_kernel.__wrapped__(Kernel.from_text(SOURCE)).ptx("debug")
 
 
 @pytest.fixture

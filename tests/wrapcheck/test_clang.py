@@ -114,8 +114,10 @@ def test_standard_headers_printf_and_assert():
     text = "".join(f"#include <{name}>\n" for name in names)
     text += """__global__ void k(float* x) {
         static_assert(std::is_same_v<int64_t, long long> && std::is_same<std::uint32_t, unsigned>::value);
-        static_assert(std::numeric_limits<int>::min() == INT_MIN && std::numeric_limits<float>::max() == FLT_MAX);
-        if (!threadIdx.x) printf("%d %lld %.1f\\n", std::max(1, 2), min(1ll << 40, 1ll << 41), std::sqrt(4.f));
+        static_assert(std::numeric_limits<int>::min() == INT_MIN);
+        static_assert(std::numeric_limits<float>::max() == FLT_MAX);
+        if (!threadIdx.x)
+            printf("%d %lld %.1f\\n", std::max(1, 2), min(1ll << 40, 1ll << 41), std::sqrt(4.f));
         assert(threadIdx.x < 31);
     }"""
     report = check(text)
@@ -144,13 +146,16 @@ def test_math(type_, dtype):
 
 
 def test_the_ptx_holds_no_path():
-    text = "#include <algorithm>\n__global__ void k(int* x) { auto f = [] { return 1; }; *x = std::min(*x, f()); }"
+    text = """#include <algorithm>
+    __global__ void k(int* x) { auto f = [] { return 1; }; *x = std::min(*x, f()); }"""
     assert machine_paths(clang.compile_source(Kernel.from_text(text))[1]) == []
 
 
 def test_a_launcher_becomes_a_device_function():
     text = """template <class E> __global__ void k(E* x, int n) { x[n] = 1; }
-    template <class E> static void go(E* x, long long n, cudaStream_t s) { k<<<dim3(n, 2), 64, 0, s>>>(x, n); }"""
+    template <class E> static void go(E* x, long long n, cudaStream_t s) {
+        k<<<dim3(n, 2), 64, 0, s>>>(x, n);
+    }"""
     compiled = clang.compiled(Kernel.from_text(text, "go<float>"), host=True)
     assert [parameter.name for parameter in compiled.parameters] == ["x", "n", "s"]
     assert all(call in compiled.ptx().text for call in ("cudaGetParameterBuffer,", "cudaLaunchDevice,"))

@@ -47,7 +47,7 @@ def examine(
     arch: str | None = None,
     host: bool = False,
 ) -> Signs:
-    """`first` has run `kernel` on this launch, as device or as host code. `host` is as in `clang.compiled`."""
+    """`first` has run `kernel` on this launch, as device or host code. `host` is as in `clang.compiled`."""
     if not first.past_int:
         return Signs()
     program = _with_signs(kernel, arch, host)
@@ -60,6 +60,8 @@ def examine(
         sim.Overflows(),
     )
     sim.run_blocks(again, set().union(*first.past_int.values()), seen.attach)
+    while not (seen.events or again.coverage.stopped) and (blocks := _towards_the_first(again, first.ran)):
+        sim.run_blocks(again, blocks, seen.attach)
     if seen.events:
         return _undefined(kernel, again, list(seen.events.values()))
     if again.coverage.stopped or again.coverage.doubt:
@@ -69,6 +71,17 @@ def examine(
         caution = f"On {where}, what looks like a hash overflows a signed integer, which is undefined."
         return Signs(cautions=(f"{caution} Make it unsigned.",))
     return Signs()
+
+
+def _towards_the_first(again: sim.Simulation, sampled: set[int]) -> set[int]:
+    """Blocks that close in on where each signed overflow begins: a guard may hide all but the first few."""
+    ran, blocks = again.ran | sampled, set[int]()
+    for instruction, overflowing in again.past_int.items():
+        if instruction.operation and instruction.operation.must_not_wrap:
+            high = min(overflowing)
+            low = max((block for block in ran if block < high), default=high)
+            blocks |= {low + (high - low) * k // 8 for k in range(1, 8)}
+    return blocks - ran
 
 
 @lru_cache(maxsize=32)  # so that a search over sizes does not fail to compile at each
@@ -94,8 +107,8 @@ def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Even
         there = _line(kernel, finding.use_file, finding.use_line)
         message = (
             f"On {here}, signed arithmetic comes to {event.exact:,}, which does not fit in 32 bits, and on "
-            f"{there} the result is {words.HARM[str(event.sink)]}. Signed overflow is undefined, even where a "
-            "build happens to give the right answer."
+            f"{there} the result is {words.HARM[str(event.sink)]}. Signed overflow is undefined, even where "
+            "a build happens to give the right answer."
         )
         values = replace(finding, exact=event.exact, machine=event.machine, bits=32, index=None)
         told.append(replace(values, message=message, undefined=True))

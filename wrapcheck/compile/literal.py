@@ -147,7 +147,7 @@ def _copy_fields(body: str, structs: dict[str, str], numbers: Iterator[int]) -> 
     The back end would copy in 8-byte words, which loses the fields' exact values, and lets a misaligned
     float4 pass.
     """
-    pointees = dict(match.groups() for line in body.splitlines() if (match := _POINTEE.search(line)))
+    pointees = {match[1]: match[2] for line in body.splitlines() if (match := _POINTEE.search(line))}
 
     def copy(match: re.Match[str]) -> str:
         to_align, to, from_align, source, size, rest = match.groups()

@@ -65,7 +65,7 @@ UNDEFINED = {
         "unsigned at = t ? 0 : row * cols;\nat = __shfl_sync(~0u, at, 0); if (t) y[at] = 1;",
         "address",
     ),
-    "only some blocks": ("unsigned at = row * cols;\nif (row < 2147490) y[at] = 1;", "address"),
+    "only a few blocks": ("unsigned at = row * cols;\nif (row < 2147490) y[at] = 1;", "address"),
 }
 
 
