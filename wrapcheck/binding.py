@@ -1,13 +1,13 @@
 """Turns a launch's arguments into the bytes that a kernel's parameters receive, checking their types."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Carried, Launch, Struct, Tensor, dtype_of, is_float
+from wrapcheck.launch import Struct, Tensor, dtype_of, is_float
 from wrapcheck.report import Site
 
 
@@ -30,9 +30,10 @@ class Cell:
     offset: int
     size: int
     bits: int = 0  # unsigned
-    tensor: str | None = None  # a pointer to this tensor of the launch, in place of `bits`
+    tensor: str | None = None  # a pointer into this tensor of the launch; `bits` and `exact` count bytes
     exact: int | None = None  # an integer's true value
     origin: Site | None = None  # where host code had already wrapped it
+    noise: bool = False  # host code made it as a hash
 
 
 @dataclass(frozen=True)
@@ -41,21 +42,31 @@ class Argument:
     cells: tuple[Cell, ...]
 
 
-def bind(kernel: str, parameters: Sequence[Parameter], launch: Launch) -> tuple[Argument, ...]:
+@dataclass(frozen=True)
+class Memset:
+    """A launcher's `cudaMemset`, in bytes."""
+
+    tensor: str
+    start: int
+    count: int
+    byte: int
+
+
+def bind(kernel: str, parameters: Sequence[Parameter], args: Mapping[str, Any]) -> tuple[Argument, ...]:
     """Pairs parameters and arguments by position."""
-    if len(parameters) != len(launch.args):
+    if len(parameters) != len(args):
         takes = ", ".join(f"{p.type} {p.name}".strip() for p in parameters)
         raise LabkitError(
             f"{kernel} takes {len(parameters)} arguments ({takes}), "
-            f"but the launch gives {len(launch.args)} ({', '.join(launch.args)})"
+            f"but the launch gives {len(args)} ({', '.join(args)})"
         )
     names = [parameter.name for parameter in parameters]
-    if names != list(launch.args) and sorted(names) == sorted(launch.args):
+    if names != list(args) and sorted(names) == sorted(args):
         raise LabkitError(
             f"{kernel} takes its arguments in the order {', '.join(names)}, "
-            f"but the launch gives {', '.join(launch.args)}"
+            f"but the launch gives {', '.join(args)}"
         )
-    pairs = zip(parameters, launch.args.items(), strict=True)
+    pairs = zip(parameters, args.items(), strict=True)
     return tuple(Argument(p, _cells(p, name, value)) for p, (name, value) in pairs)
 
 
@@ -69,13 +80,15 @@ def _cells(parameter: Parameter, name: str, value: Any) -> tuple[Cell, ...]:
         if parameter.pointer or not size <= parameter.size < size + 16:  # alignas may pad the end
             raise mismatch(f"a struct of {size} bytes")
         return tuple(cells)
+    if parameter.type == "CUstream_st*" and isinstance(value, int) and value == 0:  # the default stream
+        value = None
     if value is None or isinstance(value, Tensor):
         if parameter.pointer is False or parameter.size != 8:
             raise mismatch("a null pointer" if value is None else "a tensor")
         if value is not None and not _can_point_to(parameter.dtype, value.dtype):
             raise mismatch(f"a tensor of {value.dtype}")
         return (Cell(0, 8, tensor=None if value is None else name),)
-    if not isinstance(value, int | float | Carried):
+    if not isinstance(value, int | float):
         raise mismatch(f"a {type(value).__name__}")
     if parameter.pointer or (parameter.dtype is None and (parameter.type or parameter.size > 8)):
         raise mismatch("a number")
@@ -96,12 +109,10 @@ def _can_point_to(pointee: np.dtype[Any] | None, element: np.dtype[Any]) -> bool
     return pointee.kind in "iu" and element.kind in "iu" and pointee.itemsize == element.itemsize
 
 
-def _scalar(offset: int, dtype: np.dtype[Any], value: Any, name: str) -> Cell:
+def _scalar(offset: int, dtype: np.dtype[Any], number: Any, name: str) -> Cell:
     size = dtype.itemsize
-    if not isinstance(value, int | float | Carried):
-        raise LabkitError(f"{name} must be a number, not {value!r}")
-    carried = value if isinstance(value, Carried) else None
-    number = value.machine if isinstance(value, Carried) else value
+    if not isinstance(number, int | float):
+        raise LabkitError(f"{name} must be a number, not {number!r}")
     if isinstance(number, int) and number.bit_length() > 128:
         raise LabkitError(f"{name} has more than 128 bits")
     if is_float(dtype) or dtype.kind == "b":
@@ -110,8 +121,6 @@ def _scalar(offset: int, dtype: np.dtype[Any], value: Any, name: str) -> Cell:
     if not -(2**63) <= number < 2**64 or number != int(number):
         raise LabkitError(f"{name} is {number}, which is not a 64-bit integer")
     bits = int(number) % 2 ** (8 * size)
-    if carried:
-        return Cell(offset, size, bits, exact=carried.exact, origin=carried.origin)
     return Cell(offset, size, bits, exact=int(number))
 
 

@@ -15,3 +15,7 @@ class TooLarge(LabkitError):
 
 class Unavailable(LabkitError):
     """The request needs something that is missing here: a GPU, its memory, NVRTC or a recording."""
+
+
+class CannotSimulate(LabkitError):
+    """A launcher needs something that we lack, which the text names. The verdict is then inconclusive."""

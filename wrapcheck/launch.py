@@ -11,7 +11,6 @@ import numpy as np
 
 from wrapcheck.errors import LabkitError, TooLarge
 from wrapcheck.expressions import parse_shape, whole
-from wrapcheck.report import Site
 
 Array = Any  # a NumPy or a CuPy array
 # A vectorised function of an int64 array of flat indices. It gets CuPy arrays on a GPU, so it may use
@@ -165,15 +164,6 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Carried:
-    """An integer that host code computed: what it held, what it should have been, and where they parted."""
-
-    machine: int
-    exact: int
-    origin: Site | None = None
-
-
-@dataclass(frozen=True)
 class Struct:
     """A struct passed by value, laid out as C does. A field is a Tensor (a pointer), None (a null
     pointer), a `(dtype, value)` pair, a `(dtype, [values])` pair (an array), or another Struct."""
@@ -195,11 +185,9 @@ class Launch:
     shared: int = 0  # bytes of dynamic shared memory
 
     def __post_init__(self) -> None:
-        if not isinstance(self.args, Mapping):
-            raise LabkitError("args must be a dict from each parameter's name to its value, in order")
         object.__setattr__(self, "grid", _dim3(self.grid, "grid"))
         object.__setattr__(self, "block", _dim3(self.block, "block"))
-        object.__setattr__(self, "args", {name: _argument(value) for name, value in self.args.items()})
+        object.__setattr__(self, "args", _arguments(self.args))
         object.__setattr__(self, "shared", whole(self.shared, "shared"))
         if self.shared < 0:
             raise LabkitError(f"shared is a number of bytes, and cannot be {self.shared}")
@@ -227,6 +215,23 @@ class Launch:
         if self.threads > MAX_THREADS:
             return f"a block has {self.threads:,} threads, and CUDA takes at most {MAX_THREADS:,}"
         return None
+
+
+@dataclass(frozen=True, eq=False)
+class Launcher:
+    """A call of the host function `name`, which launches kernels. `args` are its own, given as in a Launch."""
+
+    name: str
+    args: Mapping[str, Any]
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.name, str):
+            raise LabkitError(f"a launcher's name must be text, not {self.name!r}")
+        object.__setattr__(self, "args", _arguments(self.args))
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        return _tensors(self.args, "")
 
 
 @dataclass(frozen=True)
@@ -269,6 +274,12 @@ def _dim3(value: Any, what: str) -> Dim3:
         raise LabkitError(f"{what} needs one to three numbers, not {len(sizes)}")
     x, y, z = [*sizes, 1, 1][:3]
     return x, y, z
+
+
+def _arguments(args: Any) -> dict[str, Any]:
+    if not isinstance(args, Mapping):
+        raise LabkitError("args must be a dict from each parameter's name to its value, in order")
+    return {name: _argument(value) for name, value in args.items()}
 
 
 def _argument(value: Any) -> Any:

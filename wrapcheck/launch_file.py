@@ -12,7 +12,7 @@ import numpy as np
 from wrapcheck.errors import LabkitError
 from wrapcheck.expressions import evaluate, formula, whole
 from wrapcheck.files import read_text
-from wrapcheck.launch import Launch, Struct, Tensor
+from wrapcheck.launch import Launch, Launcher, Struct, Tensor
 
 FORMAT = 1
 MAX_BYTES = 2**24
@@ -25,11 +25,20 @@ class LaunchFile:
     folder: Path = field(default_factory=Path)  # where its .npy files are
 
     def __post_init__(self) -> None:
-        _keys(self.content, "the launch", ("grid", "block", "args"), ("kernel", "sizes", "shared", "format"))
+        if isinstance(self.content, Mapping) and "launcher" in self.content:
+            if clash := [key for key in ("kernel", "grid", "block", "shared") if key in self.content]:
+                raise LabkitError(
+                    f'the launch has a "launcher", which chooses its own "{clash[0]}": drop one'
+                )
+            _keys(self.content, "the launch", ("launcher", "args"), ("sizes", "format"))
+        else:
+            optional = ("kernel", "sizes", "shared", "format", "launcher")
+            _keys(self.content, "the launch", ("grid", "block", "args"), optional)
         if self.content.get("format", FORMAT) != FORMAT:
             raise LabkitError(f"the launch has format {self.content['format']!r}; this labkit reads {FORMAT}")
-        if not isinstance(self.content.get("kernel", ""), str):
-            raise LabkitError('"kernel" must be a name, in quotes')
+        for key in ("kernel", "launcher"):
+            if not isinstance(self.content.get(key, ""), str):
+                raise LabkitError(f'"{key}" must be a name, in quotes')
         if not isinstance(self.content.get("sizes", {}), Mapping):
             raise LabkitError('"sizes" must be an object, such as {"n": 1000}')
 
@@ -61,8 +70,10 @@ class LaunchFile:
             sizes[name] = whole(given.get(name, value), f"size {name}", sizes)
         return sizes
 
-    def launch(self, **given: Any) -> Launch:
+    def launch(self, **given: Any) -> Launch | Launcher:
         sizes, content = self.sizes(given), self.content
+        if "launcher" in content:
+            return Launcher(content["launcher"], self._members(content["args"], "args", sizes, typed=False))
         grid, block = (_wholes(content[key], key, sizes) for key in ("grid", "block"))
         args = self._members(content["args"], "args", sizes, typed=False)
         return Launch(grid, block, args, whole(content.get("shared", 0), "shared", sizes))

@@ -163,6 +163,7 @@ class Report:
     answer: Answer | None = None
     printed: str = ""  # the kernel's printf output, from the blocks that ran
     search: SizeSearch | None = None
+    launches: tuple[str, ...] = ()  # the kernels that a launcher started, in order
 
     @property
     def first_failing(self) -> int | None:

@@ -52,7 +52,7 @@ class Compiled:
 
     def program(self, build: Build | None = None) -> Program:
         ptx = self.ptx(build)
-        return load(ptx.text, ptx.entry, self.kernel.file, ptx.build == "debug")
+        return load(ptx.text, ptx.entry, self.kernel.file, ptx.build == "debug", self.kernel.host)
 
     @property
     def parameters(self) -> Sequence[Parameter]:

@@ -1,10 +1,10 @@
 """Finds a kernel in PTX by its C++ name."""
 
 import re
-from functools import lru_cache
 
 from wrapcheck.compile.source import Kernel
 from wrapcheck.errors import LabkitError
+from wrapcheck.ptx.symbols import cpp_name
 
 
 def find_entry(kernel: Kernel, text: str) -> str:
@@ -27,20 +27,6 @@ def find_entry(kernel: Kernel, text: str) -> str:
         choices = names if len(set(names)) == len(names) else found  # overloads differ only in their symbols
         raise LabkitError(f"{kernel.file} has several kernels; name one of: {', '.join(choices)}")
     raise LabkitError(f"{kernel.file} has no kernel named {wanted!r}; it has: {', '.join(names)}")
-
-
-@lru_cache(maxsize=1024)
-def cpp_name(symbol: str) -> str:
-    """`_ZN2ns5scaleIfEEvPT_` is `ns::scale<float>`."""
-    if not symbol.startswith("_Z"):
-        return symbol
-    import demangle
-
-    try:
-        name: str = demangle.signature(symbol, language="itanium").qualified_name
-    except demangle.DemanglingError:
-        return symbol
-    return name.replace("(anonymous namespace)::", "")
 
 
 def _is_called(symbol: str, wanted: str) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from wrapcheck import cache as store
-from wrapcheck.compile import integers
+from wrapcheck.compile import integers, sides
 from wrapcheck.compile.compiled import Compiled, Ptx
 from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.source import Kernel
@@ -23,30 +23,35 @@ DEFAULT_ARCH = "compute_75"
 PRE_INCLUDE = f"--pre-include={integers.NAME}"
 STAND_INS = Path(__file__).with_name("include")  # the standard headers that NVRTC lacks
 _MAKE_PTX = (
-    "NVRTC takes device code only, with CUDA's own headers. If the file has host code or a framework's "
-    "headers, make PTX with your usual flags and check that:\n    nvcc -G -ptx {file} -o {stem}.ptx"
+    "NVRTC has only CUDA's own headers. If the file needs a framework's, or has host code outside its "
+    "functions, make PTX with your usual flags and check that:\n    nvcc -G -ptx {file} -o {stem}.ptx"
 )
 _NEEDS_NVCC = re.compile(r"(cannot|could not) open source file|host functions?|host variables?|__host__")
 
 
 def compiled(kernel: Kernel, arch: str | None) -> Compiled:
-    return Compiled(kernel, BUILDS, partial(_build, kernel, _arch(arch or DEFAULT_ARCH)))
+    return Compiled(
+        kernel, BUILDS[:1] if kernel.host else BUILDS, partial(_build, kernel, _arch(arch or DEFAULT_ARCH))
+    )
 
 
 def options(kernel: Kernel, build: Build) -> list[str]:
     """The flags for one build, apart from the target and the include folders. CuPy sets -ftz too."""
     lines = "-G" if build == "debug" else "-lineinfo"
-    return ["--std=c++17", "-ftz=true", lines, *(f"-D{define}" for define in kernel.defines)]
+    # What is left of the host code, such as its declarations, must pass for device code.
+    host = ["-default-device"] * (kernel.host or sides.has_host_code(kernel)) + ["-rdc=true"] * kernel.host
+    return ["--std=c++17", "-ftz=true", lines, *host, *(f"-D{define}" for define in kernel.defines)]
 
 
 def _build(kernel: Kernel, arch: str, build: Build) -> Ptx:
     is_template = "<" in (kernel.name or "")  # else one compilation serves all of the file's kernels
-    unit = kernel if is_template else replace(kernel, name=None)
-    flags = [*options(unit, build), f"--gpu-architecture={arch}"]
+    unit = sides.device_side(kernel if is_template else replace(kernel, name=None))
+    unit = sides.host_side(kernel) if kernel.host else unit
+    flags = [*options(kernel, build), f"--gpu-architecture={arch}"]
     key = hashlib.sha256(json.dumps([asdict(unit), flags]).encode()).hexdigest()[:32]
     stored = store.fetch(key, fingerprint, lambda: "\n".join(compile_source(unit, flags)))
     symbol, _, text = stored.partition("\n")
-    return Ptx(text, symbol or find_entry(kernel, text))
+    return Ptx(text, sides.entry_of(text) if kernel.host else symbol or find_entry(kernel, text))
 
 
 def _arch(arch: str) -> str:
@@ -144,7 +149,7 @@ def _explain(kernel: Kernel, flags: list[str], log: str) -> LabkitError:
     if kernel.defines and "__nv_nvrtc_builtin_header.h(" in log:
         first = log.splitlines()[0]
         return CompileError(f"{first}\n\nA -D macro clashes with NVRTC's own header, as T does: rename it.")
-    if _NEEDS_NVCC.search(log):
+    if _NEEDS_NVCC.search(log) and not (kernel.host and "open source" not in log):
         log += "\n\n" + _MAKE_PTX.format(file=kernel.file, stem=Path(kernel.file).stem)
     return CompileError(log)
 

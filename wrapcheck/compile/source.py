@@ -18,13 +18,14 @@ _TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S', re.DOTALL)
 
 @dataclass(frozen=True)
 class Kernel:
-    """One `__global__` function. Build it with `from_text` or `from_file`."""
+    """One `__global__` function, or with `host` an ordinary one. Build it with `from_text` or `from_file`."""
 
     source: str  # CUDA C++, or PTX if `file` ends in .ptx
     name: str | None = None  # may be a template-id such as "scale<float>"; None: the file's only kernel
     file: str = "kernel.cu"
     defines: tuple[str, ...] = ()  # "NAME" or "NAME=VALUE"
     headers: tuple[tuple[str, str], ...] = ()  # (name as included, text)
+    host: bool = False
 
     @classmethod
     def from_text(
@@ -66,7 +67,11 @@ class Kernel:
 
     def using(self, name: str | None, *defines: str) -> "Kernel":
         """Another kernel of the same file, with more defines."""
-        return replace(self, name=name, defines=self.defines + defines)
+        return replace(self, name=name, defines=self.defines + defines, host=False)
+
+    def function(self, name: str) -> "Kernel":
+        """A host function of the same file: a launcher, or a CPU loop."""
+        return replace(self, name=name, host=True)
 
     @property
     def is_ptx(self) -> bool:

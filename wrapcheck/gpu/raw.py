@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck import cache
-from wrapcheck.compile import Kernel, compile_kernel, integers, nvrtc
+from wrapcheck.compile import Kernel, compile_kernel, integers, nvrtc, sides
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.files import write_whole
 from wrapcheck.gpu.card import call, device, require
@@ -36,7 +36,7 @@ def raw_kernel(kernel: Kernel, debug: bool = False) -> Any:
         require()
         path = _folder({"kernel.ptx": kernel.source}) / "kernel.ptx"
         return cupy.RawModule(path=str(path)).get_function(entry)
-    code, headers = _contained(kernel)
+    code, headers = _contained(sides.device_side(kernel))
     folders = [_folder({integers.NAME: integers.header(kernel), **headers}), nvrtc.STAND_INS]
     if nvrtc.version() == "{}.{}".format(*cupy.cuda.nvrtc.getVersion()):  # else CuPy's own CUDA headers
         folders += nvrtc.include_dirs()[1:]
@@ -93,7 +93,7 @@ def parameter_bytes(job: Job, addresses: Mapping[str, int]) -> list[bytearray]:
     for argument in job.arguments:
         data = bytearray(argument.parameter.size)
         for cell in argument.cells:
-            bits = cell.bits if cell.tensor is None else addresses[cell.tensor]
+            bits = cell.bits if cell.tensor is None else (addresses[cell.tensor] + cell.bits) % 2**64
             data[cell.offset : cell.offset + cell.size] = bits.to_bytes(cell.size, "little")
         packed.append(data)
     return packed

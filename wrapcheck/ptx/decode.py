@@ -43,10 +43,13 @@ class _Call:
 
 
 @lru_cache(maxsize=32)
-def load(text: str, entry: str, file: str, debug: bool) -> Program:
-    """Decodes the kernel `entry`. Code with no source line is placed by its line in `file`, the PTX."""
+def load(text: str, entry: str, file: str, debug: bool, host: bool = False) -> Program:
+    """Decodes the kernel `entry`. Code with no source line is placed by its line in `file`, the PTX.
+
+    With `host` it is a host function, whose calls to functions with no body are left to a runtime.
+    """
     try:
-        return _Decoder(parse(text), file).decode(entry, debug)
+        return _Decoder(parse(text), file, host).decode(entry, debug)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         if isinstance(error, LabkitError):
             raise
@@ -54,8 +57,8 @@ def load(text: str, entry: str, file: str, debug: bool) -> Program:
 
 
 class _Decoder:
-    def __init__(self, module: Module, file: str) -> None:
-        self.module, self.file, self.scopes = module, file, read_scopes(module)
+    def __init__(self, module: Module, file: str, host: bool) -> None:
+        self.module, self.file, self.host, self.scopes = module, file, host, read_scopes(module)
         self.code: list[Instruction] = []
         self.addresses: dict[tuple[str, str], int] = {}
         self.pieces: dict[str, list[Piece]] = {}
@@ -80,7 +83,11 @@ class _Decoder:
             program.parameter_offsets.append(self.place(entry, declared))
         self.position = next((s.position for s in function.body if s.position), self.position)
         self.emit("start", "start")  # so that even an empty kernel has a line
+        self.call.aliases = {result.name: "result" for result in function.results}
         self.inline()
+        if self.call.scope.returns and self.pieces.get("result"):
+            self.emit("call", "return", sources=(self.piece("result", self.pieces["result"][0]),))
+            program.returns = self.call.scope.returns
         self.emit("exit", "exit")
         program.sizes["shared"] += -program.sizes["shared"] % 16
         for size in (4, 8):  # dynamic shared memory follows all the static
@@ -268,6 +275,8 @@ class _Decoder:
             self.emit("print", "printf", (result,), tuple(pointers))
         elif name == "__assertfail":
             self.emit("trap", "assert", sources=(self.piece(passed[0], (0, 8)),))
+        elif function is None and self.host and name[0] != "%":
+            self.call_runtime(name, passed[: len(results)], passed[len(results) :], results)
         elif function is None:
             raise Unsupported("a call through a pointer" if name[0] == "%" else f"a call to {name}")
         elif name in caller.callers:
@@ -280,6 +289,15 @@ class _Decoder:
             self.call = _Call(function, scope, suffix, position, (*caller.callers, name), owner, aliases)
             self.inline()
             self.call, self.position = caller, position
+
+    def call_runtime(self, name: str, results: list[str], arguments: list[str], declared: list[str]) -> None:
+        """Its sources are the arguments, with a struct as its fields."""
+        sources = tuple(
+            self.piece(a, piece) for a in arguments for piece in sorted(set(self.pieces.get(a, ())))
+        )
+        for result, own in zip(results, declared, strict=True):
+            self.pieces[result] = [(0, min(self.call.function.variables[own].size, 8))]
+        self.emit("call", name, tuple(self.piece(r, self.pieces[r][0]) for r in results), sources)
 
     def register(self, name: str) -> str:
         type_ = self.call.function.type_of(name)
@@ -319,6 +337,9 @@ class _Decoder:
                 self.emit("store", "st.local", sources=sources, type=f"b{8 * piece[1]}", space="local")
             return self.constant(str(start), type_)
         owner, declared = (function.name, declared) if declared else ("", self.module.variables.get(name))
+        if declared is None and self.host and name in self.module.functions:  # a kernel to launch, say
+            self.program.functions += [name] * (name not in self.program.functions)
+            return self.constant(str(self.program.functions.index(name) + 1), type_)
         if declared is None:
             raise Unsupported(f"the {'register' if name[0] == '%' else 'symbol'} {name}")
         if declared.space == "shared" and declared.size == 0:

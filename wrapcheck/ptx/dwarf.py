@@ -42,6 +42,7 @@ class Scope:
     """What is known of one PTX function."""
 
     parameters: list[SourceVariable] = field(default_factory=list)
+    returns: np.dtype[Any] | None = None  # the type of its result, if that is a number
     registers: dict[str, SourceVariable] = field(default_factory=dict)
     # A variable that moves between registers: by label, those that it has just been given.
     moves: dict[str, dict[str, SourceVariable]] = field(default_factory=dict)
@@ -135,6 +136,8 @@ class _Reader:
             if entry.tag == _FUNCTION and _LOW_PC in entry.attributes:
                 scope = scopes[self.get(entry, _LINKAGE) or self.get(entry, _NAME)] = Scope()
                 scope.parameters = [self.variable(e) for e in entry.children if e.tag == _PARAMETER]
+                _, dtype, pointer = self.type(self.get(entry, _TYPE))
+                scope.returns = None if pointer else dtype
                 for inner in _descendants(entry):
                     if inner.tag in (_PARAMETER, _VARIABLE) and (variable := self.variable(inner)).file:
                         for label, place in self.places(inner):

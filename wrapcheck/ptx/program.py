@@ -13,15 +13,15 @@ from wrapcheck.ptx.parse import Declaration
 
 # Each region of memory sits alone in a window this wide, so any stray address still names its region.
 WINDOW_BITS = 52
-WINDOWS = {"param": 1, "local": 2, "shared": 3}
-FIRST_TENSOR_WINDOW = 4
+WINDOWS = {"param": 1, "local": 2, "shared": 3, "launch": 4}  # the last holds the arguments of a launch
+FIRST_TENSOR_WINDOW = 5
 ACCESSES = ("load", "store", "atomic")
 
 
 @dataclass(eq=False, slots=True)
 class Instruction:
     kind: str  # which executor runs it
-    opcode: str  # for messages
+    opcode: str  # for messages; of a call to the runtime, the function's symbol
     targets: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()  # registers and constants alike; for an access, the address is first
     operation: Operation | None = None
@@ -44,6 +44,10 @@ class Instruction:
     @property
     def operator(self) -> Operator | None:
         return self.operation.operator if self.operation else None
+
+    @property
+    def place(self) -> str:
+        return f"line {self.line} of {self.file}"
 
     def widens(self, sign: str) -> bool:
         """Whether it converts a 32-bit integer to 64 bits, with one of these signs."""
@@ -95,6 +99,8 @@ class Program:
     symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
     frame: dict[int, SourceVariable] = field(default_factory=dict)  # variables in local memory, by offset
     producers: dict[str, list[Instruction]] = field(default_factory=dict)  # by register
+    functions: list[str] = field(default_factory=list)  # those whose address host code takes: 1, 2, ...
+    returns: np.dtype[Any] | None = None  # the type of a host function's result
     dynamic_shared: bool = False  # it uses `extern __shared__`
     unsupported: str | None = None  # the first thing in it that the simulator cannot run
 

@@ -3,6 +3,7 @@
 from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.engine import run_blocks
 from wrapcheck.sim.memory import TensorMemory
+from wrapcheck.sim.runtime import Runtime, Started
 from wrapcheck.sim.search import Effort, explore
 from wrapcheck.sim.state import Batch, Event, Simulation, unravel
 from wrapcheck.sim.trace import Trace, follow
@@ -15,6 +16,8 @@ __all__ = [
     "Event",
     "Gap",
     "Group",
+    "Runtime",
+    "Started",
     "Simulation",
     "TensorMemory",
     "Trace",

@@ -9,17 +9,13 @@ from wrapcheck.ptx import isa
 from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS, Instruction
 from wrapcheck.sim.coverage import Gap
 from wrapcheck.sim.exact import Reading
-from wrapcheck.sim.memory import Region, Scratch, TensorMemory
+from wrapcheck.sim.memory import Region, Scratch, TensorMemory, window_of
 from wrapcheck.sim.state import Batch
 from wrapcheck.sim.values import NO_ORIGIN, UNSIGNED, Group, Lanes, Value, spread
 
 _MAX_RUNS = 48
 _MAX_PRINTED_LINES = 100
 _CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(hh|h|ll|l|z)?([diuxXocpsfFeEgG%])")
-
-
-def window_of(address: Lanes) -> Lanes:
-    return (address + (1 << WINDOW_BITS - 1)) >> WINDOW_BITS
 
 
 def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value] | None:
@@ -32,6 +28,9 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
         window = int(window_of(seen.machine[:1])[0])
         base = window << WINDOW_BITS
     region = batch.regions.get(window)
+    if region and region.name in batch.simulation.on_device:
+        verb = "reads" if instruction.kind == "load" else "writes"
+        raise isa.Unsupported(f"a launcher that {verb} `{region.name}` itself ({instruction.place})")
     shift = instruction.offset - (region.start if isinstance(region, TensorMemory) else base)
     offsets = seen.machine + shift
     size, span = isa.width(instruction.type) // 8, instruction.span
@@ -69,6 +68,8 @@ def _transfer(
         load, store = lambda at, n: region.load(rows, at, n), lambda at, v: region.store(rows, at, v)
     else:
         load, store = region.load, region.store
+    if instruction.kind != "store" and isinstance(region, TensorMemory):
+        region.readers.add(instruction)
     if instruction.kind == "load":
         return [load(offsets + k * size if k else offsets, size) for k in range(len(instruction.targets))]
     is_tensor = isinstance(region, TensorMemory)
@@ -153,21 +154,13 @@ def _note_footprint(
         footprint.runs.append((first, np.where(solid, last, first)))
 
 
-def read_string(batch: Batch, address: int) -> str:
-    window = int(window_of(np.array([address]))[0])
-    region = batch.regions.get(window)
-    if not isinstance(region, TensorMemory) or region.dense is None:
-        return "?"
-    return region.dense.tobytes()[address - region.start :].partition(b"\0")[0].decode(errors="replace")
-
-
 def printf(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
     lanes, printed = batch.group.lanes, batch.simulation.printed
     formats, pointers = (spread(value.machine(False), len(lanes)) for value in inputs)
     for k in range(min(len(lanes), _MAX_PRINTED_LINES - len(printed))):
         row = batch.local.row(lanes[k])
         printed.append(
-            _format(batch, read_string(batch, int(formats[k])), row[int(pointers[k]) % 2**WINDOW_BITS :])
+            _format(batch, batch.string_at(int(formats[k])), row[int(pointers[k]) % 2**WINDOW_BITS :])
         )
     return [Value.of(0, 4)]
 
@@ -186,7 +179,7 @@ def _format(batch: Batch, template: str, arguments: bytes) -> str:
         number = int.from_bytes(raw, "little", signed=letter in "di")
         flags = re.sub(r"\d{4,}", "999", flags)
         if letter == "s":
-            return f"%{flags}s" % read_string(batch, number % 2**63)
+            return f"%{flags}s" % batch.string_at(number % 2**63)
         if letter in "fFeEgG":
             return f"%{flags}{letter}" % np.frombuffer(raw, np.float64)[0]
         return (

@@ -7,6 +7,7 @@ import numpy as np
 from wrapcheck.ptx import isa
 from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOWS, Instruction
 from wrapcheck.sim import access, exact
+from wrapcheck.sim.memory import window_of
 from wrapcheck.sim.state import LANES_PER_STEP, Batch
 from wrapcheck.sim.values import UNSIGNED, Lanes, Value, spread
 
@@ -73,7 +74,7 @@ def _unpack(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list
 
 
 def _in_space(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
-    window, wanted = access.window_of(inputs[0].machine(False)), WINDOWS.get(instruction.space)
+    window, wanted = window_of(inputs[0].machine(False)), WINDOWS.get(instruction.space)
     return [Value(window == wanted if wanted else window >= FIRST_TENSOR_WINDOW)]
 
 
@@ -108,8 +109,13 @@ def _tally(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     return [Value(np.repeat(instruction.operation.run(true, counts), counts))]
 
 
+def _call(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value] | None:
+    assert batch.simulation.runtime
+    return batch.simulation.runtime.call(batch, instruction, inputs)
+
+
 def _trap(batch: Batch, instruction: Instruction, inputs: list[Value]) -> None:
-    claim = access.read_string(batch, int(inputs[0].bits[0])) if inputs else ""
+    claim = batch.string_at(int(inputs[0].bits[0])) if inputs else ""
     batch.record(instruction, 0, None, "assert", detail=claim)
     batch.kill(np.array([True]))
 
@@ -133,6 +139,7 @@ _EXECUTORS: dict[str, Callable[[Batch, Instruction, list[Value]], list[Value] | 
     "tally": _tally,
     "start": lambda *_: [],
     "wait": lambda *_: [],  # the engine has already gathered the block
+    "call": _call,
     "trap": _trap,
     "unsupported": _unsupported,
 }

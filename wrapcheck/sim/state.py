@@ -13,7 +13,8 @@ from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Ins
 from wrapcheck.report import Sink, Site
 from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.exact import Excuses, Reading, Rules, settle
-from wrapcheck.sim.memory import Region, Scratch, TensorMemory
+from wrapcheck.sim.memory import Region, Scratch, TensorMemory, window_of
+from wrapcheck.sim.runtime import Runtime
 from wrapcheck.sim.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread
 
 # One step is an add on up to LANES_PER_STEP lanes. The limit is a count, so that every machine
@@ -47,7 +48,7 @@ class Simulation:
     `host`: the code stands for host code, so a division by zero kills it. `in_place`: every trip runs, with
     no limit, on the caller's own arrays. `exact_path`: branches go as they would if nothing wrapped.
     `scouting`: only each block's first thread runs, so what it finds is only a lead. `probes`: elements whose
-    trip is never skipped.
+    trip is never skipped. `on_device`: the tensors that host code may only point to.
     """
 
     def __init__(
@@ -61,10 +62,11 @@ class Simulation:
         exact_path: bool = False,
         scouting: bool = False,
         probes: Mapping[str, Sequence[int]] | None = None,
+        on_device: frozenset[str] = frozenset(),
     ) -> None:
         self.program, self.launch, self.arguments = program, launch, arguments
         self.host, self.in_place, self.exact_path, self.scouting = host, in_place, exact_path, scouting
-        self.outputs = probes or {}
+        self.outputs, self.on_device, self.runtime = probes or {}, on_device, Runtime() if host else None
         self.regions: dict[int, TensorMemory] = {}
         for window, symbol in enumerate(program.symbols, FIRST_TENSOR_WINDOW):
             self.regions[window] = TensorMemory.of_symbol(symbol, window << WINDOW_BITS)
@@ -99,18 +101,17 @@ class Simulation:
         self._gave_up: str | None = None
 
     def _value(self, argument: Argument, cell: Cell) -> Value:
-        if cell.tensor is not None:
-            return Value.of(self.tensors[cell.tensor].start, 8)
-        value, parameter = Value.of(cell.bits, cell.size), argument.parameter
+        start = 0 if cell.tensor is None else self.tensors[cell.tensor].start
+        value, parameter = Value.of(start + cell.bits, cell.size), argument.parameter
         if cell.exact is None:
             return value
         origin = len(self.program.instructions) + len(self.argument_sites) + 1
         first = self.program.instructions[0]
         declared = parameter.site or Site(first.file, first.line, "narrowing", 8 * cell.size, parameter.name)
         self.argument_sites[origin] = cell.origin or declared
-        unsigned = parameter.dtype is not None and parameter.dtype.kind == "u"
+        unsigned = parameter.dtype is not None and parameter.dtype.kind == "u" and not parameter.pointer
         self.argument_values[origin] = cell.exact, cell.bits if unsigned else int(value.exact[0])
-        value = settle(value.bits, Value.of(cell.exact, 8).exact, origin, [])
+        value = settle(value.bits, Value.of(start + cell.exact, 8).exact, origin, [], cell.noise)
         if unsigned and value.shadow:
             value.shadow = Shadow(value.shadow.exact, value.shadow.left_both, value.shadow.left_both)
         return value
@@ -125,6 +126,7 @@ class Simulation:
             exact_path=exact_path,
             scouting=scouting,
             probes=self.outputs,
+            on_device=self.on_device,
         )
 
     def site(self, origin: int) -> Site:
@@ -262,15 +264,16 @@ class Batch:
         fault: Fault | None,
         seen: Reading | None = None,
         detail: str = "",
-    ) -> None:
+        tensor: str | None = None,
+    ) -> Event:
         """Notes what happened to the running group's lane number `at`."""
         machine, exact, origin = (
             None if part is None else int(part[at % len(part)])
             for part in (seen[:3] if seen else (None,) * 3)
         )
-        key, tensor = (origin or 0, instruction.id, fault), None
+        key = origin or 0, instruction.id, fault
         if key in self.simulation.events:
-            return
+            return self.simulation.events[key]
         if sink in ("address", "store") and instruction in self.places:
             region = self.places[instruction][0]
             unit = region.itemsize if isinstance(region, TensorMemory) and sink == "address" else 1
@@ -279,6 +282,16 @@ class Batch:
         self.simulation.events[key] = Event(
             instruction, self.blocks[block], thread, origin or 0, sink, fault, exact, machine, tensor, detail
         )
+        return self.simulation.events[key]
+
+    def region_at(self, address: int) -> Region | None:
+        return self.regions.get(int(window_of(np.array([address % 2**63]))[0]))
+
+    def string_at(self, address: int) -> str:
+        region = self.region_at(address)
+        if not isinstance(region, TensorMemory) or region.dense is None:
+            return "?"
+        return region.dense.tobytes()[address - region.start :].partition(b"\0")[0].decode(errors="replace")
 
     def kill(self, mask: Lanes) -> None:
         """Ends the blocks of these lanes. The others run on, so that a report can show what they did."""

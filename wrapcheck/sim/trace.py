@@ -10,9 +10,8 @@ from wrapcheck.launch import is_float
 from wrapcheck.ptx.dwarf import SourceVariable
 from wrapcheck.ptx.program import Instruction
 from wrapcheck.report import TraceStep, Variable
-from wrapcheck.sim.access import window_of
 from wrapcheck.sim.engine import run_blocks
-from wrapcheck.sim.memory import TensorMemory
+from wrapcheck.sim.memory import TensorMemory, window_of
 from wrapcheck.sim.state import Batch, Event, Simulation
 from wrapcheck.sim.values import Group, Lanes, Value
 
@@ -47,12 +46,14 @@ def follow(
     event: Event | None = None,
     variables: Mapping[str, SourceVariable] | None = None,
     ending: str = "the thread ends",
+    again: Simulation | None = None,
 ) -> Trace:
     """The steps of one thread of `first`. Those where `event` began and did its harm are marked.
 
     `variables` names the tensors to show as variables. `ending` is the note on a last step that returns.
+    `again` is the fresh copy of `first` to run, if not the usual one.
     """
-    again = first.again()
+    again = again or first.again()
     tracer = _Tracer(again, thread, event, first.signs, variables or {})
     try:
         run_blocks(again, [block], tracer.attach)

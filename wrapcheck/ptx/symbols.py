@@ -1,0 +1,17 @@
+"""The C++ name of a symbol."""
+
+from functools import lru_cache
+
+
+@lru_cache(maxsize=1024)
+def cpp_name(symbol: str) -> str:
+    """`_ZN2ns5scaleIfEEvPT_` is `ns::scale<float>`."""
+    if not symbol.startswith("_Z"):
+        return symbol
+    import demangle
+
+    try:
+        name: str = demangle.signature(symbol, language="itanium").qualified_name
+    except demangle.DemanglingError:
+        return symbol
+    return name.replace("(anonymous namespace)::", "")
