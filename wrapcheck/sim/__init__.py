@@ -5,6 +5,7 @@ from wrapcheck.sim.engine import run_blocks
 from wrapcheck.sim.memory import TensorMemory
 from wrapcheck.sim.runtime import Runtime, Started
 from wrapcheck.sim.search import Effort, explore
+from wrapcheck.sim.signs import Overflows
 from wrapcheck.sim.state import Batch, Event, Simulation, unravel
 from wrapcheck.sim.trace import Trace, follow
 from wrapcheck.sim.values import Group, Value
@@ -18,6 +19,7 @@ __all__ = [
     "Group",
     "Runtime",
     "Started",
+    "Overflows",
     "Simulation",
     "TensorMemory",
     "Trace",
