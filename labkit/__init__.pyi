@@ -1,4 +1,4 @@
-from .api import LabkitError, Launch, Report, Struct, Tensor, assert_clean, check_kernel, op, ptx
+from .api import LabkitError, Launch, Launcher, Report, Struct, Tensor, assert_clean, check_kernel, op, ptx
 from .bench import benchmark
 from .doctor import has_gpu, machine
 from .views import bits, diff, picture, plot_outcomes, show_source, table
@@ -11,6 +11,7 @@ from .widgets.stepper import step
 __all__ = [
     "LabkitError",
     "Launch",
+    "Launcher",
     "Report",
     "Struct",
     "Tensor",

@@ -4,10 +4,21 @@ from typing import Any
 
 from labkit import views
 from labkit.ops import get as op
-from wrapcheck import LabkitError, Launch, LaunchLike, Report, Struct, Tensor, check_kernel
+from wrapcheck import LabkitError, Launch, Launcher, LaunchLike, Report, Struct, Tensor, check_kernel
 from wrapcheck import ptx_of as ptx
 
-__all__ = ["LabkitError", "Launch", "Report", "Struct", "Tensor", "assert_clean", "check_kernel", "op", "ptx"]
+__all__ = [
+    "LabkitError",
+    "Launch",
+    "Launcher",
+    "Report",
+    "Struct",
+    "Tensor",
+    "assert_clean",
+    "check_kernel",
+    "op",
+    "ptx",
+]
 
 
 def assert_clean(kernel: Any, launch: LaunchLike, **options: Any) -> Report:

@@ -3,11 +3,12 @@ from .cache import cache_folder, use_archive
 from .check.arrays import execute_step
 from .check.confirm import with_measurements
 from .check.kernel import LaunchLike, check_kernel, ptx_of
-from .check.launcher import kernel_of
-from .check.run import combine, ends_the_run, run_steps, target
-from .check.simulate import Simulated, simulate_step
-from .check.step import Slot, Step
+from .check.reports import combine, ends_the_run
+from .check.run import kernels_of, run_steps, simulate_step, target
+from .check.simulate import Simulated
+from .check.step import Result, Step
 from .compile import Kernel, clang, compile_kernel, nvrtc
+from .compile.outline import functions
 from .compile.source import tokens
 from .errors import CompileError, LabkitError, Unavailable
 from .expressions import assignments, parse_shape, whole
@@ -20,6 +21,7 @@ from .launch import (
     Expect,
     Formula,
     Launch,
+    Launcher,
     Struct,
     Tensor,
     close_to,
@@ -58,11 +60,12 @@ __all__ = [
     "LabkitError",
     "Launch",
     "LaunchLike",
+    "Launcher",
     "Measurement",
     "Outcome",
     "Report",
+    "Result",
     "Simulated",
-    "Slot",
     "Span",
     "State",
     "Step",
@@ -82,10 +85,11 @@ __all__ = [
     "dtype_of",
     "ends_the_run",
     "execute_step",
+    "functions",
     "gpu",
     "is_device_array",
     "is_float",
-    "kernel_of",
+    "kernels_of",
     "nvrtc",
     "parse_shape",
     "pattern",

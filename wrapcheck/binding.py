@@ -21,6 +21,7 @@ class Parameter:
     dtype: np.dtype[Any] | None = None  # of a scalar, or of what a pointer points to
     pointer: bool | None = None
     site: Site | None = None
+    constant: bool = False  # it points to const
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from wrapcheck.binding import Argument
+from wrapcheck.binding import Argument, Memset
 from wrapcheck.compile import Kernel
 from wrapcheck.launch import Expect, Launch
 from wrapcheck.report import Answer, Outcome, State, TensorMap
@@ -21,6 +21,7 @@ class Job:
     expect: Mapping[str, Expect] = field(default_factory=dict)  # by tensor name
     read_only: frozenset[str] = frozenset()  # the tensors known to be inputs
     debug: bool = False
+    sequence: "tuple[Job | Memset, ...]" = ()  # all that a launcher does, if that is more than this launch
 
 
 @dataclass(frozen=True)

@@ -20,21 +20,26 @@ __global__ void permute(const float* x, float* out, Index n, Index B, Index C, I
     out[i] = x[(((rest * B + b) * C + c) * D + d) * E + e];
 }
 
+// Starts one of the two, with indices of this type.
+template <class Index>
+void launch(bool permuted, const float* x, float* out, int64_t n) {
+    if (permuted) permute<Index><<<blocks_for(n), 512>>>(x, out, n, 7, 5, 3, 64);
+    else twice<Index><<<blocks_for(n), 512>>>(x, out, n);
+}
+
 // Guard: keep int, and refuse a size that it cannot hold.
-extern "C" __global__ void plan_int32(int64_t n, Out blocks, Out threads, Out variant) {
-    REQUIRE(n <= INT_MAX, "%lld elements are too many for an int", n);
-    variant = USE_INT;
-    launch_1d(n, blocks, threads);
+void launch_int32(bool permuted, const float* x, float* out, int64_t n) {
+    REQUIRE(n <= INT_MAX, "%lld elements are too many for an int", (long long)n);
+    launch<int>(permuted, x, out, n);
 }
 
 // Widen: 64 bits at every size.
-extern "C" __global__ void plan_int64(int64_t n, Out blocks, Out threads, Out variant) {
-    variant = USE_INT64;
-    launch_1d(n, blocks, threads);
+void launch_int64(bool permuted, const float* x, float* out, int64_t n) {
+    launch<int64_t>(permuted, x, out, n);
 }
 
 // Dispatch: compile both, and choose by the size.
-extern "C" __global__ void plan_dispatch(int64_t n, Out blocks, Out threads, Out variant) {
-    variant = n <= INT_MAX ? USE_INT : USE_INT64;
-    launch_1d(n, blocks, threads);
+void launch_dispatch(bool permuted, const float* x, float* out, int64_t n) {
+    if (n <= INT_MAX) launch<int>(permuted, x, out, n);
+    else launch<int64_t>(permuted, x, out, n);
 }

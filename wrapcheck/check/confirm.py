@@ -19,8 +19,7 @@ def confirm(
 
     device, report = gpu.require(), simulated.report
     if not simulated.jobs:
-        why = "it would never end" if "hang" in report.outcome.values() else "no kernel starts"
-        return replace(report, notes=(*report.notes, f"Nothing was run on the GPU: {why}."))
+        return replace(report, notes=(*report.notes, f"Nothing was run on the GPU: {simulated.no_jobs}."))
     results = gpu.measure(list(simulated.jobs.values()), guards=guards, progress=progress)
     return with_measurements(
         simulated, dict(zip(simulated.jobs, results, strict=True)), device.name, device.cuda

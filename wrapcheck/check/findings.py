@@ -4,16 +4,19 @@ import itertools
 from dataclasses import replace
 
 from wrapcheck import sim
-from wrapcheck.check.launcher import Planned
-from wrapcheck.report import Finding, Site, State, TraceStep
+from wrapcheck.check.launcher import Called
+from wrapcheck.report import Finding, Site, State, TraceStep, Variable
 
 _MAX_FINDINGS = 5
 
 
 def explain(
-    events: list[tuple[sim.Simulation, sim.Event]], planned: Planned | None, main_file: str
+    events: list[tuple[sim.Simulation, sim.Event]],
+    called: Called | None,
+    main_file: str,
+    started: sim.Started | None = None,
 ) -> tuple[list[Finding], list[TraceStep]]:
-    """One finding for each line to blame, and the trace of the first."""
+    """One finding for each line to blame, and the trace of the first, which begins in the launcher."""
     causes: dict[object, list[tuple[sim.Simulation, sim.Event]]] = {}
     for simulation, event in events:
         site = simulation.site(event.origin) if event.origin else None
@@ -23,17 +26,21 @@ def explain(
     for shared in list(causes.values())[:_MAX_FINDINGS]:
         # Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
         simulation, event = min(shared, key=lambda pair: (not pair[1].fault, pair[1].sink == "store"))
-        finding, steps = _follow(simulation, event, planned, traced=not findings)
+        finding, steps = _follow(simulation, event, called, started, traced=not findings)
         findings.append(replace(finding, message=_sentence(finding, event, main_file)))
-        trace = trace or _step_over_headers(steps, main_file)
+        trace = trace or step_over_headers(steps, main_file)
     return findings, trace
 
 
 def _follow(
-    simulation: sim.Simulation, event: sim.Event, planned: Planned | None, traced: bool
+    simulation: sim.Simulation,
+    event: sim.Event,
+    called: Called | None,
+    started: sim.Started | None,
+    traced: bool,
 ) -> tuple[Finding, list[TraceStep]]:
     launch, use = simulation.launch, event.instruction
-    in_launcher = planned is not None and simulation is planned.simulation
+    in_launcher = called is not None and simulation is called.simulation
     finding = Finding(
         kind=event.fault or "overflow",
         line=use.line,
@@ -49,16 +56,20 @@ def _follow(
     site = simulation.site(event.origin) if event.origin else None
     if not (site or traced):
         return finding, []
-    if planned and in_launcher:
-        trace = planned.follow(event)
+    if called and in_launcher:
+        trace = called.follow(event)
     else:
         ending = "the launcher returns" if simulation.host else "the thread ends"
         trace = sim.follow(simulation, event.block, event.thread, event, ending=ending)
     steps, wrap = trace.steps, trace.wrap
-    if planned and not in_launcher:
-        origin = planned.origins.get(site, 0) if site else 0
-        before = planned.follow(sim.Event(use, 0, 0, origin) if origin else None)
+    if called and not in_launcher:
+        origin = called.origins.get(site, 0) if site else 0
+        before = called.follow(sim.Event(use, 0, 0, origin) if origin else None, started)
         steps, wrap = before.steps + steps, before.wrap or wrap
+        if origin in called.simulation.argument_values:  # the launcher's own parameter narrowed it
+            assert site
+            true, held = called.simulation.argument_values[origin]
+            wrap = Variable(site.variable or "", held, true, site.bits)
     if site:
         exact, machine = simulation.argument_values.get(event.origin, (event.exact, event.machine))
         if wrap and isinstance(wrap.exact, int) and isinstance(wrap.value, int):
@@ -76,7 +87,7 @@ def _at(finding: Finding, site: Site, exact: int | None, machine: int | None) ->
     return replace(place, variable=site.variable, exact=exact, machine=machine)
 
 
-def _step_over_headers(steps: list[TraceStep], main_file: str) -> list[TraceStep]:
+def step_over_headers(steps: list[TraceStep], main_file: str) -> list[TraceStep]:
     """Folds a visit to a header into the line that called it, unless something goes wrong there."""
     kept: list[TraceStep] = []
     for in_header, run in itertools.groupby(steps, key=lambda step: step.file != main_file):
@@ -132,15 +143,6 @@ def _sentence(finding: Finding, event: sim.Event, main_file: str) -> str:
         f"On {here}, {subject} should be {finding.exact:,}, but in {finding.bits} bits it is "
         f"{finding.machine:,}, so {harm}."
     )
-
-
-def launcher_events(
-    planned: Planned, slots: tuple[str, ...] | None
-) -> list[tuple[sim.Simulation, sim.Event]]:
-    """A launcher's events. Storing a wrapped value counts only for these slots (None: for all)."""
-    simulation = planned.simulation
-    counted = (e for e in simulation.bugs() if e.sink != "store" or slots is None or e.tensor in slots)
-    return [(simulation, event) for event in counted]
 
 
 def against_reference(tensor: str, index: int, state: State) -> Finding:

@@ -1,12 +1,10 @@
 """Decides a launch's verdict. The debug build says whether the source has a bug, and where; the optimized
 build says what a GPU will do with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wrapcheck import sim
-from wrapcheck.check import findings
 from wrapcheck.check.build import SimulatedBuild
-from wrapcheck.check.launcher import GRID_SLOTS, Planned
 from wrapcheck.check.subject import Subject
 from wrapcheck.report import BUILDS, Build, Outcome, State, Verdict
 
@@ -19,14 +17,28 @@ class Judgement:
     events: list[tuple[sim.Simulation, sim.Event]]  # those that count, the root cause first
     bad: list[tuple[str, int, State]]  # elements that differ from the reference
     notes: list[str]
+    doubt: str | None
+
+    def after(self, causes: list[tuple[sim.Simulation, sim.Event]], compared: bool) -> "Judgement":
+        """With what went wrong in the launcher. Unless values were `compared`, that is harm enough."""
+        if not causes:
+            return self
+        outcome = {b: "wrong" if o == "ok" and not compared else o for b, o in self.outcome.items()}
+        return replace(self, verdict="bug", outcome=outcome, events=causes + self.events)
+
+    def doubted(self, doubt: str | None) -> "Judgement":
+        """With a reason to trust nothing that the run has shown."""
+        if doubt is None:
+            return self
+        return Judgement(
+            self.first, "inconclusive", dict.fromkeys(BUILDS, "unknown"), [], [], self.notes, doubt
+        )
 
 
-def judge(subject: Subject, planned: Planned | None, quick: bool) -> Judgement:
+def judge(subject: Subject, quick: bool) -> Judgement:
     """`quick` leaves out the optimized build, whose outcome is then unknown, and the scouting."""
     first = SimulatedBuild(subject, thorough=not quick)
     events = [(first.simulation, event) for event in first.simulation.bugs()]
-    if planned:  # a grid that wrapped is harmless if a loop makes up for it
-        events = findings.launcher_events(planned, GRID_SLOTS if first.outcome != "ok" else ()) + events
     outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, first.outcome if subject.host else "unknown")
     outcome[subject.compiled.builds[0]], notes, bad = first.outcome, first.notes(), first.comparison.bad
     if subject.builds and subject.compiled.ptx().clang:
@@ -47,4 +59,4 @@ def judge(subject: Subject, planned: Planned | None, quick: bool) -> Judgement:
     verdict: Verdict = "bug" if events or bad else "inconclusive" if first.doubt else "clean"
     if verdict == "inconclusive":
         outcome = dict.fromkeys(BUILDS, "unknown")
-    return Judgement(first, verdict, outcome, events, bad, notes)
+    return Judgement(first, verdict, outcome, events, bad, notes, first.doubt)

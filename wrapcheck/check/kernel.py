@@ -8,17 +8,19 @@ from pathlib import Path
 from typing import Any
 
 from wrapcheck.check.confirm import confirm
-from wrapcheck.check.run import target
-from wrapcheck.check.simulate import simulate
+from wrapcheck.check.run import simulate_step, target
+from wrapcheck.check.simulate import Simulated
+from wrapcheck.check.step import Step
 from wrapcheck.check.vary import describe, search_sizes
 from wrapcheck.compile import Kernel, compile_kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.expressions import whole
-from wrapcheck.launch import Expect, Formula, Launch, close_to
+from wrapcheck.launch import Expect, Formula, Launch, Launcher, close_to
 from wrapcheck.launch_file import LaunchFile
 from wrapcheck.report import Report
 
-LaunchLike = Launch | Mapping[str, Any] | str | os.PathLike[str] | Callable[..., Launch]
+Described = Launch | Launcher
+LaunchLike = Described | Mapping[str, Any] | str | os.PathLike[str] | Callable[..., Described]
 
 
 def check_kernel(
@@ -39,8 +41,8 @@ def check_kernel(
     """Looks for index overflow in one launch of a kernel, at its true size, with no GPU.
 
     `kernel` is CUDA source, the path of a .cu or .ptx file, or a `cupy.RawKernel`; `name` picks one of
-    several, or a template such as "scale<float>". `launch` is a Launch, a launch file's path or content,
-    or a function from sizes to a Launch; `sizes` sets its sizes. `vary` names a size to search, as far as
+    several, or a template such as "scale<float>". `launch` is a Launch, a Launcher, a launch file's path
+    or content, or a function from sizes to a Launch or a Launcher; `sizes` sets its sizes. `vary` names a size to search, as far as
     `up_to`: the report is then of the first size that fails. `reference` gives outputs' right values, each
     as a function of the flat index.
 
@@ -50,8 +52,15 @@ def check_kernel(
     launch_at, default_name, start = _launcher(launch, given, vary)
     code = _kernel(kernel, name or default_name, defines, include_dirs)
 
-    def run(launch: Launch, quick: bool = True) -> Any:
-        return simulate(code, launch, _expect(launch, reference or {}), arch, quick=quick)
+    def run(launch: Described, quick: bool = True) -> Simulated:
+        expect = _expect(launch, reference or {})
+        if isinstance(launch, Launch):
+            return simulate_step(
+                Step(code, launch.args, expect, launch.grid, launch.block, launch.shared), arch, quick
+            )
+        if name:
+            raise LabkitError(f"the launcher {launch.name} chooses its own kernels: do not name one")
+        return simulate_step(Step(code.function(launch.name), launch.args, expect), arch, quick)
 
     search = None
     if vary:
@@ -81,11 +90,12 @@ def ptx_of(kernel: Any, *, debug: bool = False, arch: str | None = None, name: s
 
 def _launcher(
     launch: LaunchLike, given: dict[str, Any], vary: str | None
-) -> tuple[Callable[..., Launch], str | None, int | None]:
+) -> tuple[Callable[..., Described], str | None, int | None]:
     """A function from sizes to a Launch, the kernel's name if the launch has it, and the value of `vary`."""
-    if isinstance(launch, Launch):
+    if isinstance(launch, Described):
         if given or vary:
-            raise LabkitError("a Launch has no named sizes: pass a function, such as lambda n: Launch(...)")
+            kind = type(launch).__name__
+            raise LabkitError(f"a {kind} has no named sizes: pass a function, such as lambda n: {kind}(...)")
         return lambda: launch, None, None
     if callable(launch):
         given |= {size: whole(value, size) for size, value in given.items()}
@@ -123,7 +133,7 @@ def _kernel(kernel: Any, name: str | None, defines: Any, include_dirs: Any) -> K
     return gpu.from_raw_kernel(kernel)
 
 
-def _expect(launch: Launch, reference: Mapping[str, Formula]) -> dict[str, Expect]:
+def _expect(launch: Described, reference: Mapping[str, Formula]) -> dict[str, Expect]:
     tensors = launch.tensors
     if unknown := reference.keys() - tensors.keys():
         raise LabkitError(f"reference names {min(unknown)!r}, but the tensors are {', '.join(tensors)}")

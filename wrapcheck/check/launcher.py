@@ -1,118 +1,136 @@
-"""Runs a step's launcher, and builds the launch from what it computed."""
+"""Runs a launcher, and says what it did: its launches, the numbers that it handed on, and how it ended."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from wrapcheck import sim
 from wrapcheck.binding import bind
-from wrapcheck.check.step import VARIANTS, Slot, Step
-from wrapcheck.compile import Kernel, compile_kernel
+from wrapcheck.check.step import Result, Step
+from wrapcheck.compile import Compiled, compile_kernel
 from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Carried, Launch, Tensor
+from wrapcheck.launch import Launch, Struct, Tensor
 from wrapcheck.ptx.dwarf import SourceVariable
 from wrapcheck.ptx.program import Instruction
-from wrapcheck.report import Site, Variable
+from wrapcheck.report import Site
 
-_REFUSED = "refused: "  # how REQUIRE in labkit.cuh starts its message
-GRID_SLOTS = ("blocks", "blocks_y", "blocks_z", "threads")
+Cause = tuple[sim.Simulation, sim.Event]
+
+
+def arguments_of(step: Step, compiled: Compiled) -> dict[str, object]:
+    """The step's arguments, in the order of the function's parameters."""
+    if not step.by_name:
+        return dict(step.args)
+    names = [parameter.name for parameter in compiled.parameters]
+    if unknown := [name for name in names if name not in step.args]:
+        known = ", ".join(step.args)
+        raise LabkitError(f"{step.kernel.name} has a parameter {unknown[0]!r}, but can take only {known}")
+    return {name: step.args[name] for name in names}
 
 
 def refusal_in(simulation: sim.Simulation) -> str | None:
-    """The message of a guard that stopped host code."""
-    refusals = (line.removeprefix(_REFUSED) for line in simulation.printed if line.startswith(_REFUSED))
-    return next(refusals, None) if simulation.host else None
+    """The message of a guard that stopped host code: by throwing, exiting, asserting or returning an error."""
+    runtime, fault, returns = simulation.runtime, simulation.fault, simulation.program.returns
+    if runtime is None:
+        return None
+    said = "".join(simulation.printed).strip()
+    if fault and fault.fault == "assert":
+        return said or f"the assertion `{fault.detail}` fails"
+    if runtime.stopped is not None:
+        return said or runtime.stopped
+    if runtime.actions or not simulation.on_device or simulation.coverage.stopped:
+        return None
+    if returns and runtime.result is not None and (runtime.result == 0) == (returns.kind == "b"):
+        return said or f"the launcher returns {'false' if returns.kind == 'b' else runtime.result}"
+    return said or None
 
 
 @dataclass
-class Planned:
-    """What a launcher did."""
+class Called:
+    """One run of a launcher."""
 
+    compiled: Compiled
     simulation: sim.Simulation
-    slots: dict[str, Carried] = field(default_factory=dict)
-    origins: dict[Site, int] = field(default_factory=dict)
+    runtime: sim.Runtime
+    results: dict[str, sim.Value] = field(default_factory=dict)  # the last value stored in each Result
+    origins: dict[Site, int] = field(default_factory=dict)  # of the wrapped values that it gave to kernels
 
     @property
-    def stopped(self) -> bool:
-        return self.simulation.coverage.stopped or refusal_in(self.simulation) is not None
+    def launches(self) -> list[sim.Started]:
+        return [action for action in self.runtime.actions if isinstance(action, sim.Started)]
 
-    def handed_on(self) -> tuple[Variable, ...]:
-        """Each slot, against what it would be had no value wrapped and so no branch gone astray."""
-        first, right = self.simulation, self.slots
-        if any(event.sink != "store" for event in first.bugs()) or any(s.origin for s in right.values()):
-            right = _run(first.again(exact_path=True)).slots
-        shown = []
-        for name in first.tensors:
-            if name in self.slots or name in right:
-                held = self.slots[name].machine if name in self.slots else "not set"
-                exact = right[name].exact if name in right else "not set"
-                shown.append(Variable(name, held, exact if exact != held else None, 64, "long long"))
-        return tuple(shown)
+    @property
+    def result_names(self) -> list[str]:
+        return [name for name in self.simulation.tensors if name not in self.simulation.on_device]
 
-    def follow(self, event: sim.Event | None) -> sim.Trace:
-        """Its steps, with each slot shown as a variable."""
-        slots = {
-            name: SourceVariable(name, "long long", memory.tensor.dtype, False, None, None)
-            for name, memory in self.simulation.tensors.items()
+    @property
+    def doubt(self) -> str | None:
+        """It has one thread, so code that this did not reach is of no account."""
+        return replace(self.simulation.coverage, unsupported=None).doubt
+
+    @property
+    def returned(self) -> bool:
+        return not self.simulation.coverage.stopped and refusal_in(self.simulation) is None
+
+    def causes(self, started: sim.Started | None = None) -> list[Cause]:
+        """What went wrong in it. A wrapped grid counts only for the launch `started`."""
+        grids = {event for launch in self.launches for event in launch.wraps}
+        counted = set(started.wraps if started else ())
+        return [
+            (self.simulation, event)
+            for event in self.simulation.bugs()
+            if (event in counted or event not in grids) and event.fault != "assert"
+        ]
+
+    def exactly(self) -> "Called":
+        """What it would have done had no value wrapped, and so no branch gone astray."""
+        strayed = any(event.sink in ("comparison", "divisor") for event in self.simulation.bugs())
+        return _run(self.compiled, self.simulation.again(exact_path=True)) if strayed else self
+
+    def follow(self, event: sim.Event | None, started: sim.Started | None = None) -> sim.Trace:
+        """Its steps, as far as the launch `started` if there is one. Each Result is shown as a variable."""
+        again, tensors = self.simulation.again(), self.simulation.tensors
+        shown = {
+            n: SourceVariable(n, "long long", tensors[n].tensor.dtype, False, None, None)
+            for n in self.result_names
         }
-        return sim.follow(self.simulation, 0, 0, event, slots, "the launcher returns")
+        ending = "the launcher returns" if self.runtime.stopped is None else "a guard stops the launcher"
+        if started:
+            again.runtime, ending = (
+                sim.Runtime(self.runtime.actions.index(started) + 1),
+                "the kernel is launched",
+            )
+        return sim.follow(self.simulation, 0, 0, event, shown, ending, again)
 
 
-def plan(step: Step) -> Planned:
-    program = compile_kernel(step.kernel.using(step.plan)).program()
-    unknown = [p.name for p in program.parameters if not p.pointer and p.name not in step.sizes]
-    if unknown:
-        raise LabkitError(
-            f"{step.plan} has a parameter {unknown[0]!r}, but can take only {', '.join(step.sizes)}"
-        )
-    args = {p.name: Tensor((), "int64") if p.pointer else step.sizes[p.name] for p in program.parameters}
-    launch = Launch(1, 1, args)
-    return _run(sim.Simulation(program, launch, bind(step.plan, program.parameters, launch), host=True))
+def call(step: Step) -> Called:
+    compiled = compile_kernel(step.kernel)
+    args = {name: _stand_in(value) for name, value in arguments_of(step, compiled).items()}
+    arguments = bind(str(step.kernel.name), compiled.parameters, args)
+    simulation = sim.Simulation(
+        compiled.program(), Launch(1, 1, args), arguments, host=True, on_device=frozenset(step.tensors)
+    )
+    return _run(compiled, simulation)
 
 
-def _run(simulation: sim.Simulation) -> Planned:
-    stored: dict[str, sim.Value] = {}
+def _stand_in(value: object) -> object:
+    """A launcher may only point into a tensor, so its contents stay behind."""
+    if isinstance(value, Struct):
+        return Struct({name: _stand_in(member) for name, member in value.fields.items()})
+    if isinstance(value, Tensor):
+        return replace(value, fill="zeros", set={})
+    return Tensor((), "int64") if isinstance(value, Result) else value
+
+
+def _run(compiled: Compiled, simulation: sim.Simulation) -> Called:
+    assert simulation.runtime
+    called = Called(compiled, simulation, simulation.runtime)
 
     def attach(batch: sim.Batch) -> None:
         def observe(instruction: Instruction, group: sim.Group, inputs: list[sim.Value]) -> None:
-            if instruction.kind == "store" and instruction in batch.places:
-                stored[batch.places[instruction][0].name] = inputs[1]
+            if instruction.kind == "store" and (name := batch.places[instruction][0].name) in names:
+                called.results[name] = inputs[1]
 
-        batch.observers.append(observe)
+        if names := called.result_names:
+            batch.observers.append(observe)
 
     sim.run_blocks(simulation, [0], attach)
-    planned = Planned(simulation)
-    for name in simulation.tensors:
-        if value := stored.get(name):
-            site = None
-            if origin := int(value.full_shadow.left_both[0]):
-                planned.origins[site := simulation.site(origin)] = origin
-            planned.slots[name] = Carried(int(value.machine(True)[0]), int(value.exact[0]), site)
-    return planned
-
-
-def launch_of(step: Step, planned: Planned | None) -> tuple[Kernel, Launch]:
-    if planned is None:
-        grid, block = (1, 1) if step.host else (step.grid, step.block)
-        return step.kernel, Launch(grid, block, step.args or {})
-    slots = planned.slots
-
-    def number(name: str, default: int = 1) -> int:
-        return slots[name].machine if name in slots else default
-
-    args = dict(step.args or {})
-    for name, value in args.items():
-        if isinstance(value, Slot):
-            if value.name not in slots:
-                raise LabkitError(f"{step.plan} does not set {value.name!r}, which the kernel needs")
-            args[name] = slots[value.name]
-    *blocks, threads = map(number, GRID_SLOTS)
-    return kernel_of(step, planned), Launch(blocks, threads, args, number("shared_bytes", 0))
-
-
-def kernel_of(step: Step, planned: Planned | None = None) -> Kernel:
-    """The step's kernel, with the template argument that its launcher picks."""
-    variant = (planned or plan(step)).slots.get("variant") if step.has_launcher else None
-    if variant is None:
-        return step.kernel
-    if variant.machine not in range(len(VARIANTS)):
-        raise LabkitError(f"{step.plan} sets variant to {variant.machine}: use USE_INT or USE_INT64")
-    return step.kernel.using(f"{step.kernel.name}<{VARIANTS[variant.machine]}>")
+    return called

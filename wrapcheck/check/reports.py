@@ -1,20 +1,24 @@
 """Makes the Report of a launch that ran, of one that was refused, and of a launcher that started none."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
+from wrapcheck import sim
 from wrapcheck.check import findings, reference
 from wrapcheck.check.build import FAULTS
 from wrapcheck.check.judge import Judgement
-from wrapcheck.check.launcher import GRID_SLOTS, Planned, refusal_in
-from wrapcheck.check.step import Step
+from wrapcheck.check.launcher import Called, refusal_in
 from wrapcheck.check.subject import Subject
-from wrapcheck.compile import compile_kernel
-from wrapcheck.report import BUILDS, Evidence, Finding, Outcome, Report, Verdict
+from wrapcheck.compile import Compiled, Kernel
+from wrapcheck.launch import Expect, Tensor
+from wrapcheck.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Verdict
 
 
-def of_launch(subject: Subject, judged: Judgement, planned: Planned | None) -> Report:
-    report, first = _blank(subject, planned), judged.first
-    found, trace = findings.explain(judged.events, planned, next(iter(report.sources)))
+def of_launch(
+    subject: Subject, judged: Judgement, called: Called | None = None, started: sim.Started | None = None
+) -> Report:
+    report, first = _blank(subject.compiled, subject.launch.blocks, subject.expect), judged.first
+    found, trace = findings.explain(judged.events, called, next(iter(report.sources)), started)
     found += [findings.against_reference(*element) for element in judged.bad]
     coverage, refusal = first.coverage, refusal_in(first.simulation)
     return replace(
@@ -25,7 +29,7 @@ def of_launch(subject: Subject, judged: Judgement, planned: Planned | None) -> R
             report.evidence, blocks_run=coverage.blocks_run, trips_skipped=coverage.trips_skipped
         ),
         findings=tuple(found),
-        message=refusal or first.doubt or "",
+        message=refusal or judged.doubt or "",
         notes=(*subject.assumed, *judged.notes),
         trace=tuple(trace),
         tensors=tuple(first.comparison.maps),
@@ -34,30 +38,32 @@ def of_launch(subject: Subject, judged: Judgement, planned: Planned | None) -> R
     )
 
 
-def _blank(subject: Subject, planned: Planned | None) -> Report:
+def _blank(compiled: Compiled, blocks: int, expect: Mapping[str, Expect]) -> Report:
     """What is known before any block has run."""
-    kernel, ptx, blocks = subject.compiled.kernel, subject.compiled.ptx(), max(subject.launch.blocks, 0)
+    kernel, ptx = compiled.kernel, compiled.ptx()
     evidence = Evidence(
-        "sim", 0, blocks, ptx.arch, ptx.compiler, reference=bool(subject.expect), host_only=subject.host
+        "sim", 0, max(blocks, 0), ptx.arch, ptx.compiler, reference=bool(expect), host_only=kernel.host
     )
-    evidence = replace(evidence, clang=ptx.clang)
-    handed_on = planned.handed_on() if planned else ()
     return Report(
-        kernel.name or kernel.file, "bug", {}, evidence, sources=subject.compiled.sources, handed_on=handed_on
+        kernel.name or kernel.file, "bug", {}, replace(evidence, clang=ptx.clang), sources=compiled.sources
     )
 
 
-def of_refusal(subject: Subject, why: str, planned: Planned | None) -> Report:
-    report = _blank(subject, planned)
+def of_refusal(
+    subject: Subject, why: str, called: Called | None = None, started: sim.Started | None = None
+) -> Report:
+    report = _blank(subject.compiled, subject.launch.blocks, subject.expect)
     message, main_file = f"The launch is refused: {why}.", next(iter(report.sources))
-    found, trace = findings.explain(
-        findings.launcher_events(planned, GRID_SLOTS) if planned else [], planned, main_file
-    )
+    found, trace = findings.explain(called.causes(started) if called else [], called, main_file)
+    refused = Finding("launch", message=message)
+    if called and started and not found:
+        refused = replace(refused, file=started.instruction.file, line=started.instruction.line)
+        trace = findings.step_over_headers(called.follow(None, started).steps, main_file)
     untouched = reference.untouched(subject.launch.tensors, subject.expect)
     return replace(
         report,
         outcome=dict.fromkeys(BUILDS, "launch_failed"),
-        findings=tuple(found) or (Finding("launch", message=message),),
+        findings=tuple(found) or (refused,),
         message=message if found else "",
         trace=tuple(trace),
         tensors=tuple(untouched.maps),
@@ -65,12 +71,12 @@ def of_refusal(subject: Subject, why: str, planned: Planned | None) -> Report:
     )
 
 
-def of_launcher(step: Step, planned: Planned) -> Report:
-    """The result when no kernel starts: there is none, or the launcher refused, died or had nothing to do."""
-    simulation, coverage = planned.simulation, planned.simulation.coverage
-    refusal = refusal_in(simulation)
-    found, trace = findings.explain(findings.launcher_events(planned, None), planned, step.kernel.file)
-    untouched = reference.untouched(step.tensors, step.expect)
+def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[str, Expect]) -> Report:
+    """The result when it is the launcher's alone: it starts no kernel, or it refuses, dies or gives up."""
+    simulation, coverage = called.simulation, called.simulation.coverage
+    report, refusal = _blank(called.compiled, 0, expect), refusal_in(simulation)
+    found, trace = findings.explain(called.causes(), called, called.compiled.kernel.file)
+    untouched = reference.untouched(tensors, {} if called.launches else expect)
     outcome: Outcome
     if refusal is not None:
         outcome = "launch_failed" if found else "rejected"
@@ -79,20 +85,56 @@ def of_launcher(step: Step, planned: Planned) -> Report:
     else:
         found += [findings.against_reference(*element) for element in untouched.bad]
         outcome = "wrong" if found else "ok"
-    doubt = coverage.gave_up or coverage.unsupported
-    verdict: Verdict = "bug" if found else "inconclusive" if doubt else "clean"
-    ptx = compile_kernel(step.kernel.using(step.plan)).ptx()
-    evidence = Evidence("sim", 0, 0, ptx.arch, ptx.compiler, coverage.trips_skipped, bool(step.expect))
-    return Report(
-        step.plan,
-        verdict,
-        dict.fromkeys(BUILDS, outcome),
-        replace(evidence, host_only=True, clang=ptx.clang),
-        tuple(found),
-        refusal or doubt or "",
-        sources=step.kernel.texts,
+    verdict: Verdict = "bug" if found else "inconclusive" if called.doubt else "clean"
+    idle = outcome == "ok" and any(tensor.size for tensor in tensors.values())
+    return replace(
+        report,
+        verdict=verdict,
+        outcome=dict.fromkeys(BUILDS, "unknown" if verdict == "inconclusive" else outcome),
+        evidence=replace(report.evidence, trips_skipped=coverage.trips_skipped),
+        findings=tuple(found),
+        message=refusal or called.doubt or "",
+        cautions=("The launcher returns without launching a kernel, so no kernel was checked.",) * idle,
         trace=tuple(trace),
         tensors=tuple(untouched.maps),
-        handed_on=planned.handed_on(),
         answer=untouched.answer if outcome != "rejected" else None,
+        printed="" if refusal else "".join(simulation.printed),
+    )
+
+
+def of_nothing(kernel: Kernel, needed: str) -> Report:
+    """The result when a launcher needs what cannot be simulated."""
+    outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, "unknown")
+    evidence, message = Evidence("sim", 0, 0, host_only=True), f"The simulator cannot run {needed}."
+    return Report(str(kernel.name), "inconclusive", outcome, evidence, message=message, sources=kernel.texts)
+
+
+def ends_the_run(report: Report) -> bool:
+    """Whether the steps after this one are left out."""
+    return report.verdict != "clean" or "rejected" in report.outcome.values()
+
+
+def combine(reports: Iterable[Report]) -> Report:
+    """The first report that is not simply fine, or else all of them as one. Later steps are not run."""
+    done: list[Report] = []
+    for report in reports:
+        if ends_the_run(report):
+            return report
+        done.append(report)
+    last = next((report for report in reversed(done) if not report.evidence.host_only), done[-1])
+    evidence = replace(
+        last.evidence,
+        blocks_run=sum(report.evidence.blocks_run for report in done),
+        blocks_total=sum(report.evidence.blocks_total for report in done),
+        trips_skipped=any(report.evidence.trips_skipped for report in done),
+    )
+    return replace(
+        last,
+        evidence=evidence,
+        notes=tuple(dict.fromkeys(note for report in done for note in report.notes)),
+        cautions=tuple(dict.fromkeys(caution for report in done for caution in report.cautions)),
+        tensors=tuple({tensor.name: tensor for report in done for tensor in report.tensors}.values()),
+        launches=tuple(name for report in done for name in report.launches),
+        printed="".join(report.printed for report in done),
+        handed_on=tuple(variable for report in done for variable in report.handed_on),
     )

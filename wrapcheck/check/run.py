@@ -1,12 +1,17 @@
 """Runs a list of steps on a backend, as one report."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
 
 from wrapcheck.check.confirm import confirm
-from wrapcheck.check.simulate import simulate_step
+from wrapcheck.check.launcher import arguments_of, call
+from wrapcheck.check.reports import combine
+from wrapcheck.check.sequence import simulate_launcher
+from wrapcheck.check.simulate import Simulated, simulate
+from wrapcheck.check.started import kernel_of
 from wrapcheck.check.step import Step
+from wrapcheck.compile import Kernel, compile_kernel
 from wrapcheck.errors import LabkitError
+from wrapcheck.launch import Launch
 from wrapcheck.report import Report
 
 
@@ -36,30 +41,23 @@ def run_steps(
     return combine(confirm(s, guards, progress) if backend == "gpu" else s.report for s in simulations)
 
 
-def ends_the_run(report: Report) -> bool:
-    """Whether the steps after this one are left out."""
-    return report.verdict != "clean" or "rejected" in report.outcome.values()
+def simulate_step(step: Step, arch: str | None = None, quick: bool = False) -> Simulated:
+    """`quick` leaves out the optimized build, whose outcome is then unknown, and the scouting."""
+    if step.has_launcher:
+        return simulate_launcher(step, arch, quick)
+    return simulate(step.kernel, launch_of(step), step.expect, arch, quick=quick)
 
 
-def combine(reports: Iterable[Report]) -> Report:
-    """The first report that is not simply fine, or else all of them as one. Later steps are not run."""
-    done: list[Report] = []
-    for report in reports:
-        if ends_the_run(report):
-            return report
-        done.append(report)
-    last = next((report for report in reversed(done) if not report.evidence.host_only), done[-1])
-    evidence = replace(
-        last.evidence,
-        blocks_run=sum(report.evidence.blocks_run for report in done),
-        blocks_total=sum(report.evidence.blocks_total for report in done),
-        trips_skipped=any(report.evidence.trips_skipped for report in done),
-    )
-    return replace(
-        last,
-        evidence=evidence,
-        notes=tuple(dict.fromkeys(note for report in done for note in report.notes)),
-        cautions=tuple(dict.fromkeys(caution for report in done for caution in report.cautions)),
-        tensors=tuple({tensor.name: tensor for report in done for tensor in report.tensors}.values()),
-        handed_on=tuple(variable for report in done for variable in report.handed_on),
-    )
+def launch_of(step: Step) -> Launch:
+    """That of a step with no launcher. A CPU loop is one thread."""
+    if step.cpu:
+        return Launch(1, 1, arguments_of(step, compile_kernel(step.kernel)))
+    return Launch(step.grid, step.block, step.args, step.shared)
+
+
+def kernels_of(step: Step) -> list[Kernel]:
+    """Those that the step launches, with the template arguments that its launcher picks."""
+    if not step.has_launcher:
+        return [] if step.cpu else [step.kernel]
+    called = call(step)
+    return list(dict.fromkeys(kernel_of(called, started) for started in called.launches))

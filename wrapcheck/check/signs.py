@@ -4,15 +4,13 @@ NVRTC's PTX has no signs. So where a 32-bit result has left the range of `int`, 
 run again on clang's PTX, which has.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from wrapcheck import sim, words
-from wrapcheck.binding import Argument
 from wrapcheck.check import findings
 from wrapcheck.compile import Kernel, clang
 from wrapcheck.errors import LabkitError, Unavailable
-from wrapcheck.launch import Launch
 from wrapcheck.ptx.program import Instruction
 from wrapcheck.report import Finding, Report, TraceStep
 
@@ -32,32 +30,26 @@ class Signs:
             return report
         message = "" if report.verdict == "inconclusive" else report.message
         found = report.findings + self.findings
-        return replace(report, verdict="bug", findings=found, trace=report.trace or self.trace, message=message)
+        return replace(
+            report, verdict="bug", findings=found, trace=report.trace or self.trace, message=message
+        )
 
 
-def examine(
-    kernel: Kernel,
-    launch: Launch,
-    arguments: Sequence[Argument],
-    first: sim.Simulation,
-    *,
-    arch: str | None = None,
-    host: bool = False,
-) -> Signs:
-    """`first` has run `kernel` on this launch, as device or as host code. `host` is as in `clang.compiled`."""
+def examine(kernel: Kernel, first: sim.Simulation, arch: str | None = None) -> Signs:
+    """`first` has run `kernel`, which may be a host function."""
     if not first.past_int:
         return Signs()
     if kernel.is_ptx:
         return _unsure(kernel, first, "PTX does not say which")
     try:
-        program = clang.compiled(kernel, arch, host).program()
+        program = clang.compiled(kernel, arch).program()
     except Unavailable:
         return _unsure(kernel, first, "clang could tell, but it is not installed")
     except LabkitError:
         return _unsure(kernel, first, "clang could tell, but it cannot compile this source")
-    if [p.size for p in program.parameters] != [argument.parameter.size for argument in arguments]:
+    if [p.size for p in program.parameters] != [argument.parameter.size for argument in first.arguments]:
         return _unsure(kernel, first, "clang could tell, but it lays out the parameters differently")
-    again, seen = sim.Simulation(program, launch, arguments, host=first.host, probes=first.outputs), sim.Overflows()
+    again, seen = first.again(program=program), sim.Overflows()
     sim.run_blocks(again, set().union(*first.past_int.values()), seen.attach)
     if seen.events:
         return _undefined(kernel, again, list(seen.events.values()))
@@ -90,7 +82,9 @@ def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Even
 
 def _unsure(kernel: Kernel, first: sim.Simulation, why: str) -> Signs:
     where = _lines(kernel, first.past_int)
-    caution = f"On {where}, a 32-bit product or sum passes 2^31 - 1 or -2^31. That is undefined if it is signed"
+    caution = (
+        f"On {where}, a 32-bit product or sum passes 2^31 - 1 or -2^31. That is undefined if it is signed"
+    )
     return Signs(cautions=(f"{caution}, and fine if it is unsigned; {why}.",))
 
 

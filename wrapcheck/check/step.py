@@ -1,45 +1,34 @@
-"""One step of an op: a launcher's arithmetic, and the launch that it leads to."""
+"""What is checked in one go: a call of a host function, or one launch of a kernel."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from wrapcheck.compile import Kernel
-from wrapcheck.launch import Expect, Tensor
-
-VARIANTS = ("int", "long long")  # the template argument that a launcher's `variant` picks
+from wrapcheck.launch import Expect, Launcher, Tensor
 
 
-@dataclass(frozen=True)
-class Slot:
-    """An argument that the launcher computes: what it stored in its `Out` parameter of this name."""
-
-    name: str
+class Result:
+    """The argument for an `int64_t&` parameter: a number that host code hands to a library."""
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """The launcher is the one-thread kernel `plan` in the same file as `kernel`.
-
-    It gets `sizes` by parameter name and fills its `Out` parameters. Those called blocks, blocks_y, blocks_z,
-    threads and shared_bytes shape the launch; if blocks stays unset, nothing is launched. One called variant
-    picks the kernel's template argument. With no `args`, the step is the launcher alone, and every `Out` is a
-    number that it hands to a library.
-    """
+    """If `kernel` is a host function, it is called with `args`. If not, it is launched on `grid` and `block`."""
 
     kernel: Kernel
-    sizes: Mapping[str, int]
-    args: Mapping[str, Any] | None = None  # as in a Launch, or a Slot
+    args: Mapping[str, Any]  # as in a Launch, or a Result
     expect: Mapping[str, Expect] = field(default_factory=dict)
-    plan: str = "plan"
-    host: bool = False  # `kernel` is a CPU loop: one thread, simulated as written; `plan` is not run
-    grid: Any = None  # with `block`, a launch that is given outright; `plan` is not run
+    grid: Any = None
     block: Any = None
+    shared: int = 0
+    by_name: bool = False  # the function takes those of `args` that it names, in any order
+    cpu: bool = False  # the function is a CPU loop: its tensors are in host memory
 
     @property
     def has_launcher(self) -> bool:
-        return not self.host and self.grid is None
+        return self.kernel.host and not self.cpu
 
     @property
     def tensors(self) -> dict[str, Tensor]:
-        return {name: value for name, value in (self.args or {}).items() if isinstance(value, Tensor)}
+        return Launcher("", self.args).tensors

@@ -1,7 +1,7 @@
 """A launch, compiled and bound: what is to be judged."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from wrapcheck.binding import Argument, bind
 from wrapcheck.compile import Compiled, Kernel, compile_kernel
@@ -22,18 +22,29 @@ class Subject:
     host: bool  # it is a CPU loop: one build, and nothing for a GPU
     assumed: tuple[str, ...]  # a sentence for each thing that the launch left open
 
+    # References that are compared only after later launches. Their probes are looked for all the same.
+    aims: Mapping[str, Expect] = field(default_factory=dict)
+
     @classmethod
     def of(
-        cls, kernel: Kernel, launch: Launch, expect: Mapping[str, Expect], arch: str | None, host: bool
+        cls,
+        kernel: Kernel,
+        launch: Launch,
+        expect: Mapping[str, Expect],
+        arch: str | None,
+        arguments: tuple[Argument, ...] | None = None,
     ) -> "Subject":
+        """`arguments` are those that a launcher passed, in place of the launch's own."""
+        host = kernel.host
         compiled = compile_kernel(kernel, None if host else arch)
         program, assumed = compiled.program(), []
-        if program.dynamic_shared and not launch.shared:
+        if program.dynamic_shared and not launch.shared and arguments is None:
             launch = replace(launch, shared=_USUAL_SHARED - program.sizes["shared"])
             assumed.append(
                 f'The launch has no "shared", so {launch.shared:,} bytes of dynamic shared memory were given.'
             )
-        arguments = bind(kernel.name or kernel.file, compiled.parameters, launch)
+        if arguments is None:
+            arguments = bind(kernel.name or kernel.file, compiled.parameters, launch.args)
         return cls(compiled, launch, arguments, expect, host, tuple(assumed))
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from wrapcheck.errors import LabkitError, TooLarge
-from wrapcheck.launch import Launch
+from wrapcheck.launch import Launch, Launcher
 from wrapcheck.report import Outcome, Report, SizeSearch
 
 LARGEST = 2**36  # the search ends where the size, or a tensor's element count, passes this
@@ -20,8 +20,8 @@ class _Inconclusive(Exception):
 
 def search_sizes(
     name: str,
-    launch_at: Callable[[int], Launch],
-    run: Callable[[Launch], Report],
+    launch_at: Callable[[int], Launch | Launcher],
+    run: Callable[[Launch | Launcher], Report],
     start: int | None,
     up_to: int | None,
 ) -> SizeSearch:
@@ -36,8 +36,8 @@ def search_sizes(
     except _Inconclusive as error:
         doubt = str(error)
     if not search.tried:
-        size, error = min(search.errors.items(), default=(1, "the grid or the block is empty"))
-        raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {error}")
+        size, why = min(search.errors.items(), default=(1, "the grid or the block is empty"))
+        raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {why}")
     failing = min(search.failed, default=None)
     if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
         doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
@@ -46,13 +46,15 @@ def search_sizes(
 
 
 class _Search:
-    def __init__(self, launch_at: Callable[[int], Launch], run: Callable[[Launch], Report]) -> None:
+    def __init__(
+        self, launch_at: Callable[[int], Launch | Launcher], run: Callable[[Launch | Launcher], Report]
+    ) -> None:
         self.launch_at, self.run = launch_at, run
         self.tried: dict[int, Outcome] = {}
         self.failed: set[int] = set()
         self.errors: dict[int, str] = {}  # why a size gave no launch
 
-    def near(self, size: int, stop: int | None = None) -> tuple[int, Launch] | None:
+    def near(self, size: int, stop: int | None = None) -> tuple[int, Launch | Launcher] | None:
         """The next size that gives a launch: `n / 4` may not be whole, and `n // 256` may be 0."""
         for candidate in range(size, min(size + _NEARBY, stop or size + _NEARBY)):
             try:
@@ -62,7 +64,7 @@ class _Search:
             except LabkitError as error:
                 self.errors[candidate] = str(error)
                 continue
-            if launch.blocks and launch.threads:
+            if isinstance(launch, Launcher) or (launch.blocks and launch.threads):
                 return candidate, launch
         return None
 
@@ -71,10 +73,10 @@ class _Search:
         end = self.crossing(self.largest, LARGEST + 1, top + 1)
         return end if size < end <= top and not self.near(end) and end in self.errors else None
 
-    def largest(self, launch: Launch) -> int:
+    def largest(self, launch: Launch | Launcher) -> int:
         return max((tensor.size for tensor in launch.tensors.values()), default=0)
 
-    def crossing(self, measure: Callable[[Launch], int], edge: int, top: int) -> int:
+    def crossing(self, measure: Callable[[Launch | Launcher], int], edge: int, top: int) -> int:
         """The first size at which `measure` reaches `edge`, or `top`."""
 
         def reached(size: int) -> bool:
@@ -127,9 +129,11 @@ class _Search:
                 return
 
 
-def _count(tensor: str | None, launch: Launch) -> int:
-    """A tensor's elements, or with no name the threads."""
-    return launch.tensors[tensor].size if tensor else launch.blocks * launch.threads
+def _count(tensor: str | None, launch: Launch | Launcher) -> int:
+    """A tensor's elements, or with no name the threads, which only a launcher's own run would tell."""
+    if tensor:
+        return launch.tensors[tensor].size
+    return launch.blocks * launch.threads if isinstance(launch, Launch) else 0
 
 
 def describe(search: SizeSearch) -> list[str]:

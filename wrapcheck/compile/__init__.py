@@ -1,13 +1,12 @@
 """From source to PTX. Every compiler gives a `Compiled`."""
 
-import contextlib
 from functools import lru_cache
 
-from wrapcheck.compile import clang, nvrtc
+from wrapcheck.compile import clang, nvrtc, sides
 from wrapcheck.compile.compiled import Compiled, Ptx
 from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.source import Kernel
-from wrapcheck.errors import Unavailable
+from wrapcheck.errors import CompileError, LabkitError, Unavailable
 
 __all__ = ["Compiled", "Kernel", "Ptx", "compile_kernel"]
 
@@ -18,14 +17,20 @@ def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
 
     That, like a .ptx file, is one build, whatever is asked for.
     """
+    if kernel.is_ptx and kernel.host:
+        raise LabkitError(f"{kernel.file} is PTX, which has no host code: a launcher needs the .cu file")
     if kernel.is_ptx:
         ptx = Ptx(kernel.source, find_entry(kernel, kernel.source))
         return Compiled(kernel, (ptx.build,), lambda _: ptx)
     for compiler in (nvrtc, clang):
-        with contextlib.suppress(Unavailable):
+        try:
             compiled: Compiled = compiler.compiled(kernel, arch)
             compiled.ptx()
             return compiled
+        except Unavailable:
+            continue
+        except CompileError as error:
+            raise sides.explained(kernel, error) if kernel.host else error from None
     raise Unavailable(
         "Compiling new CUDA source needs NVRTC or clang, and neither works here. The lessons' own kernels "
         "still run. `python -m pip install ziglang` brings clang, and `labkit doctor` says more."

@@ -12,14 +12,13 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, lru_cache
 from pathlib import Path
 
 from wrapcheck import cache as store
-from wrapcheck.compile import integers, literal
+from wrapcheck.compile import integers, literal, sides
 from wrapcheck.compile.compiled import Compiled, Ptx
-from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.nvrtc import DEFAULT_ARCH, STAND_INS, target_name
 from wrapcheck.compile.source import INCLUDE, Kernel
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
@@ -42,21 +41,18 @@ _LACKS_HEADER = (
 
 
 @lru_cache(maxsize=128)
-def compiled(kernel: Kernel, arch: str | None = None, host: bool = False) -> Compiled:
-    """With `host`, unannotated functions are device code too, and may launch kernels. `kernel` may then
-    name one of them, and the PTX's entry is that `.func`."""
+def compiled(kernel: Kernel, arch: str | None = None) -> Compiled:
     number = target_name(arch or DEFAULT_ARCH).removeprefix("compute_")
-    return Compiled(kernel, ("debug",), lambda _: _build(kernel, f"sm_{number}", host))
+    return Compiled(kernel, ("debug",), lambda _: _build(kernel, f"sm_{number}"))
 
 
-def _build(kernel: Kernel, arch: str, host: bool) -> Ptx:
-    needs_name = host or "<" in (kernel.name or "")  # else one compilation serves all of the file's kernels
-    unit = kernel if needs_name else replace(kernel, name=None)
+def _build(kernel: Kernel, arch: str) -> Ptx:
+    unit, host = sides.unit_of(kernel), kernel.host
     parts = ["clang", _own_files(), _host_target(), asdict(unit), arch, host]
     key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
     stored = store.fetch(key, _fingerprint, lambda: "\n".join(compile_source(unit, arch, host)))
     symbol, _, text = stored.partition("\n")
-    return Ptx(text, symbol or find_entry(kernel, text))
+    return Ptx(text, symbol or sides.entry_of(kernel, text))
 
 
 def version() -> str | None:

@@ -40,7 +40,9 @@ _ARITHMETIC = re.compile(
 )
 _CAST = re.compile(rf"= (trunc|sext|zext) [a-z ]*?({_WORD}) ({_NAME}) to ({_WORD}){_REST}", re.MULTILINE)
 _STRUCT = re.compile(rf"^({_NAME}) = type {{ (.*) }}$", re.MULTILINE)
-_POINTEE = re.compile(rf"({_NAME}) = (?:alloca|getelementptr[a-z ]*) ({_NAME}), (?:align|ptr \S+, i64 \S+(?:, !|$))")
+_POINTEE = re.compile(
+    rf"({_NAME}) = (?:alloca|getelementptr[a-z ]*) ({_NAME}), (?:align|ptr \S+, i64 \S+(?:, !|$))"
+)
 _POINTER = rf"ptr align (\d+) ({_NAME})"
 _COPY = re.compile(
     rf"^  call void @llvm\.memcpy\.p0\.p0\.i64\({_POINTER}, {_POINTER}, i64 (\d+), i1 false\){_REST}",

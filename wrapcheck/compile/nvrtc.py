@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sys
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,6 @@ from typing import Any
 from wrapcheck import cache as store
 from wrapcheck.compile import integers, sides
 from wrapcheck.compile.compiled import Compiled, Ptx
-from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.source import Kernel
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.ptx.parse import file_name
@@ -43,14 +42,12 @@ def options(kernel: Kernel, build: Build) -> list[str]:
 
 
 def _build(kernel: Kernel, arch: str, build: Build) -> Ptx:
-    is_template = "<" in (kernel.name or "")  # else one compilation serves all of the file's kernels
-    unit = sides.device_side(kernel if is_template else replace(kernel, name=None))
-    unit = sides.host_side(kernel) if kernel.host else unit
+    unit = sides.unit_of(kernel)
     flags = [*options(kernel, build), f"--gpu-architecture={arch}"]
     key = hashlib.sha256(json.dumps([asdict(unit), flags]).encode()).hexdigest()[:32]
     stored = store.fetch(key, fingerprint, lambda: "\n".join(compile_source(unit, flags)))
     symbol, _, text = stored.partition("\n")
-    return Ptx(text, sides.entry_of(text) if kernel.host else symbol or find_entry(kernel, text))
+    return Ptx(text, symbol or sides.entry_of(kernel, text))
 
 
 def target_name(arch: str) -> str:

@@ -1,6 +1,18 @@
 // What a launcher finds of CUDA's runtime and of the C++ library, when it is compiled as device code.
 // wrapcheck/sim/runtime.py answers the calls that have no body here, and those that `<<<>>>` becomes.
 
+#ifdef __clang__  // NVRTC has these built in
+enum cudaError {
+    cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemoryAllocation = 2, cudaErrorInvalidConfiguration = 9,
+    cudaErrorNotSupported = 801, cudaErrorUnknown = 999,
+};
+using cudaError_t = cudaError;
+using cudaEvent_t = struct CUevent_st*;
+#endif
+#ifndef cudaStreamPerThread
+#define cudaStreamPerThread ((cudaStream_t)2)
+#endif
+
 extern "C" __device__ cudaError_t wrapcheck_memset(void* pointer, int byte, unsigned long long count);
 extern "C" __device__ cudaError_t wrapcheck_cannot(const char* call);
 extern "C" __device__ void wrapcheck_stop(const char* why);

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
+from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.outline import Function, directives, functions
 from wrapcheck.compile.source import Kernel, tokens
 from wrapcheck.errors import CannotSimulate, CompileError, LabkitError
@@ -46,7 +47,7 @@ def has_host_code(kernel: Kernel) -> bool:
 
 
 @lru_cache(maxsize=128)
-def host_side(kernel: Kernel) -> Kernel:
+def _host_side(kernel: Kernel) -> Kernel:
     """The files with only the host functions that `kernel.name` may call. `entry_of` finds it in their PTX."""
     if not re.fullmatch(r"[\w:]+(<[\w\s:,*<>()-]*>)?", kernel.name or ""):
         raise LabkitError(f"{kernel.name!r} is not the name of a function")
@@ -66,7 +67,17 @@ def host_side(kernel: Kernel) -> Kernel:
     return replace(side, source=source, name=None)
 
 
-def entry_of(ptx: str) -> str:
+def unit_of(kernel: Kernel) -> Kernel:
+    """What a compiler is given. It has a name only for a template: else it serves all the file's kernels."""
+    if kernel.host:
+        return _host_side(kernel)
+    return device_side(kernel if "<" in (kernel.name or "") else replace(kernel, name=None))
+
+
+def entry_of(kernel: Kernel, ptx: str) -> str:
+    """Its symbol, in the PTX of its unit."""
+    if not kernel.host:
+        return find_entry(kernel, ptx)
     found = re.search(rf"\b{_ENTRY} = (?:generic\()?([\w$]+)", ptx)
     assert found
     return found[1]

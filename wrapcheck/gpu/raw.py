@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck import cache
+from wrapcheck.binding import Memset
 from wrapcheck.compile import Kernel, compile_kernel, integers, nvrtc, sides
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.files import write_whole
@@ -104,6 +105,16 @@ def start(function: Any, job: Job, addresses: Mapping[str, int]) -> None:
     import cupy
     from cuda.bindings.driver import CUfunction_attribute
 
+    stream = cupy.cuda.get_current_stream().ptr
+    for action in job.sequence:
+        if isinstance(action, Memset):
+            call(
+                "cuMemsetD8Async", addresses[action.tensor] + action.start, action.byte, action.count, stream
+            )
+        else:
+            start(load(action), action, addresses)
+    if job.sequence:
+        return
     launch = job.launch
     shared = min(launch.shared, 2**31 - 1)
     if shared > DEFAULT_SHARED:
@@ -112,7 +123,6 @@ def start(function: Any, job: Job, addresses: Mapping[str, int]) -> None:
     parameters = [np.frombuffer(data, np.uint8) for data in parameter_bytes(job, addresses)]
     pointers = np.array([parameter.ctypes.data for parameter in parameters], np.uintp)
     sizes = [size % 2**32 for size in (*launch.grid, *launch.block)]  # as C passes an int to dim3
-    stream = cupy.cuda.get_current_stream().ptr
     call("cuLaunchKernel", function.ptr, *sizes, shared, stream, pointers.ctypes.data, 0)
 
 

@@ -114,7 +114,8 @@ def _measure(function: object, job: Job, layout: Layout, base: int, progress: Pr
     try:
         raw.start(function, job, {name: one.address for name, one in held.items()})
     except DriverError as error:
-        return _not_launched(job, f"the driver refused the launch: {error}")
+        if str(error) not in FAULTS:  # else an earlier launch of the sequence has faulted
+            return _not_launched(job, f"the driver refused the launch: {error}")
     if fault := _wait():
         message = f"the kernel stopped with {fault}"
         return Measurement(FAULTS.get(fault, "unknown"), message, answer=_answer(job, None))

@@ -35,6 +35,7 @@ class SourceVariable:
     pointer: bool
     file: str | None  # None in a library's header
     line: int | None
+    constant: bool = False  # it points to const
 
 
 @dataclass
@@ -173,7 +174,15 @@ class _Reader:
         spelled, dtype, pointer = self.type(self.get(entry, _TYPE))
         file = self.module.files.get(self.get(entry, _FILE))
         name = (self.get(entry, _NAME) or "").partition(" ")[0]
-        return SourceVariable(name, spelled, dtype, pointer, file, self.get(entry, _LINE))
+        name, constant = self.get(entry, _NAME) or "", self.points_to_const(self.get(entry, _TYPE))
+        return SourceVariable(name, spelled, dtype, pointer, file, self.get(entry, _LINE), constant)
+
+    def points_to_const(self, offset: int | None) -> bool:
+        tags = []
+        while offset is not None and self.entries[offset].tag in (_POINTER, _TYPEDEF, _CONST, _VOLATILE, _RESTRICT):
+            tags.append(self.entries[offset].tag)
+            offset = self.entries[offset].attributes.get(_TYPE)
+        return tags.count(_POINTER) == 1 and _CONST in tags[tags.index(_POINTER) :]
 
     def type(self, offset: int | None) -> tuple[str, np.dtype[Any] | None, bool]:
         """Its spelling, its dtype or its pointee's, and whether it is a pointer."""

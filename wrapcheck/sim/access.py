@@ -68,8 +68,6 @@ def _transfer(
         load, store = lambda at, n: region.load(rows, at, n), lambda at, v: region.store(rows, at, v)
     else:
         load, store = region.load, region.store
-    if instruction.kind != "store" and isinstance(region, TensorMemory):
-        region.readers.add(instruction)
     if instruction.kind == "load":
         return [load(offsets + k * size if k else offsets, size) for k in range(len(instruction.targets))]
     is_tensor = isinstance(region, TensorMemory)

@@ -9,7 +9,7 @@ from wrapcheck.launch import Tensor
 from wrapcheck.ptx.decode import literal_bits
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.parse import Declaration
-from wrapcheck.ptx.program import WINDOW_BITS, Instruction
+from wrapcheck.ptx.program import WINDOW_BITS
 from wrapcheck.sim.values import UNSIGNED, Lanes, Shadow, Value, spread
 
 MAX_STORED = 2**23  # elements of one large tensor that a sampled run may write
@@ -84,7 +84,6 @@ class TensorMemory:
         self.footprint = Footprint()
         self.unread = set(tensor.set)  # elements that some thread should be found to read, and has not yet
         self.was_read = self.was_written = False
-        self.readers: set[Instruction] = set()
         self.accumulates = False  # by atomics, so that any block may add to an element
         self._lone: Value | None = None  # a counter or a flag of one element keeps its exact value
         self.layers: list[tuple[Lanes, Lanes]] = []  # stores as indices and bits, oldest first

@@ -1,14 +1,14 @@
 """Stands for CUDA's runtime while a launcher runs: it notes each launch and each memset, and starts none."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from wrapcheck.binding import Memset
-from wrapcheck.ptx.symbols import cpp_name
 from wrapcheck.ptx.isa import Unsupported, width
 from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS, Instruction
+from wrapcheck.ptx.symbols import cpp_name
 from wrapcheck.sim.exact import Reading
 from wrapcheck.sim.memory import Scratch, TensorMemory
 from wrapcheck.sim.values import NO_ORIGIN, Group, Value
@@ -30,7 +30,7 @@ class Started:
     symbol: str
     shape: dict[str, Value]  # by the names in SHAPE
     wraps: list["Event"]  # in those
-    stores: list[tuple[int, Value, Instruction]] = field(default_factory=list)  # of arguments, by offset
+    stores: list[tuple[int, Value, Instruction]]  # of arguments, by offset
 
 
 class Runtime:
@@ -42,18 +42,23 @@ class Runtime:
         self.stopped: str | None = None  # the message of a guard that threw or exited
         self.result: int | None = None  # what the launcher returned
         self.buffer = Scratch("the arguments of a launch", 1, _ARGUMENT_BYTES)
-        self._open: Started | None = None
+        self._configuration: list[Value] = []
+        self._stores: list[tuple[int, Value, Instruction]] = []
 
     def call(self, batch: "Batch", instruction: Instruction, inputs: list[Value]) -> list[Value] | None:
         name = instruction.opcode.removeprefix("__cudaCDP2").removeprefix("cuda")
         self.batch, self.instruction = batch, instruction
         result = 0
-        if name == "GetParameterBufferV2":
-            result = self._configure(inputs)
-        elif name == "LaunchDeviceV2":
-            assert self._open
+        # NVRTC's code asks for a buffer by kernel and grid. clang's names them at the launch.
+        if name in ("GetParameterBufferV2", "GetParameterBuffer"):
+            self._stores, self._configuration, result = [], inputs, _BUFFER
+            batch.regions[WINDOWS["launch"]] = self.buffer
+            batch.observers.append(self._observe)
+        elif name in ("LaunchDeviceV2", "LaunchDevice"):
             batch.observers.remove(self._observe)
-            self._add(self._open)
+            self._launch(*(self._configuration if name.endswith("V2") else [inputs[0], *inputs[2:9]]))
+        elif name == "ConfigureCall":
+            pass
         elif name == "wrapcheck_memset":
             self._memset(*inputs)
         elif name == "wrapcheck_stop":
@@ -71,20 +76,17 @@ class Runtime:
             else None
         )
 
-    def _configure(self, inputs: list[Value]) -> int:
-        shape = dict(zip(SHAPE, inputs[1:], strict=True))
+    def _launch(self, kernel: Value, *sizes: Value) -> None:
+        shape = dict(zip(SHAPE, sizes, strict=True))
         wraps = [event for name, value in shape.items() if (event := self._hand_on(name, value))]
-        symbol = self.batch.simulation.program.functions[int(inputs[0].bits[0]) - 1]
-        self._open = Started(self.instruction, symbol, shape, wraps)
-        self.batch.regions[WINDOWS["launch"]] = self.buffer
-        self.batch.observers.append(self._observe)
-        return _BUFFER
+        symbol = self.batch.simulation.program.functions[int(kernel.bits[0]) - 1]
+        self._add(Started(self.instruction, symbol, shape, wraps, self._stores))
 
     def _observe(self, instruction: Instruction, group: Group, inputs: list[Value]) -> None:
-        if self._open and instruction.kind == "store" and self.batch.places[instruction][0] is self.buffer:
+        if instruction.kind == "store" and self.batch.places[instruction][0] is self.buffer:
             start, size = int(inputs[0].bits[0]) + instruction.offset - _BUFFER, width(instruction.type) // 8
             for at in range(start, start + instruction.span, size):
-                self._open.stores.append((at, self.buffer.load(NO_ORIGIN, np.array([at]), size), instruction))
+                self._stores.append((at, self.buffer.load(NO_ORIGIN, np.array([at]), size), instruction))
 
     def _hand_on(self, name: str, value: Value) -> "Event | None":
         """The event, if this unsigned argument of the runtime has wrapped."""

@@ -42,6 +42,9 @@ class _Follower:
         marks = [self.registers[s][lanes] if s in self.registers else clear for s in instruction.sources]
         if instruction.kind in ACCESSES:
             results = self.access(instruction, inputs[0], marks)
+        elif instruction.kind == "call":
+            self.reaches(instruction, "handed_on", np.maximum.reduce([clear, *marks]))
+            results = []
         elif instruction.kind == "shuffle":
             results = [shuffle(self.batch, instruction, [Value(marks[0]), *inputs[1:]])[0].bits]
         else:
@@ -90,6 +93,8 @@ class _Follower:
         batch, lanes = self.batch, self.batch.group.lanes
         self.reaches(instruction, "address", marks[0])
         region = batch.places.get(instruction, (None,))[0]
+        if batch.simulation.runtime and region is batch.simulation.runtime.buffer:
+            self.reaches(instruction, "handed_on", np.maximum.reduce(marks))
         if isinstance(region, TensorMemory):
             for mark in marks[1:] if region.tensor.dtype.name in INDEX_DTYPES else ():
                 self.reaches(instruction, "store", mark)

@@ -94,6 +94,7 @@ class Simulation:
         self.signs: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
         self.past_int: dict[Instruction, set[int]] = {}  # the blocks where each overflows, if it is signed
+        self.places: dict[Instruction, set[tuple[str, int | None]]] = {}  # of each access, as in a Batch
         self.ran: set[int] = set()  # the blocks
         self.work: dict[int, int] = {}  # a score for each, which steers the search
         self.steps = 0
@@ -117,10 +118,12 @@ class Simulation:
             value.shadow = Shadow(value.shadow.exact, value.shadow.left_both, value.shadow.left_both)
         return value
 
-    def again(self, *, exact_path: bool = False, scouting: bool = False) -> "Simulation":
-        """The same launch, with nothing run yet."""
+    def again(
+        self, *, program: Program | None = None, exact_path: bool = False, scouting: bool = False
+    ) -> "Simulation":
+        """The same launch, with nothing run yet; or with `program`, another build of it."""
         return Simulation(
-            self.program,
+            program or self.program,
             self.launch,
             self.arguments,
             host=self.host,
@@ -152,6 +155,8 @@ class Simulation:
         self._gaps, self._gave_up = self._gaps | batch.gaps, gave_up or self._gave_up
         if self.scouting:
             return
+        for access, (place, offset) in batch.places.items():
+            self.places.setdefault(access, set()).add((place.name, offset))
         self.ran.update(batch.blocks)
         self.work |= zip(batch.blocks, batch.work.tolist(), strict=True)
         for region, highest in batch.highest.items():
@@ -260,7 +265,9 @@ class Batch:
     def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
         starts, present, _ = self.segments(self.group.lanes)
         places = present[np.logical_or.reduceat(spread(mask, len(self.group.lanes)), starts)]
-        self.simulation.past_int.setdefault(instruction, set()).update(self.blocks[k] for k in places.tolist())
+        self.simulation.past_int.setdefault(instruction, set()).update(
+            self.blocks[k] for k in places.tolist()
+        )
 
     def record(
         self,

@@ -12,12 +12,12 @@ extern "C" __global__ void allclose(
     }
 }
 
-// The launcher: host code, which works out the grid and n.
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out n) {
+// The launcher: host code, which works out the grid and starts the kernel.
+void launch(const T* x, const T* y, bool* result, double rtol, double atol, bool equal_nan,
+            int64_t numel) {
     if (numel == 0) return;
     int count = numel;
     int needed = (count + 1023) / 1024;
-    blocks = needed < 1024 ? needed : 1024;
-    threads = 1024;
-    n = count;
+    int blocks = needed < 1024 ? needed : 1024;
+    allclose<<<blocks, 1024>>>(x, y, result, rtol, atol, equal_nan, count);
 }

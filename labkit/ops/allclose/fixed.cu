@@ -13,10 +13,14 @@ __global__ void allclose(
     }
 }
 
-// The launcher: host code, which works out the grid and n.
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out n, Out variant) {
+// The launcher: host code, which works out the grid and starts the kernel.
+void launch(const T* x, const T* y, bool* result, double rtol, double atol, bool equal_nan,
+            int64_t numel) {
     if (numel == 0) return;
-    launch_1d(numel, blocks, threads, 4);  // a thread for every 4 elements
-    n = numel;
-    variant = n - 1 + blocks * threads <= INT_MAX ? USE_INT : USE_INT64;
+    int64_t n = numel;
+    int64_t blocks = blocks_for(n, 4), threads = 512;  // a thread for every 4 elements
+    if (n - 1 + blocks * threads <= INT_MAX)
+        allclose<int><<<blocks, threads>>>(x, y, result, rtol, atol, equal_nan, n);
+    else
+        allclose<int64_t><<<blocks, threads>>>(x, y, result, rtol, atol, equal_nan, n);
 }

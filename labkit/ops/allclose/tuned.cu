@@ -17,8 +17,8 @@ extern "C" __global__ void allclose(
 }
 
 // The launcher: one block for each tile. One kernel serves every size, so there is no dispatch.
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out n) {
+void launch(const T* x, const T* y, bool* result, double rtol, double atol, bool equal_nan,
+            int64_t numel) {
     if (numel == 0) return;
-    n = numel;
-    launch_tiles(n, blocks, threads);
+    allclose<<<tiles_for(numel), THREADS>>>(x, y, result, rtol, atol, equal_nan, numel);
 }

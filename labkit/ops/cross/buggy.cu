@@ -24,9 +24,16 @@ extern "C" __global__ void cross_backward(const T* x, const T* y, const T* dout,
     }
 }
 
-// The launcher: one thread for each vector.
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out vectors) {
+// The launchers: one thread for each vector.
+void launch_forward(const T* x, const T* y, T* out, int64_t numel, int64_t inner) {
     if (numel == 0) return;
-    vectors = numel / 3;
-    launch_1d(vectors, blocks, threads);
+    int64_t vectors = numel / 3;
+    cross_forward<<<blocks_for(vectors), 512>>>(x, y, out, vectors, inner);
+}
+
+void launch_backward(const T* x, const T* y, const T* dout, T* dx, T* dy,
+                     int64_t numel, int64_t inner) {
+    if (numel == 0) return;
+    int64_t vectors = numel / 3;
+    cross_backward<<<blocks_for(vectors), 512>>>(x, y, dout, dx, dy, vectors, inner);
 }

@@ -1,7 +1,7 @@
 #include "cross.cuh"
 
 // Host code: c = a x b along `axis`, for tensors whose shape is the `rank` numbers in `dims`.
-__device__ void cross_all(const T* a, const T* b, T* c, const int64_t* dims, int rank, int axis) {
+void cross_all(const T* a, const T* b, T* c, const int64_t* dims, int rank, int axis) {
     for (int d = 0; d < rank; d++) if (dims[d] == 0) return;
     int64_t outer = 1;
     int64_t inner = 1;
@@ -19,13 +19,13 @@ __device__ void cross_all(const T* a, const T* b, T* c, const int64_t* dims, int
     }
 }
 
-extern "C" __global__ void cross_forward(const T* x, const T* y, T* out,
-                                         const int64_t* dims, int rank, int axis) {
+void cross_forward(const T* x, const T* y, T* out,
+                   const int64_t* dims, int rank, int axis) {
     cross_all(x, y, out, dims, rank, axis);
 }
 
-extern "C" __global__ void cross_backward(const T* x, const T* y, const T* dout, T* dx, T* dy,
-                                          const int64_t* dims, int rank, int axis) {
+void cross_backward(const T* x, const T* y, const T* dout, T* dx, T* dy,
+                    const int64_t* dims, int rank, int axis) {
     cross_all(y, dout, dx, dims, rank, axis);
     cross_all(dout, x, dy, dims, rank, axis);
 }

@@ -13,6 +13,6 @@ __device__ inline void cross_one(const T* a, const T* b, T* c, int64_t start, in
 }
 
 // One component of a x b, given where the other two lie. The CPU loops use it.
-__device__ inline T component(const T* a, const T* b, int64_t next, int64_t last) {
+inline T component(const T* a, const T* b, int64_t next, int64_t last) {
     return Math(a[next]) * Math(b[last]) - Math(a[last]) * Math(b[next]);
 }

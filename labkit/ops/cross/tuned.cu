@@ -48,9 +48,16 @@ extern "C" __global__ void cross_backward(const T* x, const T* y, const T* dout,
     }
 }
 
-// The launcher: one block for each tile of vectors.
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out vectors) {
+// The launchers: one block for each tile of vectors.
+void launch_forward(const T* x, const T* y, T* out, int64_t numel, int64_t inner) {
     if (numel == 0) return;
-    vectors = numel / 3;
-    launch_tiles(vectors, blocks, threads);
+    int64_t vectors = numel / 3;
+    cross_forward<<<tiles_for(vectors), THREADS>>>(x, y, out, vectors, inner);
+}
+
+void launch_backward(const T* x, const T* y, const T* dout, T* dx, T* dy,
+                     int64_t numel, int64_t inner) {
+    if (numel == 0) return;
+    int64_t vectors = numel / 3;
+    cross_backward<<<tiles_for(vectors), THREADS>>>(x, y, dout, dx, dy, vectors, inner);
 }

@@ -33,10 +33,11 @@ extern "C" __global__ void sample_2d(const T* x, const T* grid, T* out,
 }
 
 // The launcher: one thread for each point of each image.
-extern "C" __global__ void plan(int64_t batch, int64_t points, int64_t out_size,
-                                Out blocks, Out threads, Out count) {
+void launch(const T* x, const T* grid, T* out, bool nearest, int padding, bool corners,
+            int64_t batch, int64_t points, int64_t channels,
+            int64_t height, int64_t width, int64_t out_size) {
     if (out_size == 0) return;
     int point_count = batch * points;
-    count = point_count;
-    launch_1d(count, blocks, threads);
+    sample_2d<<<blocks_for(point_count), 512>>>(
+        x, grid, out, nearest, padding, corners, point_count, points, channels, height, width);
 }

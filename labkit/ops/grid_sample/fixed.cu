@@ -34,13 +34,17 @@ __global__ void sample_2d(const T* x, const T* grid, T* out,
 }
 
 // The launcher: one thread for each point of each image.
-extern "C" __global__ void plan(int64_t batch, int64_t points,
-                                int64_t x_size, int64_t grid_size, int64_t out_size,
-                                Out blocks, Out threads, Out count, Out variant) {
+void launch(const T* x, const T* grid, T* out, bool nearest, int padding, bool corners,
+            int64_t batch, int64_t points, int64_t channels,
+            int64_t height, int64_t width,
+            int64_t x_size, int64_t grid_size, int64_t out_size) {
     if (out_size == 0) return;
-    int64_t point_count = batch * points;
-    count = point_count;
+    int64_t count = batch * points;
     bool fits = x_size <= INT_MAX && grid_size <= INT_MAX && out_size <= INT_MAX;
-    variant = fits ? USE_INT : USE_INT64;
-    launch_1d(count, blocks, threads);
+    if (fits)
+        sample_2d<int><<<blocks_for(count), 512>>>(
+            x, grid, out, nearest, padding, corners, count, points, channels, height, width);
+    else
+        sample_2d<int64_t><<<blocks_for(count), 512>>>(
+            x, grid, out, nearest, padding, corners, count, points, channels, height, width);
 }

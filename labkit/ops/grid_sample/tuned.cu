@@ -55,12 +55,15 @@ __global__ void __launch_bounds__(THREADS, 4) sample_2d(
 }
 
 // The launcher: one thread for each point of each group of channels.
-extern "C" __global__ void plan(int64_t batch, int64_t points,
-                                int64_t x_size, int64_t grid_size, int64_t out_size,
-                                Out blocks, Out threads, Out count, Out variant) {
+void launch(const T* x, const T* grid, T* out, bool nearest, int padding, bool corners,
+            int64_t batch, int64_t points, int64_t channels,
+            int64_t height, int64_t width, int64_t out_size) {
     if (out_size == 0) return;
-    int64_t channels = out_size / (batch * points), pixels = x_size / (batch * channels);
-    count = batch * ((channels + GROUP - 1) / GROUP) * points;
-    variant = pixels <= INT_MAX ? USE_INT : USE_INT64;
-    launch_tiles(count, blocks, threads, THREADS);
+    int64_t count = batch * ((channels + GROUP - 1) / GROUP) * points;
+    if (height * width <= INT_MAX)
+        sample_2d<int><<<tiles_for(count, THREADS), THREADS>>>(
+            x, grid, out, nearest, padding, corners, count, points, channels, height, width);
+    else
+        sample_2d<int64_t><<<tiles_for(count, THREADS), THREADS>>>(
+            x, grid, out, nearest, padding, corners, count, points, channels, height, width);
 }

@@ -1,6 +1,13 @@
 // What every op's source shares: the element type, the loop macro and the launchers' helpers.
 #pragma once
 
+#ifndef __CUDACC_RTC__  // for nvcc: the checker brings these names itself
+#include <climits>
+#include <cstdint>
+#include <cstdio>
+#include <stdexcept>
+#endif
+
 // T is a tensor's element type, chosen with -DDTYPE_<name>. Math is the type to compute in.
 #if defined(DTYPE_float16)
 #include <cuda_fp16.h>
@@ -27,34 +34,23 @@ using T = float;
 using Math = float;
 #endif
 
-using int64_t = long long;
-#ifndef INT_MAX
-#define INT_MAX 2147483647
-#endif
-
 // A grid-stride loop that behaves as Paddle's does. It counts in a hidden 64-bit variable, and that is
 // what it tests against n. The index you see is a copy of it, converted to Index on every trip.
 #define GRID_LOOP(Index, i, n)                                                    \
     if (int64_t counter = int64_t(blockIdx.x) * blockDim.x + threadIdx.x; true)   \
         for (Index i = counter; counter < (n); i = counter += int64_t(blockDim.x) * gridDim.x)
 
-// A launcher is host code. It is written as a one-thread kernel, called plan, so that the simulator can
-// follow it too. It takes the true sizes, and hands its results on through Out parameters.
-using Out = int64_t&;
-enum { USE_INT, USE_INT64 };  // for an Out called variant: the kernel's template argument
-
-// Stands for a framework's argument check, which would throw. The message is a printf format.
-#define REQUIRE(condition, ...)              \
-    if (!(condition)) {                      \
-        printf("refused: " __VA_ARGS__);     \
-        return;                              \
+// A guard in host code, like a framework's argument check. The message is a printf format.
+#define REQUIRE(condition, ...)                    \
+    if (!(condition)) {                            \
+        fprintf(stderr, __VA_ARGS__);              \
+        throw std::invalid_argument(#condition);   \
     }
 
-// Enough blocks for each thread to have per_thread of n items, up to the limit on a grid.
+// Enough blocks of 512 threads for each thread to have per_thread of n items, up to the limit on a grid.
 // Paddle's helper also shrinks the block for small n; at the sizes that overflow it uses 512 as well.
-__device__ inline void launch_1d(int64_t n, Out blocks, Out threads, int per_thread = 1) {
-    REQUIRE(n >= 0, "the launch helper was asked for %lld items", n);
+inline int blocks_for(int64_t n, int per_thread = 1) {
+    REQUIRE(n >= 0, "the launch helper was asked for %lld items", (long long)n);
     int64_t needed = ((n + per_thread - 1) / per_thread + 511) / 512;
-    threads = 512;
-    blocks = needed < INT_MAX ? needed : INT_MAX;
+    return needed < INT_MAX ? needed : INT_MAX;
 }

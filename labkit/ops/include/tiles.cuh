@@ -40,8 +40,7 @@ __device__ inline void store(T* tile, int i, int count, const Pack& pack) {
 }
 
 // A block for each tile, up to the limit on a grid.
-__device__ inline void launch_tiles(int64_t n, Out blocks, Out threads, int tile = TILE) {
+inline int tiles_for(int64_t n, int tile = TILE) {
     int64_t needed = (n + tile - 1) / tile;
-    threads = THREADS;
-    blocks = needed < INT_MAX ? needed : INT_MAX;
+    return needed < INT_MAX ? needed : INT_MAX;
 }

@@ -14,15 +14,15 @@ extern "C" __global__ void lerp_backward(
     }
 }
 
-// The launcher: host code, which works out the grid and out_size.
-extern "C" __global__ void plan(int64_t numel, int64_t weights,
-                                Out blocks, Out threads, Out out_size) {
+// The launcher: host code, which works out the grid and starts the kernel.
+void launch(const T* weight, bool one_weight, const T* dout, T* dx, T* dy,
+            int64_t numel, int64_t x_size, int64_t y_size) {
     if (numel == 0) return;
-    if (weights == 1) {
-        out_size = numel;
-    } else {
+    int64_t out_size = numel;
+    if (!one_weight) {
         int expanded = numel;  // the weight, at full size
         out_size = expanded;
     }
-    launch_1d(out_size, blocks, threads);
+    lerp_backward<<<blocks_for(out_size), 512>>>(
+        weight, one_weight, dout, dx, dy, out_size, x_size, y_size);
 }

@@ -10,7 +10,7 @@ extern "C" __global__ void lerp_forward(const T* weight, bool one_weight,
     }
 }
 
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads) {
+void launch(const T* weight, bool one_weight, const T* x, const T* y, T* out, int64_t numel) {
     if (numel == 0) return;
-    launch_1d(numel, blocks, threads);
+    lerp_forward<<<blocks_for(numel), 512>>>(weight, one_weight, x, y, out, numel);
 }

@@ -21,9 +21,9 @@ extern "C" __global__ void lerp_backward(
 }
 
 // The launcher: one block for each tile.
-extern "C" __global__ void plan(int64_t numel, int64_t weights,
-                                Out blocks, Out threads, Out out_size) {
+void launch(const T* weight, bool one_weight, const T* dout, T* dx, T* dy,
+            int64_t numel, int64_t x_size, int64_t y_size) {
     if (numel == 0) return;
-    out_size = numel;
-    launch_tiles(out_size, blocks, threads);
+    lerp_backward<<<tiles_for(numel), THREADS>>>(
+        weight, one_weight, dout, dx, dy, numel, x_size, y_size);
 }

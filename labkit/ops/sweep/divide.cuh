@@ -6,13 +6,13 @@
 struct Shape { int64_t numel, rank, dims[8]; };
 
 // For out = x / y: how far out moves when x moves by ddx and y by ddy.
-__device__ inline T second_gradient(Math ddx, Math ddy, Math y, Math out) {
+__host__ __device__ inline T second_gradient(Math ddx, Math ddy, Math y, Math out) {
     return (ddx - out * ddy) / y;
 }
 
 // Where the output's element `id` lies in an input. Each axis length is held in a Length.
 template <class Length>
-__device__ int64_t locate(int64_t id, const Shape& input, const Shape& output) {
+__host__ __device__ int64_t locate(int64_t id, const Shape& input, const Shape& output) {
     if (input.numel == output.numel) return id;
     int64_t found = 0, stride = 1;
     for (int axis = output.rank - 1; axis >= 0; axis--) {

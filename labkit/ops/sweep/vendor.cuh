@@ -2,4 +2,4 @@
 #pragma once
 #include "labkit.cuh"
 
-__device__ inline void vendor_sort(int count, Out sorted) { sorted = count; }
+inline void vendor_sort(int count, int64_t& sorted) { sorted = count; }

@@ -10,11 +10,11 @@ extern "C" __global__ void accuracy_check(const T* x, const T* y, bool* passed,
     }
 }
 
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out count) {
+void launch(const T* x, const T* y, bool* passed, double rtol, double atol, bool equal_nan,
+            int64_t numel) {
     if (numel == 0) return;
     int pairs = numel;
     int needed = (pairs + 1023) / 1024;
-    threads = 1024;
-    blocks = needed > 1024 ? 1024 : needed;
-    count = pairs;
+    int blocks = needed > 1024 ? 1024 : needed;
+    accuracy_check<<<blocks, 1024>>>(x, y, passed, rtol, atol, equal_nan, pairs);
 }

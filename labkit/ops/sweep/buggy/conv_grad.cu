@@ -2,9 +2,9 @@
 
 // Host code, as in conv.cu. Upstream has five loops over the samples. The first loop here stands
 // for the two that the pull request widened, and the second for the other three.
-extern "C" __global__ void plan(int64_t samples, int64_t channels, int64_t filters, int64_t groups,
-                                Out first_loop_done, Out second_loop_done,
-                                Out input_slice_end, Out output_slice_end) {
+void conv_grad(int64_t samples, int64_t channels, int64_t filters, int64_t groups,
+               int64_t& first_loop_done, int64_t& second_loop_done,
+               int64_t& input_slice_end, int64_t& output_slice_end) {
     int batch = samples;
     int inputs_each = int(channels) / groups;
     int outputs_each = int(filters) / groups;
@@ -15,7 +15,7 @@ extern "C" __global__ void plan(int64_t samples, int64_t channels, int64_t filte
     first_loop_done = calls;
     calls = 0;
     for (int again = 0; again < batch; again++) {
-        REQUIRE(again >= 0, "a slice cannot start at sample %lld", int64_t(again));
+        REQUIRE(again >= 0, "a slice cannot start at sample %lld", (long long)again);
         calls++;
     }
     second_loop_done = calls;

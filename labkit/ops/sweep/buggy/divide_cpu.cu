@@ -1,9 +1,9 @@
 #include "divide.cuh"
 
 // The second derivative of out = x / y, as CPU loops.
-extern "C" __global__ void divide_grad_grad(const T* ddx, const T* ddy, const T* y, const T* out,
-                                            T* ddout, Shape xs, Shape ys, Shape outs,
-                                            int64_t count) {
+void divide_grad_grad(const T* ddx, const T* ddy, const T* y, const T* out,
+                      T* ddout, Shape xs, Shape ys, Shape outs,
+                      int64_t count) {
     if (xs.numel == count && ys.numel == count) {
         for (int id = 0; id < count; id++)
             ddout[id] = second_gradient(ddx[id], ddy[id], y[id], out[id]);

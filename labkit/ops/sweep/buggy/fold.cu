@@ -2,8 +2,8 @@
 
 // Host code: one library call for each sample, which merges every `window` planes into one.
 // The calls are counted, not run.
-extern "C" __global__ void plan(int64_t samples, int64_t planes, int64_t window,
-                                Out samples_done, Out planes_out) {
+void fold(int64_t samples, int64_t planes, int64_t window,
+          int64_t& samples_done, int64_t& planes_out) {
     int batch = samples;
     int given = planes;
     int merged = given / window;

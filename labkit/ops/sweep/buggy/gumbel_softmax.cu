@@ -1,14 +1,14 @@
 #include "labkit.cuh"
 
 // The softmax routine underneath. Only its first step is run: it splits each row by class.
-__device__ void softmax(int classes, int64_t row_length, Out class_count, Out per_class) {
+void softmax(int classes, int64_t row_length, int64_t& class_count, int64_t& per_class) {
     class_count = classes;
     per_class = row_length / classes;
 }
 
 // Host code: views x, of shape [before, length, after], as a matrix.
-extern "C" __global__ void plan(int64_t before, int64_t length, int64_t after,
-                                Out rows, Out columns, Out class_count, Out per_class) {
+void gumbel_softmax(int64_t before, int64_t length, int64_t after,
+                    int64_t& rows, int64_t& columns, int64_t& class_count, int64_t& per_class) {
     if (before * length * after == 0) return;
     int axis_length = length;
     int height = before;

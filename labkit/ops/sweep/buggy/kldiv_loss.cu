@@ -14,11 +14,11 @@ extern "C" __global__ void kldiv_loss(const T* x, const T* target, T* loss,
     if (threadIdx.x == 0) atomicAdd(loss, total / divisor);
 }
 
-extern "C" __global__ void plan(int64_t numel, int64_t samples, int64_t reduction,
-                                Out blocks, Out threads, Out divisor) {
+void launch(const T* x, const T* target, T* loss,
+            int reduction, int64_t numel, int64_t samples) {
     if (numel == 0) return;
     int batch = samples;
-    divisor = reduction == MEAN ? numel : 1;
+    int64_t divisor = reduction == MEAN ? numel : 1;
     if (reduction == BATCHMEAN && batch > 0) divisor = batch;
-    launch_1d(numel, blocks, threads);
+    kldiv_loss<<<blocks_for(numel), 512>>>(x, target, loss, reduction, numel, divisor);
 }

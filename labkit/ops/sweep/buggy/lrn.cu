@@ -4,8 +4,8 @@
 using Dimension = int;
 
 // Host code: reads the four dimensions of x and hands them on.
-extern "C" __global__ void plan(int64_t samples, int64_t channels, int64_t height, int64_t width,
-                                Out N, Out C, Out H, Out W) {
+void lrn(int64_t samples, int64_t channels, int64_t height, int64_t width,
+         int64_t& N, int64_t& C, int64_t& H, int64_t& W) {
     int n = samples, c = channels, h = height, w = width;
     N = Dimension(n);
     C = Dimension(c);

@@ -1,8 +1,8 @@
 #include "labkit.cuh"
 
 // Host code: a wide matrix is first cut into a square and the rest. Neither formula is run.
-extern "C" __global__ void plan(int64_t rows, int64_t columns,
-                                Out takes_wide_branch, Out square_end, Out rest_end) {
+void qr_grad(int64_t rows, int64_t columns,
+             int64_t& takes_wide_branch, int64_t& square_end, int64_t& rest_end) {
     int m = rows;
     int n = columns;
     if (m >= n) {

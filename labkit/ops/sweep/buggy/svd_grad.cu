@@ -2,8 +2,8 @@
 
 // Host code: keeps k singular vectors. A side longer than k adds a term to the gradient, which
 // needs an identity matrix of that size (0: no such term). The algebra is not run.
-extern "C" __global__ void plan(int64_t rows, int64_t columns,
-                                Out vectors_kept, Out left_identity, Out right_identity) {
+void svd_grad(int64_t rows, int64_t columns,
+              int64_t& vectors_kept, int64_t& left_identity, int64_t& right_identity) {
     int m = rows;
     int n = columns;
     int k = rows < columns ? rows : columns;

@@ -2,8 +2,8 @@
 
 // The routine underneath. x is [before, length, after], and out holds `length` pieces in a row.
 template <class Index>
-__device__ void split(const T* x, T* out, int64_t piece_size,
-                      Index total, Index length, Index after) {
+void split(const T* x, T* out, int64_t piece_size,
+           Index total, Index length, Index after) {
     for (size_t item = 0; item < size_t(total); item++) {
         Index i = item;
         Index outer = i / (length * after);
@@ -13,8 +13,8 @@ __device__ void split(const T* x, T* out, int64_t piece_size,
 }
 
 // A CPU op: it cuts x into `length` pieces along an axis.
-extern "C" __global__ void unstack(const T* x, T* out,
-                                   int64_t numel, int64_t before, int64_t length) {
+void unstack(const T* x, T* out,
+             int64_t numel, int64_t before, int64_t length) {
     if (numel == 0) return;
     int total = numel;
     int after = total / (before * length);

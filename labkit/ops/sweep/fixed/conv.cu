@@ -2,8 +2,8 @@
 
 // Host code: for each sample, each group's slice of the channels goes to a matrix multiply.
 // The samples are counted and the last group's slices are shown. The multiply is not run.
-extern "C" __global__ void plan(int64_t samples, int64_t channels, int64_t filters, int64_t groups,
-                                Out samples_done, Out input_slice_end, Out output_slice_end) {
+void conv(int64_t samples, int64_t channels, int64_t filters, int64_t groups,
+          int64_t& samples_done, int64_t& input_slice_end, int64_t& output_slice_end) {
     int64_t batch = samples;
     int64_t inputs_each = channels / groups;
     int64_t outputs_each = filters / groups;

@@ -11,7 +11,9 @@ extern "C" __global__ void divide_grad_grad(const T* ddx, const T* ddy, const T*
     }
 }
 
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads) {
+void launch(const T* ddx, const T* ddy, const T* y, const T* out, T* ddout,
+            Shape xs, Shape ys, Shape outs, int64_t numel) {
     if (numel == 0) return;
-    launch_1d(numel, blocks, threads);
+    divide_grad_grad<<<blocks_for(numel), 512>>>(
+        ddx, ddy, y, out, ddout, xs, ys, outs, numel);
 }

@@ -22,12 +22,18 @@ extern "C" __global__ void frame_grad(const T* dout, T* dx, int64_t items,
     }
 }
 
-extern "C" __global__ void plan(int64_t items, int64_t length, int64_t frames_per_row,
-                                Out blocks, Out threads, Out pitch, Out frames) {
+void launch_frame(const T* x, T* out, int64_t items, int64_t length,
+                  int64_t frames_per_row, int64_t width, int64_t hop) {
     if (items == 0) return;
     int64_t row_length = length;
     int64_t frame_count = frames_per_row;
-    pitch = row_length;
-    frames = frame_count;
-    launch_1d(items, blocks, threads);
+    frame<<<blocks_for(items), 512>>>(x, out, items, row_length, frame_count, width, hop);
+}
+
+void launch_frame_grad(const T* dout, T* dx, int64_t items, int64_t length,
+                       int64_t frames_per_row, int64_t width, int64_t hop) {
+    if (items == 0) return;
+    int64_t row_length = length;
+    int64_t frame_count = frames_per_row;
+    frame_grad<<<blocks_for(items), 512>>>(dout, dx, items, row_length, frame_count, width, hop);
 }

@@ -17,10 +17,11 @@ extern "C" __global__ void isclose(const T* x, const T* y, bool* out,
     else compare<unsigned>(x, y, out, rtol, atol, equal_nan, count);
 }
 
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads, Out wide) {
+void launch(const T* x, const T* y, bool* out, double rtol, double atol, bool equal_nan,
+            int64_t numel) {
     if (numel == 0) return;
     int64_t needed = (numel + 1023) / 1024;
-    threads = 1024;
-    blocks = needed > 1024 ? 1024 : needed;
-    wide = numel + blocks * threads + 1 > 4294967295;
+    int64_t blocks = needed > 1024 ? 1024 : needed, threads = 1024;
+    bool wide = numel + blocks * threads + 1 > 4294967295;
+    isclose<<<blocks, threads>>>(x, y, out, rtol, atol, equal_nan, numel, wide);
 }

@@ -1,8 +1,8 @@
 #include "labkit.cuh"
 
 // Host code: is x one matrix or a batch of them? The routine that it picks is not run.
-extern "C" __global__ void plan(int64_t numel, int64_t rows, int64_t columns,
-                                Out matrices, Out takes_batched_branch) {
+void svdvals_grad(int64_t numel, int64_t rows, int64_t columns,
+                  int64_t& matrices, int64_t& takes_batched_branch) {
     if (numel == 0) return;
     int64_t m = rows;
     int64_t n = columns;

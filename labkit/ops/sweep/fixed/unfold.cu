@@ -1,7 +1,7 @@
 #include "labkit.cuh"
 
 // Host code: one library call for each sample of an image batch. The calls are counted, not run.
-extern "C" __global__ void plan(int64_t samples, Out samples_done) {
+void unfold(int64_t samples, int64_t& samples_done) {
     int64_t batch = samples;
     int64_t calls = 0;
     for (int64_t sample = 0; sample < batch; sample++) calls++;

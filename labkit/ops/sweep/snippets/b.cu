@@ -5,7 +5,6 @@ extern "C" __global__ void copy(const T* x, T* out, int64_t rows, int64_t column
     for (int64_t i = first; i < rows * columns; i += blockDim.x * gridDim.x) out[i] = x[i];
 }
 
-extern "C" __global__ void plan(int64_t rows, int64_t columns, Out blocks, Out threads) {
-    threads = 256;
-    blocks = 4096;
+void launch(const T* x, T* out, int64_t rows, int64_t columns) {
+    copy<<<4096, 256>>>(x, out, rows, columns);
 }

@@ -5,8 +5,7 @@ extern "C" __global__ void copy(const T* x, T* out, int64_t rows, int64_t column
     if (i < rows * columns) out[i] = x[i];
 }
 
-extern "C" __global__ void plan(int64_t rows, int64_t columns, Out blocks, Out threads) {
+void launch(const T* x, T* out, int64_t rows, int64_t columns) {
     int size = 256;
-    threads = size;
-    blocks = (rows * columns + size - 1) / size;
+    copy<<<(rows * columns + size - 1) / size, size>>>(x, out, rows, columns);
 }

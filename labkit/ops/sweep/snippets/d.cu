@@ -1,6 +1,6 @@
-#include "vendor.cuh"  // not yours: void vendor_sort(int, Out)
+#include "vendor.cuh"  // not yours: void vendor_sort(int, int64_t&)
 
-extern "C" __global__ void plan(int64_t rows, int64_t columns, Out sorted) {
+void prepare(int64_t rows, int64_t columns, int64_t& sorted) {
     int count = rows * columns;
     vendor_sort(count, sorted);
 }

@@ -7,6 +7,6 @@ extern "C" __global__ void copy(const T* x, T* out, int64_t rows, int64_t column
     }
 }
 
-extern "C" __global__ void plan(int64_t rows, int64_t columns, Out blocks, Out threads) {
-    launch_1d(rows * columns, blocks, threads);
+void launch(const T* x, T* out, int64_t rows, int64_t columns) {
+    copy<<<blocks_for(rows * columns), 512>>>(x, out, rows, columns);
 }

@@ -1,6 +1,6 @@
 #include "labkit.cuh"
 
-extern "C" __global__ void plan(int64_t rows, int64_t columns, Out workspace_bytes) {
+void prepare(int64_t rows, int64_t columns, int64_t& workspace_bytes) {
     REQUIRE(rows <= INT_MAX && columns <= INT_MAX, "a side of the matrix is too long");
     int m = rows;
     int n = columns;

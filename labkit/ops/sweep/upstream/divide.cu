@@ -12,8 +12,9 @@ extern "C" __global__ void divide_grad_grad(const T* ddx, const T* ddy, const T*
     }
 }
 
-extern "C" __global__ void plan(int64_t numel, Out blocks, Out threads) {
+void launch(const T* ddx, const T* ddy, const T* y, const T* out, T* ddout,
+            Shape xs, Shape ys, Shape outs, int64_t numel) {
     if (numel == 0) return;
-    threads = 512;
-    blocks = (numel + 511) / 512;
+    divide_grad_grad<<<(numel + 511) / 512, 512>>>(
+        ddx, ddy, y, out, ddout, xs, ys, outs, numel);
 }

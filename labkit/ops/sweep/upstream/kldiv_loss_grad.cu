@@ -9,17 +9,17 @@ extern "C" __global__ void kldiv_loss_grad(const T* target, const T* dloss, T* d
     }
 }
 
-extern "C" __global__ void plan(int64_t numel, int64_t samples, int64_t reduction,
-                                Out blocks, Out threads, Out divisor) {
+void launch(const T* target, const T* dloss, T* dx,
+            int reduction, int64_t numel, int64_t samples) {
     if (numel == 0) return;
     int batch = samples;
     int64_t count = numel;
-    divisor = reduction == MEAN ? count : reduction == BATCHMEAN ? batch : 1;
-    launch_1d(numel, blocks, threads);
+    int64_t divisor = reduction == MEAN ? count : reduction == BATCHMEAN ? batch : 1;
+    kldiv_loss_grad<<<blocks_for(numel), 512>>>(target, dloss, dx, reduction, numel, divisor);
 }
 
 // Upstream also has a library repeat dloss up to the size of x. That call is not run here.
-extern "C" __global__ void plan_repeats(int64_t numel, int64_t dloss_size, Out repeats) {
+void count_repeats(int64_t numel, int64_t dloss_size, int64_t& repeats) {
     if (numel == 0) return;
     int64_t count = numel;
     int64_t copies = count / dloss_size;

@@ -1,0 +1,147 @@
+"""One launch that a launcher made, as a kernel, a grid and arguments that carry their exact values."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from wrapcheck import sim
+from wrapcheck.binding import Argument, Cell, Parameter
+from wrapcheck.check.launcher import Called
+from wrapcheck.compile import Kernel, compile_kernel
+from wrapcheck.errors import CannotSimulate
+from wrapcheck.launch import Launch, Tensor
+from wrapcheck.ptx.symbols import cpp_name
+from wrapcheck.report import Variable
+from wrapcheck.sim.memory import Scratch, window_of
+from wrapcheck.sim.values import NO_ORIGIN
+
+
+def kernel_of(called: Called, started: sim.Started) -> Kernel:
+    """A symbol tells overloads apart. But a template needs its name, and a private symbol is not stable."""
+    name, symbol = cpp_name(started.symbol), started.symbol
+    private = "_GLOBAL__N" in symbol or "_INTERNAL_" in symbol or symbol.startswith("_ZL")
+    return called.compiled.kernel.using(name if "<" in name or private else symbol)
+
+
+def launch_of(started: sim.Started, tensors: Mapping[str, Tensor]) -> Launch:
+    sizes = [int(value.bits[0]) for value in started.shape.values()]
+    return Launch(sizes[:3], sizes[3:6], tensors, sizes[6])
+
+
+def arguments_of(called: Called, started: sim.Started, arch: str | None = None) -> tuple[Argument, ...]:
+    program = compile_kernel(kernel_of(called, started), arch).program()
+    buffer = Scratch(
+        "", 1, max([program.sizes["param"], *(at + v.bits.nbytes for at, v, _ in started.stores)])
+    )
+    for at, value, _ in started.stores:
+        buffer.store(NO_ORIGIN, np.array([at]), value)
+    reader = _Reader(called, started, buffer)
+    pairs = zip(program.parameters, program.parameter_offsets, strict=True)
+    return tuple(Argument(parameter, tuple(reader.cells(parameter, start))) for parameter, start in pairs)
+
+
+class _Reader:
+    def __init__(self, called: Called, started: sim.Started, buffer: Scratch) -> None:
+        self.called, self.started, self.buffer = called, started, buffer
+        self.stores = {at: instruction for at, _, instruction in started.stores}
+
+    def load(self, at: int, size: int) -> sim.Value:
+        return self.buffer.load(NO_ORIGIN, np.array([at]), size)
+
+    def cells(self, parameter: Parameter, start: int) -> Iterator[Cell]:
+        """A struct is cut wherever it holds a pointer or a wrapped number."""
+        if parameter.pointer or parameter.dtype is not None:
+            yield self.cell(parameter, start, 0, parameter.size)
+            return
+        offset = 0
+        while offset < parameter.size:
+            at = start + offset
+            sizes = [size for size in (8, 4, 2, 1) if at % size == 0 and offset + size <= parameter.size]
+            telling = (size for size in sizes if (value := self.load(at, size)).shadow or self.points(value))
+            size = next(telling, min(sizes[0], 4))
+            yield self.cell(parameter, start, offset, size)
+            offset += size
+
+    def points(self, value: sim.Value) -> bool:
+        return (
+            value.bits.itemsize == 8
+            and int(window_of(value.machine(False))[0]) in self.called.simulation.regions
+        )
+
+    def cell(self, parameter: Parameter, start: int, offset: int, size: int) -> Cell:
+        host, value = self.called.simulation, self.load(start + offset, size)
+        cell, base = Cell(offset, size, int(value.bits[0]), noise=value.noise), 0
+        if (parameter.pointer and cell.bits) or (parameter.dtype is None and self.points(value)):
+            region = host.regions.get(int(window_of(value.machine(False))[0]))
+            if region is None or region.name not in host.on_device:
+                place = self.started.instruction.place
+                raise CannotSimulate(f"a launch that passes host memory as `{parameter.name}` ({place})")
+            base = region.start
+            cell = replace(cell, tensor=region.name, bits=(cell.bits - base) % 2**64)
+        if value.shadow is None:
+            return cell
+        cell = replace(cell, exact=int(value.exact[0]) - base)
+        origin = int(value.shadow.left_both[0] or value.shadow.left_signed[0])
+        if not origin or (offset == 0 and size == parameter.size and self.at_the_call(origin, start)):
+            return cell
+        self.called.origins[site := host.site(origin)] = origin
+        return replace(cell, origin=site)
+
+    def at_the_call(self, origin: int, at: int) -> bool:
+        """Whether it was narrowed only by being passed. Then its parameter is to blame."""
+        host, store = self.called.simulation, self.stores.get(at)
+        if store is None or origin in host.argument_sites or host.site(origin).kind != "narrowing":
+            return False
+        made = host.program.instructions[origin - 1]
+        direct = made is store or any(host.program.producer(source) is made for source in store.sources[1:])
+        return direct and made.variable is None and (made.scope, made.line) == (store.scope, store.line)
+
+
+def handed_on(
+    called: Called, given: Mapping[str, object], started: sim.Started | None
+) -> tuple[Variable, ...]:
+    """The numbers that the launcher worked out, against what they would be had nothing wrapped.
+
+    Those are its Results, and for the launch `started` the grid and the integer arguments not in `given`.
+    """
+    right, number = called.exactly(), called.launches.index(started) if started else 0
+    held = _numbers(called, given, started)
+    exact = _numbers(right, given, right.launches[number] if right.launches[number:] else None)
+    shown = []
+    for name in dict.fromkeys([*called.result_names, *held, *exact]):
+        if name in held or name in exact:
+            value, true = (
+                held[name][0] if name in held else "not set",
+                exact[name][1] if name in exact else "not set",
+            )
+            shown.append(Variable(name, value, true if true != value else None, 64, "long long"))
+    return tuple(shown)
+
+
+def _numbers(
+    called: Called, given: Mapping[str, object], started: sim.Started | None
+) -> dict[str, tuple[int, int]]:
+    """By name, the machine's value and the exact one."""
+    found = {
+        name: (int(value.machine(True)[0]), int(value.exact[0])) for name, value in called.results.items()
+    }
+    for name, value in started.shape.items() if started else ():
+        held = int(value.bits[0])
+        if name in ("blocks", "threads") or held != (name != "shared_bytes") or value.shadow:
+            found[name] = held, int(value.exact[0]) if value.shadow else held
+    for argument in arguments_of(called, started) if started else ():
+        parameter, cell = argument.parameter, argument.cells[0]
+        dtype = parameter.dtype
+        if (
+            dtype is not None
+            and dtype.kind in "iub"
+            and not parameter.pointer
+            and parameter.name not in given
+        ):
+            held = int(
+                np.array(cell.bits, f"u{cell.size}").view(f"i{cell.size}" if cell.size == 8 else dtype)
+            )
+            exact = held if cell.exact is None else cell.exact
+            found[parameter.name] = held if cell.origin else exact, exact
+    return found
