@@ -20,12 +20,11 @@ from labkit import ops, shipped, workbook
 from labkit.ops.op import Op, Settings
 from tools import notebooks
 from wrapcheck import (
-    BUILDS,
     CompileError,
     LabkitError,
     Unavailable,
     compile_kernel,
-    kernel_of,
+    kernels_of,
     nvrtc,
     write_whole,
 )
@@ -119,10 +118,10 @@ def _use_version(op: Op, version: str, collection: Path) -> None:
 def _compile(op: Op, version: str, settings: Settings, source: str | None = None) -> None:
     """Compiles all that a run would. Only launchers are run, to learn which template they pick."""
     parsed = op.parse(settings)
-    for step in op.steps(op.code(version, parsed, source), version, parsed):
-        kernel = kernel_of(step)
-        for build in () if step.args is None else BUILDS[:1] if step.host else BUILDS:
-            compile_kernel(kernel).ptx(build)
+    for step in op.steps_of(version, parsed, source):
+        for kernel in (step.kernel, *kernels_of(step)):
+            for build in compile_kernel(kernel).builds:
+                compile_kernel(kernel).ptx(build)
 
 
 def _try(op: Op, version: str, settings: Settings) -> None:

@@ -1,6 +1,7 @@
 """What a Report says, in plain sentences. The terminal and the notebook share them, so they are ASCII."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from wrapcheck.report import Answer, Build, Evidence, Finding, Outcome, Report, SizeSearch, Variable
 
@@ -81,6 +82,11 @@ def searched(search: SizeSearch) -> str:
         )
         found = f"First failing size: {name} = {search.first_failing:,}{below}."
     return found + f" The search stopped {search.doubt}" * bool(search.doubt)
+
+
+def launches(kernels: Iterable[str]) -> str:
+    times = Counter(kernels)
+    return ", ".join(f"`{kernel}`" + f" ({count:,} times)" * (count > 1) for kernel, count in times.items())
 
 
 def marks(report: Report, finding: Finding) -> dict[str, dict[int, str]]:

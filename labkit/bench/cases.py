@@ -17,7 +17,7 @@ from wrapcheck import Array, Expect, Kernel, Step, Tensor, tokens
 
 WIDTHS = Kernel.from_file(Path(__file__).with_name("widths.cu"), include_dirs=[INCLUDE])
 CHANNELS, SIDE = 64, 256  # of grid_sample's images
-_AXES = {"B": 7, "C": 5, "D": 3, "E": 64}  # of permute
+_AXES = (7, 5, 3, 64)  # B, C, D and E, as widths.cu passes them to permute
 _COS, _SIN, _ONE = 1019, 102, 1024  # a rotation by 0.1 radians, in whole numbers so that it rounds only once
 
 
@@ -43,7 +43,7 @@ class Case:
 
 
 def widths(elements: int) -> Iterator[Case]:
-    b, c, d, e = _AXES.values()
+    b, c, d, e = _AXES
     n = elements - elements % (b * c * d * e)
     x = patterned([n], "float32")
 
@@ -51,10 +51,12 @@ def widths(elements: int) -> Iterator[Case]:
         outer, at_d, at_c, at_b = i // (e * b * c * d), i // (e * b * c) % d, i // (e * b) % c, i // e % b
         return x.wide((((outer * b + at_b) * c + at_c) * d + at_d) * e + i % e)
 
-    for name, more, values in (("twice", {}, lambda i: 2 * x.wide(i)), ("permute", _AXES, permuted)):
-        args = {"x": x, "out": Tensor(n), "n": n, **more}
-        step = Step(WIDTHS.using(name), {"n": n}, args, {"out": Expect(values)})
-        yield Case(name, {how: replace(step, plan=f"plan_{how}") for how in ("int32", "int64", "dispatch")})
+    for name, values in (("twice", lambda i: 2 * x.wide(i)), ("permute", permuted)):
+        args = {"permuted": name == "permute", "x": x, "out": Tensor(n), "n": n}
+        hows = ("int32", "int64", "dispatch")
+        yield Case(
+            name, {how: Step(WIDTHS.function(f"launch_{how}"), args, {"out": Expect(values)}) for how in hows}
+        )
 
 
 def tuned(elements: int) -> Iterator[Case]:
@@ -83,9 +85,7 @@ def fingerprint(cases: list[Case]) -> str:
 def _steps(name: str, **given: Any) -> dict[str, Step]:
     op = ops.get(name)
     settings = op.parse(given)
-    return {
-        version: op.steps(op.code(version, settings), version, settings)[0] for version in ("fixed", "tuned")
-    }
+    return {version: op.steps_of(version, settings)[0] for version in ("fixed", "tuned")}
 
 
 def _rotating(step: Step, given: dict[str, Any]) -> Step:
@@ -99,7 +99,7 @@ def _rotating(step: Step, given: dict[str, Any]) -> Step:
     grid = Tensor(given["grid"], given["dtype"], turned)
     right = expected(step.tensors["x"], grid, ops.get("grid_sample").parse(given))
     expect = replace(step.expect["out"], values=right.values)
-    return replace(step, args={**(step.args or {}), "grid": grid}, expect={"out": expect})
+    return replace(step, args={**step.args, "grid": grid}, expect={"out": expect})
 
 
 def _lerp(torch: Any, weight: Any, dout: Any, dx: Any, dy: Any) -> Any:

@@ -7,9 +7,9 @@ from pathlib import Path
 from types import MethodType
 from typing import Any
 
-from labkit.ops import recordings
+from labkit.ops import launchers, plans, recordings
 from labkit.ops.exercise import Exercise
-from wrapcheck import Kernel, LabkitError, Report, Step, kernel_of, run_steps, target
+from wrapcheck import Kernel, LabkitError, Report, Step, kernels_of, run_steps, target
 
 WITH_TUNED = ("buggy", "upstream", "fixed", "tuned")
 INCLUDE = Path(__file__).with_name("include")
@@ -108,6 +108,14 @@ class Op:
             return replace(code, source=self.answer(code.source, settings))
         return Kernel.from_text(source, file="exercise.cu", include_dirs=[self.folder, INCLUDE])
 
+    def steps_of(self, version: str, settings: Settings, source: str | None = None) -> list[Step]:
+        """What to run for the version's file, or for `source` in its place."""
+        own = self.code(version, settings)
+        if source is None:
+            return self.steps(own, version, settings)
+        steps = self.steps(self.code(version, settings, source), version, settings)
+        return [plans.adapted(step, own) for step in steps]
+
     def source(self, version: str = "buggy", **settings: Any) -> str:
         """The text of the `.cu` file that this version runs."""
         return self.code(version, self.parse(settings)).source
@@ -143,7 +151,7 @@ class Op:
         is told how a long run is getting on.
         """
         parsed = self.parse(settings)
-        steps = self.steps(self.code(version, parsed, source), version, parsed)
+        steps = self.steps_of(version, parsed, source)
         if backend == "recorded":
             if arch or not guards:
                 raise LabkitError("a recording has its own target, and its guards were on")
@@ -160,7 +168,7 @@ class Op:
             if isinstance(text, str) and re.fullmatch(r"\s*\d{1,3}(,\d{3}){3,}\s*", text)
         )
         return replace(
-            report,
+            plans.with_variant(report),
             notes=misread + report.notes,
             title=self._title("your source" if source else version, parsed),
         )
@@ -178,7 +186,7 @@ class Op:
     def gpu_bytes(self, **settings: Any) -> int:
         """The memory that a GPU would need for the tensors, as plain allocations."""
         parsed = self.parse(settings)
-        steps = self.steps(self.code("buggy", parsed), "buggy", parsed)
+        steps = self.steps_of("buggy", parsed)
         return max(sum(tensor.nbytes for tensor in step.tensors.values()) for step in steps)
 
     def raw_kernel(self, version: str = "fixed", *, debug: bool = False, **settings: Any) -> Any:
@@ -187,12 +195,14 @@ class Op:
         CuPy checks no argument types, and a stray access breaks CUDA until the process restarts.
         """
         parsed = self.parse(settings)
-        steps = [s for s in self.steps(self.code(version, parsed), version, parsed) if s.args and not s.host]
+        steps = [step for step in self.steps_of(version, parsed) if step.tensors and not step.cpu]
         if not steps:
             raise LabkitError(f"with these settings {self.name} is host code only: it has no kernel")
+        # For an empty tensor, or a size that its guard refuses, a launcher picks no kernel.
+        kernels = kernels_of(steps[0]) or [launchers.first_kernel(steps[0].kernel)]
         from wrapcheck import gpu
 
-        return gpu.raw_kernel(kernel_of(steps[0]), debug)
+        return gpu.raw_kernel(kernels[0], debug)
 
     def __repr__(self) -> str:
         return f"<op {self.name}: {self.summary}>"

@@ -38,8 +38,8 @@ def cases(op: Op) -> dict[str, Case]:
     for settings in ({}, *(preset.settings for preset in op.presets)):
         parsed = op.parse(settings)
         for version in op.versions:
-            steps = op.steps(op.code(version, parsed), version, parsed)
-            if any(step.args and not step.host for step in steps):
+            steps = op.steps_of(version, parsed)
+            if any(step.tensors and not step.cpu for step in steps):
                 found.setdefault(
                     recordings.fingerprint(op.name, parsed, steps), Case(op, version, settings, steps)
                 )

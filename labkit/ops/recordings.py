@@ -12,6 +12,7 @@ from wrapcheck import (
     LabkitError,
     Measurement,
     Report,
+    Result,
     Span,
     Step,
     Tensor,
@@ -35,13 +36,13 @@ def fingerprint(name: str, settings: Mapping[str, Any], steps: Sequence[Step]) -
     def argument(value: Any) -> Any:
         if isinstance(value, Tensor):
             return [value.shape, value.dtype.name, value.offset, [*value.set.items()]]
-        return value
+        return None if isinstance(value, Result) else value
 
     described = [
         [
             [tokens(text) for text in step.kernel.texts.values()],
-            [step.kernel.name, step.kernel.defines, step.plan, step.sizes],
-            {key: argument(value) for key, value in (step.args or {}).items()},
+            [step.kernel.name, step.kernel.defines],
+            {key: argument(value) for key, value in step.args.items()},
         ]
         for step in steps
     ]

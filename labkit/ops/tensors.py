@@ -3,7 +3,7 @@
 import contextlib
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,14 @@ from wrapcheck import (
     DTYPES,
     PATTERN_PERIOD,
     Array,
+    Expect,
     Kernel,
     LabkitError,
+    Result,
+    Step,
     Tensor,
     dtype_of,
+    functions,
     is_device_array,
     is_float,
     parse_shape,
@@ -43,9 +47,27 @@ def dtype_setting(choices: Sequence[str] = FLOATS) -> Setting:
     return Setting("dtype", choices[0], "the element type", choices=tuple(choices))
 
 
-def typed(code: Kernel, name: str, dtype: Any) -> Kernel:
-    """The kernel `name` of this file, with labkit.cuh's `T` as this type."""
-    return code.using(name, f"DTYPE_{dtype_of(dtype).name}")
+def call(
+    code: Kernel,
+    function: str,
+    dtype: Any,
+    args: Mapping[str, Any],
+    expect: Mapping[str, Expect] | None = None,
+    cpu: bool = False,
+) -> Step:
+    """A call of the file's launcher or CPU loop, with labkit.cuh's `T` as `dtype`.
+
+    A launcher takes those of `args` that its parameters name.
+    """
+    typed = code.using(None, f"DTYPE_{dtype_of(dtype).name}")
+    return Step(typed.function(function), args, expect or {}, by_name=not cpu, cpu=cpu)
+
+
+def host_call(code: Kernel, function: str, sizes: Mapping[str, int]) -> Step:
+    """A call of host code that starts no kernel. It hands numbers on through its `int64_t&` parameters."""
+    parameters = [p for found in functions(code.source) if found.name == function for p in found.parameters]
+    results = {words[-1]: Result() for words in parameters if {"&", "Out"} & set(words)}
+    return Step(code.function(function), {**sizes, **results}, by_name=True)
 
 
 def patterned(shape: Sequence[int], dtype: Any, step: int = 1, start: int = 0) -> Tensor:

@@ -8,7 +8,7 @@ from html import escape
 from typing import TYPE_CHECKING, Any
 
 from labkit.views.markup import AMBER, GREEN, RED, View, aside, pre, tint
-from wrapcheck import LabkitError
+from wrapcheck import LabkitError, functions
 
 if TYPE_CHECKING:
     from labkit.ops.op import Op
@@ -39,7 +39,7 @@ def show_source(
     """
     source = what if isinstance(what, str) else what.source(version, **settings)
     lines = source.rstrip().split("\n")
-    shown = _definition(lines, function) if function else range(1, len(lines) + 1)
+    shown = _definition(source, function) if function else range(1, len(lines) + 1)
     marks = {}
     for key, label in (mark or {}).items():
         line = next((n for n in shown if (key in lines[n - 1] if isinstance(key, str) else key == n)), None)
@@ -132,19 +132,20 @@ def _band(colour: str, lines: str) -> str:
     return f'<span style="display:block;{tint(colour)}">{lines}</span>'
 
 
-def _definition(lines: list[str], name: str) -> range:
-    """The lines of the top-level block that defines `name`, from the blank line above it."""
-    start, depth, head = 0, 0, ""
-    for index, line in enumerate(lines):
-        code = line.partition("//")[0]
-        if depth == 0:
-            start, head = (start, head + code) if line.strip() else (index + 1, "")
-        depth += code.count("{") - code.count("}")
-        if depth == 0 and "}" in code:
-            if re.search(rf"\b{re.escape(name)}\s*[({{]", head.partition("{")[0] + "{"):
-                return range(start + 1, index + 2)
-            start, head = index + 1, ""
-    raise LabkitError(f"the source defines no function called {name!r}")
+def _definition(source: str, name: str) -> range:
+    """The lines of the function `name`, with the comment above it.
+
+    The first release called each launcher `plan`, and its notebooks still ask for that.
+    """
+    found = [function for function in functions(source) if function.name == name][:1]
+    if name == "plan" and not found:
+        found = [f for f in functions(source) if not {"__global__", "__device__"} & set(f.head)]
+    if not found:
+        raise LabkitError(f"the source defines no function called {name!r}")
+    lines, first = source.split("\n"), source.count("\n", 0, found[0].start)
+    while first and lines[first - 1].lstrip().startswith("//"):
+        first -= 1
+    return range(first + 1, source.count("\n", 0, found[-1].stop) + 2)
 
 
 @lru_cache(maxsize=16)

@@ -46,9 +46,10 @@ def _sections(report: Report) -> Iterator[list[View]]:
     if report.findings:
         yield from ([part] for part in _finding(report, report.findings[0]))
     # The numbers of a launcher that did nothing wrong are small print.
-    tabled = report.evidence.host_only or any(number.exact is not None for number in report.handed_on)
-    if report.handed_on and tabled:
-        yield [_handed_on(report.handed_on)]
+    handed_on = tuple(number for number in report.handed_on if number.bits)
+    tabled = report.evidence.host_only or any(number.exact is not None for number in handed_on)
+    if handed_on and tabled:
+        yield [_handed_on(handed_on)]
     if report.findings[1:]:
         yield [_others(report.findings[1:])]
     if report.printed:
@@ -57,8 +58,10 @@ def _sections(report: Report) -> Iterator[list[View]]:
         title = "Printed by the blocks that ran"
         yield [View(fold(title, pre(escape(printed))), f"{title}:\n{textwrap.indent(printed, '  ')}")]
     small = [*(("Note", note) for note in report.notes), ("How it was found", words.method(report))]
-    if report.handed_on and not tabled:
-        numbers = (f"{number.name} = {words.number(number.value)}" for number in report.handed_on)
+    if any(name.endswith(">") for name in report.launches) or report.launches[1:]:
+        small.insert(0, ("Launched", f"{words.launches(report.launches)}."))
+    if handed_on and not tabled:
+        numbers = (f"{number.name} = {words.number(number.value)}" for number in handed_on)
         small.insert(0, ("Handed on by the host code", f"{'; '.join(numbers)}."))
     if reach := words.reach(report):
         small.append(("Reached", f"{reach}."))

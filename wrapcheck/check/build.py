@@ -30,7 +30,7 @@ class SimulatedBuild:
         program = subject.compiled.program("optimized" if first else None)
         launch, expect = subject.launch, subject.expect
         spread = 16 if len(program.instructions) < _SHORT_PROGRAM and not first else 2
-        probes = reference.probes(launch, subject.aims or expect, spread)
+        probes = reference.probes(launch.tensors, subject.aims or expect, spread)
         simulation = sim.Simulation(program, launch, subject.arguments, host=subject.host, probes=probes)
         known = first.simulation.bugs() if first else []
         effort: sim.Effort = "probes" if first and not known else "search"

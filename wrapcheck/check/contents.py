@@ -18,6 +18,7 @@ class Contents:
     tensors: dict[str, Tensor]
     # For each launch that wrote to a tensor, the elements that it was seen to write.
     written: dict[str, list[Array]] = field(default_factory=dict)
+    edges: dict[str, list[int]] = field(default_factory=dict)  # elements either side of a memset's ends
     partial: set[str] = field(default_factory=set)  # more of these was written than was seen
     guessed: bool = False  # a launch has read one of those, so what it stored may be off
     complete: bool = True  # no launch or trip that writes a probe was left out
@@ -32,6 +33,8 @@ class Contents:
             self.partial.discard(name)
             self.written.pop(name, None)
             return
+        edges = [edge for edge in (first - 1, stop) if 0 <= edge < old.size]
+        self.edges.setdefault(name, []).extend([first, stop - 1, *edges])
         kept = {index: v for index, v in old.set.items() if not first <= index < stop}
         self.tensors[name] = Tensor(
             old.shape,
@@ -85,7 +88,7 @@ class Contents:
             index = (
                 np.arange(tensor.size)
                 if exact and tensor.size <= 2**22
-                else np.union1d(seen, probes[name]).astype(np.int64)
+                else np.union1d(seen, probes[name] + self.edges.get(name, [])).astype(np.int64)
             )
             wrong = index[~right.matches(index, tensor.at(index))]
             spans = sorted((run[0], run[-1]) for run in runs)

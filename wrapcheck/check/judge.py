@@ -35,9 +35,9 @@ class Judgement:
         )
 
 
-def judge(subject: Subject, quick: bool) -> Judgement:
+def judge(subject: Subject, quick: bool, scout: bool = True) -> Judgement:
     """`quick` leaves out the optimized build, whose outcome is then unknown, and the scouting."""
-    first = SimulatedBuild(subject, thorough=not quick)
+    first = SimulatedBuild(subject, thorough=scout and not quick)
     events = [(first.simulation, event) for event in first.simulation.bugs()]
     outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, first.outcome if subject.host else "unknown")
     outcome[subject.compiled.builds[0]], notes, bad = first.outcome, first.notes(), first.comparison.bad

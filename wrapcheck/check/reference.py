@@ -8,18 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wrapcheck import sim
-from wrapcheck.launch import Expect, Launch, Tensor
+from wrapcheck.launch import Expect, Tensor
 from wrapcheck.report import Answer, Span, State, TensorMap
 
 _ALL_ELEMENTS = 2**22  # up to this size, a launch that ran in full has every element checked
 _MAX_SPANS = 256  # of each state
 
 
-def probes(launch: Launch, expect: Mapping[str, Expect], spread: int) -> dict[str, list[int]]:
+def probes(tensors: Mapping[str, Tensor], expect: Mapping[str, Expect], spread: int) -> dict[str, list[int]]:
     """The elements that must be accounted for: the ends, either side of 2^31 and 2^32, and some between."""
     found = {}
     for name in expect:
-        size = launch.tensors[name].size
+        size = tensors[name].size
         wanted = {size - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**32, *(size * k // spread for k in range(spread))}
         found[name] = sorted(index for index in wanted if 0 <= index < size)
     return found

@@ -76,7 +76,7 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
     simulation, coverage = called.simulation, called.simulation.coverage
     report, refusal = _blank(called.compiled, 0, expect), refusal_in(simulation)
     found, trace = findings.explain(called.causes(), called, called.compiled.kernel.file)
-    untouched = reference.untouched(tensors, {} if called.launches else expect)
+    untouched = reference.untouched(tensors, {} if called.runtime.actions else expect)
     outcome: Outcome
     if refusal is not None:
         outcome = "launch_failed" if found else "rejected"
@@ -86,7 +86,7 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
         found += [findings.against_reference(*element) for element in untouched.bad]
         outcome = "wrong" if found else "ok"
     verdict: Verdict = "bug" if found else "inconclusive" if called.doubt else "clean"
-    idle = outcome == "ok" and any(tensor.size for tensor in tensors.values())
+    idle = outcome == "ok" and not called.runtime.actions and any(tensor.size for tensor in tensors.values())
     return replace(
         report,
         verdict=verdict,

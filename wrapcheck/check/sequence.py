@@ -38,7 +38,7 @@ class _Sequence:
         self.skipped = called.simulation.coverage.trips_skipped and bool(self.launches)
         # A lone launch that has the last word is compared with the reference as any other is.
         self.alone = self.launches == called.runtime.actions[-1:] and called.returned and not self.skipped
-        self.expect = dict(step.expect)
+        self.expect, self.last_of = dict(step.expect), {started.symbol: started for started in self.launches}
 
     def simulate(self) -> Simulated:
         called, done = self.called, list[tuple[sim.Started, Simulated]]()
@@ -48,8 +48,8 @@ class _Sequence:
                 break
         last, simulated = done[-1] if done else (None, Simulated(self.of_launcher()))
         report = simulated.report
-        if done and not ends_the_run(report):
-            report = self.concluded(combine(one.report for _, one in done))
+        if called.runtime.actions and not ends_the_run(report):
+            report = self.concluded(combine(one.report for _, one in done) if done else report)
         elif last and len(self.launches) > 1:
             place = f"launch {self.launches.index(last) + 1} of {len(self.launches)}"
             which = f"This is {place}: `{cpp_name(last.symbol)}`, on {last.instruction.place}."
@@ -102,7 +102,8 @@ class _Sequence:
         subject = self.subject(started, self.expect if self.alone else {}, contents)
         if refusal := subject.refusal():
             return refused(subject, reports.of_refusal(subject, refusal, called, started))
-        judged = judge(subject if self.alone else replace(subject, aims=self.expect), self.quick)
+        scout = started is self.last_of[started.symbol]  # the others may each have only a part of a tensor
+        judged = judge(subject if self.alone else replace(subject, aims=self.expect), self.quick, scout)
         judged = judged.doubted(contents.doubt(judged.first.simulation))
         # A grid that wrapped is harmless if a loop makes up for it, which only a reference can show.
         compared = bool(subject.expect)
@@ -124,7 +125,7 @@ class _Sequence:
             notes.append(
                 f"The launcher makes more launches than the {len(self.chosen())} that were simulated."
             )
-        probes = reference.probes(launch_of(self.launches[0], self.contents.tensors), self.expect, 2)
+        probes = reference.probes(self.contents.tensors, self.expect, 2)
         bad, doubt = self.contents.compare(self.expect, probes)
         evidence = replace(report.evidence, reference=bool(self.expect))
         report = replace(report, notes=(*report.notes, *notes), evidence=evidence)

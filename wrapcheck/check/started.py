@@ -20,7 +20,9 @@ from wrapcheck.sim.values import NO_ORIGIN
 def kernel_of(called: Called, started: sim.Started) -> Kernel:
     """A symbol tells overloads apart. But a template needs its name, and a private symbol is not stable."""
     name, symbol = cpp_name(started.symbol), started.symbol
-    private = "_GLOBAL__N" in symbol or "_INTERNAL_" in symbol or symbol.startswith("_ZL")
+    private = any(mark in symbol for mark in ("_GLOBAL__N", "_INTERNAL_", "__intern__")) or symbol.startswith(
+        "_ZL"
+    )
     return called.compiled.kernel.using(name if "<" in name or private else symbol)
 
 

@@ -179,7 +179,13 @@ class _Reader:
 
     def points_to_const(self, offset: int | None) -> bool:
         tags = []
-        while offset is not None and self.entries[offset].tag in (_POINTER, _TYPEDEF, _CONST, _VOLATILE, _RESTRICT):
+        while offset is not None and self.entries[offset].tag in (
+            _POINTER,
+            _TYPEDEF,
+            _CONST,
+            _VOLATILE,
+            _RESTRICT,
+        ):
             tags.append(self.entries[offset].tag)
             offset = self.entries[offset].attributes.get(_TYPE)
         return tags.count(_POINTER) == 1 and _CONST in tags[tags.index(_POINTER) :]

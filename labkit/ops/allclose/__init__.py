@@ -8,8 +8,8 @@ import numpy as np
 from labkit.ops import tensors
 from labkit.ops.allclose.exercises import EXERCISES
 from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
-from labkit.ops.tensors import FLOATS, expand, patterned, typed
-from wrapcheck import Array, Expect, Kernel, LabkitError, Slot, Step, Tensor, execute_step, whole
+from labkit.ops.tensors import FLOATS, call, expand, patterned
+from wrapcheck import Array, Expect, Kernel, LabkitError, Step, Tensor, execute_step, whole
 
 DTYPES = (*FLOATS, "int32", "int64", "bool")
 
@@ -75,8 +75,8 @@ def _mismatch(position: int | str, size: int) -> int | None:
 
 def _step(code: Kernel, x: Tensor, y: Tensor, result: Tensor, settings: Settings) -> Step:
     args = {"x": x, "y": y, "result": result, "rtol": settings["rtol"], "atol": settings["atol"]}
-    args |= {"equal_nan": settings["equal_nan"] == "true", "n": Slot("n")}
-    return Step(typed(code, "allclose", x.dtype), {"numel": x.size}, args)
+    args |= {"equal_nan": settings["equal_nan"] == "true", "numel": x.size}
+    return call(code, "launch", x.dtype, args)
 
 
 ALLCLOSE = Op(

@@ -6,8 +6,8 @@ from typing import Any
 from labkit.ops import tensors
 from labkit.ops.cross.exercises import EXERCISES
 from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
-from labkit.ops.tensors import FLOATS, output, patterned, typed
-from wrapcheck import Array, Expect, Kernel, LabkitError, Slot, Step, Tensor, close_to, execute_step, whole
+from labkit.ops.tensors import FLOATS, call, output, patterned
+from wrapcheck import Array, Expect, Kernel, LabkitError, Step, Tensor, close_to, execute_step, whole
 
 DTYPES = (*FLOATS, "int32")
 # For each pass: each output, and the two inputs whose cross product it is.
@@ -88,13 +88,12 @@ def _step(code: Kernel, inputs: dict[str, Tensor], settings: Settings, per_threa
     x, products = inputs["x"], _PRODUCTS[settings["pass"]]
     axis = _find_axis(x.shape, settings["axis"])
     inner = math.prod(x.shape[axis + 1 :])
-    kernel = typed(code, f"cross_{settings['pass']}", x.dtype)
     args: dict[str, Any] = inputs | {name: output(x) for name in products}
     expect = {name: _product(inputs[a], inputs[b], inner, per_thread) for name, (a, b) in products.items()}
     if settings["device"] == "cpu":
         args |= {"dims": Tensor(len(x.shape), "int64", x.shape), "rank": len(x.shape), "axis": axis}
-        return Step(kernel, {}, args, expect, host=True)
-    return Step(kernel, {"numel": x.size}, args | {"vectors": Slot("vectors"), "inner": inner}, expect)
+        return call(code, f"cross_{settings['pass']}", x.dtype, args, expect, cpu=True)
+    return call(code, f"launch_{settings['pass']}", x.dtype, args | {"numel": x.size, "inner": inner}, expect)
 
 
 def _product(a: Tensor, b: Tensor, inner: int, per_thread: int) -> Expect:

@@ -8,7 +8,7 @@ from labkit.ops import tensors
 from labkit.ops.grid_sample.exercises import EXERCISES
 from labkit.ops.grid_sample.reference import expected, spanning_grid
 from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
-from wrapcheck import Array, Formula, Kernel, LabkitError, Slot, Step, Tensor, execute_step, parse_shape
+from wrapcheck import Array, Formula, Kernel, LabkitError, Step, Tensor, execute_step, parse_shape
 
 DTYPES = ("float16", "float32", "float64")
 PADDINGS = ("zeros", "border", "reflection")  # in the order of the enum in edges.cuh
@@ -103,12 +103,10 @@ def _step(code: Kernel, x: Tensor, grid: Tensor, settings: Settings) -> Step:
         "nearest": settings["mode"] == "nearest",
         "padding": PADDINGS.index(settings["padding"]),
         "corners": settings["align_corners"] == "true",
-        "count": Slot("count"),
-        "points": points,
         "channels": channels,
         **dict(zip(("depth", "height", "width")[-len(sides) :], sides, strict=True)),
     }
-    return Step(tensors.typed(code, f"sample_{len(sides)}d", x.dtype), sizes, args)
+    return tensors.call(code, "launch", x.dtype, args | sizes)
 
 
 GRID_SAMPLE = Op(

@@ -9,8 +9,8 @@ from typing import Any
 from labkit.ops import tensors
 from labkit.ops.lerp.exercises import EXERCISES
 from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
-from labkit.ops.tensors import FLOATS, expand, output, patterned, typed
-from wrapcheck import Array, Kernel, LabkitError, Slot, Step, Tensor, close_to, execute_step
+from labkit.ops.tensors import FLOATS, call, expand, output, patterned
+from wrapcheck import Array, Kernel, LabkitError, Step, Tensor, close_to, execute_step
 
 
 def _file(version: str, settings: Settings) -> str:
@@ -75,20 +75,18 @@ def _forward(code: Kernel, x: Tensor, y: Tensor, weight: Tensor, shape: tuple[in
     x, y, out = expand(x, shape), expand(y, shape), output(x, shape)
     w, args = _weights(weight, shape)
     expect = close_to(lambda i: x.wide(i) + w.wide(i) * (y.wide(i) - x.wide(i)), out.dtype)
-    args |= {"x": x, "y": y, "out": out, "size": out.size}
-    return Step(typed(code, "lerp_forward", out.dtype), {"numel": out.size}, args, {"out": expect})
+    args |= {"x": x, "y": y, "out": out, "numel": out.size}
+    return call(code, "launch", out.dtype, args, {"out": expect})
 
 
 def _backward(code: Kernel, dout: Tensor, weight: Tensor, grads: str) -> Step:
     w, args = _weights(weight, dout.shape)
     dx, dy = (output(dout) if grads in ("both", name) else None for name in ("dx", "dy"))
-    args |= {"dout": dout, "dx": dx, "dy": dy, "out_size": Slot("out_size")}
+    args |= {"dout": dout, "dx": dx, "dy": dy, "numel": dout.size, "weights": weight.size}
     args |= {"x_size": dx.size if dx else 0, "y_size": dy.size if dy else 0}
     right = {"dx": lambda i: (1 - w.wide(i)) * dout.wide(i), "dy": lambda i: w.wide(i) * dout.wide(i)}
     expect = {name: close_to(values, dout.dtype) for name, values in right.items() if args[name]}
-    return Step(
-        typed(code, "lerp_backward", dout.dtype), {"numel": dout.size, "weights": weight.size}, args, expect
-    )
+    return call(code, "launch", dout.dtype, args, expect)
 
 
 def _sum_to(gradient: Tensor | None, shape: tuple[int, ...]) -> Array | None:

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from labkit.ops.exercise import edited
 from labkit.ops.op import Op, Setting, Settings
-from labkit.ops.tensors import shape_setting
+from labkit.ops.tensors import call, host_call, shape_setting
 from wrapcheck import Expect, Kernel, LabkitError, Report, Step, Tensor
 
 Shape = tuple[int, ...]
@@ -41,7 +41,7 @@ def _decided(text: str, settings: Settings) -> str:
     return {
         "widen": re.sub(r"\bint (?=\w+ =)", "int64_t ", text),
         "cast first": edited(text, [(product, f"int64_t({factor.strip('()')}) * {rest}")]),
-        "guard": re.sub(r"void plan\(.*\{\n", lambda head: head[0] + _GUARD, text),
+        "guard": re.sub(r"void (prepare|launch)\(.*\{\n", lambda head: head[0] + _GUARD, text),
         "leave": text,
     }[settings["decision"]]
 
@@ -52,9 +52,9 @@ def _steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
         raise LabkitError(f"give a shape as rows, columns, with 1 to 2^{MAX_EXPONENT} elements in all")
     sizes = {"rows": shape[0], "columns": shape[1]}
     if "void copy(" not in code.source:
-        return [Step(code, sizes)]
+        return [host_call(code, "prepare", sizes)]
     x = Tensor(shape, fill="pattern")
-    return [Step(code.using("copy"), sizes, {"x": x, "out": Tensor(shape), **sizes}, {"out": Expect(x.wide)})]
+    return [call(code, "launch", x.dtype, {"x": x, "out": Tensor(shape), **sizes}, {"out": Expect(x.wide)})]
 
 
 AUDIT = Op(

@@ -13,8 +13,8 @@ from labkit.ops.sweep.shared import (
     same_shape,
     sweep_op,
 )
-from labkit.ops.tensors import FLOATS, output, patterned, typed
-from wrapcheck import PATTERN_PERIOD, Array, Expect, Kernel, Slot, Step, Tensor, pattern
+from labkit.ops.tensors import FLOATS, call, output, patterned
+from wrapcheck import PATTERN_PERIOD, Array, Expect, Kernel, Step, Tensor, pattern
 
 
 def _tolerances(rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False) -> dict[str, Any]:
@@ -38,9 +38,9 @@ def _accuracy_call(op: Op, x: Array, y: Array, *, version: str = "fixed", **tole
 
 def _accuracy_step(code: Kernel, x: Tensor, y: Tensor, passed: Tensor, rule: Settings, host: bool) -> Step:
     same_shape(x=x, y=y)
-    args = {"x": x, "y": y, "passed": passed, **rule, "count": x.size if host else Slot("count")}
+    args = {"x": x, "y": y, "passed": passed, **rule, "numel": x.size}
     expect = {"passed": Expect(lambda i: i == len(y.set), accumulated=True)}
-    return Step(typed(code, "accuracy_check", x.dtype), {"numel": x.size}, args, expect, host=host)
+    return call(code, "accuracy_check" if host else "launch", x.dtype, args, expect, cpu=host)
 
 
 def _isclose_steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
@@ -57,9 +57,9 @@ def _isclose_call(op: Op, x: Array, y: Array, *, version: str = "fixed", **toler
 
 def _isclose_step(code: Kernel, x: Tensor, y: Tensor, rule: Settings) -> Step:
     same_shape(x=x, y=y)
-    args = {"x": x, "y": y, "out": output(x, dtype="bool"), **rule, "count": x.size, "wide": Slot("wide")}
+    args = {"x": x, "y": y, "out": output(x, dtype="bool"), **rule, "count": x.size, "numel": x.size}
     expect = {"out": Expect(lambda i: x.wide(i) == y.wide(i))}  # no two values of the pattern are close
-    return Step(typed(code, "isclose", x.dtype), {"numel": x.size}, args, expect)
+    return call(code, "launch", x.dtype, args, expect)
 
 
 ACCURACY_CHECK = sweep_op(

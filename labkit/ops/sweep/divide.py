@@ -55,9 +55,9 @@ def _step(code: Kernel, ddx: Tensor, ddy: Tensor, y: Tensor, out: Tensor, *, hos
         return (ddx.wide(in_x) - out.wide(i) * ddy.wide(in_y)) / y.wide(in_y)
 
     args: dict[str, Any] = {"ddx": ddx, "ddy": ddy, "y": y, "out": out, "ddout": tensors.output(out)}
-    args |= {"xs": described(ddx), "ys": described(y), "outs": described(out), "count": out.size}
-    kernel = tensors.typed(code, "divide_grad_grad", out.dtype)
-    return Step(kernel, {"numel": out.size}, args, {"ddout": close_to(right, out.dtype)}, host=host)
+    args |= {"xs": described(ddx), "ys": described(y), "outs": described(out), "numel": out.size}
+    function = "divide_grad_grad" if host else "launch"
+    return tensors.call(code, function, out.dtype, args, {"ddout": close_to(right, out.dtype)}, cpu=host)
 
 
 ELEMENTWISE_GRAD = sweep_op(

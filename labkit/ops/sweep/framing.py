@@ -7,8 +7,8 @@ import numpy as np
 from labkit.ops import tensors
 from labkit.ops.op import Op, Setting, Settings
 from labkit.ops.sweep.shared import PITCH, around, positive, presets, result, sweep_op
-from labkit.ops.tensors import FLOATS, output, patterned, typed
-from wrapcheck import Array, Expect, Kernel, LabkitError, Slot, Step, Tensor, close_to
+from labkit.ops.tensors import FLOATS, call, output, patterned
+from wrapcheck import Array, Expect, Kernel, LabkitError, Step, Tensor, close_to
 
 MAX_OVERLAP = 64  # the reference for the gradient has a term for each frame that holds an element
 
@@ -29,12 +29,8 @@ def _framed(shape: tuple[int, ...], width: int, hop: int) -> tuple[int, ...]:
     return (*shape[:-1], width, (length - width) // positive(hop, "hop") + 1)
 
 
-def _step(
-    kernel: Kernel, args: dict[str, Any], items: int, geometry: tuple[int, ...], **expect: Expect
-) -> Step:
-    length, frames, width, hop = geometry
-    args |= {"items": items, "pitch": Slot("pitch"), "frames": Slot("frames"), "width": width, "hop": hop}
-    return Step(kernel, {"items": items, "length": length, "frames_per_row": frames}, args, expect)
+def _geometry(items: int, length: int, frames: int, width: int, hop: int) -> dict[str, int]:
+    return {"items": items, "length": length, "frames_per_row": frames, "width": width, "hop": hop}
 
 
 def _frame_steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
@@ -52,8 +48,8 @@ def _frame_step(code: Kernel, x: Tensor, width: int, hop: int) -> Step:
     out = output(x, _framed(x.shape, width, hop))
     length, frames = x.shape[-1], out.shape[-1]
     right = Expect(lambda i: x.wide(i // (width * frames) * length + i % frames * hop + i // frames % width))
-    kernel = typed(code, "frame", x.dtype)
-    return _step(kernel, {"x": x, "out": out}, out.size, (length, frames, width, hop), out=right)
+    args = {"x": x, "out": out, **_geometry(out.size, length, frames, width, hop)}
+    return call(code, "launch_frame", x.dtype, args, {"out": right})
 
 
 def _grad_steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
@@ -85,8 +81,8 @@ def _grad_step(code: Kernel, dout: Tensor, length: int, hop: int) -> Step:
             total = total + np.where(holds, dout.wide(index), 0.0)
         return total
 
-    kernel, expect = typed(code, "frame_grad", dx.dtype), close_to(right, dx.dtype)
-    return _step(kernel, {"dout": dout, "dx": dx}, dx.size, (length, frames, width, hop), dx=expect)
+    args = {"dout": dout, "dx": dx, **_geometry(dx.size, length, frames, width, hop)}
+    return call(code, "launch_frame_grad", dx.dtype, args, {"dx": close_to(right, dx.dtype)})
 
 
 def _size_t_file(version: str, settings: Settings) -> str:

@@ -16,7 +16,7 @@ from labkit.ops.sweep.shared import (
     presets,
     sweep_op,
 )
-from labkit.ops.tensors import shape_setting
+from labkit.ops.tensors import host_call, shape_setting
 from wrapcheck import Kernel, LabkitError, Step
 
 IMAGES = ("samples", "channels", "height", "width")
@@ -32,7 +32,7 @@ def _host(
     tries: Sequence[str],
     extra: Sequence[Setting] = (),
 ) -> Op:
-    """`axes` names the shape's axes for the plan, with "..." for any others. The first of `tries` lies just
+    """`axes` names the shape's axes for the function, with "..." for any others. The first of `tries` lies just
     under the trigger, and the second, which is the default, at it."""
 
     def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
@@ -47,7 +47,7 @@ def _host(
             sizes |= dict(zip(("before", "length", "after"), around(shape, sizes["axis"]), strict=True))
             sizes |= {"axis": sizes["axis"] % len(shape), "longest": max(shape)}
         _require_even_split(sizes)
-        return [Step(code, sizes)]
+        return [host_call(code, main.removesuffix(".cu"), sizes)]
 
     settings = (shape_setting(tries[1], f"the shape of the input: {', '.join(axes)}"), *extra)
     return sweep_op(

@@ -9,8 +9,8 @@ from labkit.ops import tensors
 from labkit.ops.op import Op, Setting, Settings
 from labkit.ops.sweep.shared import DIVISOR, presets, result, same_shape, sweep_op
 from labkit.ops.sweep.slices import WIDE_FLOATS
-from labkit.ops.tensors import output, patterned, typed
-from wrapcheck import Array, Expect, Kernel, LabkitError, Slot, Step, Tensor
+from labkit.ops.tensors import call, output, patterned
+from wrapcheck import Array, Expect, Kernel, LabkitError, Step, Tensor
 
 REDUCTIONS = ("batchmean", "mean", "sum", "none")  # in the order of kldiv.cuh
 
@@ -23,10 +23,13 @@ def _settings(reduction: str) -> tuple[Setting, ...]:
     )
 
 
-def _step(kernel: Kernel, target: Tensor, reduction: str, args: dict[str, Any], **expect: Expect) -> Step:
-    sizes = {"reduction": REDUCTIONS.index(reduction), "numel": target.size}
-    args = args | sizes | {"divisor": Slot("divisor")}
-    return Step(kernel, sizes | {"samples": math.prod(target.shape[:1])}, args, expect)
+def _step(code: Kernel, target: Tensor, reduction: str, args: dict[str, Any], **expect: Expect) -> Step:
+    sizes = {
+        "reduction": REDUCTIONS.index(reduction),
+        "numel": target.size,
+        "samples": math.prod(target.shape[:1]),
+    }
+    return call(code, "launch", target.dtype, args | sizes, expect)
 
 
 def _divisor(target: Tensor, reduction: str) -> int:
@@ -67,7 +70,7 @@ def _loss_call(
 def _loss_step(code: Kernel, x: Tensor, target: Tensor, reduction: str, **expect: Expect) -> Step:
     same_shape(x=x, target=target)
     args = {"x": x, "target": target, "loss": output(x, _loss_shape(x, reduction))}
-    return _step(typed(code, "kldiv_loss", x.dtype), target, reduction, args, **expect)
+    return _step(code, target, reduction, args, **expect)
 
 
 def _grad_steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
@@ -91,11 +94,10 @@ def _grad_launches(code: Kernel, target: Tensor, dloss: Tensor, reduction: str) 
     def right(i: Array) -> Array:
         return -np.maximum(target.wide(i), 0.0) * dloss.wide(i % dloss.size) / _divisor(target, reduction)
 
-    kernel = typed(code, "kldiv_loss_grad", target.dtype)
     args = {"target": target, "dloss": dloss, "dx": output(target)}
     return [
-        _step(kernel, target, reduction, args, dx=Expect(right, rtol=1e-5)),
-        Step(kernel, {"numel": target.size, "dloss_size": dloss.size}, plan="plan_repeats"),
+        _step(code, target, reduction, args, dx=Expect(right, rtol=1e-5)),
+        tensors.host_call(code, "count_repeats", {"numel": target.size, "dloss_size": dloss.size}),
     ]
 
 

@@ -61,7 +61,7 @@ def result(steps: Iterable[Step], name: str) -> Any:
     """Runs steps that hold real arrays, and gives the array called `name`."""
     arrays: dict[str, Tensor] = {}
     for step in steps:
-        if step.args is not None:
+        if step.tensors:
             execute_step(step)
             arrays |= step.tensors
     return arrays[name].fill

@@ -17,8 +17,8 @@ from labkit.ops.sweep.shared import (
     result,
     sweep_op,
 )
-from labkit.ops.tensors import FLOATS, output, patterned, typed
-from wrapcheck import PATTERN_PERIOD, Array, Expect, Kernel, LabkitError, Slot, Step, Tensor
+from labkit.ops.tensors import FLOATS, call, output, patterned
+from wrapcheck import PATTERN_PERIOD, Array, Expect, Kernel, LabkitError, Step, Tensor
 
 WIDE_FLOATS = ("float32", "float64")
 
@@ -53,15 +53,15 @@ def _renorm_launches(
 ) -> list[Step]:
     sizes = {"numel": x.size, "length": table.size, "after": after}
     launches: list[tuple[str, int, dict[str, Any]]] = [
-        ("sum_powers", x.size, {"x": x, "sums": table, "p": p, **sizes}),
+        ("sum_powers", x.size, {"x": x, "sums": table, "p": p}),
         (
             "make_factors",
             table.size,
-            {"factors": table, "p": p, "max_norm": limit, "bound": Slot("bound")},
+            {"factors": table, "p": p, "max_norm": limit},
         ),
-        ("scale", x.size, {"x": x, "factors": table, "out": output(x), **sizes}),
+        ("scale", x.size, {"x": x, "factors": table, "out": output(x)}),
     ]
-    return [Step(typed(code, name, x.dtype), sizes | {"items": n}, args) for name, n, args in launches]
+    return [call(code, f"launch_{name}", x.dtype, args | sizes | {"items": n}) for name, n, args in launches]
 
 
 def _unstack_steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
@@ -84,7 +84,7 @@ def _unstack_step(code: Kernel, x: Tensor, axis: int) -> Step:
         return x.wide((i // after % before * length + i // (before * after)) * after + i % after)
 
     args = {"x": x, "out": out, "numel": x.size, "before": before, "length": length}
-    return Step(typed(code, "unstack", x.dtype), {}, args, {"out": Expect(right)}, host=True)
+    return call(code, "unstack", x.dtype, args, {"out": Expect(right)}, cpu=True)
 
 
 RENORM = sweep_op(

@@ -22,9 +22,7 @@ def _specimen(stem: str, launch_at: Callable[..., launches.Checked], lesson: int
     def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
         launch, expect = launch_at(**settings)
         return [
-            Step(
-                code.using(launch_at.__name__), {}, launch.args, expect, grid=launch.grid, block=launch.block
-            )
+            Step(code.using(launch_at.__name__), launch.args, expect, grid=launch.grid, block=launch.block)
         ]
 
     sizes = inspect.signature(launch_at).parameters.values()

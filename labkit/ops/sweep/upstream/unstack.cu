@@ -13,8 +13,7 @@ void split(const T* x, T* out, int64_t piece_size,
 }
 
 // A CPU op: it cuts x into `length` pieces along an axis.
-void unstack(const T* x, T* out,
-             int64_t numel, int64_t before, int64_t length) {
+void unstack(const T* x, T* out, int64_t numel, int64_t before, int64_t length) {
     if (numel == 0) return;
     int64_t total = numel;
     int64_t after = total / (before * length);

@@ -1,0 +1,292 @@
+"""Host functions with real launches, under each compiler."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from wrapcheck import CompileError, LabkitError, Launcher, Tensor, check_kernel
+
+pytestmark = pytest.mark.usefixtures("each_compiler")
+
+WARP_ROWS = Path(__file__).parents[1] / "hard" / "warp_rows_host"
+KERNELS = """
+__global__ void fill(char* y, long long n) {
+    long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < n) y[i] = 1;
+}
+template <class Index> __global__ void strided(char* y, Index n) {
+    for (Index i = (Index)blockIdx.x * blockDim.x + threadIdx.x; i < n; i += (Index)gridDim.x * blockDim.x)
+        y[i] = 1;
+}
+"""
+FILL = "fill<<<(n + 255) / 256, 256>>>(y, n);"
+ONES = {"y": lambda i: i * 0 + 1}
+
+
+def run(body, n=1000, above="", returns="void", **options):
+    source = f"{KERNELS}{above}\n{returns} go(char* y, long long n) {{\n{body}\n}}\n"
+    return check_kernel(source, Launcher("go", {"y": Tensor(n, "int8"), "n": n}), **options)
+
+
+def blamed(report):
+    finding = report.findings[0]
+    return report.sources[finding.file].split("\n")[finding.line - 1].strip()
+
+
+def told(report):
+    return report.verdict, report.outcome["debug"]
+
+
+def test_a_grid_that_is_too_small_is_blamed_on_the_launcher_s_line():
+    expected = json.loads((WARP_ROWS / "expected.json").read_text(encoding="utf-8"))
+    report = check_kernel(WARP_ROWS / "buggy.cu", WARP_ROWS / "launch.json")
+    assert (*told(report), report.findings[0].line) == ("bug", "wrong", expected["line"])
+    assert check_kernel(WARP_ROWS / "fixed.cu", WARP_ROWS / "launch.json").verdict == "clean"
+
+
+def test_a_search_finds_the_launcher_s_first_failing_size():
+    source = (
+        f"{KERNELS}void go(char* y, long long n) {{ int count = n; fill<<<count / 64 + 1, 64>>>(y, n); }}"
+    )
+    report = check_kernel(source, lambda n: Launcher("go", {"y": Tensor(n, "int8"), "n": n}), vary="n")
+    assert report.first_failing == 2**31
+
+
+def test_a_grid_past_32_bits_is_cut_and_not_refused():
+    report = run(FILL, (2**32 + 5) * 256)
+    assert (*told(report), report.evidence.blocks_total) == ("bug", "wrong", 5)
+    assert (report.findings[0].exact, report.findings[0].machine, blamed(report)) == (2**32 + 5, 5, FILL)
+
+
+def test_a_loop_can_make_up_for_a_cut_grid_if_a_reference_shows_it():
+    body = "strided<<<(n + 255) / 256, 256>>>(y, n);"
+    assert run(body, (2**32 + 5) * 256, reference=ONES).verdict == "clean"
+    assert run(body, (2**32 + 5) * 256).verdict == "bug"
+
+
+@pytest.mark.parametrize(
+    "launch",
+    ["fill<<<n, 1>>>(y, n);", "fill<<<dim3(1, 65536), 1>>>(y, n);", "fill<<<1, 32, 1 << 20>>>(y, n);"],
+)
+def test_a_refused_launch_names_its_line(launch):
+    report = run(f"{launch}\nif (cudaGetLastError() != cudaSuccess) exit(1);", 2**31)
+    assert (*told(report), blamed(report)) == ("bug", "launch_failed", launch)
+
+
+def test_dim3_shared_memory_and_a_stream():
+    kernel = """namespace ns { static __global__ void tile(char* y, long long width) {
+        extern __shared__ char row[];
+        row[threadIdx.y * blockDim.x + threadIdx.x] = 1;
+        y[(blockIdx.y * blockDim.y + threadIdx.y) * width + blockIdx.x * blockDim.x + threadIdx.x] = 1;
+    } }"""
+    body = """cudaStream_t stream;
+    cudaStreamCreate(&stream);
+    dim3 block(8, 4), grid(64 / block.x, n / 64 / block.y);
+    ns::tile<<<grid, block, BYTES, stream>>>(y, 64);"""
+    assert run(body.replace("BYTES", "32"), 1024, kernel, reference=ONES).verdict == "clean"
+    assert told(run(body.replace("BYTES", "0"), 1024, kernel)) == ("bug", "out_of_bounds")
+
+
+@pytest.mark.parametrize(("n", "instance"), [(2**20, "strided<int>"), (2**33, "strided<long long>")])
+def test_dispatch(n, instance):
+    helper = "template <class I> static void start(char* y, I n) { strided<<<1024, 256>>>(y, n); }"
+    report = run("if (n < 1 << 30) start<int>(y, n); else start(y, n);", n, helper)
+    assert (report.verdict, report.launches) == ("clean", (instance,))
+
+
+def test_an_argument_narrowed_by_the_call_is_blamed_on_its_parameter():
+    report = run("strided<int><<<4, 64>>>(y, n);", 2**32 + 7)
+    assert (report.findings[0].variable, report.findings[0].machine) == ("n", 7)
+    assert blamed(report).startswith("template <class Index>")
+    assert report.trace[0].host and not report.trace[-1].host
+
+
+def test_one_narrowed_before_the_call_is_blamed_where_that_happens():
+    report = run("int count = n;\nstrided<int><<<4, 64>>>(y, count);", 2**32 + 7)
+    assert (blamed(report), report.findings[0].variable) == ("int count = n;", "count")
+
+
+@pytest.mark.parametrize(
+    "fields", ["char* y; int n;", "char tag; int sizes[3], n; char* y;", "int n, tag; char* y;"]
+)
+def test_a_wrap_is_carried_inside_a_struct(fields):
+    above = f"""struct View {{ {fields} }};
+    __global__ void clear(View v) {{ for (long long i = blockIdx.x; i < v.n; i += gridDim.x) v.y[i] = 1; }}
+    View copy(View v) {{ return v; }}"""
+    body = "View v{};\nv.y = y;\nv.n = n;\nclear<<<64, 1>>>(copy(v));"
+    assert run(body, 500, above, reference=ONES).verdict == "clean"
+    assert blamed(run(body, 2**32 + 500, above)) == "v.n = n;"
+
+
+def test_signed_overflow_that_cancels_in_the_launcher_is_still_undefined():
+    report = run(
+        "int rows = n / 1024;\nunsigned total = rows * 1024;\nfill<<<total / 256, 256>>>(y, n);", 3 << 30
+    )
+    assert (report.verdict, blamed(report)) == ("bug", "unsigned total = rows * 1024;")
+    assert (
+        run("unsigned rows = n / 1024;\nfill<<<rows * 1024 / 256, 256>>>(y, n);", 3 << 30).verdict == "clean"
+    )
+
+
+def test_a_hash_that_the_launcher_makes_is_no_bug():
+    above = "__global__ void noise(char* y, unsigned seed) { y[threadIdx.x] = (seed + threadIdx.x) * 1e-9f; }"
+    assert run("noise<<<1, 32>>>(y, unsigned(n) * 2654435761u);", 1000, above).verdict == "clean"
+
+
+CHUNKS = """for (INDEX k = 0; k * (long long)CHUNK < n; k++) {
+    long long start = k * CHUNK;
+    long long count = n - k * (long long)CHUNK < CHUNK ? n - k * (long long)CHUNK : CHUNK;
+    fill<<<(count + 255) / 256, 256>>>(y + start, count);
+}"""
+
+
+@pytest.mark.parametrize("chunk", [2**30, 2**26, 2**12])
+def test_launches_in_a_loop_carry_their_offsets(chunk):
+    body = CHUNKS.replace("CHUNK", str(chunk))
+    assert run(body.replace("INDEX", "long long"), 2**32 + 9).verdict == "clean"
+    for index in ("int", "unsigned"):
+        report = run(body.replace("INDEX", index), 2**32 + 9)
+        assert (report.verdict, blamed(report)) == ("bug", f"long long start = k * {chunk};")
+
+
+@pytest.mark.parametrize("n", [1000, 2**32])
+def test_a_reference_is_compared_after_the_last_launch(n):
+    halves = "fill<<<n / 2 / 256 + 1, 256>>>(y, n / 2);\nfill<<<n / 2 / 256 + 1, 256>>>(y + n / 2, REST);"
+    assert run(halves.replace("REST", "n / 2"), n, reference=ONES).verdict == "clean"
+    short = run(halves.replace("REST", "n / 2 - 1"), n, reference=ONES)
+    assert (short.findings[0].kind, short.findings[0].index) == ("unwritten", n - 1)
+
+
+def test_the_report_says_which_launch_failed():
+    report = run(f"{FILL}\nfill<<<n, 1>>>(y + 1, n);")
+    assert told(report) == ("bug", "out_of_bounds")
+    assert "launch 2 of 2" in report.cautions[0]
+
+
+TABLE = """
+__global__ void make(int* table, int n) { int i = blockIdx.x * 256 + threadIdx.x; if (i < n) table[i] = i + SHIFT; }
+__global__ void use(const int* table, float* y, int n) { int i = blockIdx.x * 256 + threadIdx.x; if (i < n) y[table[i]] = 1; }
+void go(int* table, float* y, int n) { make<<<n / 256 + 1, 256>>>(table, n); use<<<n / 256 + 1, 256>>>(table, y, n); }
+"""  # noqa: E501
+
+
+@pytest.mark.parametrize(
+    ("n", "shift", "verdict"),
+    [(1000, 0, "clean"), (1000, 1, "bug"), (10**9, 0, "inconclusive"), (10**9, 1, "inconclusive")],
+)
+def test_what_an_earlier_launch_computes_is_known_or_doubted_but_never_zero(n, shift, verdict):
+    launcher = Launcher("go", {"table": Tensor(n, "int32"), "y": Tensor(n), "n": n})
+    assert check_kernel(TABLE, launcher, defines={"SHIFT": shift}).verdict == verdict
+
+
+def test_a_memset_fills_and_is_checked():
+    add = "__global__ void add(char* y) { y[threadIdx.x] += 1; }"
+    assert (
+        run(
+            "cudaMemsetAsync(y, 2, n);\nadd<<<1, 8>>>(y);", 8, add, reference={"y": lambda i: i * 0 + 3}
+        ).verdict
+        == "clean"
+    )
+    assert run("cudaMemset(y, 1, n);", 2**33, reference=ONES).verdict == "clean"
+    assert run("cudaMemset(y, 1, n - 1);", 2**33, reference=ONES).verdict == "bug"
+    assert told(run("cudaMemsetAsync(y, 0, n + 1, 0);")) == ("bug", "out_of_bounds")
+    for n, outcome in ((2**31, "out_of_bounds"), (2**32 + 1, "wrong")):
+        report = run(f"int bytes = n;\ncudaMemsetAsync(y, 0, bytes);\n{FILL}", n)
+        assert (*told(report), blamed(report)) == ("bug", outcome, "int bytes = n;")
+
+
+@pytest.mark.parametrize(
+    ("guard", "message"),
+    [
+        ("return cudaErrorInvalidValue;", "returns 1"),
+        ('{ fprintf(stderr, "too many: %lld\\n", n); std::exit(EXIT_FAILURE); }', "too many: 2147483648"),
+        ('{ std::cerr << "too many: " << n << std::endl; std::abort(); }', "too many: 2147483648"),
+        ('throw std::runtime_error(std::string("too many") + std::to_string(n));', "too many"),
+        (
+            '{ std::ostringstream text; text << "too many" << n; throw std::invalid_argument(text.str()); }',
+            "too many",
+        ),
+        ("assert(n <= INT_MAX);", "n <= "),
+    ],
+)
+def test_guards(guard, message):
+    above = "#include <cassert>\n#include <iostream>\n#include <stdexcept>\n#include <cuda_runtime.h>"
+    body = f"if (n > INT_MAX) {guard}\n{FILL}\nreturn cudaGetLastError();"
+    assert told(run(body, 1000, above, "cudaError_t")) == ("clean", "ok")
+    refused = run(body, 2**31, above, "cudaError_t")
+    assert told(refused) == ("clean", "rejected") and message in refused.message
+
+
+def test_a_guard_that_sees_a_wrapped_size_is_a_bug():
+    report = run(f'int count = n;\nif (count < 0) throw std::runtime_error("negative");\n{FILL}', 2**31)
+    assert (*told(report), blamed(report)) == ("bug", "launch_failed", "int count = n;")
+
+
+def test_the_usual_macros_and_a_main_that_is_never_compiled():
+    above = """#include <vector>
+#define CHECK(call) do { cudaError_t e = (call); if (e != cudaSuccess) { \\
+    fprintf(stderr, "%s:%d %s\\n", __FILE__, __LINE__, cudaGetErrorString(e)); exit(1); } } while (0)
+#define MUST(call) if (auto e = call) throw std::runtime_error(cudaGetErrorName(e))
+#define LAUNCH(kernel, ...) kernel<<<(n + 255) / 256, 256>>>(__VA_ARGS__)
+void go(char* y, long long n);
+int main() { std::vector<char> host(9); try { go(host.data(), 9); } catch (...) {} }"""
+    body = "LAUNCH(fill, y, n);\nCHECK(cudaPeekAtLastError());\nMUST(cudaDeviceSynchronize());"
+    assert run(body, 2**33, above, reference=ONES).verdict == "clean"
+
+
+def test_an_early_return_is_said():
+    report = run(f"if (n > INT_MAX) return;\n{FILL}", 2**31)
+    assert report.verdict == "clean" and "without launching" in report.cautions[0]
+    assert run(f"if (n > INT_MAX) return;\n{FILL}", 2**31, reference=ONES).verdict == "bug"
+    assert not run(f"if (n == 0) return;\n{FILL}", 0).cautions
+
+
+@pytest.mark.parametrize(
+    ("above", "line", "name"),
+    [
+        ("void sort(char*, long long);", "sort(y, n);", "sort"),
+        ("", "char c; cudaMemcpy(&c, y, 1, cudaMemcpyDeviceToHost);", "cudaMemcpy"),
+        ("", "void* p; cudaMalloc(&p, n);", "cudaMalloc"),
+        ("", "n = y[0];", "`y`"),
+        ("", "y = (char*)malloc(n);", "malloc"),
+        ("", "char own[4]; fill<<<1, 1>>>(own, 1);", "host memory"),
+        ("#include <vector>", "std::vector<int> sizes(3);", "vector"),
+        ("#include <cublas_v2.h>", "cublasSscal(0, n, 0, 0, 1);", "cublasSscal"),
+        ("", "cudaDeviceProp card;", "cudaDeviceProp"),
+    ],
+)
+def test_what_cannot_be_simulated_is_named_with_its_line(above, line, name):
+    report = run(f"{FILL}\n{line}\n{FILL}", above=above)
+    number = report.sources["kernel.cu"].split("\n").index(line) + 1
+    assert report.verdict == "inconclusive" and set(report.outcome.values()) == {"unknown"}
+    assert name in report.message and f"line {number} " in report.message
+
+
+def test_a_bug_before_such_a_call_is_still_found_and_one_never_reached_is_no_doubt():
+    assert run("fill<<<n, 2>>>(y, n + 1);\nvoid* p; cudaMalloc(&p, n);").verdict == "bug"
+    assert run(f"if (n < 0) cudaFree(y);\n{FILL}").verdict == "clean"
+
+
+def test_a_kernel_can_be_checked_alone_in_a_file_with_host_code():
+    source = f"#include <vector>\n{KERNELS}void go(char* y, long long n) {{ std::vector<int> v; {FILL} }}"
+    launch = {
+        "kernel": "fill",
+        "grid": 1,
+        "block": 8,
+        "args": [{"name": "y", "shape": 7, "dtype": "int8"}, {"name": "n", "value": 8}],
+    }
+    assert check_kernel(source, launch).findings[0].line == 5
+
+
+def test_mistakes_are_errors():
+    with pytest.raises(CompileError, match="nn"):
+        run("fill<<<nn, 1>>>(y, n);")
+    with pytest.raises(LabkitError, match="Its host functions: go"):
+        check_kernel(f"{KERNELS}void go() {{}}", Launcher("og", {}))
+    with pytest.raises(LabkitError, match="not the name of a function"):
+        check_kernel(KERNELS, Launcher("go; int x", {}))
+    with pytest.raises(LabkitError, match='chooses its own "grid"'):
+        check_kernel(KERNELS, {"launcher": "go", "grid": 1, "args": []})
+    with pytest.raises(LabkitError, match="do not name one"):
+        run(FILL, name="fill")
