@@ -6,12 +6,13 @@ run again on clang's PTX, which has.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from wrapcheck import sim, words
 from wrapcheck.check import findings
 from wrapcheck.compile import Kernel, clang
 from wrapcheck.errors import LabkitError, Unavailable
-from wrapcheck.ptx.program import Instruction
+from wrapcheck.ptx.program import Instruction, Program
 from wrapcheck.report import Finding, Report, TraceStep
 
 _MAX_LINES = 8  # named in one caution
@@ -39,14 +40,9 @@ def examine(kernel: Kernel, first: sim.Simulation, arch: str | None = None) -> S
     """`first` has run `kernel`, which may be a host function."""
     if not first.past_int:
         return Signs()
-    if kernel.is_ptx:
-        return _unsure(kernel, first, "PTX does not say which")
-    try:
-        program = clang.compiled(kernel, arch).program()
-    except Unavailable:
-        return _unsure(kernel, first, "clang could tell, but it is not installed")
-    except LabkitError:
-        return _unsure(kernel, first, "clang could tell, but it cannot compile this source")
+    program = _with_signs(kernel, arch)
+    if isinstance(program, str):
+        return _unsure(kernel, first, program)
     if [p.size for p in program.parameters] != [argument.parameter.size for argument in first.arguments]:
         return _unsure(kernel, first, "clang could tell, but it lays out the parameters differently")
     again, seen = first.again(program=program), sim.Overflows()
@@ -60,6 +56,19 @@ def examine(kernel: Kernel, first: sim.Simulation, arch: str | None = None) -> S
         caution = f"On {where}, what looks like a hash overflows a signed integer, which is undefined."
         return Signs(cautions=(f"{caution} Make it unsigned.",))
     return Signs()
+
+
+@lru_cache(maxsize=32)  # so that a search over sizes does not fail to compile at each
+def _with_signs(kernel: Kernel, arch: str | None) -> Program | str:
+    """clang's build, or why there is none."""
+    if kernel.is_ptx:
+        return "PTX does not say which"
+    try:
+        return clang.compiled(kernel, arch).program()
+    except Unavailable:
+        return "clang could tell, but it is not installed"
+    except LabkitError:
+        return "clang could tell, but it cannot compile this source"
 
 
 def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Event]) -> Signs:
