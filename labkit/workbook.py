@@ -1,9 +1,11 @@
 """Gives a learner their own copy of the lessons, and opens it in JupyterLab."""
 
+import hashlib
 import itertools
 import json
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
@@ -54,6 +56,11 @@ def lab(folder: str | Path, *, reset: Sequence[str] = (), solved: bool = False, 
     if kept:
         fresh = "a solved one" if solved else "a fresh one"
         print(f"{kept} were there already and are unchanged. For {fresh}, add --reset NAME or --reset all.")
+    if old := [path for path in lessons() if _is_outdated(folder / path.name, path)]:
+        resets = " ".join(f"--reset {path.stem.partition('_')[0]}" for path in old)
+        resets = "--reset all" if len(old) == len(lessons()) else resets
+        print(f"These have a newer version: {', '.join(path.name for path in old)}. Yours still run.")
+        print(f"To get it, and keep yours as a backup: labkit lab {shlex.quote(str(folder))} {resets}")
     if launch:
         _open(folder, lessons()[0].name)
 
@@ -73,12 +80,29 @@ def fresh_copy(path: Path, *, solved: bool = False) -> bytes:
     if path.suffix != ".ipynb":
         return path.read_bytes()
     notebook = json.loads(path.read_bytes())
+    notebook["metadata"]["labkit"] = {"version": _version(notebook)}
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             cell.update(outputs=[], execution_count=None)
             if solved:
                 _solve(cell)
     return (json.dumps(notebook, indent=1, ensure_ascii=False) + "\n").encode()
+
+
+def _version(notebook: dict[str, Any]) -> str:
+    """A fingerprint of the cells' text. A copy keeps its original's, however it is edited."""
+    sources = ["".join(cell["source"]) for cell in notebook["cells"]]
+    return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:12]
+
+
+def _is_outdated(copy: Path, original: Path) -> bool:
+    """A copy from the first release has no version in it."""
+    try:
+        notebook = json.loads(copy.read_bytes())
+        version = notebook["metadata"].get("labkit", {}).get("version") or _version(notebook)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # whatever it is, it is no old copy
+        return False
+    return bool(version != _version(json.loads(original.read_bytes())))
 
 
 def _solve(cell: dict[str, Any]) -> None:

@@ -30,7 +30,7 @@ def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
         except Unavailable:
             continue
         except CompileError as error:
-            raise sides.explained(kernel, error) if kernel.host else error from None
+            raise sides.explained(kernel, error) from None
     raise Unavailable(
         "Compiling new CUDA source needs NVRTC or clang, and neither works here. The lessons' own kernels "
         "still run. `python -m pip install ziglang` brings clang, and `labkit doctor` says more."

@@ -84,7 +84,7 @@ def entry_of(kernel: Kernel, ptx: str) -> str:
 
 
 def explained(kernel: Kernel, error: CompileError) -> LabkitError:
-    """Why the host side did not compile: a mistake in it, or something that it needs and that we lack."""
+    """Why a side did not compile: a mistake in it, or something that a launcher needs and that we lack."""
     first = _FIRST_ERROR.search(str(error))
     if first and first[1].endswith("<entry>"):
         names = ", ".join(dict.fromkeys(f.name for f in _host_functions(kernel)[kernel.file])) or "none"
@@ -93,6 +93,12 @@ def explained(kernel: Kernel, error: CompileError) -> LabkitError:
             f"{names}. Name a template with its arguments, such as launch<float>."
         )
     unknown = _UNKNOWN_NAME.match(first[0]) if first else None
+    if not kernel.host:
+        if unknown and any(f.name == unknown[3] for found in _host_functions(kernel).values() for f in found):
+            return CompileError(
+                f"{error}\n\n`{unknown[3]}` is a host function. For a kernel, mark it `__device__`."
+            )
+        return error
     libraries = any(_HOST_HEADER.match(line[0]) for line in directives(kernel.source))
     if unknown and (libraries or unknown[3].startswith("cuda")):
         return CannotSimulate(f"`{unknown[3]}` (line {unknown[2]} of {unknown[1]})")

@@ -11,7 +11,7 @@ def cpp_name(symbol: str) -> str:
     import demangle
 
     try:
-        name: str = demangle.signature(symbol, language="itanium").qualified_name
+        name: str = demangle.signature(symbol.partition("__intern__")[0], language="itanium").qualified_name
     except demangle.DemanglingError:
         return symbol
     return name.replace("(anonymous namespace)::", "")

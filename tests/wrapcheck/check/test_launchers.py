@@ -7,7 +7,7 @@ import pytest
 
 from wrapcheck import CompileError, LabkitError, Launcher, Tensor, check_kernel
 
-pytestmark = pytest.mark.usefixtures("each_compiler")
+pytestmark = pytest.mark.usefixtures("either_compiler")
 
 WARP_ROWS = Path(__file__).parents[1] / "hard" / "warp_rows_host"
 KERNELS = """
@@ -280,6 +280,11 @@ def test_a_kernel_can_be_checked_alone_in_a_file_with_host_code():
 
 
 def test_mistakes_are_errors():
+    with pytest.raises(CompileError, match="mark it `__device__`"):
+        run(
+            "k<<<1, 1>>>(y); one();",
+            above="int one() { return 1; }\n__global__ void k(char* y) { *y = one(); }",
+        )
     with pytest.raises(CompileError, match="nn"):
         run("fill<<<nn, 1>>>(y, n);")
     with pytest.raises(LabkitError, match="Its host functions: go"):
