@@ -36,7 +36,7 @@ def includes(whole, part):
 
 
 @pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
-@pytest.mark.parametrize("name", ["api.md", "cli.md", "launch-file.md"])
+@pytest.mark.parametrize("name", ["api.md", "cli.md", "launch-file.md", "launchers.md"])
 def test_the_examples_do_what_they_say(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     variables, printed = {}, ""

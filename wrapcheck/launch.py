@@ -219,7 +219,7 @@ class Launch:
 
 @dataclass(frozen=True, eq=False)
 class Launcher:
-    """A call of the host function `name`, which launches kernels. `args` are its own, given as in a Launch."""
+    """A call of the host function `name`, which launches kernels. `args` are as in a Launch."""
 
     name: str
     args: Mapping[str, Any]

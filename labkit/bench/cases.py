@@ -13,7 +13,7 @@ from labkit import ops
 from labkit.ops.grid_sample.reference import expected
 from labkit.ops.op import INCLUDE
 from labkit.ops.tensors import patterned
-from wrapcheck import Array, Expect, Kernel, Step, Tensor, tokens
+from wrapcheck import Array, Expect, Kernel, Step, Tensor, compile_kernel, simulate_step
 
 WIDTHS = Kernel.from_file(Path(__file__).with_name("widths.cu"), include_dirs=[INCLUDE])
 CHANNELS, SIDE = 64, 256  # of grid_sample's images
@@ -77,9 +77,19 @@ PARTS = {"widths": widths, "tuned": tuned}
 
 
 def fingerprint(cases: list[Case]) -> str:
-    """Changes with the code that these cases time, and not with its comments."""
-    texts = {text for case in cases for step in case.steps.values() for text in step.kernel.texts.values()}
-    return hashlib.sha256(json.dumps(sorted(map(tokens, texts))).encode()).hexdigest()[:20]
+    """Changes with the instructions and the grids that these cases time."""
+    timed = []
+    for step in (step for case in cases for step in case.steps.values()):
+        if job := simulate_step(step).jobs.get("optimized"):
+            code = compile_kernel(job.kernel).program("optimized").instructions
+            timed.append(
+                [
+                    job.launch.grid,
+                    job.launch.block,
+                    [(i.opcode, i.targets, i.sources, i.offset) for i in code],
+                ]
+            )
+    return hashlib.sha256(json.dumps(timed).encode()).hexdigest()[:20]
 
 
 def _steps(name: str, **given: Any) -> dict[str, Step]:

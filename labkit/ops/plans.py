@@ -1,7 +1,7 @@
 """Serves the copies of the first release's notebooks, whose launchers are one-thread kernels called `plan`.
 
 A plan takes sizes by name, and sets `Out` parameters: the grid, `variant`, and some of the kernel's arguments.
-Here it becomes a host function, which a generated launcher calls. All else comes from the op's own launcher.
+It becomes a host function, which a generated launcher calls. All else comes from the op's own launcher.
 """
 
 import re

@@ -32,7 +32,7 @@ def test_everything_that_is_timed_is_clean_and_only_the_guard_refuses():
 @pytest.mark.parametrize(("elements", "index"), [(2**31 - 1, "int"), (2**31 + 6720, "long long")])
 def test_the_dispatch_picks_by_size(elements, index):
     for case in cases.widths(elements):
-        assert wrapcheck.kernel_of(case.steps["dispatch"]).name == f"{case.kernel}<{index}>"
+        assert wrapcheck.kernels_of(case.steps["dispatch"])[0].name == f"{case.kernel}<{index}>"
         assert wrapcheck.simulate_step(case.steps["dispatch"]).report.verdict == "clean"
 
 

@@ -56,8 +56,8 @@ class Contents:
         for name in sorted(self.partial):
             if steered := _steered(simulation, name, branches=not is_float(self.tensors[name].dtype)):
                 return (
-                    f"What {steered.place} does depends on `{name}`, which an earlier launch computes and which "
-                    "was not simulated in full. Check this kernel alone, and give that tensor a fill."
+                    f"What {steered.place} does depends on `{name}`, which an earlier launch computes. "
+                    "That launch was not simulated in full. Check this kernel alone, and give that tensor a fill."
                 )
         return None
 
@@ -99,7 +99,7 @@ class Contents:
             if sure.any():
                 bad.append((name, int(wrong[sure][0]), "wrong" if written[sure][0] else "unwritten"))
             elif len(wrong):
-                doubt = f"Several launches make {name}[{int(wrong[0]):,}], and its value could not be followed through them."
+                doubt = f"{name}[{int(wrong[0]):,}] could not be followed through the launches that make it."
         return bad, doubt
 
 

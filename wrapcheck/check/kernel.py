@@ -42,7 +42,8 @@ def check_kernel(
 
     `kernel` is CUDA source, the path of a .cu or .ptx file, or a `cupy.RawKernel`; `name` picks one of
     several, or a template such as "scale<float>". `launch` is a Launch, a Launcher, a launch file's path
-    or content, or a function from sizes to a Launch or a Launcher; `sizes` sets its sizes. `vary` names a size to search, as far as
+    or content, or a function from sizes to a Launch or a Launcher.
+    `sizes` sets its sizes. `vary` names a size to search, as far as
     `up_to`: the report is then of the first size that fails. `reference` gives outputs' right values, each
     as a function of the flat index.
 

@@ -27,7 +27,7 @@ def arguments_of(step: Step, compiled: Compiled) -> dict[str, object]:
 
 
 def refusal_in(simulation: sim.Simulation) -> str | None:
-    """The message of a guard that stopped host code: by throwing, exiting, asserting or returning an error."""
+    """The message of a guard that stopped host code: by a throw, an exit, an assert or an error code."""
     runtime, fault, returns = simulation.runtime, simulation.fault, simulation.program.returns
     if runtime is None:
         return None

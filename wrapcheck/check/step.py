@@ -14,7 +14,7 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    """If `kernel` is a host function, it is called with `args`. If not, it is launched on `grid` and `block`."""
+    """A host function is called with `args`. A kernel is launched with them, on `grid` and `block`."""
 
     kernel: Kernel
     args: Mapping[str, Any]  # as in a Launch, or a Result

@@ -1,4 +1,4 @@
-"""Finds the functions that a source defines, without compiling it: enough to tell host code from device code."""
+"""Finds the functions that a source defines, without compiling it."""
 
 import re
 from collections.abc import Iterator

@@ -48,7 +48,7 @@ def has_host_code(kernel: Kernel) -> bool:
 
 @lru_cache(maxsize=128)
 def _host_side(kernel: Kernel) -> Kernel:
-    """The files with only the host functions that `kernel.name` may call. `entry_of` finds it in their PTX."""
+    """The files with only those host functions that `kernel.name` may call."""
     if not re.fullmatch(r"[\w:]+(<[\w\s:,*<>()-]*>)?", kernel.name or ""):
         raise LabkitError(f"{kernel.name!r} is not the name of a function")
     unused = _unused(kernel)

@@ -174,7 +174,7 @@ class _Reader:
         spelled, dtype, pointer = self.type(self.get(entry, _TYPE))
         file = self.module.files.get(self.get(entry, _FILE))
         name = (self.get(entry, _NAME) or "").partition(" ")[0]
-        name, constant = self.get(entry, _NAME) or "", self.points_to_const(self.get(entry, _TYPE))
+        constant = self.points_to_const(self.get(entry, _TYPE))
         return SourceVariable(name, spelled, dtype, pointer, file, self.get(entry, _LINE), constant)
 
     def points_to_const(self, offset: int | None) -> bool:

@@ -32,8 +32,8 @@ def _host(
     tries: Sequence[str],
     extra: Sequence[Setting] = (),
 ) -> Op:
-    """`axes` names the shape's axes for the function, with "..." for any others. The first of `tries` lies just
-    under the trigger, and the second, which is the default, at it."""
+    """`axes` names the shape's axes for the function, with "..." for any others. The first of `tries` lies
+    just under the trigger, and the second, which is the default, at it."""
 
     def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
         shape, named = settings["shape"], [axis for axis in axes if axis != "..."]
