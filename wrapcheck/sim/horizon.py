@@ -92,6 +92,17 @@ class Horizon:
                 np.minimum(nearest, trips - 1, out=nearest, where=ran & lands & (trips > 0) & (step != 0))
         return nearest
 
+    def addresses_go_straight(self) -> Lanes:
+        """The lanes in which each address that may bend took two equal steps."""
+        even = np.ones(len(self.lanes), bool)
+        for instruction in self.facts.erratic:
+            if not all(instruction in trip.seen for trip in self.trips):
+                return np.zeros_like(even)
+            seen = (trip.seen[instruction] for trip in self.trips)
+            a, b, c = (self._now(lanes, values[0]).machine(False) for lanes, values in seen)
+            even &= c - b == b - a
+        return even
+
     def may_miss_a_probe(self) -> bool:
         tensors = filter(None, map(self._tensor, self.facts.erratic))
         return any(self.batch.simulation.probes.get(tensor.name) for tensor in tensors)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from wrapcheck.launch import is_float
 from wrapcheck.ptx.isa import Role
 from wrapcheck.ptx.program import ACCESSES, BasicBlock, Instruction, Loop
-from wrapcheck.sim.memory import Region
+from wrapcheck.sim.memory import Region, TensorMemory
 
 _NARROW = ("s32", "u32", "b32", "s16", "u16")
 _COLLECTIVES = ("wait", "tally", "shuffle", "collective")
@@ -48,6 +49,7 @@ class _Graph:
         self.sets: dict[Instruction, set[Name]] = {i: set(i.targets) for i in self.code}
         self.carried: set[Name] = {t for i in self.code for t in i.targets if t in loop.header.live}
         self._add_memory(places)
+        self.float_accesses = {i for i in self.code if i in places and _holds_floats(places[i][0])}
         self.setters: dict[Name, list[Instruction]] = defaultdict(list)
         for instruction in self.code:
             for name in self.sets[instruction]:
@@ -137,6 +139,10 @@ def _cells(instruction: Instruction, region: Region, offset: int | None) -> set[
     return {(region, offset + k) for k in range(instruction.span)}
 
 
+def _holds_floats(region: Region) -> bool:
+    return isinstance(region, TensorMemory) and is_float(region.tensor.dtype)
+
+
 def _has_role(instruction: Instruction, *roles: Role) -> bool:
     return instruction.operator is not None and instruction.operator.role in roles
 
@@ -222,7 +228,16 @@ class _Motion:
         )
 
     def arithmetic(self) -> frozenset[Instruction]:
-        return frozenset(i for i in self.graph.code if _may_wrap(i) and self.moves(i))
+        """Leaves out what changes only with float data, such as the exponents in `pow`: that has no trend."""
+        graph = self.graph
+        code = [i for i in graph.code if i not in graph.float_accesses]
+        trending, count = set(graph.carried), -1
+        while count != len(trending):
+            count = len(trending)
+            for instruction in code:
+                if instruction.volatile or graph.reads[instruction] & trending:
+                    trending |= graph.sets[instruction]
+        return frozenset(i for i in code if _may_wrap(i) and self.moves(i) and graph.reads[i] & trending)
 
     def compared(self) -> frozenset[Instruction]:
         names = self.graph.behind([name for i in self.comparisons() for name in i.sources]) - self.bent

@@ -22,6 +22,10 @@ _WORTH_IF_SMALL = 20_000  # a small launch, which could be checked in full; or a
 _WORTH_IF_DRIFTS = 150_000  # a running total steers it, so finding nothing would be inconclusive
 
 
+def _most_of(trips: Lanes) -> Lanes:
+    return trips - (trips + 3) // 4
+
+
 class Watch:
     def __init__(self, batch: Batch, loop: Loop) -> None:
         self.batch, self.loop = batch, loop
@@ -130,8 +134,11 @@ class Watch:
             self.first_look = max(self.first_look, min(self.next_look, _PATIENCE))
             self.forget()
             return
-        safe = np.minimum.reduce([flip, wrap, horizon.to_probe_or_end()]) * (steady & bounded)
-        jump = np.maximum(safe - (safe + 3) // 4 if facts.curved else safe - 1, 0)
+        safe, access = np.minimum(flip, wrap), horizon.to_probe_or_end()
+        if facts.curved:
+            safe = _most_of(safe)
+            access = np.where(horizon.addresses_go_straight(), access - 1, _most_of(access))
+        jump = np.maximum(np.minimum(safe, access) - (not facts.curved), 0) * (steady & bounded)
         starts, present, counts = batch.segments(lanes)
         if facts.together:
             jump = np.repeat(np.minimum.reduceat(jump, starts), counts)
