@@ -7,12 +7,13 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import labkit
-from labkit import ops
+from labkit import grade, ops
 
 ROOT = Path(__file__).parents[1]
 # Runs a notebook's cells as its kernel would, and prints that process's peak memory in MB.
@@ -71,6 +72,18 @@ def cold() -> None:
     )
 
 
+def grading() -> None:
+    """CPU time, of a solution that no cache or archive has seen."""
+    times = {}
+    for exercise in (exercise for name in ops.names(unlisted=True) for exercise in ops.get(name).exercises):
+        source = f"{exercise.source(exercise.solution)}// {uuid.uuid4()}\n"
+        start = time.process_time()
+        result = grade.grade(exercise, source)
+        times[exercise.name] = time.process_time() - start
+        print(f"{exercise.name:44} {len(result.runs)} cases, {result.result}, {times[exercise.name]:.2f} s")
+    show("grading a right answer, not yet compiled", times)
+
+
 def own_kernels() -> None:
     kernels = sorted((ROOT / "tests" / "wrapcheck" / "cases").glob("*/*.cu"))
     checks = {
@@ -105,4 +118,5 @@ if __name__ == "__main__":
     reports()
     own_kernels()
     cold()
+    grading()
     notebooks()

@@ -1,25 +1,38 @@
 """Grades an exercise by running the learner's source, so any right answer passes."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
 
 from labkit import ops
+from labkit.ops.domain import Case
 from labkit.ops.exercise import Candidate, Exercise
-from labkit.ops.op import Op, Settings
-from wrapcheck import LabkitError, Report, tokens
+from labkit.ops.op import Op, Setting, Settings
+from wrapcheck import Kernel, LabkitError, Report, Step, kernel_of, tokens
+
+Result = Literal["passed", "failed", "undecided"]
+_PATIENCE = 3  # runs that cannot be judged, before giving up: each is slow, but the next may show a bug
+_LONG = re.compile(r"(?<!long )\blong\b(?! long| double)|\b(0x[\da-f]+|\d+)u?lu?\b", re.IGNORECASE)
+_LONG_NOTE = (
+    "Your source uses `long`, or a literal that ends in `L`. On Windows those have only 32 bits, so an index "
+    "that relies on them overflows there. `int64_t`, `long long` and `LL` have 64 bits everywhere."
+)
 
 
 @dataclass(frozen=True)
 class Grade:
-    """The cases that were run, in order. Grading stops at the first that fails, so that one is last."""
+    """The cases that passed, in order; and last, unless all did, the one that decides the result."""
 
+    result: Result  # "undecided": the simulator could not tell, which is no fault of the source
     runs: tuple[tuple[str, Report], ...]  # each case, as NAME=VALUE text, and its report
-    complaint: str | None  # what is wrong with the last run; None if every case passed
+    complaint: str | None = None  # why the last run did not pass
     why: str = ""  # the author's comment, if the source is one of the exercise's candidates
+    note: str = ""  # a caution that goes with a pass
 
     @property
     def passed(self) -> bool:
-        return self.complaint is None
+        return self.result == "passed"
 
 
 def find(name: str) -> Exercise:
@@ -32,28 +45,86 @@ def find(name: str) -> Exercise:
     return known[name]
 
 
+def op_of(exercise: Exercise) -> Op:
+    """The op that runs an exercise's cases: its own, with the exercise's variation as one more setting."""
+    op, variation = ops.get(exercise.name.rpartition("/")[0]), exercise.variation
+    if variation is None:
+        return op
+
+    def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
+        own = op.steps(code, version, settings)
+        return variation.apply(own, settings) if settings[variation.name] else own
+
+    extra = Setting(variation.name, "", "varies an input", lambda value, _: value)
+    return replace(op, settings=(*op.settings, extra), steps=steps)
+
+
 def grade(exercise: Exercise, source: str) -> Grade:
     """Runs `source` on each case. Raises LabkitError if it cannot be compiled or launched."""
-    op = ops.get(exercise.name.rpartition("/")[0])
-    runs, complaint = [], None
-    cases: Sequence[Settings] = exercise.cases
-    for case in cases:
-        report = op.run(exercise.version, source=source, **case)
-        runs.append((" ".join(f"{name}={value}" for name, value in case.items()) or "the defaults", report))
-        if complaint := _complaint(exercise, op, case, report):
-            break
-    candidate = _recognise(exercise, source)
-    return Grade(tuple(runs), complaint or None, candidate.why if candidate else "")
+    answer, candidate = _Answer(exercise, op_of(exercise), source), _recognise(exercise, source)
+    why = candidate.why if candidate else ""
+    runs, doubts = [], []
+    for case in answer.cases():
+        report = answer.op.run(exercise.version, source=source, **case)
+        run = " ".join(f"{name}={value}" for name, value in case.items()), report
+        if doubt := _doubt(report):
+            doubts.append((run, doubt))
+            if len(doubts) == _PATIENCE:
+                break
+            continue
+        runs.append(run)
+        if complaint := answer.complaint(case, report):
+            return Grade("failed", tuple(runs), complaint, why)
+    if doubts:
+        run, doubt = doubts[0]
+        return Grade("undecided", (*runs, run), doubt, why)
+    uses_long = _LONG.search(" ".join(token for token in tokens(source) if not token.startswith('"')))
+    return Grade("passed", tuple(runs), None, why, _LONG_NOTE if uses_long else "")
 
 
-def _complaint(exercise: Exercise, op: Op, case: Settings, report: Report) -> str | None:
+@dataclass(frozen=True)
+class _Answer:
+    exercise: Exercise
+    op: Op
+    source: str
+
+    def cases(self) -> Iterator[Case]:
+        """The exercise's, and then both sides of each size at which this launcher changes kernels."""
+        done = list(self.exercise.cases)
+        yield from self.exercise.cases
+        for domain in self.exercise.domains:
+            for case in domain.switches(self.picks_int):
+                if case not in done:
+                    done.append(case)
+                    yield case
+
+    def picks_int(self, case: Case) -> bool:
+        """Whether the launcher picks the `int` kernel. Only the launcher is run."""
+        settings, version = self.op.parse(case), self.exercise.version
+        steps = self.op.steps(self.op.code(version, settings, self.source), version, settings)
+        return any(str(kernel_of(step).name).endswith("<int>") for step in steps)
+
+    def complaint(self, case: Case, report: Report) -> str | None:
+        if report.verdict == "bug":
+            return next((finding.message for finding in report.findings if finding.message), "It has a bug.")
+        if "rejected" in report.outcome.values():
+            return "A guard refuses this size. That is safe, but the task is to make it work."
+        largest = max(tensor.size for tensor in report.tensors)
+        int_is_due = any(largest <= domain.keeps_int for domain in self.exercise.domains)
+        if int_is_due and report.evidence.blocks_total and not self.picks_int(case):
+            return "This run is right, but it uses the 64-bit kernel at a size where the `int` one is safe."
+        return None
+
+
+def _doubt(report: Report) -> str | None:
+    """Why this run shows neither that the source is right nor that it is wrong."""
     if report.verdict == "inconclusive":
-        return "The simulator could not finish this run, so it cannot count as a pass."
-    if report.verdict == "bug":
-        return next((finding.message for finding in report.findings if finding.message), "It has a bug.")
-    if "rejected" in report.outcome.values():
-        return "A guard refuses this size. That is safe, but the task is to make it work."
-    return exercise.demand(op.parse(case), report) if exercise.demand else None
+        return report.message or "The simulator could not finish this run."
+    for tensor in report.tensors if report.verdict == "clean" else ():
+        uncompared = any(span.state == "written" for span in tensor.spans)
+        if uncompared and tensor.reach != tensor.size - 1:
+            return f"Trips of a long loop were skipped, and `{tensor.name}` was not seen written to its end."
+    return None
 
 
 def _recognise(exercise: Exercise, source: str) -> Candidate | None:

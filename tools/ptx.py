@@ -16,7 +16,7 @@ from pathlib import Path
 
 import click
 
-from labkit import ops, shipped, workbook
+from labkit import grade, ops, shipped, workbook
 from labkit.ops.op import Op, Settings
 from tools import notebooks
 from wrapcheck import (
@@ -91,9 +91,10 @@ def use(name: str) -> None:
     for version in op.versions:
         _use_version(op, version, Path(os.environ["LABKIT_COLLECT"]))
     for exercise in op.exercises:
+        graded = grade.op_of(exercise)
         for source in (exercise.starter, *map(exercise.source, (exercise.solution, *exercise.half_fixes))):
             for case in exercise.cases:
-                _compile(op, exercise.version, case, source)
+                _compile(graded, exercise.version, case, source)
 
 
 def _use_version(op: Op, version: str, collection: Path) -> None:

@@ -1,10 +1,12 @@
 """An exercise: source for the learner to repair, and the answers that we expect."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from wrapcheck import Report
+from labkit.ops.domain import Case, Domain, case
+from wrapcheck import Step
 
 Edits = Sequence[tuple[str, str]]
 
@@ -27,6 +29,14 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Variation:
+    """A setting that only an exercise has, for an input that the op's own settings cannot describe."""
+
+    name: str
+    apply: Callable[[list[Step], Mapping[str, Any]], list[Step]]  # to the op's steps, if a case sets it
+
+
+@dataclass(frozen=True)
 class Exercise:
     """Source for the learner to repair. It is graded by running it in place of `version`'s file."""
 
@@ -36,10 +46,19 @@ class Exercise:
     solution: Candidate
     half_fixes: Sequence[Candidate]
     hints: Sequence[str]
-    cases: Sequence[Mapping[str, str]]  # the op's settings to grade at: small ones first, then each boundary
+    domains: Sequence[Domain]  # all that the task allows
+    # Cases to run before the large derived ones, since they best show why the starter and half-fixes fail.
+    examples: Sequence[str] = ()
     version: str = "buggy"
-    # A further demand on a clean run, such as "use the int kernel where it is safe": the complaint, or None.
-    demand: Callable[[Mapping[str, Any], Report], str | None] | None = field(default=None, compare=False)
+    variation: Variation | None = None
+
+    @cached_property
+    def cases(self) -> list[Case]:
+        """The small cases, then the examples, then the large cases."""
+        small = (found for domain in self.domains for found in domain.small())
+        large = (found for domain in self.domains for found in domain.large())
+        ordered = (*small, *map(case, self.examples), *large)
+        return list({frozenset(found.items()): found for found in ordered}.values())
 
     def source(self, candidate: Candidate) -> str:
         return edited(self.starter, candidate.edits)

@@ -4,7 +4,7 @@ from html import escape
 
 from labkit import views
 from labkit.ops.sweep.audit import AUDIT, DECISIONS, SNIPPETS, Shape, judge
-from labkit.views.markup import BLUE, GREEN, RED, aside, card, fold, para, prose
+from labkit.views.markup import AMBER, BLUE, GREEN, RED, aside, card, fold, para, prose
 from labkit.widgets.exercises import Attempt
 from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
 from wrapcheck import LabkitError
@@ -38,10 +38,17 @@ class Auditor(Live):
         """Grades one answer, such as `check("a", "guard", "4, 2^30")`. The result has `.passed`."""
         result = judge(snippet, decision, shape)
         name = AUDIT.parse({"snippet": snippet})["snippet"]
+        if result.undecided:
+            head = f"Snippet {name}: we cannot tell"
+            body = para(
+                "The simulator could not finish a run, which is no mistake of yours. Try a smaller shape."
+            )
+            body += fold("That run", views.html(result.evidence or result.tried))
+            return Attempt(card(AMBER, f"<b>? {escape(head)}</b>", body), head, False, result.tried)
         if result.tried.verdict == "bug":
             about_shape = "✓ It breaks the snippet."
         elif result.tried.verdict == "inconclusive":
-            about_shape = "✗ The simulator could not finish this run. Try a smaller shape."
+            about_shape = "? The simulator could not finish this run. Try a smaller shape."
         elif result.shape_is_right:
             about_shape = "✓ The snippet is clean there."
         else:

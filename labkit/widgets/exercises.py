@@ -13,6 +13,10 @@ from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
 from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy
 
 _ERROR_LINE = re.compile(r"(?<=\.cu\()\d+(?=\))")  # NVRTC writes "buggy.cu(12): error: ..."
+_UNDECIDED = (
+    "That is a limit of the simulator: no mistake was found, and your answer may well be right. "
+    "A plainer way of writing the same fix can usually be judged."
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,9 +111,17 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
     why = para(prose(result.why)) if result.why else ""
     if result.passed:
         head = f"Passed: right in all {len(result.runs)} cases"
+        why += para(prose(result.note)) if result.note else ""
         runs = fold("The cases that were run", views.table(dict(result.runs)).html)
         ours = fold("Compare with our solution", _solution(spec))
         return Attempt(card(GREEN, f"<b>✓ {head}</b>", why + runs + ours), head, True, report)
+    earlier = _passed_at([name for name, _ in result.runs[:-1]])
+    if result.result == "undecided":
+        head = f"We cannot tell: the simulator could not judge {case}"
+        shown = card(
+            AMBER, f"<b>? {escape(head)}</b>", para(prose(f"{result.complaint} {_UNDECIDED}")) + earlier
+        )
+        return Attempt(shown + views.html(report) + _help(spec), head, False, report)
     head = f"Not yet: it fails at {case}"
     intro, details = "", views.html(report)
     if source == spec.starter:  # its report would point at the answer before the learner has tried
@@ -117,10 +129,13 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
         details = fold("The starter's report", details)
     if report.verdict != "bug":  # otherwise the report below opens with the same sentence
         intro += para(prose(result.complaint or ""))
-    if earlier := [f"`{name}`" for name, _ in result.runs[:-1]]:
-        intro += para(prose(f"It passed at {'; '.join(earlier)}."))
-    shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + why) + details + _help(spec)
+    shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + earlier + why) + details + _help(spec)
     return Attempt(shown, head, False, report)
+
+
+def _passed_at(cases: list[str]) -> str:
+    title = f"It passed {len(cases)} other case{'s' * (len(cases) > 1)}"
+    return fold(title, pre(escape("\n".join(cases)))) if cases else ""
 
 
 def _split(text: str) -> tuple[str, str, str]:

@@ -6,6 +6,7 @@ import pytest
 
 from labkit import LabkitError, ops
 from labkit.grade import find, grade
+from wrapcheck import whole
 from wrapcheck.compile import nvrtc
 from wrapcheck.errors import CompileError
 
@@ -17,15 +18,14 @@ needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new s
 @each_exercise
 def test_the_starter_fails(exercise):
     result = grade(exercise, exercise.starter)
-    assert not result.passed
-    assert result.runs[-1][1].verdict != "inconclusive"
+    assert result.result == "failed"
 
 
 @each_exercise
 def test_the_solution_passes_every_case(exercise):
     result = grade(exercise, exercise.source(exercise.solution))
     assert result.passed, result.complaint
-    assert len(result.runs) == len(exercise.cases) > 0
+    assert len(result.runs) >= len(exercise.cases) > 0
     assert result.why == exercise.solution.why
 
 
@@ -39,8 +39,7 @@ def test_the_solution_passes_every_case(exercise):
 )
 def test_a_half_fix_fails_and_is_explained(exercise, fix):
     result = grade(exercise, exercise.source(fix))
-    assert not result.passed, fix.label
-    assert result.runs[-1][1].verdict != "inconclusive"
+    assert result.result == "failed", fix.label
     assert result.why == fix.why
 
 
@@ -50,6 +49,14 @@ def test_an_exercise_can_be_found_and_its_choices_told_apart(exercise):
     labels = [fix.label for fix in (exercise.solution, *exercise.half_fixes)]
     assert len(set(labels)) == len(labels) > 1
     assert exercise.hints
+
+
+@each_exercise
+def test_no_limit_on_a_product_keeps_a_size_from_passing_32_bits(exercise):
+    for domain in exercise.domains:
+        for name, size in domain.sizes.items():
+            values = replace(domain, settings=f"value={{{name}}}", modes=[""]).large()
+            assert max(whole(case["value"], name) for case in values) >= min(size.most, 2**32 + 1), name
 
 
 @pytest.fixture
@@ -76,18 +83,15 @@ def test_a_compile_error_is_raised(lerp):
         grade(lerp, lerp.starter + "\nnonsense")
 
 
-def test_a_demand_can_fail_a_clean_run(lerp):
-    strict = replace(lerp, demand=lambda settings, report: "Too slow.")
-    result = grade(strict, lerp.source(lerp.solution))
-    assert (result.complaint, len(result.runs)) == ("Too slow.", 1)
-
-
-@pytest.mark.parametrize(("verdict", "outcome"), [("inconclusive", "unknown"), ("clean", "rejected")])
-def test_a_run_that_did_not_do_the_work_never_passes(lerp, monkeypatch, verdict, outcome):
+@pytest.mark.parametrize(
+    ("verdict", "outcome", "result"),
+    [("inconclusive", "unknown", "undecided"), ("clean", "rejected", "failed")],
+)
+def test_a_run_that_did_not_do_the_work_never_passes(lerp, monkeypatch, verdict, outcome, result):
     op = ops.get("lerp")
     report = replace(op.run(shape=8), verdict=verdict, outcome={"debug": outcome, "optimized": outcome})
     monkeypatch.setattr(type(op), "run", lambda *args, **settings: report)
-    assert not grade(lerp, lerp.starter).passed
+    assert grade(lerp, lerp.starter).result == result
 
 
 @pytest.mark.parametrize("name", ["lerp/nothing", "nothing", ""])

@@ -1,24 +1,23 @@
 """allclose's exercises."""
 
-import math
 from pathlib import Path
 
+from labkit.ops.domain import ANY, Domain, Size, modes
 from labkit.ops.exercise import Candidate, Exercise
-from labkit.ops.op import Settings
-from wrapcheck import Report
 
 _UPSTREAM = Path(__file__).with_name("upstream.cu").read_text(encoding="utf-8")
-_SMALL = [{"shape": "5000"}, {"shape": "5000", "mismatch": "none"}]
 _KEEP_INT = 1_700_000_000  # a little under the true limit, so that a condition may leave a margin
 _WIDE_FIRST = ("unsigned first = blockIdx.x", "Index first = Index(blockIdx.x)")
 _WIDE_STEP = ("unsigned step = blockDim.x", "Index step = Index(blockDim.x)")
+_MISMATCHES = modes(mismatch=("last", "none", "0", "{n//3}", "{n//2}", "{n*5//7}"))
+_TOLERANCES = ("mismatch=none", "rtol=9 atol=0", "rtol=0 atol=1")
 
 
-def _keeps_int(settings: Settings, report: Report) -> str | None:
-    picks_int = any(slot.name == "variant" and slot.value == 0 for slot in report.handed_on)
-    if picks_int or math.prod(settings["shape"]) > _KEEP_INT:
-        return None
-    return "This run is right, but it uses the 64-bit kernel at a size where the `int` one is safe."
+def _up_to(most: int, keeps_int: int = 0) -> list[Domain]:
+    return [
+        Domain("shape={n}", {"n": Size(5001, most)}, modes=_MISMATCHES, keeps_int=keeps_int),
+        Domain("shape={n}", {"n": Size(7, 7, least=0)}, modes=_TOLERANCES),
+    ]
 
 
 def _int_if(condition: str, why: str) -> Candidate:
@@ -28,7 +27,8 @@ def _int_if(condition: str, why: str) -> Candidate:
 DISPATCH = Exercise(
     name="allclose/dispatch",
     task="The launcher picks the `int` kernel at sizes where its index wraps. Change the condition so that "
-    "it picks `int` only where that is safe, and still picks it for every size up to 1.7 billion.",
+    "it picks `int` only where that is safe, and still picks it for every size up to 1.7 billion; "
+    "no size will pass 2^33.",
     starter=_UPSTREAM,
     version="upstream",
     solution=_int_if(
@@ -63,11 +63,8 @@ DISPATCH = Exercise(
         "Follow the thread that compares element `n - 1`. What does it do before it leaves the loop?",
         "The kernel's `step` is the number of threads in the grid. The launcher knows both of its factors.",
     ),
-    cases=[
-        *_SMALL,
-        *({"shape": size} for size in (str(_KEEP_INT), "1717986817", "1.9e9", "2^31-1", "2^31", "2^32+4")),
-    ],
-    demand=_keeps_int,
+    domains=_up_to(2**33, _KEEP_INT),
+    examples=["shape=1717986817"],
 )
 
 STEP = Exercise(
@@ -103,13 +100,8 @@ STEP = Exercise(
         "The grid has 2^32 threads. What is the type of `blockDim.x * gridDim.x`?",
         "The kernel has two such products. Widen a factor of each, not the result.",
     ),
-    cases=[
-        *_SMALL,
-        {"shape": "1717986817"},
-        {"shape": "2^34"},
-        {"shape": "2^35"},
-        {"shape": "2^36", "mismatch": "2^32"},
-    ],
+    domains=_up_to(ANY),
+    examples=["shape=1717986816", "shape=1717986817", "shape=2^34", "shape=2^35", "shape=2^36 mismatch=2^32"],
 )
 
 EXERCISES = (DISPATCH, STEP)

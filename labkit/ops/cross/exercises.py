@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from labkit.ops.domain import ANY, Domain, Size
 from labkit.ops.exercise import Candidate, Exercise
 
 
@@ -9,8 +10,13 @@ def _source(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-def _cases(*shapes: str, **settings: str) -> list[dict[str, str]]:
-    return [{"shape": shape, **settings, "pass": way} for shape in shapes for way in ("forward", "backward")]
+_SHAPE = "shape={outer},3,{inner} axis=1"
+_PASSES = ("pass=forward", "pass=backward")
+
+
+def _both_kernels(vectors: int) -> list[Domain]:
+    sides = {"outer": Size(2, vectors, least=0), "inner": Size(5, vectors, least=0)}
+    return [Domain(f"{_SHAPE} {way}", sides, ["3*outer*inner"], most=3 * vectors) for way in _PASSES]
 
 
 _RESULT = ("int start_of", "int64_t start_of")
@@ -50,7 +56,8 @@ OFFSET = Exercise(
         "`start` has 64 bits, and so has the product in `start_of`. What lies between them?",
         "A function's return type converts a value, just as a variable's type does.",
     ),
-    cases=_cases("5,3,40", "715827884,3", "1431655767,3", "2^21,3,2^10"),
+    domains=_both_kernels(vectors=2**31),
+    examples=["shape=715827884,3", "shape=1431655767,3"],
 )
 
 INDEX = Exercise(
@@ -89,7 +96,8 @@ INDEX = Exercise(
         "With the components on axis 0, a vector's offset is just its number. Which variables hold that?",
         "The first argument of `GRID_LOOP` is the type of `i`. There are two loops, and each makes a call.",
     ),
-    cases=_cases("5,3,40", "3,2^31+1", "3,2^32+1", "2^35,3"),
+    domains=_both_kernels(vectors=ANY),
+    examples=["shape=3,2^31+1", "shape=3,2^31+1 pass=backward", "shape=3,2^32+1"],
 )
 
 _SIZES = [("auto outer", "int64_t outer"), ("auto inner", "int64_t inner")]
@@ -126,13 +134,16 @@ AUTO = Exercise(
         "`auto` takes the type of the initial value. What is the type of `1`, and of `0`?",
         "Two sizes and two counters can pass 2^31. Look at what the sizes are multiplied by, too.",
     ),
-    cases=[
-        *_cases("2,3,2", device="cpu"),
-        *(
-            {"shape": shape, "device": "cpu"}
-            for shape in ("715827883,3", "3,715827883", "2^31+1,3", "3,2^31+1")
+    domains=[
+        Domain(
+            f"{_SHAPE} device=cpu",
+            {"outer": Size(2, least=0, looped=True), "inner": Size(2, least=0)},
+            ["3*outer*inner"],
+            _PASSES,
         ),
+        Domain("shape={a},2,3,2,{a} axis=2 device=cpu", {"a": Size(2, 2, 2)}),
     ],
+    examples=["shape=715827883,3 device=cpu"],
 )
 
 EXERCISES = (OFFSET, INDEX, AUTO)

@@ -1,25 +1,50 @@
 """grid_sample's exercises."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from labkit.ops.domain import Domain, Size, modes
 from labkit.ops.exercise import Candidate, Exercise
-from labkit.ops.op import Settings
-from wrapcheck import Report
+from labkit.ops.grid_sample.graded import REACH
 
 
 def _text(file: str) -> str:
     return Path(__file__).with_name(file).read_text(encoding="utf-8")
 
 
-def _case(shape: str, grid: str, **more: str) -> dict[str, str]:
-    return {"shape": shape, "grid": grid, "dtype": "float32", **more}
+def _case(shape: str, grid: str, more: str = "") -> str:
+    return f"shape={shape} grid={grid} dtype=float32 {more}"
 
 
-_SMALL = _case("2,2,5,7", "2,3,4,2", align_corners="false")
 _LARGE_X = _case("32769,1,256,256", "32769,1,1,2")
 _LARGE_OUT = _case("524289,4,1,1", "524289,32,32,2")
 _LARGE_GRID = _case("1,1,2,2", "1,32768,32769,2")
 _MANY_POINTS = _case("1,1,2,2", "1,65536,32768,2")
+_EXAMPLES = [_LARGE_X, _LARGE_OUT, _LARGE_GRID, _MANY_POINTS]
+
+_PADDINGS = ("zeros", "border", "reflection")
+_READINGS = {"mode": ("bilinear", "nearest"), "align_corners": ("true", "false")}
+# Points all over a small image and well beyond it, in every mode.
+_EVERY_MODE = Domain(
+    _case("2,2,5,{w}", "2,9,61,2"),
+    {"w": Size(7, 7)},
+    modes=[*modes(reach=["3.5"], padding=_PADDINGS, **_READINGS), *modes(reach=("1e30", "nan"))],
+)
+_SIDE = 2**16
+_IMAGES = Domain(
+    _case("{n},{c},{h},{w}", "{n},5,{p},2"),
+    {
+        "n": Size(2, least=0),
+        "c": Size(3, looped=True),
+        "h": Size(5, _SIDE),
+        "w": Size(7, _SIDE),
+        "p": Size(4),
+    },
+    ["n*c*h*w", "5*n*c*p"],
+    most=2**40,  # the next domain goes further, at less cost
+)
+# Only with one channel is the grid the largest tensor.
+_ONE_CHANNEL = Domain(_case("{n},1,3,2", "{n},1,{p},2"), {"n": Size(2), "p": Size(3)}, ["2*n*p"])
 
 _OFFSETS = ("grid_offset", "input_offset", "output_base")
 _IN_KERNEL = ("count", "points", "channels", "height", "width", "image", "col", "c", *_OFFSETS)
@@ -63,22 +88,12 @@ WIDEN = Exercise(
         "The type of a product comes from its factors, not from the variable that receives it.",
         "Start with the parameters and the loop's index. Then look at each `int` left, in the launcher too.",
     ),
-    cases=[
-        *(_SMALL, _LARGE_X, _LARGE_OUT, _LARGE_GRID, _MANY_POINTS),
-        _case("1,2,65536,65536", "1,2,2,2"),
-        _case("2,1,2,2", "2,65536,65537,2"),
-        _case("2^32+1,1,1,1", "2^32+1,1,1,2"),
-    ],
+    domains=[_IMAGES, _ONE_CHANNEL, _EVERY_MODE],
+    examples=_EXAMPLES,
+    variation=REACH,
 )
 
-
-def _uses_int_where_safe(settings: Settings, report: Report) -> str | None:
-    wide = any(slot.name == "variant" and slot.value for slot in report.handed_on)
-    if wide and all(tensor.size < 2**31 for tensor in report.tensors):
-        return "The answer is right, but it came from the 64-bit kernel, and `int` is enough for this shape."
-    return None
-
-
+_KEEP_INT = 2_100_000_000  # a little under the true limit, so that a condition may leave a margin
 _FITS = "x_size <= INT_MAX && grid_size <= INT_MAX && out_size <= INT_MAX"
 _X_FITS = "x_size <= INT_MAX"
 
@@ -90,7 +105,8 @@ def _condition(test: str, why: str) -> Candidate:
 DISPATCH = Exercise(
     name="grid_sample/dispatch",
     task="The kernel is now a template, and the launcher picks `int` or `int64_t` for it. "
-    "Correct `fits`, so that `int` is picked when no offset can overflow, and only then.",
+    "Correct `fits`, so that it picks `int` only where no offset can overflow, and still does while all stay "
+    "below 2.1 billion; no side of an image will pass 2^16 pixels.",
     starter=_text("upstream.cu").replace(_FITS, _X_FITS),
     solution=_condition(_FITS, "Each offset is smaller than the tensor that it points into."),
     half_fixes=(
@@ -107,14 +123,13 @@ DISPATCH = Exercise(
         ),
     ),
     hints=("The kernel indexes three tensors.", "Any one of the three can be the largest."),
-    cases=[
-        _SMALL,
-        _case("32767,1,256,256", "32767,128,256,2"),  # x and the grid are both just under the limit
-        _case("524287,4,1,1", "524287,32,32,2"),
-        *(_LARGE_X, _LARGE_OUT, _LARGE_GRID, _MANY_POINTS),
+    domains=[replace(domain, keeps_int=_KEEP_INT) for domain in (_IMAGES, _ONE_CHANNEL)],
+    examples=[
+        *_EXAMPLES,
+        _case("32000,2,128,256", "32000,128,256,2"),  # all three tensors are nearly too large
+        _case("2,8,3,2", "2,1,2^28+1,2"),  # the output is past 2^32, and the others are under 2^31
     ],
     version="upstream",
-    demand=_uses_int_where_safe,
 )
 
 _PERIOD = ("2 * length", "2 * Math(length)")
@@ -124,7 +139,7 @@ _RANGE = ("at >= -INT_MAX - 1 && at <= INT_MAX - 1", "at >= -1 && double(at) < d
 EDGES = Exercise(
     name="grid_sample/edges",
     task="The kernel calls these helpers, and three of their lines still assume 32 bits. "
-    "Make them right for an image of any width.",
+    "Make them right for an image of any width or height; a point far outside it, or NaN, must still read 0.",
     starter=_text("edges.cuh") + '\n#include "upstream.cu"  // the kernel and its launcher\n',
     solution=Candidate(
         "Change period, inside and the range test",
@@ -153,14 +168,21 @@ EDGES = Exercise(
         "Look for `int` and `INT_MAX`. A position needs keeping only if it is from -1 up to `size`.",
         "A `float` cannot hold every size, so compare the position with the size as `double` values.",
     ),
-    cases=[
-        _SMALL | {"padding": "reflection"},
-        _case("1,1,1,2^30+1", "1,1,2,2", padding="reflection"),
+    domains=[
+        _EVERY_MODE,
+        *(
+            Domain(_case("1,1,1,{w}", "1,1,9,2", f"padding={way}"), {"w": Size(7)}, modes=modes(**_READINGS))
+            for way in ("zeros", "reflection")
+        ),
+        Domain(_case("2,1,{h},{w}", "2,5,5,2", "padding=border"), {"h": Size(5), "w": Size(3)}, ["2*h*w"]),
+    ],
+    examples=[
+        _case("1,1,1,2^30+1", "1,1,2,2", "padding=reflection"),
         _case("1,1,1,2^31", "1,1,2,2"),
         _case("1,1,1,2^33+1", "1,1,5,2"),
-        _case("1,1,2^33+1,1", "1,5,1,2", padding="reflection"),
     ],
     version="upstream",
+    variation=REACH,
 )
 
 EXERCISES = (WIDEN, DISPATCH, EDGES)

@@ -2,23 +2,26 @@
 
 from pathlib import Path
 
+from labkit.ops.domain import Domain, Size, modes
 from labkit.ops.exercise import Candidate, Exercise
 
 _BUGGY = Path(__file__).with_name("buggy.cu").read_text(encoding="utf-8")
 _SIZES = ("out_size", "x_size", "y_size")
 _WIDEN = [(f"int {name}", f"int64_t {name}") for name in _SIZES]
-_SMALL = [
-    {"shape": "1000"},
-    {"shape": "3,200", "weight": "200"},
-    {"shape": "700", "grads": "dx"},
-    {"shape": "700", "grads": "dy"},
-]
-_LARGE = ("2^31-1", "2^31", "2^32-1", "2^32", "2^32+1", "2^36")
+_GRADS = modes(grads=("both", "dx", "dy"))
+
+
+def _weighted(weight: str, size: Size) -> Domain:
+    return Domain(f"shape={{n}} {weight}", {"n": size}, modes=_GRADS)
+
+
+_ANY_SIZE = Size(701, least=0)
+_ONE_WEIGHT = _weighted("", _ANY_SIZE)
 
 WIDEN = Exercise(
     name="lerp/widen",
     task="With a one-element weight, this kernel writes nothing once the output has 2^31 elements. "
-    "Make it write every element of `dx` and `dy`, at any size.",
+    "Make it write every element of `dx` and `dy` for such a weight, at any size.",
     starter=_BUGGY,
     solution=Candidate(
         "Make all three sizes int64_t", _WIDEN, "Each size now arrives whole, as the index already did."
@@ -53,13 +56,14 @@ WIDEN = Exercise(
         "The index `i` already has 64 bits. What is it compared with?",
         "Three comparisons stand between a thread and its stores. Each has a size on its right-hand side.",
     ),
-    cases=[*_SMALL, *({"shape": size} for size in _LARGE)],
+    domains=[_ONE_WEIGHT, _weighted("weight={n}", Size(701, 5000))],
+    examples=["shape=2^31", "shape=2^32"],
 )
 
 LAUNCHER = Exercise(
     name="lerp/launcher",
     task="The kernel is right now, but with a weight for each element the launch still fails at 2^31. "
-    "Make the launcher work at any size.",
+    "Make the launcher work at any size, with either kind of weight.",
     starter=WIDEN.source(WIDEN.solution),
     solution=Candidate(
         "Make expanded int64_t",
@@ -84,7 +88,8 @@ LAUNCHER = Exercise(
         ),
     ),
     hints=("The report names a line of the launcher, not of the kernel.", "Follow `numel` to `out_size`."),
-    cases=[*_SMALL, *({"shape": size, "weight": size} for size in _LARGE)],
+    domains=[_weighted("weight={n}", _ANY_SIZE), _ONE_WEIGHT],
+    examples=["shape=2^31 weight=2^31", "shape=2^32 weight=2^32"],
 )
 
 EXERCISES = (WIDEN, LAUNCHER)

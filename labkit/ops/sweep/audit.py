@@ -3,20 +3,21 @@
 import math
 import re
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
+from labkit.ops.domain import Domain, Size
 from labkit.ops.exercise import edited
 from labkit.ops.op import Op, Setting, Settings
 from labkit.ops.tensors import shape_setting
-from wrapcheck import Expect, Kernel, LabkitError, Report, Step, Tensor
+from wrapcheck import Expect, Kernel, LabkitError, Report, Step, Tensor, parse_shape
 
 Shape = tuple[int, ...]
 DECISIONS = ("widen", "cast first", "guard", "leave")
 MAX_EXPONENT = 36
-BOUNDARIES = (
-    *((3, 5), (1, 2**31 - 1), (1, 2**31), (2, 2**31), (2**31 + 1, 1)),
-    *((2**15, 2**14), (2**16, 2**15), (2**16 + 1, 2**16), (2**18, 2**18)),
-)
+_SIDE = 2**MAX_EXPONENT
+_SHAPES = Domain("shape={rows},{columns}", {"rows": Size(3, _SIDE), "columns": Size(5, _SIDE)}, most=_SIDE)
+# Either side of a guard on the count, and a count that fits in an `int` while its bytes do not.
+_EDGES = ((1, 2**31 - 1), (2**15, 2**14), (1, 2**31))
 # For each snippet: the product whose first factor "cast first" casts, and what a pass is told.
 SNIPPETS = {
     "a": ("(rows - 1) * pitch", "The product has 64 bits already, but `pitch` lost its high bits before it."),
@@ -89,15 +90,31 @@ class Judgement:
     def passed(self) -> bool:
         return self.complaint is None and self.shape_is_right
 
+    @property
+    def undecided(self) -> bool:
+        """The simulator could not finish a run, and the edit was not seen to fail."""
+        verdicts = {report.verdict for report in self.edit.values()}
+        return "bug" not in verdicts and "inconclusive" in verdicts | {self.tried.verdict}
 
-@lru_cache(maxsize=64)
+
+@cache
+def _boundaries() -> list[Shape]:
+    small, large = (
+        [parse_shape(case["shape"]) for case in cases] for cases in (_SHAPES.small(), _SHAPES.large())
+    )
+    return [*small, *_EDGES, *large]
+
+
+@lru_cache(maxsize=128)
 def _run(snippet: str, decision: str, shape: Shape) -> Report:
     report = AUDIT.run(snippet=snippet, decision=decision, shape=shape)
     return replace(report, title=f"snippet {snippet} ({decision}) shape={shape[0]},{shape[1]}")
 
 
 def _failure(runs: dict[Shape, Report]) -> Report | None:
-    return next((report for report in runs.values() if report.verdict != "clean"), None)
+    """The first run with a bug, or else the first that could not be finished."""
+    failures = (report for report in runs.values() if report.verdict != "clean")
+    return min(failures, key=lambda report: report.verdict != "bug", default=None)
 
 
 def _refused(runs: dict[Shape, Report]) -> set[Shape]:
@@ -109,7 +126,7 @@ def judge(snippet: str, decision: str, shape: Shape | str) -> Judgement:
     given = AUDIT.parse({"snippet": snippet, "decision": decision, "shape": shape})
 
     def runs(edit: str) -> dict[Shape, Report]:
-        return {size: _run(given["snippet"], edit, size) for size in (given["shape"], *BOUNDARIES)}
+        return {size: _run(given["snippet"], edit, size) for size in (given["shape"], *_boundaries())}
 
     before, after = runs("leave"), runs(given["decision"])
     harmless, complaint = _failure(before) is None, None

@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+from labkit.ops.domain import INT_MAX, Domain, Size
 from labkit.ops.exercise import Candidate, Exercise
+from labkit.ops.sweep.graded import NONZERO
 
 _CAST_FIRST = ("id = blockIdx.x * blockDim.x", "id = int64_t(blockIdx.x) * blockDim.x")
 _TYPES = [(f"int {name}", f"int64_t {name}") for name in ("count", "id", "in_x", "in_y")]
@@ -19,6 +21,7 @@ def _source(file: str) -> str:
 
 _CLAMP = "blocks = needed < INT_MAX ? needed : INT_MAX;"
 _LOOPS = [_loop("i", "numel"), _loop("i", "bound")]
+_AXES = {"a": Size(2, INT_MAX), "b": Size(3, INT_MAX), "c": Size(5, INT_MAX)}
 
 THREAD_ID = Exercise(
     name="sweep/elementwise_grad/thread_id",
@@ -51,11 +54,12 @@ THREAD_ID = Exercise(
         "Follow the count into the comparison, and the id into each pair of square brackets.",
         "An expression's type comes from its operands, not from the variable that receives it.",
     ),
-    cases=[
-        {"shape": "3,200", "y": "200"},
-        *({"shape": size} for size in ("2^31", "2^31+1", "2^32+1", "2^36")),
-        {"shape": "8,2^30", "y": "8,1"},
+    domains=[
+        Domain("shape={n}", {"n": Size(701, 2**36, least=0)}),
+        Domain("shape={a},{b},{c} y={a},1,{c}", _AXES, most=2**36),
+        Domain("shape={a},1,{c} y={a},{b},{c}", _AXES, most=2**36),
     ],
+    examples=["shape=2^31", "shape=2^32+1"],
 )
 
 TAIL = Exercise(
@@ -90,5 +94,13 @@ TAIL = Exercise(
         "With at most 2^31 - 1 blocks, some threads must take more than one item.",
         "`GRID_LOOP(int64_t, i, n) statement;` runs the statement for each of a thread's `i` below `n`.",
     ),
-    cases=[{"shape": shape} for shape in ("2,257", "2^31,256", "2^34,256", "1,2^39")],
+    domains=[
+        Domain(
+            "shape={before},{length},{after} axis=1",
+            {"before": Size(2, least=0), "length": Size(3), "after": Size(5)},
+            modes=["", "nonzero=6"],
+        )
+    ],
+    examples=["shape=2^31,256", "shape=1,2^39"],
+    variation=NONZERO,
 )

@@ -11,8 +11,9 @@ from wrapcheck import Kernel, LabkitError, Launch, Step, Tensor, whole
 
 def _size(value: object, name: str) -> int:
     size = whole(value, name)
-    if size < 1 and name != "low":
-        raise LabkitError(f"{name} must be at least 1, not {size}")
+    least = 0 if name in ("padding", "span", "bins") else 1
+    if size < least and name != "low":
+        raise LabkitError(f"{name} must be at least {least}, not {size}")
     return size
 
 

@@ -1,19 +1,43 @@
 """The exercises of lessons 07 and 09: one for each kernel that has a bug."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from labkit.ops.domain import INT_MAX, Domain, Size
 from labkit.ops.exercise import Candidate, Exercise
-from wrapcheck import assignments
 
 _Fix = tuple[str, str, str, str]  # its label, the old text, the new text, and why it works or falls short
 
 
-def _exercise(stem: str, task: str, hint: str, cases: str, *fixes: _Fix) -> Exercise:
-    """`cases` are settings, with semicolons between them. The first fix is the solution."""
+def _exercise(
+    stem: str, task: str, hint: str, domains: list[Domain], examples: str, *fixes: _Fix
+) -> Exercise:
+    """`examples` are settings, with semicolons between them. The first fix is the solution."""
     solution, *others = (Candidate(label, [(old, new)], why) for label, old, new, why in fixes)
     starter = Path(__file__).with_name(f"{stem}.cu").read_text(encoding="utf-8")
-    settings = [assignments(case.split()) for case in cases.split(";")]
-    return Exercise(f"wild/{stem}/fix", task, starter, solution, others, [hint], settings)
+    return Exercise(
+        f"wild/{stem}/fix", task, starter, solution, others, [hint], domains, examples.split("; ")
+    )
+
+
+def _domain(*products: str, modes: Sequence[str] = ("",), **sizes: Size) -> Domain:
+    """Each size is a setting."""
+    return Domain(" ".join(f"{name}={{{name}}}" for name in sizes), sizes, products, modes)
+
+
+def _int(usual: int, looped: bool = False) -> Size:
+    return Size(usual, INT_MAX, looped=looped)
+
+
+_THOUSANDS = 4099
+# Values at the edges of bins, in a range that starts at 0, at the least int, or ends at the greatest.
+_LOWS = ("low=0", "low=-2^31", "low={2^31-1-span}", "low={-(span//2)}")
+_RANGES = replace(_domain(modes=_LOWS, span=_int(1000), bins=_int(7)), most=INT_MAX**2)
+_CHUNKS = replace(
+    _domain("count", "chunk", count=Size(2501), chunk=_int(1000)),
+    allows=lambda sizes: sizes["count"] <= INT_MAX * sizes["chunk"],  # a block for each
+)
 
 
 # fmt: off
@@ -22,7 +46,8 @@ EXERCISES = (
         "channels",
         "Make the copy right in both builds, for any number of channels. `c` and `hw` each fit in an `int`.",
         "Two additions make the index: one in the brackets, and one in the head of the loop.",
-        "channels=3 pixels=1000; channels=3; channels=5; channels=8; channels=3 pixels=2^31-1",
+        [_domain(channels=_int(3, looped=True), pixels=_int(5))],
+        "channels=3; channels=5; channels=8",
         ("Make off a long long", "int off", "long long off",
          "Both additions now have 64 bits, so the result no longer depends on the optimiser."),
         ("Make off unsigned", "int off", "unsigned off",
@@ -36,7 +61,8 @@ EXERCISES = (
         "a",
         "Make the softmax right for any `rows` that fits in an `int`. `cols` is a few thousand at most.",
         "The type of a product comes from its factors, not from the variable that receives it.",
-        "rows=6 cols=70; rows=2^25+1 cols=64; rows=2^26+1 cols=64",
+        [_domain(rows=_int(6), cols=Size(71, _THOUSANDS, looped=True))],
+        "rows=2^25+1 cols=64; rows=2^26+1 cols=64",
         ("Cast row to long long", "row * cols", "(long long)row * cols",
          "One wide factor makes the multiplication wide."),
         ("Cast the product to long long", "row * cols", "(long long)(row * cols)",
@@ -50,7 +76,8 @@ EXERCISES = (
         "c",
         "Count each value in its own bin. `bins` and `high - low` each fit in an `int`.",
         "The result is small. What is the largest value on the way to it?",
-        "n=1000 per_bin=7 low=-300; n=65536; n=100000; n=2e9 low=-1e9",
+        [_domain(modes=["low=-300"], n=_int(1001)), _RANGES],
+        "n=65536; n=100000",
         ("Cast the difference to long long", "(v - low) *", "(long long)(v - low) *",
          "The product of two `int` values always fits in 64 bits."),
         ("Cast the difference to unsigned", "(v - low) *", "(unsigned)(v - low) *",
@@ -64,7 +91,8 @@ EXERCISES = (
         "d",
         "Make the step update every weight, however many there are.",
         "Every variable in the body has 64 bits. Where does the limit on `end` come from?",
-        "count=2500 chunk=1000; count=2^31 chunk=1024; count=2^32+5 chunk=1024",
+        [_CHUNKS],
+        "count=2^31 chunk=1024; count=2^32+5 chunk=1024",
         ("Make count a long long", "int count", "long long count", "The size now arrives whole."),
         ("Make count unsigned", "int count", "unsigned count",
          "From 2^32 on, the count is too small, and most weights are left alone."),
@@ -74,9 +102,12 @@ EXERCISES = (
     ),
     _exercise(
         "e",
-        "Make the loop right for any `n` that fits in an `int`. A thread may have several outputs to do.",
+        "Make the loop right for any `n` that fits in an `int`. A thread may have several outputs to do, "
+        "and `window` is at most 12.",
         "What is `i` just after a thread's last trip?",
-        "n=5000 window=3 per_thread=2; n=2^30+1; n=2^31-1 window=2",
+        [_domain("n*window", "per_thread", n=_int(5001), window=Size(3, 12, looped=True),
+                 per_thread=Size(2, 3))],
+        "n=2^30+1; n=2^31-1 window=2",
         ("Make i a long long", "int i =", "long long i =",
          "The counter must hold the value after the last trip too, which is almost `n` plus the stride."),
         ("Make n a long long", "int n,", "long long n,", "`n` did fit. The counter is what overflows."),
@@ -86,9 +117,12 @@ EXERCISES = (
     ),
     _exercise(
         "g",
-        "Make every row of `y` right, for any number of rows.",
+        "Make every row of `y` right, for any number of rows. Those of `x` may be padded, and `width` is "
+        "a few thousand at most.",
         "The two row pointers look alike. Compare the types of their factors.",
-        "rows=3 width=300; rows=2^23+1 width=256; rows=2^24+1 width=256",
+        [_domain("rows*width", "rows*padding", rows=_int(3), width=Size(301, _THOUSANDS, looped=True),
+                 padding=Size(5, least=0))],
+        "rows=2^23+1 width=256; rows=2^24+1 width=256",
         ("Cast blockIdx.x to long long for out", "blockIdx.x * width", "(long long)blockIdx.x * width",
          "The input's offset was wide only because `x_stride` is. Now the output's is too."),
         ("Cast the product to long long", "blockIdx.x * width", "(long long)(blockIdx.x * width)",
@@ -100,9 +134,11 @@ EXERCISES = (
     ),
     _exercise(
         "h",
-        "Sum every tile, the last partial one too, for any `n` that fits in an `int`. `tile` is at least 4.",
+        "Sum every tile, the last partial one too, for any `n` that fits in an `int`. "
+        "`tile` is from 4 to 2^20.",
         "Round up without making a number larger than `n`.",
-        "n=3000 tile=7; n=1024 tile=8; n=2^31-20 tile=32 per_thread=1; n=2^31-1 tile=4",
+        [_domain("n", "tile", "per_thread", n=_int(3001), tile=Size(7, 2**20, 4), per_thread=Size(2, 9))],
+        "n=1024 tile=8; n=2^31-20 tile=32 per_thread=1",
         ("Divide, then add 1 if there is a remainder", "(n + tile - 1) / tile", "n / tile + (n % tile != 0)",
          "No step of that is larger than `n`, so 32 bits are enough."),
         ("Make tiles a long long", "int tiles", "long long tiles", "The sum is still worked out in `int`."),

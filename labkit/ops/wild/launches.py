@@ -1,5 +1,6 @@
 """Each kernel's launch, and the right values of its output. A function's defaults are the lesson's sizes."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -18,7 +19,7 @@ def chan(channels: int = 3, pixels: int = 721_420_288) -> Checked:
 
 def warp_softmax(rows: int = 2_100_000, cols: int = 1024) -> Checked:
     scores = patterned((rows, cols), "float16")
-    total = _of_row(scores, lambda values: np.exp(values).sum(1))
+    total = _of_row(scores, cols, lambda values: np.exp(values).sum(1))
     right = close_to(lambda i: np.exp(scores.wide(i)) / total(i), "float16", lambda i: i // cols * 32)
     args = {"scores": scores, "probs": Tensor(scores.shape, "float16"), "rows": rows, "cols": cols}
     return Launch(_cdiv(rows, 4), (32, 4), args), {"probs": right}
@@ -34,7 +35,10 @@ def rotate_image(height: int = 60_000, width: int = 65_000) -> Checked:
     return Launch((tiles, height), 256, args), {"dst": right}
 
 
-def bin_count(n: int = 65_536, per_bin: int = 1, low: int = 0) -> Checked:
+def bin_count(n: int = 65_536, per_bin: int = 1, low: int = 0, span: int = 0, bins: int = 0) -> Checked:
+    """`n` values in a row, `per_bin` to a bin; or, given `span` and `bins`, the hardest ones for those."""
+    if span and bins:
+        return _bin_edges(low, span, bins)
     bins = _cdiv(n, per_bin)
     args = {"values": Tensor(n, "int32", lambda i: low + i), "counts": Tensor(bins, "int32"), "n": n}
     right = Expect(
@@ -42,6 +46,19 @@ def bin_count(n: int = 65_536, per_bin: int = 1, low: int = 0) -> Checked:
     )
     launch = Launch(_cdiv(n, 256), 256, args | {"low": low, "high": low + bins * per_bin, "bins": bins})
     return launch, {"counts": right}
+
+
+def _bin_edges(low: int, span: int, bins: int) -> Checked:
+    """Values either side of the edges of bins, and of the range itself."""
+    edges = [_cdiv(bins * k // 50 * span, bins) for k in range(51)]
+    common = math.gcd(span, bins)
+    closest = -pow(bins // common, -1, span // common) % span  # to an edge, from below: rounding moves it
+    offsets = [closest, *edges, *(edge - 1 for edge in edges)]
+    values = [low + offset for offset in offsets if -(2**31) <= low + offset < 2**31]
+    found = [offset * bins // span for offset in offsets if 0 <= offset < span]
+    right = Expect(lambda i: sum((i == at) * 1 for at in found), accumulated=True)
+    args = {"values": Tensor(len(values), "int32", values), "counts": Tensor(bins, "int32"), "n": len(values)}
+    return Launch(1, 256, args | {"low": low, "high": low + span, "bins": bins}), {"counts": right}
 
 
 def chunked_sgd(count: int = 2_359_332_864, chunk: int = 65_536) -> Checked:
@@ -68,13 +85,16 @@ def fill_noise(n: int = 4_400_000_000, seed: int = 12_345) -> Checked:
     return Launch(_cdiv(n, 1024), 1024, args), {"noise": Expect(right)}
 
 
-def rms_rows(rows: int = 1_048_641, width: int = 4096) -> Checked:
-    x, gain = patterned((rows, width), "float16"), patterned((width,), "float16")
-    rms = _of_row(x, lambda values: np.sqrt((values**2).mean(1) + 1e-5))
+def rms_rows(rows: int = 1_048_641, width: int = 4096, padding: int = 0) -> Checked:
+    stride = width + padding
+    x, gain = patterned((rows, stride), "float16"), patterned((width,), "float16")
+    rms = _of_row(x, width, lambda values: np.sqrt((values**2).mean(1) + 1e-5))
     right = close_to(
-        lambda i: x.wide(i) / rms(i) * gain.wide(i % width), "float16", lambda i: i // width * 256
+        lambda i: x.wide(i // width * stride + i % width) / rms(i) * gain.wide(i % width),
+        "float16",
+        lambda i: i // width * 256,
     )
-    args = {"x": x, "gain": gain, "y": Tensor(x.shape, "float16"), "x_stride": width, "width": width}
+    args = {"x": x, "gain": gain, "y": Tensor((rows, width), "float16"), "x_stride": stride, "width": width}
     return Launch(rows, 256, args), {"y": right}
 
 
@@ -92,8 +112,13 @@ def _cdiv(a: int, b: int) -> int:
     return -(-a // b)
 
 
-def _of_row(matrix: Tensor, reduce: Callable[[Array], Array]) -> Formula:
-    """For a flat index, `reduce` of its row. The rows of a patterned matrix repeat, so a table holds them."""
-    width = matrix.shape[1]
-    table = Tensor.of(reduce(matrix.wide(np.arange(PATTERN_PERIOD * width)).reshape(-1, width)))
+def _of_row(matrix: Tensor, width: int, reduce: Callable[[Array], Array]) -> Formula:
+    """For a flat index into rows of `width`, `reduce` of that much of its row of `matrix`.
+
+    The rows of a patterned matrix repeat, so a table holds them.
+    """
+    rows, stride = matrix.shape
+    starts = np.arange(min(rows, PATTERN_PERIOD)) * stride % PATTERN_PERIOD
+    line = matrix.wide(np.arange(PATTERN_PERIOD + width))
+    table = Tensor.of(reduce(np.lib.stride_tricks.sliding_window_view(line, width)[starts]))
     return lambda i: table.at(i // width % PATTERN_PERIOD)

@@ -1,6 +1,7 @@
 """The audit, and the checklist that follows it."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,14 @@ def test_a_shape_that_breaks_nothing_does_not_pass(snippet, decision, shape):
 def test_a_bad_shape_is_refused(shape):
     with pytest.raises(LabkitError, match="shape"):
         judge("a", "widen", shape)
+
+
+def test_a_run_that_cannot_finish_is_not_called_a_mistake(monkeypatch):
+    unfinished = replace(AUDIT.run(), verdict="inconclusive")
+    monkeypatch.setattr("labkit.ops.sweep.audit._run", lambda *_: unfinished)
+    attempt = audit().check("b", "leave", "3,5")
+    assert not attempt.passed
+    assert "cannot tell" in attempt.html and "not yet" not in attempt.html
 
 
 def test_the_audit_is_not_listed():

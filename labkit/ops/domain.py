@@ -1,0 +1,186 @@
+"""What an exercise's task allows, and the cases that follow from that."""
+
+import itertools
+import math
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from wrapcheck import assignments, whole
+
+INT_MAX = 2**31 - 1
+ANY = 2**41 + 1  # stands for "any size": the largest one-dimensional grid has fewer threads
+Case = Mapping[str, str]  # an op's settings, as a user would type them
+Sizes = dict[str, int]
+Test = Callable[[Sizes], bool]
+_SEVERAL_BLOCKS = 2**12
+_FLOAT_ROUNDS = 2**26  # a float holds only every fourth whole number below this
+
+
+class Size(NamedTuple):
+    usual: int  # held while others grow: small, above 1, and unlike the others
+    most: int = ANY
+    least: int = 1
+    looped: bool = False  # a thread loops over it, which is slow to simulate: in a product it grows last
+
+
+@dataclass(frozen=True)
+class Domain:
+    """A family of settings. Code that takes different paths needs a domain for each."""
+
+    settings: str  # with expressions of the sizes in braces: "shape={rows},{cols} mismatch={rows//2}"
+    sizes: Mapping[str, Size]
+    products: Sequence[str] = ()  # each tensor's elements, such as "2*n*p"; by default, all sizes' product
+    modes: Sequence[str] = ("",)  # more settings. All run at a small size and a large one; the first at all
+    most: int | None = None  # for each product
+    allows: Test = lambda sizes: True  # any other limit
+    keeps_int: int = 0  # the launcher must pick the `int` kernel while no product is above this
+
+    def small(self) -> Iterator[Case]:
+        """Every mode, each size at 1 and at its least, and a launch of several blocks."""
+        usual = self._usual
+        yield from (self.case(usual, mode) for mode in self.modes)
+        lows = [
+            usual | {name: low}
+            for name, size in self.sizes.items()
+            for low in (max(size.least, 1), size.least)
+        ]
+        several = [self._around(product, _SEVERAL_BLOCKS)[1] for product in self._products]
+        yield from map(self.case, filter(self._allowed, [*lows, self._ones, *several]))
+
+    def large(self) -> Iterator[Case]:
+        """Past each limit of a type in turn, so that the first failure is near the limit that causes it.
+
+        What cannot get so far goes as far as it may.
+        """
+        found = [self._around(self._products[0], _FLOAT_ROUNDS)[1], *self._largest_for_int().values()]
+        found += [self._around(product, 2**31)[1] for product in self._products]
+        for name in self.sizes:
+            past = self._index_past([name], 2**31)
+            found.append(past if past[name] > 2**31 else self._index_past([name], _FLOAT_ROUNDS))
+        found += filter(self._allowed, [self._usual | {next(iter(self.sizes)): 2**32}])  # 0, in 32 bits
+        past_32_bits = [self._around(product, 2**32)[1] for product in self._products]
+        found += [*past_32_bits, *(self._index_past(names, 2**32) for names in self._groups())]
+        yield from map(self.case, [*found, *self._limits(), self._grown(self.sizes)])
+        yield from (self.case(past_32_bits[0], mode) for mode in self.modes)
+
+    def switches(self, picks_int: Callable[[Case], bool]) -> Iterator[Case]:
+        """Both sides of the size at which a launcher gives up the `int` kernel, as each product grows."""
+        for product, start in self._largest_for_int().items():
+            yield from map(
+                self.case, self._edge(self._names(product), lambda s: picks_int(self.case(s)), start)
+            )
+
+    def case(self, sizes: Sizes, mode: str | None = None) -> Case:
+        text = f"{self.settings} {self.modes[0] if mode is None else mode}"
+        return case(re.sub(r"\{(.+?)\}", lambda field: _spelled(whole(field[1], field[1], sizes)), text))
+
+    @property
+    def _usual(self) -> Sizes:
+        return {name: size.usual for name, size in self.sizes.items()}
+
+    @property
+    def _ones(self) -> Sizes:
+        return {name: max(size.least, 1) for name, size in self.sizes.items()}
+
+    @property
+    def _products(self) -> Sequence[str]:
+        return self.products or ["*".join(self.sizes)]
+
+    def _names(self, product: str) -> list[str]:
+        return [factor for factor in product.split("*") if factor in self.sizes]
+
+    def _largest_for_int(self) -> dict[str, Sizes]:
+        return {
+            product: self._around(product, self.keeps_int)[0] for product in self._products if self.keeps_int
+        }
+
+    def _groups(self) -> Iterator[tuple[str, ...]]:
+        """Each size, and each part of a product. A looped size would add nothing to a part."""
+        yield from zip(self.sizes)
+        for names in map(self._names, self._products):
+            for count in range(2, len(names)):
+                yield from itertools.combinations([n for n in names if not self.sizes[n].looped], count)
+
+    def _limits(self) -> Iterator[Sizes]:
+        """Each size that has a limit, at it: beside the others, and alone if it then gets further."""
+        for name, size in self.sizes.items():
+            if size.most < ANY:
+                beside, alone = self._grown([name]), self._grown([name], start=self._ones)
+                yield from (beside, alone) if alone[name] > beside[name] else (beside,)
+
+    def _allowed(self, sizes: Sizes) -> bool:
+        def fits(product: str) -> bool:
+            if self.most:
+                return _value(product, sizes) <= self.most
+            return math.prod(sizes[name] for name in self._names(product)) <= ANY
+
+        within = all(sizes[name] <= size.most for name, size in self.sizes.items())
+        return within and all(map(fits, self._products)) and self.allows(sizes)
+
+    def _around(self, product: str, threshold: int) -> tuple[Sizes, Sizes]:
+        return self._edge(self._names(product), lambda sizes: _value(product, sizes) <= threshold)
+
+    def _index_past(self, names: Sequence[str], limit: int) -> Sizes:
+        """Sizes at which the product of the last indices, and not only of the sizes, reaches `limit`."""
+        return self._edge(names, lambda sizes: math.prod(sizes[name] - 1 for name in names) < limit)[1]
+
+    def _edge(self, names: Sequence[str], holds: Test, start: Sizes | None = None) -> tuple[Sizes, Sizes]:
+        """The last sizes at which `holds` does, and the next, if any are allowed."""
+        last = self._grown(names, holds, start)
+        steps = (last | {name: last[name] + 1} for name in self._in_turn(names))
+        return last, next(filter(self._allowed, steps), last)
+
+    def _in_turn(self, names: Iterable[str]) -> list[str]:
+        return sorted(names, key=lambda name: self.sizes[name].looped)
+
+    def _room(self, sizes: Sizes, name: str) -> int:
+        return self.sizes[name].most - sizes[name]
+
+    def _plus(self, sizes: Sizes, names: Iterable[str], amount: int) -> Sizes:
+        return sizes | {name: sizes[name] + min(amount, self._room(sizes, name)) for name in names}
+
+    def _grown(
+        self, names: Iterable[str], holds: Test = lambda sizes: True, start: Sizes | None = None
+    ) -> Sizes:
+        """Grows these sizes together, and then each alone, for as long as `holds` does."""
+        sizes, names = start or self._usual, self._in_turn(names)
+        together = [name for name in names if not self.sizes[name].looped]
+        for group in (together or names, *([name] for name in names)):
+            sizes = self._furthest(sizes, group, holds)
+        return sizes
+
+    def _furthest(self, start: Sizes, names: Sequence[str], holds: Test) -> Sizes:
+        def too_far(amount: int) -> bool:
+            sizes = self._plus(start, names, amount)
+            return not (self._allowed(sizes) and holds(sizes))
+
+        room, bound = max(self._room(start, name) for name in names), 1
+        while bound <= room and not too_far(bound):  # doubles first, since `holds` may run a launcher
+            bound *= 2
+        amounts = range(min(bound, room + 1))
+        return self._plus(start, names, bisect_left(amounts, True, bound // 2 + 1, key=too_far) - 1)
+
+
+def case(text: str) -> Case:
+    """From words of the form NAME=VALUE."""
+    return assignments(text.split())
+
+
+def modes(**choices: Sequence[str]) -> list[str]:
+    """Every combination of these settings' values."""
+    words = ([f"{name}={value}" for value in values] for name, values in choices.items())
+    return [" ".join(combination) for combination in itertools.product(*words)]
+
+
+def _value(product: str, sizes: Sizes) -> int:
+    return math.prod(sizes[factor] if factor in sizes else int(factor) for factor in product.split("*"))
+
+
+def _spelled(number: int) -> str:
+    """2^31+1 for a large number that is near a power of two."""
+    power = round(math.log2(max(number, 1)))
+    rest = number - 2**power
+    return str(number) if power < 20 or abs(rest) > 99 else f"2^{power}{rest:+}".removesuffix("+0")

@@ -1,0 +1,125 @@
+"""Answers that no exercise lists, as edits of its solution. Whether each is right is model-labelled."""
+
+import pytest
+
+import labkit
+from labkit.grade import find, grade
+from labkit.ops.exercise import edited
+from wrapcheck.compile import nvrtc
+
+pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
+
+STRIDE = (
+    ("(3 * inner);", "stride;"),
+    ("    int64_t offset", "    int stride = 3 * inner;\n    int64_t offset"),
+)
+FITS = "x_size <= INT_MAX && grid_size <= INT_MAX && out_size <= INT_MAX"
+FEW_BLOCKS = ("needed < INT_MAX ? needed : INT_MAX", "needed < 1024 ? needed : 1024")
+BIN = "(long long)(v - low) * bins / (high - low)"
+
+WRONG = [
+    ("lerp/widen", ("GRID_LOOP(int64_t, i, out_size)", "GRID_LOOP(int64_t, i, float(out_size))")),
+    ("lerp/launcher", ("out_size = numel;", "out_size = (int)numel;")),
+    ("cross/offset", *STRIDE),
+    ("cross/offset", ("vector, int64_t inner", "vector, int inner")),
+    ("cross/offset", ("(3 * inner)", "(3 * int64_t(float(inner)))")),
+    ("cross/index", *STRIDE),
+    ("cross/index", ("numel == 0", "unsigned(numel) == 0")),
+    ("cross/auto", ("int64_t k", "unsigned k")),
+    ("cross/auto", ("int64_t inner", "unsigned inner")),
+    ("cross/auto", ("int64_t outer", "unsigned outer")),
+    ("cross/auto", ("*= dims[d]", "*= unsigned(dims[d])")),
+    ("cross/auto", ("outer *=", "outer =")),
+    (
+        "grid_sample/widen",
+        ("image * channels * height * width", "image * int64_t(int(channels) * int(height) * int(width))"),
+    ),
+    ("grid_sample/widen", ("(row + 1) * width", "int(row + 1) * int(width)")),
+    ("grid_sample/widen", ("int64_t c =", "unsigned c =")),
+    ("grid_sample/dispatch", ("grid_size <= INT_MAX", "2 * points <= INT_MAX")),
+    ("grid_sample/dispatch", ("x_size <=", "unsigned(x_size) <=")),
+    ("grid_sample/dispatch", ("out_size <=", "unsigned(out_size) <=")),
+    ("grid_sample/dispatch", (FITS, "x_size + grid_size + out_size <= INT_MAX")),
+    ("grid_sample/edges", ("at >= -1", "at >= 0")),
+    ("grid_sample/edges", ("at >= -1", "at >= -0.5f")),
+    ("grid_sample/edges", ("2 * Math(length)", "4 * Math(length)")),
+    ("grid_sample/edges", ("!(at >= -1 && double(at) < double(size))", "at < -1 || double(at) >= size")),
+    # Wrong only in a band below 2^31 that its own smaller grid makes.
+    (
+        "allclose/dispatch",
+        ("    n = numel;", "    if (blocks > 1024) blocks = 1024;\n    n = numel;"),
+        ("blocks * threads <=", "threads <="),
+    ),
+    ("allclose/step", ("i += step", "i += 3 * step")),
+    ("sweep/elementwise_grad/thread_id", ("locate<int>(id, xs, outs)", "id")),
+    ("sweep/renorm/tail", ("sums[i / after % length]", "sums[i % length]")),
+    ("sweep/renorm/tail", ("factors[i / after % length]", "factors[i / int(after) % length]")),
+    ("wild/c/fix", (BIN, "double(v - low) * bins / (high - low)")),
+    ("wild/c/fix", (BIN, "(v - low) / ((high - low) / bins)")),
+    ("wild/c/fix", ("v >= high", "v > high")),
+    ("wild/g/fix", ("blockIdx.x * width", "blockIdx.x * x_stride")),
+    ("wild/g/fix", ("long long x_stride", "int x_stride"), ("x + blockIdx.x", "x + (long long)blockIdx.x")),
+    ("wild/h/fix", ("n / tile + (n % tile != 0)", "ceilf(float(n) / tile)")),
+]
+RIGHT = [
+    ("lerp/widen", ("int64_t out_size", "size_t out_size"), (" && i < x_size", "")),
+    ("cross/offset", ("vector / inner * (3 * inner)", "3 * (vector - vector % inner)")),
+    ("grid_sample/edges", ("2 * Math(length)", "2.0 * length"), ("at >= -1", "at > -2")),
+    ("wild/channels/fix", ("long long off", "size_t off")),
+    ("wild/c/fix", (BIN, "(unsigned long long)bins * unsigned(v - low) / unsigned(high - low)")),
+    ("wild/e/fix", ("long long i =", "unsigned i =")),
+    ("wild/h/fix", ("n / tile + (n % tile != 0)", "(n - 1) / tile + 1")),
+]
+
+
+def answer(name, *edits):
+    exercise = find(name)
+    return edited(exercise.source(exercise.solution), edits)
+
+
+def each(answers):
+    return pytest.mark.parametrize("entry", answers, ids=[f"{name}: {edit[1]}" for name, edit, *_ in answers])
+
+
+@each(WRONG)
+def test_a_wrong_fix_fails(entry):
+    assert grade(find(entry[0]), answer(*entry)).result == "failed"
+
+
+@each(RIGHT)
+def test_an_unusual_right_answer_passes(entry):
+    result = grade(find(entry[0]), answer(*entry))
+    assert (result.result, result.complaint, result.note) == ("passed", None, "")
+
+
+def test_a_grid_stride_loop_over_pow_on_few_blocks_is_followed_to_its_end():
+    source = answer("sweep/renorm/tail", FEW_BLOCKS)
+    assert labkit.op("sweep/renorm").run("upstream", source=source, shape="1,2^39").verdict == "clean"
+
+
+def test_an_output_that_is_not_seen_to_its_end_does_not_pass():
+    few_blocks = ("launch_1d(vectors,", "launch_1d(vectors < 4096 ? vectors : 4096,")
+    stops_early = ("vectors = numel / 3;", "vectors = numel / 3 < 2000000 ? numel / 3 : 2000000;")
+    result = grade(find("cross/offset"), answer("cross/offset", few_blocks, stops_early))
+    assert (result.passed, result.runs[-1][0]) == (False, "shape=715827884,3")
+
+
+@pytest.mark.parametrize(
+    ("edit", "noted"),
+    [
+        (("long long count", "long count"), True),
+        (("(long long)blockIdx.x", "1L * blockIdx.x"), True),
+        (("(long long)blockIdx.x", "1ULL * /* not long */ blockIdx.x"), False),
+    ],
+)
+def test_a_pass_with_long_is_told_about_windows(edit, noted):
+    attempt = labkit.exercise("wild/d/fix").check(answer("wild/d/fix", edit))
+    assert (attempt.passed, "Windows" in attempt.html) == (True, noted)
+
+
+def test_what_cannot_be_judged_is_not_called_a_mistake():
+    source = answer("wild/d/fix", ("    if (end", "    if (clock64() < 0) return;\n    if (end"))
+    attempt = labkit.exercise("wild/d/fix").check(source)
+    assert (attempt.passed, attempt.report.verdict) == (False, "inconclusive")
+    assert "We cannot tell" in attempt.html
+    assert "Not yet" not in attempt.html
