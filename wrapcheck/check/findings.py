@@ -21,12 +21,20 @@ def explain(
     findings: list[Finding] = []
     trace: list[TraceStep] = []
     for shared in list(causes.values())[:_MAX_FINDINGS]:
-        # Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
-        simulation, event = min(shared, key=lambda pair: (not pair[1].fault, pair[1].sink == "store"))
+        simulation, event = min(shared, key=lambda pair: _remoteness(*pair))
         finding, steps = _follow(simulation, event, planned, traced=not findings)
         findings.append(replace(finding, message=_sentence(finding, event, main_file)))
         trace = trace or _step_over_headers(steps, main_file)
     return findings, trace
+
+
+def _remoteness(simulation: sim.Simulation, event: sim.Event) -> tuple[bool, bool, bool]:
+    """Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
+
+    A kernel's use goes before a comparison in its launcher, which may only have picked another grid that
+    serves as well.
+    """
+    return not event.fault, event.sink == "store", simulation.host and event.sink == "comparison"
 
 
 def _follow(

@@ -248,3 +248,9 @@ def test_cupy_arrays_match_pytorch(version):
         x[index] += change
         right = torch.allclose(torch.from_numpy(x), torch.from_numpy(y))
         assert op(cupy.asarray(x), cupy.asarray(y), version=version) == right == (change == 0)
+
+
+def test_the_false_true_is_blamed_on_the_kernels_loop_and_not_on_the_grid():
+    report = labkit.op("allclose").run("buggy", shape=2**32 + 4)
+    cause, lines = report.findings[0], report.sources["buggy.cu"].splitlines()
+    assert cause.sink == "comparison" and "i < n" in lines[cause.use_line - 1]
