@@ -37,6 +37,10 @@ _CAUSE = {
 }
 
 
+class Caution(str):
+    """A note that is shown above the verdict, because the run may not be the one that was meant."""
+
+
 def number(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.7g}"

@@ -1,13 +1,12 @@
 """An op: a `.cu` file for each version, and what to launch them with."""
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MethodType
 from typing import Any
 
-from labkit.ops import recordings
+from labkit.ops import commas, recordings
 from labkit.ops.exercise import Exercise
 from wrapcheck import Kernel, LabkitError, Report, Step, kernel_of, run_steps, target
 
@@ -152,18 +151,23 @@ class Op:
         else:
             arch = target(backend, arch, guards)
             report = run_steps(steps, backend, arch, guards, progress)
-        # Reports print numbers with commas, so people type them that way too.
-        misread = tuple(
-            f"{name}={text} was read as a shape of {text.count(',') + 1} dimensions. "
-            f"For one number, write {text.replace(',', '_')}."
-            for name, text in settings.items()
-            if isinstance(text, str) and re.fullmatch(r"\s*\d{1,3}(,\d{3}){3,}\s*", text)
-        )
         return replace(
             report,
-            notes=misread + report.notes,
+            notes=self._cautions(settings, parsed) + report.notes,
             title=self._title("your source" if source else version, parsed),
         )
+
+    def is_own(self, name: str, value: object) -> bool:
+        """Whether `value` is this setting's default or a preset's, and so is spelled as it was meant."""
+        defaults = {setting.name: setting.default for setting in self.settings}
+        return isinstance(value, str) and any(
+            own.get(name) == value for own in (defaults, *(preset.settings for preset in self.presets))
+        )
+
+    def _cautions(self, given: Settings, parsed: Settings) -> tuple[str, ...]:
+        shapes = (name for name in given if isinstance(parsed.get(name), tuple))
+        typed = (name for name in shapes if not self.is_own(name, given[name]))
+        return tuple(note for name in typed for note in commas.cautions(name, given[name]))
 
     def _title(self, version: str, settings: Settings) -> str:
         """Names the sizes, the dtype and whatever else is not at its default."""

@@ -16,15 +16,21 @@ TERMINAL_COLUMNS = 100
 
 def text(report: Report) -> str:
     """The report for a terminal."""
+    above = [caution(note).text for note in report.notes if isinstance(note, words.Caution)]
     sections = ("\n".join(part.text for part in section) for section in _sections(report))
-    return "\n\n".join([f"{report.verdict.upper()}: {report.title}", *filter(None, sections)])
+    return "\n\n".join([*above, f"{report.verdict.upper()}: {report.title}", *filter(None, sections)])
 
 
 def html(report: Report) -> str:
     """The report for a notebook."""
     sign, colour = VERDICTS[report.verdict]
     head = f"<b>{sign} {report.verdict.capitalize()}</b> &ensp;{escape(report.title)}"
-    return card(colour, head, "".join(part.html for section in _sections(report) for part in section))
+    above = "".join(caution(note).html for note in report.notes if isinstance(note, words.Caution))
+    return above + card(colour, head, "".join(part.html for section in _sections(report) for part in section))
+
+
+def caution(note: words.Caution) -> View:
+    return View(card(AMBER, f"<b>! Check the shape.</b> {prose(note)}"), _wrap(f"Check the shape: {note}"))
 
 
 def _sections(report: Report) -> Iterator[list[View]]:
@@ -52,7 +58,8 @@ def _sections(report: Report) -> Iterator[list[View]]:
         printed += "\n..." * (len(report.printed) > MAX_PRINTED_CHARS)
         title = "Printed by the blocks that ran"
         yield [View(fold(title, pre(escape(printed))), f"{title}:\n{textwrap.indent(printed, '  ')}")]
-    small = [*(("Note", note) for note in report.notes), ("How it was found", words.method(report))]
+    notes = (note for note in report.notes if not isinstance(note, words.Caution))
+    small = [*(("Note", note) for note in notes), ("How it was found", words.method(report))]
     if report.handed_on and not tabled:
         numbers = (f"{number.name} = {words.number(number.value)}" for number in report.handed_on)
         small.insert(0, ("Handed on by the host code", f"{'; '.join(numbers)}."))

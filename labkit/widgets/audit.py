@@ -3,8 +3,10 @@
 from html import escape
 
 from labkit import views
+from labkit.ops import commas
 from labkit.ops.sweep.audit import AUDIT, DECISIONS, SNIPPETS, Shape, judge
-from labkit.views.markup import BLUE, GREEN, RED, aside, card, fold, para, prose
+from labkit.views.markup import BLUE, GREEN, RED, View, aside, card, fold, para, prose
+from labkit.views.report import caution
 from labkit.widgets.exercises import Attempt
 from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
 from wrapcheck import LabkitError
@@ -36,7 +38,11 @@ class Auditor(Live):
 
     def check(self, snippet: str, decision: str, shape: Shape | str) -> Attempt:
         """Grades one answer, such as `check("a", "guard", "4, 2^30")`. The result has `.passed`."""
-        result = judge(snippet, decision, shape)
+        cautions = commas.cautions("shape", shape)
+        try:
+            result = judge(snippet, decision, shape)
+        except LabkitError as error:
+            raise LabkitError("\n".join([str(error), *cautions])) from None
         name = AUDIT.parse({"snippet": snippet})["snippet"]
         if result.tried.verdict == "bug":
             about_shape = "✓ It breaks the snippet."
@@ -59,7 +65,9 @@ class Auditor(Live):
         body += fold("Your decision, at each shape that was run", views.table(runs).html)
         head = f"Snippet {name}: {'passed' if result.passed else 'not yet'}"
         colour, sign = (GREEN, "✓") if result.passed else (RED, "✗")
-        return Attempt(card(colour, f"<b>{sign} {escape(head)}</b>", body), head, result.passed, result.tried)
+        parts = [*map(caution, cautions), View(card(colour, f"<b>{sign} {escape(head)}</b>", body), head)]
+        html, text = "".join(part.html for part in parts), "\n".join(part.text for part in parts)
+        return Attempt(html, text, result.passed, result.tried)
 
     def _count(self) -> None:
         left = ", ".join(name for name in SNIPPETS if name not in self.solved)

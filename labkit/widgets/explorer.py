@@ -1,14 +1,15 @@
 """Runs an op at whatever size the learner types, and browses a family of ops."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from html import escape
 from typing import Any
 
 from labkit import ops, views
+from labkit.ops import commas
 from labkit.ops.op import Op, Setting, Settings
 from labkit.views.markup import aside, fold, grid, para, prose
-from labkit.widgets.live import Live, Panel, button, row, ui, watch
+from labkit.widgets.live import Live, Panel, button, focus, row, ui, watch
 from wrapcheck import LabkitError, Report, Unavailable, words
 
 BACKENDS = {"simulator": "sim", "this machine's GPU": "gpu", "recorded on a GPU": "recorded"}
@@ -23,6 +24,7 @@ class Explorer(Live):
 
     def __init__(self, op: Op, version: str, backend: str, settings: dict[str, Any]) -> None:
         self._op, self._held = op, False
+        self._preset: dict[str, str] = {}  # what the last preset put in the boxes
         self.report: Report | None = None
         given = {name.rstrip("_"): _as_text(value) for name, value in settings.items()}
         self.fields = {item.name: _field(item, given.pop(item.name, item.default)) for item in op.settings}
@@ -32,37 +34,82 @@ class Explorer(Live):
         self.backend = _menu("run on", BACKENDS, backend)
         self.guards = ui.Checkbox(True, description="guard pages round each tensor", indent=False)
         self.presets = [button(preset.label, partial(self._apply, preset.settings)) for preset in op.presets]
+        self.reread = button("", self._reread, button_style="warning")
         self.panel = Panel()
         for control in (*self.fields.values(), self.version, self.backend, self.guards):
-            watch(control, self._refresh)
+            watch(control, self._reshape if control is self.fields.get("shape") else self._refresh)
         self._refresh()
         children = [
             row([*self.fields.values()]),
             row([self.version, self.backend, self.guards]),
             row([ui.Label("Try:"), *self.presets] if self.presets else []),
+            row([self.reread]),
             self.panel.widget,
         ]
         super().__init__(f"explorer: {op.name}", children, self.panel.body)
 
     def _apply(self, preset: Settings) -> None:
         """A preset is a whole set of settings, so those that it leaves out go back to their defaults."""
+        self._preset = dict(preset)
+        self._fill({item.name: preset.get(item.name, item.default) for item in self._op.settings})
+
+    def _reshape(self) -> None:
+        """What a preset chose to go with its shape follows a new one, or gives way if it does not fit."""
+        if self._held:
+            return
+        now, old = self._settings(), self._preset.get("shape")
+        boxes = (item for item in self._op.settings if not item.choices and item.name != "shape")
+        left = [item for item in boxes if self.fields[item.name].value == self._preset.get(item.name)]
+        changes = {item.name: self.fields["shape"].value for item in left if now[item.name] == old}
+        self._preset |= {**changes, "shape": self.fields["shape"].value}
+        defaults = {item.name: item.default for item in left}
+        self._fill(defaults if not self._fits(now | changes) and self._fits(now | defaults) else changes)
+
+    def _reread(self) -> None:
+        """A setting that has followed the shape goes on doing so."""
+        others = self._other_readings()
+        for name, text in others.items():
+            if self._preset.get(name) == self.fields[name].value:
+                self._preset[name] = text
+        self._fill(others)
+        focus(self.version)  # the button has gone
+
+    def _fits(self, settings: Settings) -> bool:
+        try:
+            self._op.gpu_bytes(**settings)
+        except LabkitError:
+            return False
+        return True
+
+    def _fill(self, values: Mapping[str, str]) -> None:
+        """Changes several settings, and runs once."""
         self._held = True
         try:
-            for item in self._op.settings:
-                self.fields[item.name].value = preset.get(item.name, item.default)
+            for name, value in values.items():
+                self.fields[name].value = value
         finally:
             self._held = False
         self._refresh()
 
+    def _settings(self) -> dict[str, Any]:
+        return {name: field.value for name, field in self.fields.items() if field.value.strip()}
+
+    def _other_readings(self) -> dict[str, str]:
+        typed = {name: text for name, text in self._settings().items() if not self._op.is_own(name, text)}
+        return {name: other for name, text in typed.items() if (other := commas.other_reading(text))}
+
     def _refresh(self) -> None:
         if not self._held:
+            others = "; ".join(f"{name} = {text}" for name, text in self._other_readings().items())
+            self.reread.description = f"Read the commas as thousands: {others}"
+            self.reread.layout.display = None if others else "none"
             self.guards.layout.display = None if self.backend.value == "gpu" else "none"
             self.panel.compute(self._run)
 
     def _run(self) -> str:
         self.report = None
         version, backend = self.version.value, self.backend.value
-        settings = {name: field.value for name, field in self.fields.items() if field.value.strip()}
+        settings = self._settings()
         need = self._op.gpu_bytes(**settings)
         guards = self.guards.value or backend != "gpu"
         self.report = self._op.run(version, backend, guards=guards, progress=self.panel.progress, **settings)

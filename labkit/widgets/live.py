@@ -10,10 +10,12 @@ from wrapcheck import LabkitError, Unavailable
 
 try:
     import ipywidgets as ui
+    from IPython.core.getipython import get_ipython
     from IPython.display import display
 except ImportError as error:
     raise Unavailable("labkit's widgets need a notebook and ipywidgets: pip install ipywidgets") from error
 
+_ADVICE = "Run this cell to use its controls. After a restart, first choose Run, Run All Above Selected Cell."
 # ipywidgets gives a radio button's label one line of fixed height.
 _STYLE = (
     ".labkit .widget-radio-box label{height:auto;line-height:1.5;margin:3px 0;white-space:normal;"
@@ -21,6 +23,12 @@ _STYLE = (
     ".labkit .widget-radio-box input{float:none;height:auto;margin:0 8px 0 1px;order:-1}"
     ".labkit .widget-radio-box label{display:flex;align-items:center}"
     ".labkit .widget-html-content{min-width:0}"
+    f'.labkit.jupyter-widgets-disconnected::after{{content:"The kernel has gone. {_ADVICE}";order:-1}}'
+)
+# Hides JupyterLab's "model not found", which stands where the widget of a kernel that has gone was.
+_NO_ERROR = (
+    "<style>.jp-OutputArea-child:has(+ * .labkit-still):has(.jupyter-widgets):not(:has(.labkit))"
+    "{display:none}</style>"
 )
 
 
@@ -31,10 +39,11 @@ class Live:
     the widget, and shows only "model not found".
     """
 
-    def __init__(self, name: str, children: list[Any], static: str) -> None:
+    def __init__(self, name: str, children: list[Any], static: str, css: str = "") -> None:
         self._name, self._static = name, static
         self._tag = f"labkit-{zlib.crc32(static.encode()):08x}"
-        style = ui.HTML(f"<style>{_STYLE}.{self._tag}{{display:none}}</style>", layout={"display": "none"})
+        css += f"{_STYLE}.{self._tag}{{display:none}}"
+        style = ui.HTML(f"<style>{css}</style>", layout={"display": "none"})
         self.widget = ui.VBox([style, *children], layout={"width": "100%"})
         self.widget.add_class("labkit")
 
@@ -43,10 +52,10 @@ class Live:
 
     def _ipython_display_(self) -> None:
         view = {"version_major": 2, "version_minor": 0, "model_id": self.widget.model_id}
-        hint = page(aside("<i>Run this cell to use its controls.</i>"))
-        live = {"application/vnd.jupyter.widget-view+json": view, "text/html": hint, "text/plain": repr(self)}
+        live = {"application/vnd.jupyter.widget-view+json": view, "text/html": "", "text/plain": repr(self)}
         display(live, raw=True)
-        display({"text/html": f'<div class="{self._tag}">{page(self._static)}</div>'}, raw=True)
+        still = page(aside(f"<i>{_ADVICE}</i>") + self._static)
+        display({"text/html": f'<div class="{self._tag} labkit-still">{_NO_ERROR}{still}</div>'}, raw=True)
 
 
 class Panel:
@@ -79,10 +88,20 @@ class Panel:
                 self.show(body)
 
 
+def in_notebook() -> bool:
+    return hasattr(get_ipython(), "kernel")
+
+
 def button(label: str, action: Callable[[], None], **options: Any) -> Any:
     control = ui.Button(description=label, layout={"width": "auto"}, **options)
     control.on_click(lambda _: action())
     return control
+
+
+def focus(control: Any) -> None:
+    """A control that is disabled or hidden drops the focus, and then no key works. So hand it on."""
+    if hasattr(control, "focus"):  # from ipywidgets 8
+        control.focus()
 
 
 def radio(labels: list[str]) -> Any:
