@@ -125,4 +125,5 @@ def _open(folder: Path, first: str) -> None:
     options = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{first}"]
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers and rented GPU machines
         options.append("--allow-root")
+    os.environ.setdefault("PYTHONSTARTUP", str(Path(__file__).with_name("widgets") / "startup.py"))
     LabApp.launch_instance(options)

@@ -4,12 +4,13 @@ import re
 from urllib.parse import unquote
 
 import pytest
+from bs4 import BeautifulSoup
 from click.testing import CliRunner
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 import labkit
 from labkit import ops, workbook
-from tools import notebooks
+from tools import cells, notebooks
 from wrapcheck.compile import nvrtc
 
 LESSONS = workbook.lessons()
@@ -86,6 +87,54 @@ def test_a_flawed_cell_is_rejected(change, complaint):
     notebook.cells[1].update(change)
     (problem,) = notebooks.problems(notebook, "01_b.ipynb")
     assert complaint in problem
+
+
+FOLDED = {"jupyter": {"source_hidden": True}}
+WHY = '<details class="labkit-why"><summary>Why</summary>Because.</details>'
+
+
+def questioning():
+    shown = [new_output("stream", text="1")]
+    return new_notebook(
+        cells=[
+            new_markdown_cell("# A lesson"),
+            new_code_cell("guess = labkit.predict('Well?', [1, 2])", metadata=FOLDED),
+            new_code_cell("runs = [n for n in (1, 2)]"),
+            new_code_cell(
+                f"# @title Check\n{cells.GUARD} guess runs\nguess.reveal(runs[0])", metadata=FOLDED
+            ),
+            new_code_cell("runs", outputs=shown),
+            new_markdown_cell(WHY),
+            new_code_cell("later = [n for n in (3, 4)]"),
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("index", "change", "complaint"),
+    [
+        (1, {"metadata": {}}, "holds an answer"),
+        (3, {"metadata": {}}, "holds an answer"),
+        (4, {"source": "assert runs[0] == 1"}, "holds an answer"),
+        (5, {"source": "It is 1, because."}, "prose under an answer"),
+        (4, {"outputs": []}, "will not open"),
+        (6, {"source": "runs = []"}, "more than one cell sets what another reads: runs"),
+        (3, {"source": "# @title Check\nguess.reveal(runs[0])"}, "out of date"),
+    ],
+)
+def test_a_spoiler_or_a_reused_variable_is_rejected(index, change, complaint):
+    notebook = questioning()
+    assert cells.problems(notebook) == []
+    notebook.cells[index].update(change)
+    (problem,) = cells.problems(notebook)
+    assert complaint in problem
+
+
+def test_a_static_page_hides_folded_source_and_stops_at_each_question():
+    page = BeautifulSoup(notebooks._page(LESSONS[1]), "html.parser")
+    assert "@title" not in page.body.text and "labkit.predict" not in page.body.text
+    assert "lerp.run" in page.body.text
+    assert len(page.select(".jp-Cell details.labkit-skip")) == 2
 
 
 def test_no_setup_cell_and_no_link_are_rejected():

@@ -17,6 +17,9 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 from labkit import workbook
+from labkit.views import curtain
+from labkit.views.markup import page
+from tools import cells
 
 ROOT = Path(__file__).resolve().parent.parent
 LINKS_START, LINKS_END = "<!-- links:start -->", "<!-- links:end -->"
@@ -25,6 +28,8 @@ METADATA = {
     "language_info": {"name": "python", "pygments_lexer": "ipython3"},
 }
 WIDGET = "application/vnd.jupyter.widget-view+json"
+# nbconvert gives an output's <pre> the font of the prose round it.
+PAGE_STYLE = ".jp-OutputArea-output pre{font-family:var(--jp-code-font-family)}" + curtain.STYLE
 _UNCHECKED = re.compile(r"nbval.skip|skip-execution|raises.exception", re.IGNORECASE)
 _MACHINE_PATH = re.compile(
     r"(?<![\w.<>/~])/(home|root|Users|work|tmp|opt|mnt|srv)/[\w.-]+|\b[A-Z]:\\\\\w\w|site-packages"
@@ -78,9 +83,9 @@ def put_setup_cell(notebook: Any) -> None:
     """Makes the set-up cell the first code cell, folded away in JupyterLab and Colab."""
     cell = nbformat.v4.new_code_cell(setup_source(repository()), id="setup", execution_count=1)
     cell.metadata = {"cellView": "form", "jupyter": {"source_hidden": True}, "tags": ["setup"]}
-    cells = [old for old in notebook.cells if "setup" not in old.metadata.get("tags", ())]
-    first = next((i for i, old in enumerate(cells) if old.cell_type == "code"), len(cells))
-    notebook.cells = [*cells[:first], cell, *cells[first:]]
+    rest = [old for old in notebook.cells if "setup" not in old.metadata.get("tags", ())]
+    first = next((i for i, old in enumerate(rest) if old.cell_type == "code"), len(rest))
+    notebook.cells = [*rest[:first], cell, *rest[first:]]
 
 
 def execute(notebook: Any, folder: Path, **environment: str) -> None:
@@ -119,7 +124,7 @@ def problems(notebook: Any, following: str | None) -> list[str]:
     prose = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "markdown")
     if following and not re.search(rf"\]\((\./)?{re.escape(following)}[#)]", prose):
         found.append(f"it has no link to {following}")
-    return found
+    return found + cells.problems(notebook)
 
 
 def _lacks_output(cell: Any) -> bool:
@@ -188,6 +193,8 @@ def refresh(notebooks: tuple[Path, ...]) -> None:
     for path in notebooks or workbook.lessons():
         notebook = parse(path.read_bytes())
         put_setup_cell(notebook)
+        for cell, source in cells.guarded(notebook):
+            cell.source = source
         try:
             execute(notebook, path.parent)
         except CellExecutionError as error:
@@ -224,8 +231,17 @@ def _page(path: Path) -> bytes:
 
     notebook = parse(path.read_bytes())
     notebook.cells = [cell for cell in notebook.cells if "setup" not in cell.metadata.get("tags", ())]
-    page, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": path.stem}})
-    return re.sub(r'(href="[^":#]+)\.ipynb(?=["#])', r"\1.html", page).encode()
+    for cell in notebook.cells:
+        if cells.is_folded(cell):
+            cell.metadata["transient"] = {"remove_source": True}
+        if any(
+            output.get("data", {}).get("text/plain") == "<prediction>" for output in cell.get("outputs", ())
+        ):
+            gate = page(curtain.gate("Make your prediction, and then open this to read on"))
+            cell.outputs.append(nbformat.v4.new_output("display_data", {"text/html": gate}))
+    text, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": path.stem}})
+    text = text.replace("</head>", f"<style>{PAGE_STYLE}</style></head>", 1)
+    return re.sub(r'(href="[^":#]+)\.ipynb(?=["#])', r"\1.html", text).encode()
 
 
 def _export(folder: Path, contents: dict[Path, bytes]) -> None:

@@ -60,10 +60,11 @@ def pre(body: str) -> str:
     return f'<pre style="{style};font-size:0.93em;white-space:pre;overflow-x:auto">{body}</pre>\n'
 
 
-def fold(summary: str, body: str) -> str:
+def fold(summary: str, body: str, css_class: str = "") -> str:
     head = f'<summary style="cursor:pointer;display:list-item">{summary}</summary>'
     inner = f'<div style="margin-left:1.1em">{body}</div>'
-    return f'<details style="margin:0.45em 0">{head}\n{inner}</details>\n'
+    named = f' class="{css_class}"' if css_class else ""
+    return f'<details{named} style="margin:0.45em 0">{head}\n{inner}</details>\n'
 
 
 def card(colour: str, head: str, body: str = "") -> str:

@@ -11,6 +11,7 @@ def register(shell: Any) -> None:
 
     shell.register_magic_function(no_var_expand(exercise), "cell")
     shell.register_magic_function(no_var_expand(check_kernel), "cell")
+    shell.register_magic_function(needs_cells_above, "line")
     shell.display_formatter.formatters["text/html"].for_type_by_name(
         "wrapcheck.report", "Report", _report_html
     )
@@ -55,6 +56,18 @@ def check_kernel(line: str, cell: str) -> Any:
     if keep:
         variables[keep] = report
     return report
+
+
+def needs_cells_above(line: str) -> None:
+    """Stops a lesson's folded cell if a variable is missing. A traceback would show the answer."""
+    from IPython.core.error import UsageError
+    from IPython.core.getipython import get_ipython
+
+    if not set(line.split()) <= getattr(get_ipython(), "user_ns", {}).keys():
+        raise UsageError(
+            "This cell needs cells above it that have not been run. "
+            "Choose Run, Run All Above Selected Cell, and then run it again."
+        )
 
 
 def _parse_check(words: list[str]) -> dict[str, Any]:

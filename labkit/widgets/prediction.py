@@ -1,11 +1,16 @@
 """A question that the learner answers before a run does."""
 
+import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from labkit.views import curtain
 from labkit.views.markup import AMBER, BLUE, GREEN, View, aside, card, fold, para, prose
-from labkit.widgets.live import Live, Panel, button, radio, row, watch
+from labkit.widgets.live import Live, Panel, button, in_notebook, radio, row, watch
 from wrapcheck import Build, LabkitError, Report, words
+
+_KEYS = "Keys: Shift+Tab and Tab move among the options, Space chooses, and Enter presses the button."
+_asked: dict[str, "Prediction"] = {}  # in this kernel, by question and options
 
 
 class Prediction:
@@ -22,11 +27,13 @@ class Prediction:
         self._radio = radio([label.replace("`", "") for label in self._labels.values()])
         self._commit = button("Commit to this answer", self._lock, button_style="primary", disabled=True)
         watch(self._radio, lambda: setattr(self._commit, "disabled", self._radio.index is None))
-        self._status = Panel()
+        self._status = Panel(aside(_KEYS) + curtain.gate("Skip this question, and show what follows"))
+        self._tag = f"labkit-answer-{zlib.crc32(repr((question, pairs)).encode()):08x}"
         head = f"<b>Predict.</b> {prose(question)}"
         items = "".join(f"<li>{prose(label)}</li>" for label in self._labels.values())
         children = [Panel(card(BLUE, head)).widget, self._radio, row([self._commit]), self._status.widget]
-        self._live = Live("prediction", children, card(BLUE, head, f"<ul>{items}</ul>"))
+        css = f"{curtain.STYLE}body:has(.{self._tag}-known) .{self._tag}{{display:none}}"
+        self._live = Live("prediction", children, card(BLUE, head, f"<ul>{items}</ul>"), css)
 
     def reveal(self, result: Any, build: Build = "optimized") -> View:
         """Says which option `result` makes right, and whether the learner chose it.
@@ -41,17 +48,19 @@ class Prediction:
             raise LabkitError(f"the result is {keys[0]!r}, but the options are {list(self._labels)}")
         self._right = right
         if self._radio.disabled:
+            self._status.show("")
             return View(self._feedback(), "<the answer to the prediction>")
-        folded = fold("The answer (commit to a prediction first)", self._answer())
+        folded = fold("Show the answer", self._answer(), self._tag)
         return View(folded, "<the answer to the prediction>")
 
     def _lock(self) -> None:
         if self._radio.index is None or self._radio.disabled:
             return
         self.choice = list(self._labels)[self._radio.index]
-        self._radio.disabled = self._commit.disabled = True
-        self._commit.description = "Committed"
-        self._status.show(self._feedback() if self._right else aside("Now run on, and see what happens."))
+        self._radio.disabled = True  # but not the button, which must keep the focus for Shift+Enter to work
+        self._commit.description, self._commit.button_style = "Committed", ""
+        self._live.widget.add_class(f"{self._tag}-known")
+        self._status.show(self._feedback() if self._right else aside("Press Shift+Enter to go on."))
 
     def _answer(self) -> str:
         key = self._right[0]
@@ -80,9 +89,14 @@ def predict(question: str, options: Mapping[Any, str | tuple[str, str]] | Iterab
     `options` maps each possible result (an outcome, a verdict or any value) to its text, or to
     `(text, explanation)`. A plain list of values will do too. For a quiz, settle it in the same cell
     with `predict(...).reveal(computed_value)`: the learner gets the explanation on committing.
+
+    The cells below stay hidden until the learner commits or skips. Running the cell again keeps the choice.
     """
     if not isinstance(options, Mapping):
         options = {value: words.number(value) for value in options}
-    prediction = Prediction(question, options)
+    key = repr((question, options))
+    prediction = _asked.get(key) or Prediction(question, options)
+    if in_notebook():
+        _asked[key] = prediction
     prediction._live._ipython_display_()
     return prediction

@@ -2,7 +2,7 @@
 
 from labkit.views import trace
 from labkit.views.markup import View, aside
-from labkit.widgets.live import Live, Panel, button, row, ui, watch
+from labkit.widgets.live import Live, Panel, button, focus, row, ui, watch
 from wrapcheck import Report
 
 
@@ -23,6 +23,8 @@ class Stepper(Live):
 
     def _go(self, position: int) -> None:
         self.slider.value = position  # the slider clamps it
+        if self.back.disabled or self.next.disabled:
+            focus(self.next if self.back.disabled else self.back)
 
     def _jump(self) -> None:
         self._go(next((at for at in self._marked if at > self.slider.value), self._marked[0]))

@@ -1,4 +1,4 @@
-"""A real JupyterLab on loopback, with a learner's copy of lesson 01, and a real Chromium."""
+"""A real JupyterLab on loopback, with learners' copies of the lessons, and a real Chromium."""
 
 import json
 import os
@@ -14,12 +14,9 @@ from playwright.sync_api import expect, sync_playwright
 
 from labkit import workbook
 
-LESSON = "01_lerp.ipynb"
 PATIENCE_S = 180  # for any one condition; only a failing test waits this long
 CHROMIUM_FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--no-proxy-server"]
 SETTINGS = {
-    # Every cell stays in the page, whether or not it is in view.
-    "notebook-extension/tracker": {"windowingMode": "none"},
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
 }
 
@@ -34,10 +31,9 @@ def chromium():
 
 
 @pytest.fixture(scope="module")
-def lesson_url(chromium, tmp_path_factory):
+def lab(chromium, tmp_path_factory):
+    """Its folder, URL and token. It is started as a learner starts it."""
     home = tmp_path_factory.mktemp("lab")
-    (home / "lessons").mkdir()
-    (home / "lessons" / LESSON).write_bytes(workbook.fresh_copy(workbook.source_folder() / LESSON))
     for name, values in SETTINGS.items():
         path = home / "settings" / "@jupyterlab" / f"{name}.jupyterlab-settings"
         path.parent.mkdir(parents=True)
@@ -51,23 +47,21 @@ def lesson_url(chromium, tmp_path_factory):
         "CUDA_VISIBLE_DEVICES": "-1",
         **{f"JUPYTER_{name}_DIR": str(home / name.lower()) for name in ("CONFIG", "DATA", "RUNTIME")},
     }
-    command = [
-        sys.executable,
-        "-m",
-        "jupyterlab",
-        "--no-browser",
-        "--allow-root",
-        "--ip=127.0.0.1",
-        "--port=0",
-    ]
-    command += ["--LabApp.extension_manager=readonly"]  # the default one asks PyPI
+    (home / "config").mkdir()
+    options = {
+        "ServerApp": {"ip": "127.0.0.1", "port": 0},
+        "LabApp": {"open_browser": False, "extension_manager": "readonly"},  # the default one asks PyPI
+    }
+    for name in ("server", "lab"):
+        (home / "config" / f"jupyter_{name}_config.json").write_text(json.dumps(options), encoding="utf-8")
+    command = [sys.executable, "-m", "labkit", "lab", "lessons"]
     log = home / "server.log"
     with log.open("wb") as sink:
         server = psutil.Popen(
-            command, cwd=home / "lessons", env=os.environ | environment, stdout=sink, stderr=subprocess.STDOUT
+            command, cwd=home, env=os.environ | environment, stdout=sink, stderr=subprocess.STDOUT
         )
     try:
-        yield f"{_address(server, home / 'runtime', log)}lab/tree/{LESSON}?token={token}"
+        yield home / "lessons", _address(server, home / "runtime", log), token
     finally:
         family = [server, *server.children(recursive=True)] if server.poll() is None else []
         server.terminate()
@@ -87,14 +81,26 @@ def _address(server, runtime, log):
 
 
 @pytest.fixture(scope="module")
-def page(chromium, lesson_url):
-    """The lesson, open at a projector's width, with its kernel ready and nothing run."""
+def browser(chromium):
     expect.set_options(timeout=PATIENCE_S * 1000)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
-        page = browser.new_page(viewport={"width": 1024, "height": 768})
-        page.set_default_timeout(PATIENCE_S * 1000)
-        page.goto(lesson_url)
-        expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
-        yield page
+        yield browser
         browser.close()
+
+
+@pytest.fixture(scope="module")
+def open_lesson(lab, browser):
+    """Opens a fresh copy of a lesson in a window of some size, with its kernel ready and nothing run."""
+    folder, url, token = lab
+
+    def open_lesson(number, width, height):
+        name = f"copy-{secrets.token_hex(4)}"
+        (folder / f"{name}.ipynb").write_bytes(workbook.fresh_copy(workbook.lessons()[number]))
+        page = browser.new_page(viewport={"width": width, "height": height})
+        page.set_default_timeout(PATIENCE_S * 1000)
+        page.goto(f"{url}lab/workspaces/{name}/tree/{name}.ipynb?token={token}")
+        expect(page.locator("#jp-main-statusbar")).to_contain_text("| Idle")
+        return page
+
+    return open_lesson

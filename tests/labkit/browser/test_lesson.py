@@ -13,13 +13,17 @@ from wrapcheck.compile import nvrtc
 
 
 @pytest.mark.skipif(nvrtc.version() is None, reason="compiles an edit, which needs NVRTC")
-def test_a_learner_works_through_lesson_01(page):
+def test_a_learner_works_through_lesson_01(open_lesson):
+    page = open_lesson(1, 1024, 768)  # a projector
     page.get_by_role("menuitem", name="Run", exact=True).click()
     page.get_by_role("menu").get_by_text("Run All Cells", exact=True).click()
-    expect(output(page, 'backend="gpu"')).to_contain_text("There is no GPU here")
+    expect(page.locator(".jp-CodeCell").last.locator(".jp-OutputArea")).to_contain_text(
+        "There is no GPU here"
+    )
     expect(page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)
     predict(page)
     step(page)
+    skip(page)
     explore(page)
     change_quickly(page)
     fix(page)
@@ -40,6 +44,7 @@ def controls(page, source):
 
 
 def shows(place, text):
+    place.scroll_into_view_if_needed()  # JupyterLab does not lay out a cell that is out of view
     expect(place).to_contain_text(text, use_inner_text=True)
 
 
@@ -48,11 +53,22 @@ def predict(page):
     commit = question.get_by_role("button", name="Commit to this answer")
     expect(commit).to_be_disabled()
     expect(page.get_by_text("Nothing at all is written").filter(visible=True)).to_have_count(0)
+    expect(
+        page.locator(".jp-Notebook").get_by_role("heading", name="Key points", include_hidden=True)
+    ).to_be_hidden()
+    expect(page.locator(".jp-OutputArea").get_by_text("never written").filter(visible=True)).to_have_count(0)
     question.get_by_label("It works, because").check()
     commit.click()
     shows(question, "Not this time. You predicted: It works")
     shows(question, "The answer: There is no error, but the result is wrong")
     expect(question.get_by_label("CUDA refuses the launch")).to_be_disabled()
+    expect(output(page, "Check your prediction").get_by_text("Show the answer")).to_be_hidden()
+
+
+def skip(page):
+    expect(controls(page, "labkit.explore(")).to_be_hidden()
+    page.get_by_text("Skip this question").click()
+    expect(page.get_by_text("Show the answer").filter(visible=True)).to_have_count(1)
 
 
 def step(page):
@@ -69,6 +85,7 @@ def step(page):
         shows(stepper, f"Step {position} of")
     shows(stepper, "the thread ends")
     expect(stepper.get_by_role("button", name="Next")).to_be_disabled()
+    expect(stepper.get_by_role("button", name="Back")).to_be_focused()
 
 
 def enter(explorer, size):
@@ -103,6 +120,11 @@ def explore(page):
     shows(explorer, "out_size should be 2,147,483,648, but in 32 bits it is -2,147,483,648")
     shows(explorer, "12.0 GiB")
     expect(explorer.get_by_role("img", name=re.compile(r"dx \(.*?never written")).first).to_be_visible()
+
+    enter(explorer, "2,281,701,379")
+    shows(explorer, re.compile(r"read as 4 dimensions[\s\S]*Clean"))
+    explorer.get_by_role("button", name="Read the commas as thousands").click()
+    shows_run(explorer, "Bug", 2_281_701_379)
 
     enter(explorer, "<b>lots</b>")
     shows(explorer, re.compile(r"This cannot run[\s\S]*<b>lots</b>"))

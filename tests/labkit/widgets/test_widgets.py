@@ -10,6 +10,7 @@ from traitlets.config import Config
 
 import labkit
 from labkit import LabkitError
+from labkit.widgets import prediction
 from labkit.widgets.live import Panel
 from wrapcheck.compile import nvrtc
 from wrapcheck.errors import Unavailable
@@ -91,6 +92,21 @@ def test_an_unanswered_prediction_stays_folded_and_open_to_an_answer():
     assert "Because of" in guess._status.body
 
 
+def test_running_a_question_again_keeps_the_choice(monkeypatch):
+    monkeypatch.setattr(prediction, "in_notebook", lambda: True)
+    monkeypatch.setattr(prediction, "_asked", {})
+    commit(labkit.predict("Well?", OPTIONS), 1)
+    assert labkit.predict("Well?", OPTIONS).choice == "wrong"
+    assert labkit.predict("And now?", OPTIONS).choice is None
+
+
+def test_a_folded_cell_stops_with_advice_if_a_cell_above_has_not_run(shell):
+    shell.user_ns["guess"] = None
+    shell.run_line_magic("needs_cells_above", "guess")
+    with pytest.raises(UsageError, match="Run All Above"):
+        shell.run_line_magic("needs_cells_above", "guess never_set")
+
+
 def test_the_stepper_walks_and_jumps(bug):
     stepper = labkit.step(bug)
     assert stepper.back.disabled
@@ -119,6 +135,46 @@ def test_a_preset_sets_everything(lerp):
     explorer = labkit.explore(lerp, weight="nonsense")
     explorer.presets[0].click()
     assert explorer.report == lerp.run(**lerp.presets[0].settings)
+
+
+def test_a_presets_weights_follow_a_new_shape_but_the_learners_own_stay(lerp):
+    explorer = labkit.explore(lerp)
+    next(preset for preset in explorer.presets if "for each" in preset.description).click()
+    for shape in ("1000", "oops", "2,281,701,379"):
+        explorer.fields["shape"].value = shape
+        assert explorer.fields["weight"].value == shape
+    explorer.reread.click()
+    explorer.fields["shape"].value = "7"
+    assert explorer.report == lerp.run(shape=7, weight=7)
+    explorer.fields["weight"].value = "3"
+    explorer.fields["shape"].value = "8"
+    assert "do not broadcast" in explorer.panel.body
+
+
+def test_a_presets_grid_gives_way_only_if_it_does_not_fit_a_new_shape():
+    explorer = labkit.explore("grid_sample", shape="1,1,2,2")
+    explorer.presets[0].click()
+    explorer.fields["shape"].value = "32768,1,2,2"
+    assert explorer.fields["grid"].value == "32768,1,1,2"
+    explorer.fields["shape"].value = "5,1,2,2"
+    assert (explorer.fields["grid"].value, explorer.report.verdict) == ("auto", "clean")
+
+
+@pytest.mark.parametrize("typed", ["715,827,884, 3", "1,073,741,824, 3"])  # the second is no shape at all
+def test_the_explorer_offers_to_read_commas_as_thousands(typed):
+    explorer = labkit.explore("cross", shape=typed)
+    assert explorer.reread.layout.display is None
+    explorer.reread.click()
+    assert explorer.report.verdict == "bug"
+    assert explorer.reread.layout.display == "none"
+    assert "Check the shape" not in explorer.panel.body
+
+
+def test_the_audit_says_how_it_read_commas():
+    audit = labkit.audit()
+    assert re.search("2 dimensions, 65 x 536.*Snippet a", words(audit.check("a", "widen", "65,536").html))
+    with pytest.raises(LabkitError, match="write 65_536, 32_768"):
+        audit.check("a", "widen", "65,536, 32,768")
 
 
 @pytest.mark.parametrize("given", [{"colour": 1}, {"dtype": "text"}, {"version": "best"}, {"backend": "tpu"}])

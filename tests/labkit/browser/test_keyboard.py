@@ -1,0 +1,96 @@
+"""Lessons by keyboard alone, on a laptop and on a monitor, with no answer in sight before its time.
+
+The lessons share one test, so that parallel workers do not each start a server.
+"""
+
+import re
+
+from playwright.sync_api import expect
+
+from labkit import workbook
+from tools import notebooks
+
+
+def test_the_keyboard_carries_a_learner_past_each_question(open_lesson):
+    page = open_lesson(0, 1280, 800)
+    answer(page, "Only in the optimized build", "As you predicted", "replaces the whole comparison")
+    answer(page, "2^32", "Not this time", "it turns negative when")
+    run_on_to(page, "Key points")
+    expect(page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)
+    page.close()
+
+    page = open_lesson(1, 1920, 950)
+    answer(page, "CUDA refuses the launch", "Not this time", "the call itself narrows it")
+
+
+def test_a_static_page_keeps_its_answers_and_sets_code_in_monospace(browser):
+    page = browser.new_page()
+    page.route("**", lambda request: request.abort())  # nbconvert's pages ask for MathJax
+    page.set_content(notebooks._page(workbook.lessons()[1]).decode())
+    explanation = page.get_by_text("the call itself narrows it")
+    expect(explanation).to_be_hidden()
+    page.get_by_text("open this to read on").first.click()
+    expect(explanation).to_be_visible()
+    expect(page.locator(".jp-RenderedHTML pre").first).to_have_css("font-family", re.compile("monospace"))
+
+
+def active(page):
+    return page.locator(".jp-Cell.jp-mod-active")
+
+
+def position(page):
+    return int(active(page).get_attribute("data-windowed-list-index"))
+
+
+def run(page):
+    index = position(page)
+    page.keyboard.press("Shift+Enter")
+    expect(active(page)).to_have_attribute("data-windowed-list-index", str(index + 1))
+    expect(active(page)).to_be_focused()
+
+
+def run_on_to(page, text):
+    while text not in active(page).text_content():
+        run(page)
+
+
+def tab_to(page, control, key):
+    for _ in range(12):
+        if control.evaluate("control => control === document.activeElement"):
+            break
+        page.keyboard.press(key)
+    expect(control).to_be_focused()
+
+
+def answer(page, option, feedback, explanation):
+    spoiler = page.locator(".jp-RenderedMarkdown").get_by_text(explanation)
+    run_on_to(page, "Predict (run this cell)")
+    expect(spoiler).to_be_hidden()
+    index = position(page)
+    question = page.locator(f'.jp-Cell[data-windowed-list-index="{index}"] .labkit')
+    choice, commit = question.get_by_label(option, exact=True), question.get_by_role("button")
+    run(page)
+    expect(choice).to_be_in_viewport()
+
+    run_on_to(page, "Check your prediction")  # too far
+    check = page.locator(f'.jp-Cell[data-windowed-list-index="{position(page)}"]')
+    run(page)
+    folded = page.get_by_text("Show the answer")
+    expect(folded.last).to_be_attached()
+    expect(page.locator(f'.jp-Cell[data-windowed-list-index="{index}"] ~ * > :visible')).to_have_count(0)
+
+    tab_to(page, choice, "Shift+Tab")
+    page.keyboard.press("Space")
+    expect(commit).to_be_enabled()
+    tab_to(page, commit, "Tab")
+    page.keyboard.press("Enter")
+    expect(question).to_contain_text(feedback)
+    expect(folded.filter(visible=True)).to_have_count(0)
+
+    run(page)  # the question again, which keeps the choice
+    run_on_to(page, "Check your prediction")
+    run(page)
+    expect(check).to_contain_text(re.compile(f"{feedback}.*{re.escape(option)}"))
+    expect(choice).to_be_checked()
+    run(page)
+    expect(spoiler).to_be_visible()
