@@ -6,13 +6,15 @@ import re
 from wrapcheck import parse_shape, words
 
 _THOUSANDS = re.compile(r"(?<![\w.^])(?<!\*\*)[1-9]\d{0,2}(,\d{3})+(?![\w.^]|\*\*)")
+# Whoever writes 32769,1,256,256 does not mark thousands, and 3,224,224 is a square image.
+_PLAIN = re.compile(r"\d{4}|^\d,(\d{3}),\1$")
 
 
 def other_reading(text: str) -> str | None:
     """`text` with such commas as underscores, or None if it has none."""
 
     def joined(word: re.Match[str]) -> str:
-        if re.search(r"\d{4}", word[0]):  # whoever writes 32769,1,256,256 does not mark thousands
+        if _PLAIN.search(word[0]):
             return word[0]
         return _THOUSANDS.sub(lambda number: number[0].replace(",", "_"), word[0])
 
