@@ -9,7 +9,7 @@ from labkit import ops
 from labkit.ops.domain import Case
 from labkit.ops.exercise import Candidate, Exercise
 from labkit.ops.op import Op, Setting, Settings
-from wrapcheck import Kernel, LabkitError, Report, Step, kernel_of, tokens
+from wrapcheck import Kernel, LabkitError, Report, Step, kernels_of, tokens
 
 Result = Literal["passed", "failed", "undecided"]
 _PATIENCE = 3  # runs that cannot be judged, before giving up: each is slow, but the next may show a bug
@@ -100,9 +100,8 @@ class _Answer:
 
     def picks_int(self, case: Case) -> bool:
         """Whether the launcher picks the `int` kernel. Only the launcher is run."""
-        settings, version = self.op.parse(case), self.exercise.version
-        steps = self.op.steps(self.op.code(version, settings, self.source), version, settings)
-        return any(str(kernel_of(step).name).endswith("<int>") for step in steps)
+        steps = self.op.steps_of(self.exercise.version, self.op.parse(case), self.source)
+        return any(str(kernel.name).endswith("<int>") for step in steps for kernel in kernels_of(step))
 
     def complaint(self, case: Case, report: Report) -> str | None:
         if report.verdict == "bug":

@@ -16,15 +16,21 @@ TERMINAL_COLUMNS = 100
 
 def text(report: Report) -> str:
     """The report for a terminal."""
+    above = [caution(sentence).text for sentence in report.cautions]
     sections = ("\n".join(part.text for part in section) for section in _sections(report))
-    return "\n\n".join([f"{report.verdict.upper()}: {report.title}", *filter(None, sections)])
+    return "\n\n".join([*above, f"{report.verdict.upper()}: {report.title}", *filter(None, sections)])
 
 
 def html(report: Report) -> str:
     """The report for a notebook."""
     sign, colour = VERDICTS[report.verdict]
     head = f"<b>{sign} {report.verdict.capitalize()}</b> &ensp;{escape(report.title)}"
-    return card(colour, head, "".join(part.html for section in _sections(report) for part in section))
+    above = "".join(caution(sentence).html for sentence in report.cautions)
+    return above + card(colour, head, "".join(part.html for section in _sections(report) for part in section))
+
+
+def caution(sentence: str) -> View:
+    return View(card(AMBER, f"<b>! Caution.</b> {prose(sentence)}"), _wrap(f"Caution: {sentence}"))
 
 
 def _sections(report: Report) -> Iterator[list[View]]:
@@ -34,7 +40,6 @@ def _sections(report: Report) -> Iterator[list[View]]:
         story.append(View(para(f'<b style="font-size:1.1em">{prose(found)}</b>'), _wrap(found)))
     if headline := words.headline(report):
         story.append(View(para(f'<span style="font-size:1.1em">{prose(headline)}</span>'), _wrap(headline)))
-    story += [_fact("Caution", caution) for caution in report.cautions]
     story += [_fact(build, outcome) for build, outcome in words.outcomes(report)]
     if report.answer:
         story.append(_fact("Answer", words.answer(report.answer)))
@@ -57,7 +62,8 @@ def _sections(report: Report) -> Iterator[list[View]]:
         printed += "\n..." * (len(report.printed) > MAX_PRINTED_CHARS)
         title = "Printed by the blocks that ran"
         yield [View(fold(title, pre(escape(printed))), f"{title}:\n{textwrap.indent(printed, '  ')}")]
-    small = [*(("Note", note) for note in report.notes), ("How it was found", words.method(report))]
+    notes = (note for note in report.notes if note not in report.cautions)
+    small = [*(("Note", note) for note in notes), ("How it was found", words.method(report))]
     if any(name.endswith(">") for name in report.launches) or report.launches[1:]:
         small.insert(0, ("Launched", f"{words.launches(report.launches)}."))
     if handed_on and not tabled:

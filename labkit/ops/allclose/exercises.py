@@ -55,7 +55,7 @@ DISPATCH = Exercise(
         ),
         Candidate(
             "Always use the 64-bit kernel",
-            [("n <= INT_MAX ? USE_INT : USE_INT64", "USE_INT64")],
+            [("n <= INT_MAX", "false")],
             "This cures the wrap, and is a sound choice in your own code. Here the task is the condition.",
         ),
     ),

@@ -115,7 +115,7 @@ DISPATCH = Exercise(
             "The grid holds two numbers for each point, so with one channel it is twice the size of `out`.",
         ),
         _condition(
-            "point_count <= INT_MAX",
+            "count <= INT_MAX",
             "That protects the loop's index. The offsets are multiples of it, or do not depend on it at all.",
         ),
         _condition(

@@ -83,7 +83,7 @@ LAUNCHER = Exercise(
         ),
         Candidate(
             "Launch from numel",
-            [("launch_1d(out_size", "launch_1d(numel")],
+            [("blocks_for(out_size", "blocks_for(numel")],
             "The launch works, but the kernel still gets the narrowed size. The failure is now silent.",
         ),
     ),

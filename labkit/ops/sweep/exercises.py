@@ -19,7 +19,7 @@ def _source(file: str) -> str:
     return (Path(__file__).parent / file).read_text(encoding="utf-8")
 
 
-_CLAMP = "blocks = needed < INT_MAX ? needed : INT_MAX;"
+_CLAMP = "return needed < INT_MAX ? needed : INT_MAX;"
 _LOOPS = [_loop("i", "numel"), _loop("i", "bound")]
 _AXES = {"a": Size(2, INT_MAX), "b": Size(3, INT_MAX), "c": Size(5, INT_MAX)}
 
@@ -76,8 +76,8 @@ TAIL = Exercise(
     half_fixes=(
         Candidate(
             "Remove the clamp",
-            [(_CLAMP, "blocks = needed;")],
-            "CUDA refuses a grid of more than 2^31 - 1 blocks. That is loud, but nothing is computed.",
+            [(_CLAMP, "return needed;"), ("int grid_for", "int64_t grid_for")],
+            "CUDA refuses a grid of 2^31 blocks, which is loud. From 2^32 the count wraps, and that is silent.",
         ),
         Candidate(
             "Use blocks of 1024 threads",
