@@ -65,7 +65,8 @@ def grade(exercise: Exercise, source: str) -> Grade:
     why = candidate.why if candidate else ""
     runs, doubts = [], []
     for case in answer.cases():
-        report = answer.op.run(exercise.version, source=source, **case)
+        settings: Settings = case
+        report = answer.op.run(exercise.version, source=source, **settings)
         run = " ".join(f"{name}={value}" for name, value in case.items()), report
         if doubt := _doubt(report):
             doubts.append((run, doubt))

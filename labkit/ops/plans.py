@@ -1,6 +1,6 @@
 """Serves the copies of the first release's notebooks, whose launchers are one-thread kernels called `plan`.
 
-A plan takes sizes by name, and sets `Out` parameters: the grid, `variant`, and some of the kernel's arguments.
+A plan takes sizes by name, and sets `Out` parameters: the grid, `variant`, and some kernel arguments.
 It becomes a host function, which a generated launcher calls. All else comes from the op's own launcher.
 """
 

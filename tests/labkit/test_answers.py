@@ -47,7 +47,7 @@ WRONG = [
     # Wrong only in a band below 2^31 that its own smaller grid makes.
     (
         "allclose/dispatch",
-        ("    n = numel;", "    if (blocks > 1024) blocks = 1024;\n    n = numel;"),
+        ("    if (n -", "    if (blocks > 1024) blocks = 1024;\n    if (n -"),
         ("blocks * threads <=", "threads <="),
     ),
     ("allclose/step", ("i += step", "i += 3 * step")),
@@ -98,7 +98,7 @@ def test_a_grid_stride_loop_over_pow_on_few_blocks_is_followed_to_its_end():
 
 
 def test_an_output_that_is_not_seen_to_its_end_does_not_pass():
-    few_blocks = ("launch_1d(vectors,", "launch_1d(vectors < 4096 ? vectors : 4096,")
+    few_blocks = ("blocks_for(vectors)", "blocks_for(vectors < 4096 ? vectors : 4096)")
     stops_early = ("vectors = numel / 3;", "vectors = numel / 3 < 2000000 ? numel / 3 : 2000000;")
     result = grade(find("cross/offset"), answer("cross/offset", few_blocks, stops_early))
     assert (result.passed, result.runs[-1][0]) == (False, "shape=715827884,3")

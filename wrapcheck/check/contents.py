@@ -57,7 +57,7 @@ class Contents:
             if steered := _steered(simulation, name, branches=not is_float(self.tensors[name].dtype)):
                 return (
                     f"What {steered.place} does depends on `{name}`, which an earlier launch computes. "
-                    "That launch was not simulated in full. Check this kernel alone, and give that tensor a fill."
+                    "That launch was not simulated in full. Check this kernel alone, with a fill for it."
                 )
         return None
 

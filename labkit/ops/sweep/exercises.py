@@ -77,7 +77,7 @@ TAIL = Exercise(
         Candidate(
             "Remove the clamp",
             [(_CLAMP, "return needed;"), ("int grid_for", "int64_t grid_for")],
-            "CUDA refuses a grid of 2^31 blocks, which is loud. From 2^32 the count wraps, and that is silent.",
+            "CUDA refuses a grid of 2^31 blocks, which is loud. Past 2^32 the count wraps, in silence.",
         ),
         Candidate(
             "Use blocks of 1024 threads",

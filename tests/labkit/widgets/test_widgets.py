@@ -167,7 +167,7 @@ def test_the_explorer_offers_to_read_commas_as_thousands(typed):
     explorer.reread.click()
     assert explorer.report.verdict == "bug"
     assert explorer.reread.layout.display == "none"
-    assert "Check the shape" not in explorer.panel.body
+    assert "Caution" not in explorer.panel.body
 
 
 def test_the_audit_says_how_it_read_commas():
