@@ -13,11 +13,11 @@ from labkit import ops
 from labkit.ops.grid_sample.reference import expected
 from labkit.ops.op import INCLUDE
 from labkit.ops.tensors import patterned
-from wrapcheck import Array, Expect, Kernel, Step, Tensor, tokens
+from wrapcheck import Array, Expect, Kernel, Step, Tensor, compile_kernel, simulate_step
 
 WIDTHS = Kernel.from_file(Path(__file__).with_name("widths.cu"), include_dirs=[INCLUDE])
 CHANNELS, SIDE = 64, 256  # of grid_sample's images
-_AXES = {"B": 7, "C": 5, "D": 3, "E": 64}  # of permute
+_AXES = (7, 5, 3, 64)  # B, C, D and E, as widths.cu passes them to permute
 _COS, _SIN, _ONE = 1019, 102, 1024  # a rotation by 0.1 radians, in whole numbers so that it rounds only once
 
 
@@ -43,7 +43,7 @@ class Case:
 
 
 def widths(elements: int) -> Iterator[Case]:
-    b, c, d, e = _AXES.values()
+    b, c, d, e = _AXES
     n = elements - elements % (b * c * d * e)
     x = patterned([n], "float32")
 
@@ -51,10 +51,12 @@ def widths(elements: int) -> Iterator[Case]:
         outer, at_d, at_c, at_b = i // (e * b * c * d), i // (e * b * c) % d, i // (e * b) % c, i // e % b
         return x.wide((((outer * b + at_b) * c + at_c) * d + at_d) * e + i % e)
 
-    for name, more, values in (("twice", {}, lambda i: 2 * x.wide(i)), ("permute", _AXES, permuted)):
-        args = {"x": x, "out": Tensor(n), "n": n, **more}
-        step = Step(WIDTHS.using(name), {"n": n}, args, {"out": Expect(values)})
-        yield Case(name, {how: replace(step, plan=f"plan_{how}") for how in ("int32", "int64", "dispatch")})
+    for name, values in (("twice", lambda i: 2 * x.wide(i)), ("permute", permuted)):
+        args = {"permuted": name == "permute", "x": x, "out": Tensor(n), "n": n}
+        hows = ("int32", "int64", "dispatch")
+        yield Case(
+            name, {how: Step(WIDTHS.function(f"launch_{how}"), args, {"out": Expect(values)}) for how in hows}
+        )
 
 
 def tuned(elements: int) -> Iterator[Case]:
@@ -75,17 +77,25 @@ PARTS = {"widths": widths, "tuned": tuned}
 
 
 def fingerprint(cases: list[Case]) -> str:
-    """Changes with the code that these cases time, and not with its comments."""
-    texts = {text for case in cases for step in case.steps.values() for text in step.kernel.texts.values()}
-    return hashlib.sha256(json.dumps(sorted(map(tokens, texts))).encode()).hexdigest()[:20]
+    """Changes with the instructions and the grids that these cases time."""
+    timed = []
+    for step in (step for case in cases for step in case.steps.values()):
+        if job := simulate_step(step).jobs.get("optimized"):
+            code = compile_kernel(job.kernel).program("optimized").instructions
+            timed.append(
+                [
+                    job.launch.grid,
+                    job.launch.block,
+                    [(i.opcode, i.targets, i.sources, i.offset) for i in code],
+                ]
+            )
+    return hashlib.sha256(json.dumps(timed).encode()).hexdigest()[:20]
 
 
 def _steps(name: str, **given: Any) -> dict[str, Step]:
     op = ops.get(name)
     settings = op.parse(given)
-    return {
-        version: op.steps(op.code(version, settings), version, settings)[0] for version in ("fixed", "tuned")
-    }
+    return {version: op.steps_of(version, settings)[0] for version in ("fixed", "tuned")}
 
 
 def _rotating(step: Step, given: dict[str, Any]) -> Step:
@@ -99,7 +109,7 @@ def _rotating(step: Step, given: dict[str, Any]) -> Step:
     grid = Tensor(given["grid"], given["dtype"], turned)
     right = expected(step.tensors["x"], grid, ops.get("grid_sample").parse(given))
     expect = replace(step.expect["out"], values=right.values)
-    return replace(step, args={**(step.args or {}), "grid": grid}, expect={"out": expect})
+    return replace(step, args={**step.args, "grid": grid}, expect={"out": expect})
 
 
 def _lerp(torch: Any, weight: Any, dout: Any, dx: Any, dy: Any) -> Any:

@@ -16,15 +16,21 @@ TERMINAL_COLUMNS = 100
 
 def text(report: Report) -> str:
     """The report for a terminal."""
+    above = [caution(sentence).text for sentence in report.cautions]
     sections = ("\n".join(part.text for part in section) for section in _sections(report))
-    return "\n\n".join([f"{report.verdict.upper()}: {report.title}", *filter(None, sections)])
+    return "\n\n".join([*above, f"{report.verdict.upper()}: {report.title}", *filter(None, sections)])
 
 
 def html(report: Report) -> str:
     """The report for a notebook."""
     sign, colour = VERDICTS[report.verdict]
     head = f"<b>{sign} {report.verdict.capitalize()}</b> &ensp;{escape(report.title)}"
-    return card(colour, head, "".join(part.html for section in _sections(report) for part in section))
+    above = "".join(caution(sentence).html for sentence in report.cautions)
+    return above + card(colour, head, "".join(part.html for section in _sections(report) for part in section))
+
+
+def caution(sentence: str) -> View:
+    return View(card(AMBER, f"<b>! Caution.</b> {prose(sentence)}"), _wrap(f"Caution: {sentence}"))
 
 
 def _sections(report: Report) -> Iterator[list[View]]:
@@ -34,7 +40,6 @@ def _sections(report: Report) -> Iterator[list[View]]:
         story.append(View(para(f'<b style="font-size:1.1em">{prose(found)}</b>'), _wrap(found)))
     if headline := words.headline(report):
         story.append(View(para(f'<span style="font-size:1.1em">{prose(headline)}</span>'), _wrap(headline)))
-    story += [_fact("Caution", caution) for caution in report.cautions]
     story += [_fact(build, outcome) for build, outcome in words.outcomes(report)]
     if report.answer:
         story.append(_fact("Answer", words.answer(report.answer)))
@@ -46,9 +51,10 @@ def _sections(report: Report) -> Iterator[list[View]]:
     if report.findings:
         yield from ([part] for part in _finding(report, report.findings[0]))
     # The numbers of a launcher that did nothing wrong are small print.
-    tabled = report.evidence.host_only or any(number.exact is not None for number in report.handed_on)
-    if report.handed_on and tabled:
-        yield [_handed_on(report.handed_on)]
+    handed_on = tuple(number for number in report.handed_on if number.bits)
+    tabled = report.evidence.host_only or any(number.exact is not None for number in handed_on)
+    if handed_on and tabled:
+        yield [_handed_on(handed_on)]
     if report.findings[1:]:
         yield [_others(report.findings[1:])]
     if report.printed:
@@ -56,9 +62,12 @@ def _sections(report: Report) -> Iterator[list[View]]:
         printed += "\n..." * (len(report.printed) > MAX_PRINTED_CHARS)
         title = "Printed by the blocks that ran"
         yield [View(fold(title, pre(escape(printed))), f"{title}:\n{textwrap.indent(printed, '  ')}")]
-    small = [*(("Note", note) for note in report.notes), ("How it was found", words.method(report))]
-    if report.handed_on and not tabled:
-        numbers = (f"{number.name} = {words.number(number.value)}" for number in report.handed_on)
+    notes = (note for note in report.notes if note not in report.cautions)
+    small = [*(("Note", note) for note in notes), ("How it was found", words.method(report))]
+    if any(name.endswith(">") for name in report.launches) or report.launches[1:]:
+        small.insert(0, ("Launched", f"{words.launches(report.launches)}."))
+    if handed_on and not tabled:
+        numbers = (f"{number.name} = {words.number(number.value)}" for number in handed_on)
         small.insert(0, ("Handed on by the host code", f"{'; '.join(numbers)}."))
     if reach := words.reach(report):
         small.append(("Reached", f"{reach}."))

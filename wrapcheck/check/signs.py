@@ -4,16 +4,14 @@ NVRTC's PTX has no signs. So where a 32-bit result has left the range of `int`, 
 run again on clang's PTX, which has.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from wrapcheck import sim, words
-from wrapcheck.binding import Argument
 from wrapcheck.check import findings
 from wrapcheck.compile import Kernel, clang
 from wrapcheck.errors import LabkitError, Unavailable
-from wrapcheck.launch import Launch
 from wrapcheck.ptx.program import Instruction, Program
 from wrapcheck.report import Finding, Report, TraceStep
 
@@ -38,27 +36,16 @@ class Signs:
         )
 
 
-def examine(
-    kernel: Kernel,
-    launch: Launch,
-    arguments: Sequence[Argument],
-    first: sim.Simulation,
-    *,
-    arch: str | None = None,
-    host: bool = False,
-) -> Signs:
-    """`first` has run `kernel` on this launch, as device or host code. `host` is as in `clang.compiled`."""
+def examine(kernel: Kernel, first: sim.Simulation, arch: str | None = None) -> Signs:
+    """`first` has run `kernel`, which may be a host function."""
     if not first.past_int:
         return Signs()
-    program = _with_signs(kernel, arch, host)
+    program = _with_signs(kernel, arch)
     if isinstance(program, str):
         return _unsure(kernel, first, program)
-    if [p.size for p in program.parameters] != [argument.parameter.size for argument in arguments]:
+    if [p.size for p in program.parameters] != [argument.parameter.size for argument in first.arguments]:
         return _unsure(kernel, first, "clang could tell, but it lays out the parameters differently")
-    again, seen = (
-        sim.Simulation(program, launch, arguments, host=first.host, probes=first.outputs),
-        sim.Overflows(),
-    )
+    again, seen = first.again(program=program), sim.Overflows()
     sim.run_blocks(again, set().union(*first.past_int.values()), seen.attach)
     while not (seen.events or again.coverage.stopped) and (blocks := _towards_the_first(again, first.ran)):
         sim.run_blocks(again, blocks, seen.attach)
@@ -85,12 +72,12 @@ def _towards_the_first(again: sim.Simulation, sampled: set[int]) -> set[int]:
 
 
 @lru_cache(maxsize=32)  # so that a search over sizes does not fail to compile at each
-def _with_signs(kernel: Kernel, arch: str | None, host: bool) -> Program | str:
+def _with_signs(kernel: Kernel, arch: str | None) -> Program | str:
     """clang's build, or why there is none."""
     if kernel.is_ptx:
         return "PTX does not say which"
     try:
-        return clang.compiled(kernel, arch, host).program()
+        return clang.compiled(kernel, arch).program()
     except Unavailable:
         return "clang could tell, but it is not installed"
     except LabkitError:

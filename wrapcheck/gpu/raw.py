@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from wrapcheck import cache
-from wrapcheck.compile import Kernel, compile_kernel, integers, nvrtc
+from wrapcheck.binding import Memset
+from wrapcheck.compile import Kernel, compile_kernel, integers, nvrtc, sides
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.files import write_whole
 from wrapcheck.gpu.card import call, device, require
@@ -36,7 +37,7 @@ def raw_kernel(kernel: Kernel, debug: bool = False) -> Any:
         require()
         path = _folder({"kernel.ptx": kernel.source}) / "kernel.ptx"
         return cupy.RawModule(path=str(path)).get_function(entry)
-    code, headers = _contained(kernel)
+    code, headers = _contained(sides.device_side(kernel))
     folders = [_folder({integers.NAME: integers.header(kernel), **headers}), nvrtc.STAND_INS]
     if nvrtc.version() == "{}.{}".format(*cupy.cuda.nvrtc.getVersion()):  # else CuPy's own CUDA headers
         folders += nvrtc.include_dirs()[1:]
@@ -93,7 +94,7 @@ def parameter_bytes(job: Job, addresses: Mapping[str, int]) -> list[bytearray]:
     for argument in job.arguments:
         data = bytearray(argument.parameter.size)
         for cell in argument.cells:
-            bits = cell.bits if cell.tensor is None else addresses[cell.tensor]
+            bits = cell.bits if cell.tensor is None else (addresses[cell.tensor] + cell.bits) % 2**64
             data[cell.offset : cell.offset + cell.size] = bits.to_bytes(cell.size, "little")
         packed.append(data)
     return packed
@@ -104,6 +105,16 @@ def start(function: Any, job: Job, addresses: Mapping[str, int]) -> None:
     import cupy
     from cuda.bindings.driver import CUfunction_attribute
 
+    stream = cupy.cuda.get_current_stream().ptr
+    for action in job.sequence:
+        if isinstance(action, Memset):
+            call(
+                "cuMemsetD8Async", addresses[action.tensor] + action.start, action.byte, action.count, stream
+            )
+        else:
+            start(load(action), action, addresses)
+    if job.sequence:
+        return
     launch = job.launch
     shared = min(launch.shared, 2**31 - 1)
     if shared > DEFAULT_SHARED:
@@ -112,7 +123,6 @@ def start(function: Any, job: Job, addresses: Mapping[str, int]) -> None:
     parameters = [np.frombuffer(data, np.uint8) for data in parameter_bytes(job, addresses)]
     pointers = np.array([parameter.ctypes.data for parameter in parameters], np.uintp)
     sizes = [size % 2**32 for size in (*launch.grid, *launch.block)]  # as C passes an int to dim3
-    stream = cupy.cuda.get_current_stream().ptr
     call("cuLaunchKernel", function.ptr, *sizes, shared, stream, pointers.ctypes.data, 0)
 
 

@@ -35,6 +35,7 @@ class SourceVariable:
     pointer: bool
     file: str | None  # None in a library's header
     line: int | None
+    constant: bool = False  # it points to const
 
 
 @dataclass
@@ -42,6 +43,7 @@ class Scope:
     """What is known of one PTX function."""
 
     parameters: list[SourceVariable] = field(default_factory=list)
+    returns: np.dtype[Any] | None = None  # the type of its result, if that is a number
     registers: dict[str, SourceVariable] = field(default_factory=dict)
     # A variable that moves between registers: by label, those that it has just been given.
     moves: dict[str, dict[str, SourceVariable]] = field(default_factory=dict)
@@ -135,6 +137,8 @@ class _Reader:
             if entry.tag == _FUNCTION and _LOW_PC in entry.attributes:
                 scope = scopes[self.get(entry, _LINKAGE) or self.get(entry, _NAME)] = Scope()
                 scope.parameters = [self.variable(e) for e in entry.children if e.tag == _PARAMETER]
+                _, dtype, pointer = self.type(self.get(entry, _TYPE))
+                scope.returns = None if pointer else dtype
                 for inner in _descendants(entry):
                     if inner.tag in (_PARAMETER, _VARIABLE) and (variable := self.variable(inner)).file:
                         for label, place in self.places(inner):
@@ -170,7 +174,21 @@ class _Reader:
         spelled, dtype, pointer = self.type(self.get(entry, _TYPE))
         file = self.module.files.get(self.get(entry, _FILE))
         name = (self.get(entry, _NAME) or "").partition(" ")[0]
-        return SourceVariable(name, spelled, dtype, pointer, file, self.get(entry, _LINE))
+        constant = self.points_to_const(self.get(entry, _TYPE))
+        return SourceVariable(name, spelled, dtype, pointer, file, self.get(entry, _LINE), constant)
+
+    def points_to_const(self, offset: int | None) -> bool:
+        tags = []
+        while offset is not None and self.entries[offset].tag in (
+            _POINTER,
+            _TYPEDEF,
+            _CONST,
+            _VOLATILE,
+            _RESTRICT,
+        ):
+            tags.append(self.entries[offset].tag)
+            offset = self.entries[offset].attributes.get(_TYPE)
+        return tags.count(_POINTER) == 1 and _CONST in tags[tags.index(_POINTER) :]
 
     def type(self, offset: int | None) -> tuple[str, np.dtype[Any] | None, bool]:
         """Its spelling, its dtype or its pointee's, and whether it is a pointer."""

@@ -3,6 +3,7 @@
 from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.engine import run_blocks
 from wrapcheck.sim.memory import TensorMemory
+from wrapcheck.sim.runtime import Runtime, Started
 from wrapcheck.sim.search import Effort, explore
 from wrapcheck.sim.signs import Overflows
 from wrapcheck.sim.state import Batch, Event, Simulation, unravel
@@ -17,7 +18,9 @@ __all__ = [
     "Gap",
     "Group",
     "Overflows",
+    "Runtime",
     "Simulation",
+    "Started",
     "TensorMemory",
     "Trace",
     "Value",

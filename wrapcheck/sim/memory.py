@@ -9,10 +9,15 @@ from wrapcheck.launch import Tensor
 from wrapcheck.ptx.decode import literal_bits
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.parse import Declaration
+from wrapcheck.ptx.program import WINDOW_BITS
 from wrapcheck.sim.values import UNSIGNED, Lanes, Shadow, Value, spread
 
 MAX_STORED = 2**23  # elements of one large tensor that a sampled run may write
 _DENSE = 2**16  # a tensor up to this size is simply made
+
+
+def window_of(address: Lanes) -> Lanes:
+    return (address + (1 << WINDOW_BITS - 1)) >> WINDOW_BITS
 
 
 class Scratch:

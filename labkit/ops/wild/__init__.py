@@ -11,8 +11,9 @@ from wrapcheck import Kernel, LabkitError, Launch, Step, Tensor, whole
 
 def _size(value: object, name: str) -> int:
     size = whole(value, name)
-    if size < 1 and name != "low":
-        raise LabkitError(f"{name} must be at least 1, not {size}")
+    least = 0 if name in ("padding", "span", "bins") else 1
+    if size < least and name != "low":
+        raise LabkitError(f"{name} must be at least {least}, not {size}")
     return size
 
 
@@ -22,9 +23,7 @@ def _specimen(stem: str, launch_at: Callable[..., launches.Checked], lesson: int
     def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
         launch, expect = launch_at(**settings)
         return [
-            Step(
-                code.using(launch_at.__name__), {}, launch.args, expect, grid=launch.grid, block=launch.block
-            )
+            Step(code.using(launch_at.__name__), launch.args, expect, grid=launch.grid, block=launch.block)
         ]
 
     sizes = inspect.signature(launch_at).parameters.values()
