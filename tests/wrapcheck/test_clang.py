@@ -3,6 +3,7 @@
 import json
 import math
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -156,7 +157,7 @@ def test_a_launcher_becomes_a_device_function():
     template <class E> static void go(E* x, long long n, cudaStream_t s) {
         k<<<dim3(n, 2), 64, 0, s>>>(x, n);
     }"""
-    compiled = clang.compiled(Kernel.from_text(text, "go<float>"), host=True)
+    compiled = clang.compiled(replace(Kernel.from_text(text, "go<float>"), host=True))
     assert [parameter.name for parameter in compiled.parameters] == ["x", "n", "s"]
     assert all(call in compiled.ptx().text for call in ("cudaGetParameterBuffer,", "cudaLaunchDevice,"))
 

@@ -23,12 +23,15 @@ class Signs:
     findings: tuple[Finding, ...] = ()
     trace: tuple[TraceStep, ...] = ()  # of the first
     cautions: tuple[str, ...] = ()
+    wrong: bool = False  # a wrong number was stored, which the first run took to be meant
 
     def onto(self, report: Report) -> Report:
-        """The outcomes stay: they say what each build did."""
+        """The outcomes still say what each build did."""
         report = replace(report, cautions=report.cautions + self.cautions)
         if not self.findings:
             return report
+        if self.wrong and report.outcome["debug"] == "ok" and not report.evidence.reference:
+            report = replace(report, outcome={"debug": "wrong", "optimized": "unknown"})
         message = "" if report.verdict == "inconclusive" else report.message
         found = report.findings + self.findings
         return replace(
@@ -50,7 +53,7 @@ def examine(kernel: Kernel, first: sim.Simulation, arch: str | None = None) -> S
     while not (seen.events or again.coverage.stopped) and (blocks := _towards_the_first(again, first.ran)):
         sim.run_blocks(again, blocks, seen.attach)
     if seen.events:
-        return _undefined(kernel, again, list(seen.events.values()))
+        return replace(_undefined(kernel, again, list(seen.events.values())), wrong=seen.wrong)
     if again.coverage.stopped or again.coverage.doubt:
         return _unsure(kernel, first, "clang could tell, but its build could not be followed to the end")
     if seen.hashes:

@@ -28,6 +28,7 @@ class Overflows:
     # By origin, its first sink. An event's two values are those at the origin.
     events: dict[int, Event] = field(default_factory=dict)
     hashes: set[Instruction] = field(default_factory=set)  # those that overflowed, it seems on purpose
+    wrong: bool = False  # one did not cancel, and was stored
 
     def attach(self, batch: Batch) -> None:
         batch.observers.append(_Follower(batch, self).observe)
@@ -44,7 +45,7 @@ class _Follower:
         lanes, clear = group.lanes, np.zeros(len(group.lanes), np.int32)
         marks = [self.registers[s][lanes] if s in self.registers else clear for s in instruction.sources]
         if instruction.kind in ACCESSES:
-            results = self.access(instruction, inputs[0], marks)
+            results = self.access(instruction, inputs, marks)
         elif instruction.kind == "call":
             self.reaches(instruction, "handed_on", np.maximum.reduce([clear, *marks]))
             results = []
@@ -97,22 +98,24 @@ class _Follower:
         self.exact[instruction.id][group.lanes[fresh]] = exact[fresh]
         return np.where(fresh, np.int32(mark), carried)
 
-    def access(self, instruction: Instruction, address: Value, marks: list[Lanes]) -> list[Lanes]:
+    def access(self, instruction: Instruction, inputs: list[Value], marks: list[Lanes]) -> list[Lanes]:
         batch, lanes = self.batch, self.batch.group.lanes
         self.reaches(instruction, "address", marks[0])
         region = batch.places.get(instruction, (None,))[0]
         if batch.simulation.runtime and region is batch.simulation.runtime.buffer:
             self.reaches(instruction, "handed_on", np.maximum.reduce(marks))
         if isinstance(region, TensorMemory):
-            for mark in marks[1:] if region.tensor.dtype.name in INDEX_DTYPES else ():
+            stored = zip(inputs[1:], marks[1:], strict=True)
+            for value, mark in stored if region.tensor.dtype.name in INDEX_DTYPES else ():
                 self.reaches(instruction, "store", mark)
+                self.found.wrong |= bool(((mark > _COUNTS) & (value.exact != value.machine(True))).any())
             return []
         if region is None or (region not in self.memory and not any(mark.any() for mark in marks[1:])):
             return []
         if region not in self.memory:
             self.memory[region] = np.zeros(len(region.data) // 4, np.int32)
         words, rows = self.memory[region], lanes if region is batch.local else lanes // batch.threads
-        start = rows * region.pitch + (address.machine(False) + instruction.offset) % 2**WINDOW_BITS
+        start = rows * region.pitch + (inputs[0].machine(False) + instruction.offset) % 2**WINDOW_BITS
         count = 1 if instruction.kind == "atomic" else max(len(instruction.targets), len(marks) - 1)
         size = instruction.span // count
         places = [(start + k * size + np.arange(0, size, 4)[:, None]) // 4 for k in range(count)]

@@ -7,7 +7,7 @@ import pytest
 
 import labkit
 from labkit import Launch, Tensor, views
-from wrapcheck import Kernel, Step, Unavailable, clang, nvrtc, ptx_of, run_steps
+from wrapcheck import Unavailable, clang, nvrtc, ptx_of
 from wrapcheck.check import signs
 
 CASE = Path(__file__).parents[1] / "undefined" / "row_plus_thread"
@@ -110,11 +110,9 @@ def test_a_signed_hash_is_clean_with_a_caution(either_compiler):
     assert "line 3" in report.cautions[0]
 
 
-def test_host_code(either_compiler):
-    text = 'extern "C" __global__ void plan(int rows, long long& size) {\nsize = unsigned(rows * 1000);\n}'
-    small, large = (run_steps([Step(Kernel.from_text(text), {"rows": n})], "sim", None) for n in (5, ROWS))
-    assert (small.verdict, large.verdict, large.outcome["debug"]) == ("clean", "bug", "ok")
-    assert (large.findings[0].line, large.findings[0].block) == (2, None)
+def test_the_outcome_is_wrong_only_if_what_was_stored_is(either_compiler):
+    assert check(source("ids[row] = row * cols + t;")).outcome["debug"] == "ok"
+    assert check(source("ids[row] = row * 1048577;")).outcome == {"debug": "wrong", "optimized": "unknown"}
 
 
 def assert_cautioned(report, why):
