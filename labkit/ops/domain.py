@@ -11,12 +11,12 @@ from typing import NamedTuple
 from wrapcheck import assignments, whole
 
 INT_MAX = 2**31 - 1
-ANY = 2**41 + 1  # stands for "any size": the largest one-dimensional grid has fewer threads
+ANY = 2**41 + 2**36  # stands for "any size": the largest one-dimensional grid has fewer threads
 Case = Mapping[str, str]  # an op's settings, as a user would type them
 Sizes = dict[str, int]
 Test = Callable[[Sizes], bool]
 _SEVERAL_BLOCKS = 2**12
-_FLOAT_ROUNDS = 2**26  # a float holds only every fourth whole number below this
+_FLOAT_ROUNDS = 2**26 - 2  # a float rounds the next number up, as it rounds 2^31 + 1 down
 
 
 class Size(NamedTuple):

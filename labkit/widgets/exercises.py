@@ -14,7 +14,7 @@ from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy
 
 _ERROR_LINE = re.compile(r"(?<=\.cu\()\d+(?=\))")  # NVRTC writes "buggy.cu(12): error: ..."
 _UNDECIDED = (
-    "That is a limit of the simulator: no mistake was found, and your answer may well be right. "
+    "That is a limit of the simulator: no mistake was found, and your answer may be right. "
     "A plainer way of writing the same fix can usually be judged."
 )
 

@@ -10,7 +10,12 @@ _KEEP_INT = 1_700_000_000  # a little under the true limit, so that a condition 
 _WIDE_FIRST = ("unsigned first = blockIdx.x", "Index first = Index(blockIdx.x)")
 _WIDE_STEP = ("unsigned step = blockDim.x", "Index step = Index(blockDim.x)")
 _MISMATCHES = modes(mismatch=("last", "none", "0", "{n//3}", "{n//2}", "{n*5//7}"))
-_TOLERANCES = ("mismatch=none", "rtol=9 atol=0", "rtol=0 atol=1")
+# The last of 7 elements is -119/128, and its mismatch is 1: each tolerance, either side of allowing that.
+_TOLERANCES = (
+    "mismatch=none",
+    *modes(rtol=["0"], atol=("0.999999999", "1")),
+    *modes(atol=["0"], rtol=("1.075630252", "1.075630253")),
+)
 
 
 def _up_to(most: int, keeps_int: int = 0) -> list[Domain]:
@@ -101,7 +106,14 @@ STEP = Exercise(
         "The kernel has two such products. Widen a factor of each, not the result.",
     ),
     domains=_up_to(ANY),
-    examples=["shape=1717986816", "shape=1717986817", "shape=2^34", "shape=2^35", "shape=2^36 mismatch=2^32"],
+    examples=[
+        "shape=1717986816",
+        "shape=1717986817",
+        "shape=2^31-1",
+        "shape=2^34",
+        "shape=2^35",
+        "shape=2^36 mismatch=2^32",
+    ],
 )
 
 EXERCISES = (DISPATCH, STEP)

@@ -11,6 +11,7 @@ def _source(name: str) -> str:
 
 
 _SHAPE = "shape={outer},3,{inner} axis=1"
+_PAST_FLOAT = "shape=2^25+1,3"  # a float offset gives wrong values here; further on it only leaves gaps
 _PASSES = ("pass=forward", "pass=backward")
 
 
@@ -57,7 +58,7 @@ OFFSET = Exercise(
         "A function's return type converts a value, just as a variable's type does.",
     ),
     domains=_both_kernels(vectors=2**31),
-    examples=["shape=715827884,3", "shape=1431655767,3"],
+    examples=[_PAST_FLOAT, "shape=715827884,3", "shape=1431655767,3"],
 )
 
 INDEX = Exercise(
@@ -97,7 +98,7 @@ INDEX = Exercise(
         "The first argument of `GRID_LOOP` is the type of `i`. There are two loops, and each makes a call.",
     ),
     domains=_both_kernels(vectors=ANY),
-    examples=["shape=3,2^31+1", "shape=3,2^31+1 pass=backward", "shape=3,2^32+1"],
+    examples=[_PAST_FLOAT, "shape=3,2^31+1", "shape=3,2^31+1 pass=backward", "shape=3,2^32+1"],
 )
 
 _SIZES = [("auto outer", "int64_t outer"), ("auto inner", "int64_t inner")]

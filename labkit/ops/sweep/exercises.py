@@ -101,6 +101,6 @@ TAIL = Exercise(
             modes=["", "nonzero=6"],
         )
     ],
-    examples=["shape=2^31,256", "shape=1,2^39"],
+    examples=["shape=2^31,256", "shape=2^33,256", "shape=1,2^39"],
     variation=NONZERO,
 )

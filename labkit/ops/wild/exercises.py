@@ -92,7 +92,7 @@ EXERCISES = (
         "Make the step update every weight, however many there are.",
         "Every variable in the body has 64 bits. Where does the limit on `end` come from?",
         [_CHUNKS],
-        "count=2^31 chunk=1024; count=2^32+5 chunk=1024",
+        "count=2^31 chunk=1024; count=2^32+5 chunk=1024; count=2^32-1 chunk=1024",
         ("Make count a long long", "int count", "long long count", "The size now arrives whole."),
         ("Make count unsigned", "int count", "unsigned count",
          "From 2^32 on, the count is too small, and most weights are left alone."),
