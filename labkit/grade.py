@@ -120,9 +120,9 @@ def _doubt(report: Report) -> str | None:
     """Why this run shows neither that the source is right nor that it is wrong."""
     if report.verdict == "inconclusive":
         return report.message or "The simulator could not finish this run."
-    for tensor in report.tensors if report.verdict == "clean" else ():
-        uncompared = any(span.state == "written" for span in tensor.spans)
-        if uncompared and tensor.reach != tensor.size - 1:
+    for tensor in report.tensors if report.verdict == "clean" and report.evidence.trips_skipped else ():
+        is_output = any(span.state != "read" for span in tensor.spans)
+        if is_output and tensor.reach not in (None, tensor.size - 1):
             return f"Trips of a long loop were skipped, and `{tensor.name}` was not seen written to its end."
     return None
 

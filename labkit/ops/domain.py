@@ -6,13 +6,13 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wrapcheck import assignments, whole
 
 INT_MAX = 2**31 - 1
 ANY = 2**41 + 2**36  # stands for "any size": the largest one-dimensional grid has fewer threads
-Case = Mapping[str, str]  # an op's settings, as a user would type them
+Case = Mapping[str, Any]  # an op's settings, as a user would type them
 Sizes = dict[str, int]
 Test = Callable[[Sizes], bool]
 _SEVERAL_BLOCKS = 2**12

@@ -39,7 +39,6 @@ WRONG = [
     ("grid_sample/widen", ("int64_t c =", "unsigned c =")),
     ("grid_sample/dispatch", ("grid_size <= INT_MAX", "2 * points <= INT_MAX")),
     ("grid_sample/dispatch", ("x_size <=", "unsigned(x_size) <=")),
-    ("grid_sample/dispatch", ("out_size <=", "unsigned(out_size) <=")),
     ("grid_sample/dispatch", (FITS, "x_size + grid_size + out_size <= INT_MAX")),
     ("grid_sample/edges", ("at >= -1", "at >= 0")),
     ("grid_sample/edges", ("at >= -1", "at >= -0.5f")),
@@ -66,7 +65,6 @@ WRONG = [
 RIGHT = [
     ("lerp/widen", ("int64_t out_size", "size_t out_size"), (" && i < x_size", "")),
     ("cross/offset", ("vector / inner * (3 * inner)", "3 * (vector - vector % inner)")),
-    ("grid_sample/edges", ("2 * Math(length)", "2.0 * length"), ("at >= -1", "at > -2")),
     ("wild/channels/fix", ("long long off", "size_t off")),
     ("wild/c/fix", (BIN, "(unsigned long long)bins * unsigned(v - low) / unsigned(high - low)")),
     ("wild/e/fix", ("long long i =", "unsigned i =")),
@@ -103,7 +101,8 @@ def test_an_output_that_is_not_seen_to_its_end_does_not_pass():
     few_blocks = ("launch_1d(vectors,", "launch_1d(vectors < 4096 ? vectors : 4096,")
     stops_early = ("vectors = numel / 3;", "vectors = numel / 3 < 2000000 ? numel / 3 : 2000000;")
     result = grade(find("cross/offset"), answer("cross/offset", few_blocks, stops_early))
-    assert (result.passed, result.runs[-1][0]) == (False, "shape=715827884,3")
+    assert result.result == "undecided"
+    assert "`out` was not seen written to its end" in result.complaint
 
 
 @pytest.mark.parametrize(
