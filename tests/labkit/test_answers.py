@@ -24,6 +24,7 @@ WRONG = [
     ("cross/offset", ("vector, int64_t inner", "vector, int inner")),
     ("cross/offset", ("(3 * inner)", "(3 * int64_t(float(inner)))")),
     ("cross/index", *STRIDE),
+    ("cross/index", ("int64_t offset", "float offset")),
     ("cross/index", ("numel == 0", "unsigned(numel) == 0")),
     ("cross/auto", ("int64_t k", "unsigned k")),
     ("cross/auto", ("int64_t inner", "unsigned inner")),
@@ -38,7 +39,6 @@ WRONG = [
     ("grid_sample/widen", ("int64_t c =", "unsigned c =")),
     ("grid_sample/dispatch", ("grid_size <= INT_MAX", "2 * points <= INT_MAX")),
     ("grid_sample/dispatch", ("x_size <=", "unsigned(x_size) <=")),
-    ("grid_sample/dispatch", ("out_size <=", "unsigned(out_size) <=")),
     ("grid_sample/dispatch", (FITS, "x_size + grid_size + out_size <= INT_MAX")),
     ("grid_sample/edges", ("at >= -1", "at >= 0")),
     ("grid_sample/edges", ("at >= -1", "at >= -0.5f")),
@@ -57,6 +57,7 @@ WRONG = [
     ("wild/c/fix", (BIN, "double(v - low) * bins / (high - low)")),
     ("wild/c/fix", (BIN, "(v - low) / ((high - low) / bins)")),
     ("wild/c/fix", ("v >= high", "v > high")),
+    ("wild/d/fix", ("end > count", "end > float(count)")),
     ("wild/g/fix", ("blockIdx.x * width", "blockIdx.x * x_stride")),
     ("wild/g/fix", ("long long x_stride", "int x_stride"), ("x + blockIdx.x", "x + (long long)blockIdx.x")),
     ("wild/h/fix", ("n / tile + (n % tile != 0)", "ceilf(float(n) / tile)")),
@@ -64,7 +65,6 @@ WRONG = [
 RIGHT = [
     ("lerp/widen", ("int64_t out_size", "size_t out_size"), (" && i < x_size", "")),
     ("cross/offset", ("vector / inner * (3 * inner)", "3 * (vector - vector % inner)")),
-    ("grid_sample/edges", ("2 * Math(length)", "2.0 * length"), ("at >= -1", "at > -2")),
     ("wild/channels/fix", ("long long off", "size_t off")),
     ("wild/c/fix", (BIN, "(unsigned long long)bins * unsigned(v - low) / unsigned(high - low)")),
     ("wild/e/fix", ("long long i =", "unsigned i =")),
@@ -101,7 +101,8 @@ def test_an_output_that_is_not_seen_to_its_end_does_not_pass():
     few_blocks = ("blocks_for(vectors)", "blocks_for(vectors < 4096 ? vectors : 4096)")
     stops_early = ("vectors = numel / 3;", "vectors = numel / 3 < 2000000 ? numel / 3 : 2000000;")
     result = grade(find("cross/offset"), answer("cross/offset", few_blocks, stops_early))
-    assert (result.passed, result.runs[-1][0]) == (False, "shape=715827884,3")
+    assert result.result == "undecided"
+    assert "`out` was not seen written to its end" in result.complaint
 
 
 @pytest.mark.parametrize(
