@@ -122,7 +122,8 @@ def _compile(op: Op, version: str, settings: Settings, source: str | None = None
     parsed = op.parse(settings)
     for step in op.steps(op.code(version, parsed, source), version, parsed):
         kernel = kernel_of(step)
-        for build in () if step.args is None else BUILDS[:1] if step.host else BUILDS:
+        launches = step.args is not None and all(tensor.size for tensor in step.tensors.values())
+        for build in () if not launches else BUILDS[:1] if step.host else BUILDS:
             compile_kernel(kernel).ptx(build)
 
 
