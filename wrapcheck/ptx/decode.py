@@ -1,6 +1,7 @@
 """Turns parsed PTX into a Program: inlines calls, lays out memory and decodes each instruction once."""
 
 import itertools
+import math
 import re
 import struct
 from dataclasses import dataclass, field
@@ -224,11 +225,12 @@ class _Decoder:
         if space == "param" and (passed := self.passed(address.base)):
             self.hand_over(passed, address, type_, targets, values)
             return
-        if space == "param" and self.call.callers:
+        if space == "param" and (self.call.callers or (self.host and address.base[0] == "%")):
             space = "local"  # a function's parameter whose address was taken: see `source`
         operation = isa.Operation((), (), isa.atomic(rest[0], type_)) if atomic else None
         kind = "atomic" if atomic else "store" if name == "st" else "load"
-        sources = (self.source(address.base, "u64"), *values)
+        own = next((p for p in self.call.function.parameters if p.name == address.base), None)
+        sources = (self.parameter_address(own) if own else self.source(address.base, "u64"), *values)
         volatile = atomic or (kind == "load" and not {"volatile", "relaxed", "acquire"}.isdisjoint(words))
         self.emit(kind, opcode, targets, sources, operation, type_, space, address.offset, volatile=volatile)
 
@@ -336,6 +338,8 @@ class _Decoder:
                 sources = self.constant(str(start + piece[0]), "u64"), self.piece(passed, piece)
                 self.emit("store", "st.local", sources=sources, type=f"b{8 * piece[1]}", space="local")
             return self.constant(str(start), type_)
+        if self.host and declared and declared in function.parameters:
+            return self.constant(str(self.copy_to_local(declared)), type_)
         owner, declared = (function.name, declared) if declared else ("", self.module.variables.get(name))
         if declared is None and self.host and name in self.module.functions:  # a kernel to launch, say
             self.program.functions += [name] * (name not in self.program.functions)
@@ -346,6 +350,22 @@ class _Decoder:
             self.program.dynamic_shared = True
             return f"dynamic shared:{size}"
         return self.constant(str(self.place(owner, declared)), type_)
+
+    def parameter_address(self, declared: Declaration) -> str:
+        return self.constant(str(self.place(self.call.function.name, declared)), "u64")
+
+    def copy_to_local(self, declared: Declaration) -> int:
+        """Unlike a kernel's parameter, a host function's has its address in local memory."""
+        copy = Declaration("local", f"copy of {declared.name}", "b8", declared.size, 16)
+        start, size = self.place(self.call.function.name, copy), math.gcd(declared.size, declared.align, 8)
+        part, type_ = self.piece(copy.name, (0, size)), f"b{8 * size}"
+        for at in range(0, declared.size, size):
+            source = self.parameter_address(declared)
+            self.emit("load", "ld.param", (part,), (source,), type=type_, space="param", offset=at)
+            self.emit(
+                "store", "st.local", (), (self.constant(str(start + at), "u64"), part), None, type_, "local"
+            )
+        return start
 
     def constant(self, text: str, type_: str) -> str:
         name = f"={text}:{type_}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from wrapcheck import CompileError, LabkitError, Launcher, Tensor, check_kernel
+from wrapcheck import CompileError, LabkitError, Launcher, Struct, Tensor, check_kernel
 
 pytestmark = pytest.mark.usefixtures("either_compiler")
 
@@ -295,3 +295,14 @@ def test_mistakes_are_errors():
         check_kernel(KERNELS, {"launcher": "go", "grid": 1, "args": []})
     with pytest.raises(LabkitError, match="do not name one"):
         run(FILL, name="fill")
+
+
+@pytest.mark.parametrize("wide", ["long long", "int"])
+def test_a_struct_that_the_launcher_is_given_arrives_whole(wide):
+    source = f"""{KERNELS}struct Sizes {{ {wide} dims[3]; }};
+    long long count(const Sizes& sizes) {{ return sizes.dims[0] + sizes.dims[2]; }}
+    void go(char* y, Sizes sizes) {{ long long n = count(sizes); {FILL} }}"""
+    for last, verdict in ((600, "clean"), (601, "bug")):
+        sizes = Struct({"dims": ("int32" if wide == "int" else "int64", [400, 0, last])})
+        launcher = Launcher("go", {"y": Tensor(1000, "int8"), "sizes": sizes})
+        assert check_kernel(source, launcher, reference=ONES).verdict == verdict
