@@ -1,5 +1,7 @@
 """Runs a step in full on real arrays: NumPy's in the simulator, CuPy's on their GPU."""
 
+from dataclasses import replace
+
 from wrapcheck import sim
 from wrapcheck.binding import Memset
 from wrapcheck.check import findings, started
@@ -66,7 +68,7 @@ def _on_gpu(step: Step) -> None:
 
     if step.cpu:
         raise LabkitError("a CPU loop takes NumPy arrays, not CuPy's")
-    simulated = simulate_step(step, gpu.require().arch, quick=True)
+    simulated = simulate_step(replace(step, expect={}), gpu.require().arch, quick=True)
     report = simulated.report
     if "rejected" in report.outcome.values():
         raise LabkitError(report.message)
