@@ -7,8 +7,9 @@ from functools import lru_cache
 from html import escape
 from typing import TYPE_CHECKING, Any
 
+import wrapcheck
 from labkit.views.markup import AMBER, GREEN, RED, View, aside, pre, tint
-from wrapcheck import LabkitError, functions
+from wrapcheck import LabkitError
 
 if TYPE_CHECKING:
     from labkit.ops.op import Op
@@ -137,9 +138,9 @@ def _definition(source: str, name: str) -> range:
 
     The first release called each launcher `plan`, and its notebooks still ask for that.
     """
-    found = [function for function in functions(source) if function.name == name][:1]
+    found = [function for function in wrapcheck.functions(source) if function.name == name][:1]
     if name == "plan" and not found:
-        found = [f for f in functions(source) if not {"__global__", "__device__"} & set(f.head)]
+        found = [f for f in wrapcheck.functions(source) if not {"__global__", "__device__"} & set(f.head)]
     if not found:
         raise LabkitError(f"the source defines no function called {name!r}")
     lines, first = source.split("\n"), source.count("\n", 0, found[0].start)

@@ -111,7 +111,7 @@ def test_list_and_run(run):
     ("files", "options", "cause"),
     [
         ({"source": SOURCE.replace("= 1;", "= one;")}, [], "my kernel.cu(7): error"),
-        ({"source": SOURCE + "int main() {}"}, [], "nvcc -G -ptx"),
+        ({"source": "#include <torch/extension.h>\n" + SOURCE}, [], "nvcc -G -ptx"),
         ({"file": "fill.ptx"}, [], "fill.ptx"),
         ({"launch": LAUNCH | {"args": []}}, [], "takes 2 arguments"),
         ({"launch": LAUNCH | {"kernel": "empty"}}, [], "no kernel named 'empty'"),
@@ -137,7 +137,7 @@ def test_a_bad_command_has_status_2(words):
 
 def test_ctrl_c_stops_a_simulation(check, capsys, monkeypatch):
     explore = sim.explore
-    monkeypatch.setattr(sim, "explore", lambda *args: (_thread.interrupt_main(), explore(*args)))
+    monkeypatch.setattr(sim, "explore", lambda *a, **k: (_thread.interrupt_main(), explore(*a, **k)))
     assert main(check()) == 130
     assert capsys.readouterr().err.strip() == "Interrupted."
 

@@ -1,5 +1,6 @@
 """Runs a step in full on real arrays: NumPy's in the simulator, CuPy's on their GPU."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from wrapcheck import sim
@@ -11,7 +12,8 @@ from wrapcheck.check.step import Step
 from wrapcheck.check.subject import Subject
 from wrapcheck.compile import Kernel
 from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Launch, is_device_array
+from wrapcheck.launch import Launch, Tensor, is_device_array
+from wrapcheck.report import Build
 
 MAX_SIMULATED_ELEMENTS = 2**27
 
@@ -19,11 +21,10 @@ MAX_SIMULATED_ELEMENTS = 2**27
 def execute_step(step: Step) -> None:
     """Writes the step's results into the arrays among its arguments."""
     tensors = step.tensors
-    for name, tensor in tensors.items():
-        if tensor.is_array and not tensor.fill.flags.c_contiguous:
-            raise LabkitError(f"{name} is not contiguous")
-    if any(is_device_array(tensor.fill) for tensor in tensors.values()):
-        _on_gpu(step)
+    if _on_a_device(tensors):
+        if step.cpu:
+            raise LabkitError("a CPU loop takes NumPy arrays, not CuPy's")
+        _on_gpu(step, "optimized")
     elif not step.has_launcher:
         execute(step.kernel, launch_of(step))
     else:
@@ -43,8 +44,19 @@ def execute_step(step: Step) -> None:
 
 
 def execute(kernel: Kernel, launch: Launch, *, debug: bool = False, arch: str | None = None) -> None:
-    """Simulates every thread of one launch, on the NumPy arrays among its arguments."""
-    _in_full(Subject.of(kernel, launch, {}, arch), debug)
+    """Runs every thread of one launch, on the arrays among its arguments."""
+    if _on_a_device(launch.tensors):
+        step = Step(kernel, launch.args, grid=launch.grid, block=launch.block, shared=launch.shared)
+        _on_gpu(step, "debug" if debug else "optimized")
+    else:
+        _in_full(Subject.of(kernel, launch, {}, arch), debug)
+
+
+def _on_a_device(tensors: Mapping[str, Tensor]) -> bool:
+    for name, tensor in tensors.items():
+        if tensor.is_array and not tensor.fill.flags.c_contiguous:
+            raise LabkitError(f"{name} is not contiguous")
+    return any(is_device_array(tensor.fill) for tensor in tensors.values())
 
 
 def _in_full(subject: Subject, debug: bool) -> None:
@@ -62,12 +74,10 @@ def _in_full(subject: Subject, debug: bool) -> None:
         raise LabkitError(why)
 
 
-def _on_gpu(step: Step) -> None:
+def _on_gpu(step: Step, build: Build) -> None:
     """An illegal address would break CUDA for the caller's whole process, so the simulator goes first."""
     from wrapcheck import gpu
 
-    if step.cpu:
-        raise LabkitError("a CPU loop takes NumPy arrays, not CuPy's")
     simulated = simulate_step(replace(step, expect={}), gpu.require().arch, quick=True)
     report = simulated.report
     if "rejected" in report.outcome.values():
@@ -76,4 +86,4 @@ def _on_gpu(step: Step) -> None:
         why = report.findings[0].message if report.findings else report.message
         raise LabkitError(f"not launched in this process. {why} Use backend='gpu' to run it in another.")
     if simulated.jobs:
-        gpu.launch_here(simulated.jobs["optimized"])
+        gpu.launch_here(simulated.jobs.get(build) or next(iter(simulated.jobs.values())))

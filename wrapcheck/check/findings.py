@@ -34,10 +34,10 @@ def explain(
 def _remoteness(simulation: sim.Simulation, event: sim.Event) -> tuple[bool, bool, bool]:
     """Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
 
-    A kernel's use goes before a comparison in its launcher, which may only have picked another grid that
-    serves as well.
+    A kernel's use goes before its launcher's, which may only have picked another grid that serves as well.
     """
-    return not event.fault, event.sink == "store", simulation.host and event.sink == "comparison"
+    picks_a_grid = simulation.host and event.sink in ("comparison", "handed_on")
+    return not event.fault, event.sink == "store", picks_a_grid
 
 
 def _follow(

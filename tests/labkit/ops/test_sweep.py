@@ -64,7 +64,8 @@ SYMPTOMS = [
     ("accuracy_check", "2^32+1024", "wrong", {"count": (1024, 2**32 + 1024)}),
     ("renorm", "1,257", "ok", {}),
     ("renorm", "2,512", "ok", {}),
-    ("renorm", "2^31,256", "launch_failed", {"blocks": (-(2**31), 2**31)}),
+    ("renorm", "2^31,256", "launch_failed", {"blocks": (2**31, None)}),
+    ("renorm", "2^32+5,256", "wrong", {"blocks": (5, 2**32 + 5)}),
     ("unstack", "2,2^31", "wrong", {}),
     ("kldiv_loss", "2^31", "wrong", {"divisor": (1, 2**31)}),
     ("kldiv_loss", "2^32+2", "wrong", {"divisor": (2, 2**32 + 2)}),
@@ -189,7 +190,7 @@ def test_an_empty_shape_is_no_bug(name):
 def test_a_gpu_can_confirm_the_default_quickly(name):
     settings = op(name).parse({})
     steps = [
-        step for step in op(name).steps(op(name).code("fixed", settings), "fixed", settings) if step.args
+        step for step in op(name).steps(op(name).code("fixed", settings), "fixed", settings) if step.tensors
     ]
     assert steps
     for step in steps:

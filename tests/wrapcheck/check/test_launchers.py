@@ -253,7 +253,7 @@ def test_an_early_return_is_said():
         ("", "char own[4]; fill<<<1, 1>>>(own, 1);", "host memory"),
         ("#include <vector>", "std::vector<int> sizes(3);", "vector"),
         ("#include <cublas_v2.h>", "cublasSscal(0, n, 0, 0, 1);", "cublasSscal"),
-        ("", "cudaDeviceProp card;", "cudaDeviceProp"),
+        ("", "cudaDeviceProp card; cudaGetDeviceProperties(&card, 0);", "Prop"),
     ],
 )
 def test_what_cannot_be_simulated_is_named_with_its_line(above, line, name):

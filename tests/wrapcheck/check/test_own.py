@@ -97,7 +97,6 @@ def test_a_launch_past_cudas_limits_is_a_finding(grid, block, cause):
     [
         (BUGGY.replace("x[i]", "y[i]"), {}, r'kernel\.cu\(3\): error.*"y"'),
         ("#include <torch/extension.h>\n" + BUGGY, {}, "nvcc -G -ptx"),
-        (BUGGY + "\nvoid run(float* x) { fill<<<1, 1>>>(x, 1); }", {}, "nvcc -G -ptx"),
         (BUGGY, {"name": "fil"}, "no kernel named 'fil'; it has: fill"),
         (BUGGY + kernel(""), {}, "several kernels.*fill"),
         ("template <class T> __global__ void k(T* x) {}", {}, "template"),

@@ -28,7 +28,7 @@ def job():
         parameters = [
             _parameter(name, value, kinds.get(name, "int64")) for name, value in launch.args.items()
         ]
-        return Job(kernel, launch, bind("k", parameters, launch), expect or {}, frozenset({"x"}), debug)
+        return Job(kernel, launch, bind("k", parameters, launch.args), expect or {}, frozenset({"x"}), debug)
 
     return build
 
