@@ -50,8 +50,8 @@ def _sections(report: Report) -> Iterator[list[View]]:
     yield story
     if report.findings:
         yield from ([part] for part in _finding(report, report.findings[0]))
-    # The numbers of a launcher that did nothing wrong are small print.
     handed_on = tuple(number for number in report.handed_on if number.name != "variant" or number.bits)
+    # The numbers of a launcher that did nothing wrong are small print.
     tabled = report.evidence.host_only or any(number.exact is not None for number in handed_on)
     if handed_on and tabled:
         yield [_handed_on(handed_on)]

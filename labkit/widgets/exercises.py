@@ -42,7 +42,7 @@ class Task(Live):
         watch(self.choice, self._preview)
         picker = ui.VBox([self.choice, row([self.run]), self.panel.widget])
         head = card(BLUE, f"<b>Exercise</b> &ensp;{escape(spec.name)}", para(prose(spec.task)))
-        title = "Or choose among ready-made fixes, which need no compiler"
+        title = "Stuck? Try one of these fixes, of which one is right"
         if no_compiler:
             head = problem("Your edit cannot be compiled here", no_compiler)
             head += para("You can still choose one of these fixes. It is graded by running it.")
