@@ -11,6 +11,7 @@ from labkit.ops.launchers import first_launch
 from wrapcheck import Kernel, LabkitError, Report, Result, Step, Variable, functions
 
 _HEAD = re.compile(r'extern\s+"C"\s+__global__\s+(?=void\s+plan\w*\s*\()')
+_DEVICE = re.compile(r'(extern "C" )?__global__ |(?<!__host__ )__device__ ')
 _HELPERS = """
 using Out = int64_t&;
 enum { USE_INT, USE_INT64 };
@@ -32,6 +33,8 @@ _OWN = ("blocks", "blocks_y", "blocks_z", "threads", "shared_bytes", "variant")
 def adapted(step: Step, own: Kernel) -> Step:
     """The step, made to call its source's plan if that has one. `own` is the file that it stands in for."""
     code, name = step.kernel, str(step.kernel.name)
+    if step.cpu:  # such loops were marked as device code
+        return replace(step, kernel=replace(code, source=_DEVICE.sub("", code.source)))
     if not _HEAD.search(code.source) or any(found.name == name for found in functions(code.source)):
         return step
     headers = {file: text + _HELPERS * (file == "labkit.cuh") for file, text in code.headers}
