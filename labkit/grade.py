@@ -109,6 +109,12 @@ class _Answer:
             return next((finding.message for finding in report.findings if finding.message), "It has a bug.")
         if "rejected" in report.outcome.values():
             return "A guard refuses this size. That is safe, but the task is to make it work."
+        for grid in report.handed_on:
+            if grid.name == "blocks" and isinstance(grid.exact, int) and grid.exact >= 2**32:
+                return (
+                    f"The launcher asks for {grid.exact:,} blocks, which is cut to {grid.value:,}. A loop "
+                    "makes up for that here. But at a smaller size it asks for 2^31, and CUDA refuses that."
+                )
         largest = max(tensor.size for tensor in report.tensors)
         int_is_due = any(largest <= domain.keeps_int for domain in self.exercise.domains)
         if int_is_due and report.evidence.blocks_total and not self.picks_int(case):

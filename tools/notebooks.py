@@ -72,7 +72,8 @@ def repository() -> str:
 
 def setup_source(url: str) -> str:
     settings = project()
-    needs = [need for need in settings["project"]["dependencies"] if not re.match("cuda-|nvidia-", need)]
+    unmarked = (need.partition(";")[0] for need in settings["project"]["dependencies"])
+    needs = [need for need in unmarked if not re.match("cuda-|nvidia-", need)]
     needs += settings["tool"]["labkit"]["cuda12"]
     listed = "\n".join(f"            {json.dumps(need)}," for need in needs)
     source = f"    source = {json.dumps(f'git+{url}')}" if url else UPLOADED_WHEEL

@@ -55,6 +55,8 @@ class Domain:
 
         What cannot get so far goes as far as it may.
         """
+        if not self.sizes:
+            return
         found = [self._around(self._products[0], _FLOAT_ROUNDS)[1], *self._largest_for_int().values()]
         found += [self._around(product, 2**31)[1] for product in self._products]
         for name in self.sizes:
@@ -87,7 +89,7 @@ class Domain:
 
     @property
     def _products(self) -> Sequence[str]:
-        return self.products or ["*".join(self.sizes)]
+        return self.products or ["*".join(self.sizes)] * bool(self.sizes)
 
     def _names(self, product: str) -> list[str]:
         return [factor for factor in product.split("*") if factor in self.sizes]

@@ -15,6 +15,7 @@ STRIDE = (
 )
 FITS = "x_size <= INT_MAX && grid_size <= INT_MAX && out_size <= INT_MAX"
 FEW_BLOCKS = ("needed < INT_MAX ? needed : INT_MAX", "needed < 1024 ? needed : 1024")
+WIDE = "<int64_t><<<blocks, threads>>>"
 BIN = "(long long)(v - low) * bins / (high - low)"
 
 WRONG = [
@@ -49,6 +50,14 @@ WRONG = [
         "allclose/dispatch",
         ("    if (n -", "    if (blocks > 1024) blocks = 1024;\n    if (n -"),
         ("blocks * threads <=", "threads <="),
+    ),
+    ("lerp/launcher", ("blocks_for(out_size)", "(out_size + 511) / 512")),
+    ("allclose/step", ("blocks_for(n, 4)", "(n + 2047) / 2048")),
+    ("allclose/step", (f"{WIDE}(x, y", f"{WIDE}(y, x")),
+    ("allclose/step", (f"{WIDE}(x, y, result, rtol, atol, equal_nan", f"{WIDE}(x, y, result, rtol, atol, 0")),
+    (
+        "grid_sample/dispatch",
+        ("        sample_2d<int64_t>", "        padding = 0, sample_2d<int64_t>"),
     ),
     ("allclose/step", ("i += step", "i += 3 * step")),
     ("sweep/elementwise_grad/thread_id", ("locate<int>(id, xs, outs)", "id")),

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from labkit.ops.allclose.graded import NAN
 from labkit.ops.domain import ANY, Domain, Size, modes
 from labkit.ops.exercise import Candidate, Exercise
 
@@ -10,18 +11,18 @@ _KEEP_INT = 1_700_000_000  # a little under the true limit, so that a condition 
 _WIDE_FIRST = ("unsigned first = blockIdx.x", "Index first = Index(blockIdx.x)")
 _WIDE_STEP = ("unsigned step = blockDim.x", "Index step = Index(blockDim.x)")
 _MISMATCHES = modes(mismatch=("last", "none", "0", "{n//3}", "{n//2}", "{n*5//7}"))
-# The last of 7 elements is -119/128, and its mismatch is 1: each tolerance, either side of allowing that.
-_TOLERANCES = (
-    "mismatch=none",
+# Element 6 is -119/128, and its mismatch is 1: each tolerance, either side of allowing that.
+_OPTIONS = (
     *modes(rtol=["0"], atol=("0.999999999", "1")),
     *modes(atol=["0"], rtol=("1.075630252", "1.075630253")),
+    *modes(nan=["6"], equal_nan=("false", "true")),
 )
 
 
 def _up_to(most: int, keeps_int: int = 0) -> list[Domain]:
     return [
-        Domain("shape={n}", {"n": Size(5001, most)}, modes=_MISMATCHES, keeps_int=keeps_int),
-        Domain("shape={n}", {"n": Size(7, 7, least=0)}, modes=_TOLERANCES),
+        Domain("shape={n}", {"n": Size(5001, most, 0)}, modes=_MISMATCHES, most=most, keeps_int=keeps_int),
+        *(Domain(f"shape={n} mismatch=6", {}, modes=_OPTIONS) for n in ("7", "2^32+1")),  # for each kernel
     ]
 
 
@@ -69,6 +70,7 @@ DISPATCH = Exercise(
         "The kernel's `step` is the number of threads in the grid. The launcher knows both of its factors.",
     ),
     domains=_up_to(2**33, _KEEP_INT),
+    variation=NAN,
     examples=["shape=1717986817"],
 )
 
@@ -105,7 +107,8 @@ STEP = Exercise(
         "The grid has 2^32 threads. What is the type of `blockDim.x * gridDim.x`?",
         "The kernel has two such products. Widen a factor of each, not the result.",
     ),
-    domains=_up_to(ANY),
+    domains=_up_to(8 * ANY),  # a thread takes several elements
+    variation=NAN,
     examples=[
         "shape=1717986816",
         "shape=1717986817",

@@ -30,6 +30,11 @@ _EVERY_MODE = Domain(
     {"w": Size(7, 7)},
     modes=[*modes(reach=["3.5"], padding=_PADDINGS, **_READINGS), *modes(reach=("1e30", "nan"))],
 )
+# Each value of each option, for the launch of the `int` kernel and for that of the 64-bit one.
+_OPTIONS = ("padding=border mode=nearest align_corners=false", "padding=reflection align_corners=true", "")
+_EACH_LAUNCH = [
+    Domain(_case(f"{n},1,5,7", f"{n},3,11,2", "reach=3.5"), {}, modes=_OPTIONS) for n in ("2", "2^26")
+]
 _SIDE = 2**16
 _IMAGES = Domain(
     _case("{n},{c},{h},{w}", "{n},5,{p},2"),
@@ -123,7 +128,8 @@ DISPATCH = Exercise(
         ),
     ),
     hints=("The kernel indexes three tensors.", "Any one of the three can be the largest."),
-    domains=[replace(domain, keeps_int=_KEEP_INT) for domain in (_IMAGES, _ONE_CHANNEL)],
+    domains=[*(replace(domain, keeps_int=_KEEP_INT) for domain in (_IMAGES, _ONE_CHANNEL)), *_EACH_LAUNCH],
+    variation=REACH,
     examples=[
         *_EXAMPLES,
         _case("32000,2,128,256", "32000,128,256,2"),  # all three tensors are nearly too large
