@@ -38,6 +38,7 @@ def refusal_in(simulation: sim.Simulation) -> str | None:
         return said or runtime.stopped
     if runtime.actions or not simulation.on_device or simulation.coverage.stopped:
         return None
+    said = "".join(simulation.printed[runtime.printed_before :]).strip()
     if returns and runtime.result is not None and (runtime.result == 0) == (returns.kind == "b"):
         return said or f"the launcher returns {'false' if returns.kind == 'b' else runtime.result}"
     return said or None
@@ -128,9 +129,11 @@ def _run(compiled: Compiled, simulation: sim.Simulation) -> Called:
         def observe(instruction: Instruction, group: sim.Group, inputs: list[sim.Value]) -> None:
             if instruction.kind == "store" and (name := batch.places[instruction][0].name) in names:
                 called.results[name] = inputs[1]
+            if instruction.name == "setp" and instruction.file in compiled.sources:
+                called.runtime.printed_before = len(simulation.printed)
 
-        if names := called.result_names:
-            batch.observers.append(observe)
+        names = called.result_names
+        batch.observers.append(observe)
 
     sim.run_blocks(simulation, [0], attach)
     return called

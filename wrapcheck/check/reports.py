@@ -13,6 +13,8 @@ from wrapcheck.compile import Compiled, Kernel
 from wrapcheck.launch import Expect, Tensor
 from wrapcheck.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Verdict
 
+_IDLE = "The launcher returns without launching a kernel, so no kernel was checked."
+
 
 def of_launch(
     subject: Subject, judged: Judgement, called: Called | None = None, started: sim.Started | None = None
@@ -85,16 +87,19 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
     else:
         found += [findings.against_reference(*element) for element in untouched.bad]
         outcome = "wrong" if found else "ok"
-    verdict: Verdict = "bug" if found else "inconclusive" if called.doubt else "clean"
-    idle = outcome == "ok" and not called.runtime.actions and any(tensor.size for tensor in tensors.values())
+    idle = not called.runtime.actions and any(tensor.size for tensor in tensors.values())
+    doubt = called.doubt or (_IDLE if idle and outcome == "ok" and not expect else None)
+    verdict: Verdict = "bug" if found else "inconclusive" if doubt else "clean"
+    # A throw or an exit is surely a refusal. A message or a returned number only looks like one.
+    guessed = outcome == "rejected" and not coverage.stopped and called.runtime.stopped is None
     return replace(
         report,
         verdict=verdict,
         outcome=dict.fromkeys(BUILDS, "unknown" if verdict == "inconclusive" else outcome),
         evidence=replace(report.evidence, trips_skipped=coverage.trips_skipped),
         findings=tuple(found),
-        message=refusal or called.doubt or "",
-        cautions=("The launcher returns without launching a kernel, so no kernel was checked.",) * idle,
+        message=refusal or doubt or "",
+        cautions=(f"{_IDLE} What it prints or returns is taken for a refusal.",) * guessed,
         trace=tuple(trace),
         tensors=tuple(untouched.maps),
         answer=untouched.answer if outcome != "rejected" else None,

@@ -38,6 +38,8 @@ template <class Handle, class... Any> __device__ cudaError_t wrapcheck_create(Ha
 #define cudaGetDevice wrapcheck_create
 #define cudaStreamCreate wrapcheck_create
 #define cudaEventCreate wrapcheck_create
+#define cudaStreamCreateWithFlags(stream, flags) wrapcheck_create(stream)
+#define cudaEventCreateWithFlags(event, flags) wrapcheck_create(event)
 #define cudaGetErrorString(error) ((void)(error), "a CUDA error")
 #define cudaGetErrorName cudaGetErrorString
 

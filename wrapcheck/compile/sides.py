@@ -21,12 +21,13 @@ _ENTRY = "wrapcheck_entry"
 # Headers that only host code can use. They are left out; runtime.h has what an error message needs of them.
 _HOST_HEADER = re.compile(
     r"""\s*#\s*include\s*[<"](array|chrono|exception|fstream|functional|iomanip|iostream|map|memory|numeric|random
-    |sstream|stdexcept|string|unordered_map|vector|ctime|time\.h|sys/\w+\.h|unistd\.h|cuda\.h|cuda_runtime_api\.h
+    |sstream|tuple|utility|stdexcept|string|unordered_map|vector|ctime|time\.h|sys/\w+\.h|unistd\.h|cuda\.h|cuda_runtime_api\.h
     |cublas\w*\.h|cudnn\.h|cufft\.h|curand\.h|cusolver\w*\.h|cusparse\.h|nccl\.h|thrust/[\w/]+\.h)[>"]""".replace(
         "\n    ", ""
     )
 )
 _THROW = re.compile(r'("(?:\\.|[^"\\\n])*")|\bthrow\b(?!\s*(?:;|\(\s*\)))')
+_INSTANCE = re.compile(r"^[ \t]*template\s+[\w\s:*&]*?(\w+)\s*(?:<[^;(]*>)?\s*\([^;{]*;", re.MULTILINE)
 # In NVRTC's words and in clang's.
 _UNKNOWN_NAME = re.compile(
     r"""^(.*)\((\d+)(?:,\d+)?\): error: (?:identifier|use of undeclared identifier|unknown type name|no (?:member|template|type) named|namespace "\w+" has no member) ["'](\w+)["']""",  # noqa: E501
@@ -52,7 +53,7 @@ def _host_side(kernel: Kernel) -> Kernel:
     if not re.fullmatch(r"[\w:]+(<[\w\s:,*<>()-]*>)?", kernel.name or ""):
         raise LabkitError(f"{kernel.name!r} is not the name of a function")
     unused = _unused(kernel)
-    side = _rewritten(kernel, lambda file, text: _without_throws(_blanked(text, unused[file])))
+    side = _rewritten(kernel, lambda file, text: _as_device_code(_blanked(text, unused[file])))
     source = "\n".join(
         [
             '#line 1 "<runtime>"',
@@ -102,6 +103,10 @@ def explained(kernel: Kernel, error: CompileError) -> LabkitError:
     libraries = any(_HOST_HEADER.match(line[0]) for line in directives(kernel.source))
     if unknown and (libraries or unknown[3].startswith("cuda")):
         return CannotSimulate(f"`{unknown[3]}` (line {unknown[2]} of {unknown[1]})")
+    if first and libraries and 'followed by "::"' in first[3]:
+        line = kernel.texts.get(first[1], "").split("\n")[int(first[2]) - 1 :][:1]
+        called = re.search(r"\w+(::\w+)+", "".join(line).replace("std::", ""))
+        return CannotSimulate(f"`{called[0] if called else 'a library'}` (line {first[2]} of {first[1]})")
     if first and "exception" in first[3]:
         return CannotSimulate(f"a `try` block (line {first[2]} of {first[1]})")
     return error
@@ -119,7 +124,7 @@ def _rewritten(kernel: Kernel, rewrite: Callable[[str, str], str]) -> Kernel:
     return replace(kernel, source=texts[kernel.file], headers=tuple((name, texts[name]) for name in own))
 
 
-def _blanked(text: str, gone: Iterable[Function]) -> str:
+def _blanked(text: str, gone: list[Function]) -> str:
     """The preprocessor's lines stay, as they may pair with others."""
     for function in sorted(gone, key=lambda function: -function.start):
         body = text[function.start : function.stop]
@@ -129,7 +134,8 @@ def _blanked(text: str, gone: Iterable[Function]) -> str:
                 at = body.count("\n", 0, line.start())
                 lines[at : at + line[0].count("\n") + 1] = line[0].split("\n")
         text = text[: function.start] + "\n".join(lines) + text[function.stop :]
-    return text
+    names = {function.name for function in gone}
+    return _INSTANCE.sub(lambda line: "\n" * line[0].count("\n") if line[1] in names else line[0], text)
 
 
 def _macros(kernel: Kernel) -> dict[str, set[str]]:
@@ -181,8 +187,12 @@ def _unused(kernel: Kernel) -> dict[str, list[Function]]:
     return {file: [f for f in found if f.name not in used] for file, found in host.items()}
 
 
-def _without_throws(text: str) -> str:
+def _as_device_code(text: str) -> str:
     """Device code cannot throw. `throw e` becomes an assignment that ends the run."""
+    text = re.sub(r"\b__CUDA_ARCH__\b", "WRAPCHECK_NOT_DEFINED", text)
+    for function in functions(text):
+        if "__host__" in function.head and "__device__" not in function.head:
+            text = text[: function.start] + text[function.start :].replace("__host__", " " * 8, 1)
     return _THROW.sub(lambda match: match[1] or "wrapcheck_throw() =", text)
 
 

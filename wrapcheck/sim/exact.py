@@ -106,6 +106,7 @@ class Rules:
         self.program, self.largest_index = program, largest_index
         self.excuses, self.listener = excuses, listener
         self.exact_path = False  # branch as if nothing had wrapped
+        self.host = False  # host code works with sizes: it has no free-running counters, and few hashes
         self.signs: dict[int, bool] = {}  # by origin: whether it was first read as signed
 
     def read(self, value: Value, signed: bool, reader: Instruction) -> Reading:
@@ -198,9 +199,10 @@ class Rules:
         name, operation = instruction.name, _operation(instruction)
         widens, is_signed = operation.part == "wide", operation.sign == "s"
         noise = any(value.noise for value in inputs)
-        if not any(value.shadow for value in inputs) or (noise and not widens):
+        if not any(value.shadow for value in inputs) or (noise and not widens and not self.host):
             return Value(bits, None, noise and widens)  # a hash ends where it is cut down to a range
-        if name == "shr" and self.program.debug and self.made_by(instruction.sources[0], "shl"):
+        picks_bits = name == "shr" and self.program.debug and not self.host
+        if picks_bits and self.made_by(instruction.sources[0], "shl"):
             return Value(bits)  # `x << 8 >> 24` picks bits out
         seen = [self.read(value, is_signed, instruction) for value in inputs]
         if name in ("div", "rem") and seen[1].blame is not None:
@@ -222,7 +224,9 @@ class Rules:
             keep = int(mask.exact[0])
             # In `i & ~(size - 1)`, an unsigned size clears the high half of a 64-bit i as well. And the
             # optimizer writes a narrowing that is widened again as a long mask.
-            in_half = keep.bit_length() == 32 and self.is_widened_mask(instruction)
+            in_half = keep.bit_length() == 32 and (
+                self.is_widened_mask(instruction) or (self.host and keep % 2 == 0)
+            )
             narrows = wide and (in_half or (not self.program.debug and keep.bit_count() >= 24))
             keep |= -1 << keep.bit_length() if narrows else 0
             if (value.shadow or narrows) and keep & -keep == -keep != 0:
@@ -269,11 +273,11 @@ class Rules:
     def compare(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         (a, b), operation = inputs[:2], _operation(instruction)
         # Counters that wrap on purpose are compared for equality, in 32 bits.
-        is_sink = a.bits.itemsize == 8 or operation.ordered
+        is_sink = a.bits.itemsize == 8 or operation.ordered or self.host
         if (a.shadow or b.shadow) and not (a.noise or b.noise) and (is_sink or self.exact_path):
             signed = operation.sign == "s"
             x, y = self.read(a, signed, instruction), self.read(b, signed, instruction)
-            if x.blame is not None or y.blame is not None:
+            if (x.blame is not None or y.blame is not None) and not self.round_trip(operation, x, y):
                 rest = [value.bits for value in inputs[2:]]
                 flipped = operation.exactly(x.exact, y.exact, *rest) != bits
                 if self.exact_path:
@@ -283,6 +287,13 @@ class Rules:
                     if seen.blame is not None:
                         self.listener.difference(instruction, "comparison", flipped & (seen.blame != 0), seen)
         return Value(bits)
+
+    def round_trip(self, operation: Operation, x: Reading, y: Reading) -> bool:
+        """`int(n) == n` in host code, which asks whether a size fits."""
+        if not self.host or operation.ordered or (x.exact != y.exact).any():
+            return False
+        blames = [int(seen.blame[0]) for seen in (x, y) if seen.blame is not None]
+        return any([i.id] == blames and i.name in ("cvt", "mov", "ld") for i in self.program.instructions)
 
     def address(self, instruction: Instruction, seen: Reading, inside: Lanes, diverged: Lanes) -> None:
         """An access that stayed in its tensor. `inside`: the exact address would have too."""

@@ -27,6 +27,8 @@ def execute(batch: Batch, instruction: Instruction) -> None:
         if value.bits.itemsize < size:  # a register may be wider than the instruction's type
             type_ = instruction.type or (instruction.operation.results[0] if instruction.operation else "b")
             value = batch.rules.widen(value, size, type_[0] == "s", instruction)
+        if value.noise and batch.simulation.host and instruction.kind == "load" and not value.shadow:
+            value = Value(value.bits)  # a global variable is kept as bytes, but it is no bit pattern
         if value.shadow:
             value = batch.rules.name(value, instruction)
             batch.simulation.steps += _SHADOW_STEPS * (1 + len(value.bits) // LANES_PER_STEP)
@@ -48,6 +50,8 @@ def _compute(batch: Batch, instruction: Instruction, inputs: list[Value]) -> lis
     bits = operation.run(*[value.bits for value in inputs])
     if isinstance(bits, tuple):
         return [Value(part) for part in bits]
+    if batch.simulation.host and instruction.name == "cvt":
+        _refuse_saturation(instruction, operation, inputs[0], bits)
     result = batch.rules.follow(instruction, inputs, bits)
     divides = instruction.name in ("div", "rem") and operation.sign
     if divides and batch.simulation.host and not batch.rules.exact_path and not inputs[1].bits.all():
@@ -56,6 +60,15 @@ def _compute(batch: Batch, instruction: Instruction, inputs: list[Value]) -> lis
         batch.kill(inputs[1].bits == 0)
         return None
     return [result]
+
+
+def _refuse_saturation(instruction: Instruction, operation: isa.Operation, value: Value, bits: Lanes) -> None:
+    """A GPU clamps a float that an integer cannot hold. What a CPU does with it is undefined."""
+    source, target = operation.sources[0], operation.results[0]
+    if source in ("f32", "f64") and target[0] in "su":
+        whole = np.trunc(value.bits.view(isa.dtype_of(source)).astype(float))
+        if (whole != bits.view(isa.dtype_of(target)).astype(float)).any() and ".rzi" in instruction.opcode:
+            raise isa.Unsupported(f"a float that its integer type cannot hold ({instruction.place})")
 
 
 def _move(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:

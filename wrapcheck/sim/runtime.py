@@ -41,6 +41,7 @@ class Runtime:
         self.actions: list[Started | Memset] = []
         self.stopped: str | None = None  # the message of a guard that threw or exited
         self.result: int | None = None  # what the launcher returned
+        self.printed_before = 0  # lines, at its last test: only later ones can be a guard's message
         self.buffer = Scratch("the arguments of a launch", 1, _ARGUMENT_BYTES)
         self._configuration: list[Value] = []
         self._stores: list[tuple[int, Value, Instruction]] = []

@@ -209,6 +209,7 @@ class Batch:
         self.initial = _initial(program)
         self.rules = Rules(program, simulation.largest_index, simulation.excuses, self)
         self.rules.signs, self.rules.exact_path = simulation.signs, simulation.exact_path
+        self.rules.host = simulation.host
         self.local = Scratch("local memory", count, program.sizes["local"])
         self.shared = Scratch(
             "shared memory", len(blocks), program.sizes["shared"] + simulation.launch.shared

@@ -237,9 +237,9 @@ int main() { std::vector<char> host(9); try { go(host.data(), 9); } catch (...) 
 
 def test_an_early_return_is_said():
     report = run(f"if (n > INT_MAX) return;\n{FILL}", 2**31)
-    assert report.verdict == "clean" and "without launching" in report.cautions[0]
+    assert report.verdict == "inconclusive" and "without launching" in report.message
     assert run(f"if (n > INT_MAX) return;\n{FILL}", 2**31, reference=ONES).verdict == "bug"
-    assert not run(f"if (n == 0) return;\n{FILL}", 0).cautions
+    assert run(f"if (n == 0) return;\n{FILL}", 0).verdict == "clean"
 
 
 @pytest.mark.parametrize(
@@ -252,6 +252,8 @@ def test_an_early_return_is_said():
         ("", "y = (char*)malloc(n);", "malloc"),
         ("", "char own[4]; fill<<<1, 1>>>(own, 1);", "host memory"),
         ("#include <vector>", "std::vector<int> sizes(3);", "vector"),
+        ("#include <thrust/sort.h>", "thrust::sort(y, y + n);", "thrust"),
+        ("", "int blocks = n * 1e9; fill<<<blocks, 1>>>(y, n);", "float"),
         ("#include <cublas_v2.h>", "cublasSscal(0, n, 0, 0, 1);", "cublasSscal"),
         ("", "cudaDeviceProp card; cudaGetDeviceProperties(&card, 0);", "Prop"),
     ],
@@ -306,3 +308,47 @@ def test_a_struct_that_the_launcher_is_given_arrives_whole(wide):
         sizes = Struct({"dims": ("int32" if wide == "int" else "int64", [400, 0, last])})
         launcher = Launcher("go", {"y": Tensor(1000, "int8"), "sizes": sizes})
         assert check_kernel(source, launcher, reference=ONES).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"INDEX m = n; if (m == 1000) return; {FILL}",
+        f"INDEX m = n; if (m % 3 == 1) exit(1); {FILL}",
+        "static int b = 256; INDEX m = n; fill<<<(m + b - 1) / b, b>>>(y, n);",
+        "INDEX rows = n / 1024; fill<<<(rows << 10 >> 8) + 4, 256>>>(y, n);",
+        "unsigned INDEX rows = n / 1048577 + 1; fill<<<rows * 1048577 / 256 + 1, 256>>>(y, n);",
+        "fill<<<((n + 255) & ~(unsigned INDEX)255) / 256, 256>>>(y, n);",
+    ],
+)
+def test_what_would_pass_for_bit_tricks_in_a_kernel_is_a_wrap_in_a_launcher(body):
+    assert run(body.replace("INDEX", "int"), 2**32 + 1000).verdict == "bug"
+    assert run(body.replace("INDEX", "long long"), 2**32 + 1000).verdict == "clean"
+
+
+def test_a_round_trip_is_a_sound_test_of_whether_a_size_fits():
+    body = f"int m = n;\nif (m == n) strided<<<64, 64>>>(y, m); else {FILL}"
+    assert told(run(body, 2**32 + 1000)) == ("clean", "ok")
+
+
+def test_only_what_a_guard_prints_is_a_refusal():
+    assert told(run(f'if (n % 256) {{ printf("no"); return; }}\n{FILL}')) == ("clean", "rejected")
+    assert run(f'printf("start");\nif (n % 256 == 0) {FILL}', reference=ONES).verdict == "bug"
+
+
+def test_host_code_sees_the_host_s_side_of_a_function():
+    above = """__host__ __device__ long long count(long long n) {
+#ifdef __CUDA_ARCH__
+    return n;
+#else
+    return int(n);
+#endif
+}"""
+    assert run("fill<<<count(n) / 256 + 1, 256>>>(y, n);", 2**32, above).verdict == "bug"
+
+
+def test_explicit_instances_and_host_marks():
+    above = f"""template <class T> __host__ void start(T* y, long long n) {{ {FILL} }}
+template void start<char>(char*,
+                          long long);"""
+    assert run("start(y, std::clamp(n, 0LL, n));", 2**32, f"#include <algorithm>\n{above}").verdict == "clean"
