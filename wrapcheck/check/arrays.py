@@ -78,6 +78,8 @@ def _on_gpu(step: Step, build: Build) -> None:
     """An illegal address would break CUDA for the caller's whole process, so the simulator goes first."""
     from wrapcheck import gpu
 
+    if step.has_launcher and (called := call(step)).returned and not called.runtime.actions:
+        return
     simulated = simulate_step(replace(step, expect={}), gpu.require().arch, quick=True)
     report = simulated.report
     if "rejected" in report.outcome.values():
