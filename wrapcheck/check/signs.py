@@ -96,7 +96,7 @@ def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Even
         here = _line(kernel, finding.file, finding.line)
         there = _line(kernel, finding.use_file, finding.use_line)
         message = (
-            f"On {here}, signed arithmetic comes to {event.exact:,}, which does not fit in 32 bits, and on "
+            f"On {here}, signed arithmetic comes to {event.exact:,}, which an `int` cannot hold, and on "
             f"{there} the result is {words.HARM[str(event.sink)]}. Signed overflow is undefined, even where "
             "a build happens to give the right answer."
         )

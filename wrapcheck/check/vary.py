@@ -143,7 +143,10 @@ def describe(search: SizeSearch) -> list[str]:
     for outcome, points in itertools.groupby(search.tried, key=lambda point: point[1]):
         first, *rest = (size for size, _ in points)
         ranges.append(f"{first:,}" + (f" to {rest[-1]:,}" if rest else "") + f": {outcome}")
-    notes.append(f"Outcome by {name}, simulated in the debug build: {'; '.join(ranges)}.")
+    notes.append(
+        f"Outcome by {name}, simulated in the debug build: {'; '.join(ranges)}. "
+        "That is at the sizes tried. Between them it may differ."
+    )
     notes.append(
         f"Searched: {len(search.tried)} sizes from 1 to {search.up_to:,}, on a ladder, either side of where "
         "a count passes 2^31 or 2^32, and by bisection below the first failure. A narrow band between them "
