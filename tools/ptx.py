@@ -92,8 +92,16 @@ def use(name: str) -> None:
     for exercise in op.exercises:
         graded = grade.op_of(exercise)
         for source in (exercise.starter, *map(exercise.source, (exercise.solution, *exercise.half_fixes))):
-            for case in exercise.cases:
+            for case in _unlike(exercise.cases):
                 _compile(graded, exercise.version, case, source)
+
+
+def _unlike(cases: Iterable[Settings]) -> Iterable[Settings]:
+    """For each mode the first case and the last, which are small and large, and so pick each template."""
+    modes: dict[tuple[str, ...], list[Settings]] = {}
+    for case in cases:
+        modes.setdefault(tuple(value for value in case.values() if value[0].isalpha()), []).append(case)
+    return [case for alike in modes.values() for case in (alike[0], *alike[-2:])]
 
 
 def _use_version(op: Op, version: str, collection: Path) -> None:

@@ -44,7 +44,7 @@ def test_clang_alone_grades_the_solution_alike(exercise, clang_alone):
         for number, fix in enumerate(exercise.half_fixes)
     ],
 )
-def test_a_half_fix_fails_and_is_explained(exercise, fix):
+def test_a_half_fix_fails_and_is_explained(exercise, fix, either_compiler):
     result = grade(exercise, exercise.source(fix))
     assert result.result == "failed", fix.label
     assert result.why == fix.why

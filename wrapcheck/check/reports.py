@@ -87,8 +87,9 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
     else:
         found += [findings.against_reference(*element) for element in untouched.bad]
         outcome = "wrong" if found else "ok"
-    idle = not called.runtime.actions and any(tensor.size for tensor in tensors.values())
-    doubt = called.doubt or (_IDLE if idle and outcome == "ok" and not expect else None)
+    sizes = [tensor.size for tensor in tensors.values()]
+    idle = outcome == "ok" and not called.runtime.actions and not expect and any(sizes)
+    doubt = called.doubt or (_IDLE if idle and all(sizes) else None)  # an empty tensor is a reason to return
     verdict: Verdict = "bug" if found else "inconclusive" if doubt else "clean"
     # A throw or an exit is surely a refusal. A message or a returned number only looks like one.
     guessed = outcome == "rejected" and not coverage.stopped and called.runtime.stopped is None
@@ -99,7 +100,8 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
         evidence=replace(report.evidence, trips_skipped=coverage.trips_skipped),
         findings=tuple(found),
         message=refusal or doubt or "",
-        cautions=(f"{_IDLE} What it prints or returns is taken for a refusal.",) * guessed,
+        cautions=(f"{_IDLE} What it prints or returns is taken for a refusal.",) * guessed
+        + (_IDLE,) * (idle and not doubt),
         trace=tuple(trace),
         tensors=tuple(untouched.maps),
         answer=untouched.answer if outcome != "rejected" else None,

@@ -100,8 +100,11 @@ class _Sequence:
     def launch(self, started: sim.Started) -> Simulated:
         called, contents = self.called, self.contents
         subject = self.subject(started, self.expect if self.alone else {}, contents)
-        if refusal := subject.refusal():
-            return refused(subject, reports.of_refusal(subject, refusal, called, started))
+        if refusal := subject.refusal(started.opted_in):
+            report = reports.of_refusal(subject, refusal, called, started)
+            if subject.refusal() is None:  # the backend `gpu` would opt in for it
+                return Simulated(report, no_jobs="the launcher does not ask for its shared memory")
+            return refused(subject, report)
         scout = started is self.last_of[started.symbol]  # the others may each have only a part of a tensor
         judged = judge(subject if self.alone else replace(subject, aims=self.expect), self.quick, scout)
         judged = judged.doubted(contents.doubt(judged.first.simulation))

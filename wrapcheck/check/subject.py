@@ -52,12 +52,16 @@ class Subject:
         """Those that a GPU could run."""
         return () if self.host else self.compiled.builds
 
-    def refusal(self) -> str | None:
+    def refusal(self, opted_in: bool = True) -> str | None:
         """Why CUDA would not start it."""
         launch, program = self.launch, self.compiled.program()
         if program.max_threads and launch.threads > program.max_threads:
             allowed = program.max_threads
             return f"a block has {launch.threads:,} threads, and __launch_bounds__ allows {allowed:,}"
+        if not opted_in and launch.shared + program.sizes["shared"] > _USUAL_SHARED:
+            return (
+                f"a block gets over {_USUAL_SHARED:,} bytes of shared memory only after cudaFuncSetAttribute"
+            )
         if (shared := launch.shared + program.sizes["shared"]) > _MAX_SHARED:
             asked = f"a block asks for {shared:,} bytes of shared memory"
             return f"{asked}, and no GPU gives more than {_MAX_SHARED:,}"

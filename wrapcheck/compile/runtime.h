@@ -15,6 +15,7 @@ using cudaEvent_t = struct CUevent_st*;
 
 extern "C" __device__ cudaError_t wrapcheck_memset(void* pointer, int byte, unsigned long long count);
 extern "C" __device__ cudaError_t wrapcheck_cannot(const char* call);
+extern "C" __device__ cudaError_t wrapcheck_opt_in();
 extern "C" __device__ void wrapcheck_stop(const char* why);
 
 // A refused launch or a fault is a finding in itself, so no check of an error code ever has one to see.
@@ -33,7 +34,7 @@ template <class Handle, class... Any> __device__ cudaError_t wrapcheck_create(Ha
 #define cudaEventSynchronize wrapcheck_succeed
 #define cudaEventDestroy wrapcheck_succeed
 #define cudaStreamWaitEvent wrapcheck_succeed
-#define cudaFuncSetAttribute(...) wrapcheck_succeed()
+#define cudaFuncSetAttribute(...) wrapcheck_opt_in()
 #define cudaFuncSetCacheConfig(...) wrapcheck_succeed()
 #define cudaGetDevice wrapcheck_create
 #define cudaStreamCreate wrapcheck_create

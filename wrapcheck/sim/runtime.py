@@ -31,6 +31,7 @@ class Started:
     shape: dict[str, Value]  # by the names in SHAPE
     wraps: list["Event"]  # in those
     stores: list[tuple[int, Value, Instruction]]  # of arguments, by offset
+    opted_in: bool  # cudaFuncSetAttribute was called before it, as a large shared memory needs
 
 
 class Runtime:
@@ -43,6 +44,7 @@ class Runtime:
         self.result: int | None = None  # what the launcher returned
         self.printed_before = 0  # lines, at its last test: only later ones can be a guard's message
         self.buffer = Scratch("the arguments of a launch", 1, _ARGUMENT_BYTES)
+        self._opted_in = False
         self._configuration: list[Value] = []
         self._stores: list[tuple[int, Value, Instruction]] = []
 
@@ -60,6 +62,8 @@ class Runtime:
             self._launch(*(self._configuration if name.endswith("V2") else [inputs[0], *inputs[2:9]]))
         elif name == "ConfigureCall":
             pass
+        elif name == "wrapcheck_opt_in":
+            self._opted_in = True
         elif name == "wrapcheck_memset":
             self._memset(*inputs)
         elif name == "wrapcheck_stop":
@@ -81,7 +85,7 @@ class Runtime:
         shape = dict(zip(SHAPE, sizes, strict=True))
         wraps = [event for name, value in shape.items() if (event := self._hand_on(name, value))]
         symbol = self.batch.simulation.program.functions[int(kernel.bits[0]) - 1]
-        self._add(Started(self.instruction, symbol, shape, wraps, self._stores))
+        self._add(Started(self.instruction, symbol, shape, wraps, self._stores, self._opted_in))
 
     def _observe(self, instruction: Instruction, group: Group, inputs: list[Value]) -> None:
         if instruction.kind == "store" and self.batch.places[instruction][0] is self.buffer:

@@ -35,7 +35,12 @@ def _renorm_steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
     factors = Expect(lambda i: np.minimum(1.0, 2 / np.sqrt(table.wide(i))), rtol=1e-5)
     out = Expect(lambda i: x.wide(i) * table.wide(i // after % length), rtol=1e-5)
     checked = ((first, {"sums": sums}), (second, {"factors": factors}), (third, {"out": out}))
-    return [replace(step, expect=expect if x.size else {}) for step, expect in checked]
+    if not x.size:  # nothing is summed, and no factor is used
+        return [
+            replace(first, expect={"sums": replace(sums, values=np.zeros_like)}),
+            replace(third, expect={"out": out}),
+        ]
+    return [replace(step, expect=expect) for step, expect in checked]
 
 
 def _renorm_call(op: Op, x: Array, p: float, axis: int, max_norm: float, *, version: str = "fixed") -> Array:

@@ -352,3 +352,14 @@ def test_explicit_instances_and_host_marks():
 template void start<char>(char*,
                           long long);"""
     assert run("start(y, std::clamp(n, 0LL, n));", 2**32, f"#include <algorithm>\n{above}").verdict == "clean"
+
+
+def test_a_large_shared_memory_must_be_asked_for():
+    launch = "fill<<<4, 256, 60000>>>(y, n);"
+    ask = "cudaFuncSetAttribute(fill, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000);"
+    assert (told(run(launch)), told(run(ask + launch))) == (("bug", "launch_failed"), ("clean", "ok"))
+
+
+def test_the_limits_of_floats_have_their_names():
+    body = f"if (FLT_MAX > 3.4e38f && 1 + FLT_EPSILON > 1 && DBL_MAX > 1.79e308) {FILL}"
+    assert run(body, above="#include <float.h>", reference=ONES).verdict == "clean"
