@@ -92,6 +92,9 @@ def untouched(tensors: Mapping[str, Tensor], expect: Mapping[str, Expect]) -> Co
             if expect[name].accumulated and tensor.size == 1:
                 result.answer = _answer(name, tensor.at(first), expect[name])
                 state = "right" if expect[name].matches(first, tensor.at(first))[0] else "wrong"
+            elif expect[name].keeps_fill and tensor.size <= _ALL_ELEMENTS:
+                every = np.arange(tensor.size)
+                state = "right" if expect[name].matches(every, tensor.at(every)).all() else state
             spans = (Span(0, tensor.size, state),)
             result.bad += [(name, 0, state)] * (state != "right")
         result.maps.append(

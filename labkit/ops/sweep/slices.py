@@ -37,7 +37,7 @@ def _renorm_steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
     checked = ((first, {"sums": sums}), (second, {"factors": factors}), (third, {"out": out}))
     if not x.size:  # nothing is summed, and no factor is used
         return [
-            replace(first, expect={"sums": replace(sums, values=np.zeros_like)}),
+            replace(first, expect={"sums": replace(sums, values=np.zeros_like, keeps_fill=True)}),
             replace(third, expect={"out": out}),
         ]
     return [replace(step, expect=expect) for step, expect in checked]
