@@ -26,6 +26,24 @@ def _most_of(trips: Lanes) -> Lanes:
     return trips - (trips + 3) // 4
 
 
+class _Stops:
+    """Numbers each lane's trips from its entry to a loop, so that those in `Simulation.stops` run."""
+
+    def __init__(self, trips: set[int], lanes: int) -> None:
+        self.trips = np.array([*sorted(trip for trip in trips if trip < NEVER), NEVER])
+        self.now, self.next = np.zeros((2, lanes), np.int64)
+
+    def begin_trip(self, lanes: Lanes) -> None:
+        self.now[lanes], self.next[lanes] = self.next[lanes], 0  # where it stays if the lane leaves
+
+    def end_trip(self, lanes: Lanes) -> None:
+        self.next[lanes] = self.now[lanes] + 1
+
+    def cut(self, lanes: Lanes, jump: Lanes) -> Lanes:
+        trip = self.next[lanes]
+        return np.minimum(jump, self.trips[self.trips[:-1].searchsorted(trip)] - trip)
+
+
 class Watch:
     def __init__(self, batch: Batch, loop: Loop) -> None:
         self.batch, self.loop = batch, loop
@@ -37,8 +55,12 @@ class Watch:
         self.continuing = False
         self.history: list[Trip] = []
         self.seen: Seen = {}
+        stops = batch.simulation.stops.get(loop)
+        self.stops = _Stops(stops, len(batch.diverged)) if stops else None
 
     def begin_trip(self) -> None:
+        if self.stops:
+            self.stops.begin_trip(self.batch.group.lanes)
         if not self.continuing:
             self.trips, self.next_look, self.jumped = 0, self.first_look, False
             self.states: set[Hashable] = set()
@@ -51,6 +73,8 @@ class Watch:
         self.continuing, self.trips = True, self.trips + 1
         _, present, counts = batch.segments(group.lanes)
         batch.work[present] += counts
+        if self.stops:
+            self.stops.end_trip(group.lanes)
         if self.trips < self.first_look:
             return True
         facts = self.facts()
@@ -140,6 +164,8 @@ class Watch:
             access = np.where(horizon.addresses_go_straight(), access - 1, _most_of(access))
         jump = np.maximum(np.minimum(safe, access) - (not facts.curved), 0) * (steady & bounded)
         starts, present, counts = batch.segments(lanes)
+        if self.stops:
+            jump = self.stops.cut(lanes, jump)
         if facts.together:
             jump = np.repeat(np.minimum.reduceat(jump, starts), counts)
         if jump.any():
@@ -164,6 +190,8 @@ class Watch:
             group.registers[name] = Value(moved, None, old.noise)
             if old.shadow:
                 group.registers[name] = settle(moved, old.exact + jump * exact, 0, [old.shadow], old.noise)
+        if self.stops:
+            self.stops.next[group.lanes] += jump
         batch.gaps |= Gap.TRIPS
         if facts.stale or facts.data_exit or len(strides) < len(self.history[-1].registers):
             batch.gaps |= Gap.VALUES

@@ -9,7 +9,7 @@ import numpy as np
 
 from wrapcheck.binding import Argument, Cell
 from wrapcheck.launch import Dim3, Launch, Tensor
-from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Program
+from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Loop, Program
 from wrapcheck.report import Sink, Site
 from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.exact import Excuses, Reading, Rules, settle
@@ -90,6 +90,7 @@ class Simulation:
         for argument, start in zip(arguments, program.parameter_offsets, strict=True):
             for cell in argument.cells:
                 self.parameters.store(NO_ORIGIN, np.array([start + cell.offset]), self._value(argument, cell))
+        self.stops: dict[Loop, set[int]] = {}  # trips that must run, counted from 0 at each entry to the loop
         self.excuses = Excuses()
         self.signs: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
@@ -122,7 +123,7 @@ class Simulation:
         self, *, program: Program | None = None, exact_path: bool = False, scouting: bool = False
     ) -> "Simulation":
         """The same launch, with nothing run yet; or with `program`, another build of it."""
-        return Simulation(
+        fresh = Simulation(
             program or self.program,
             self.launch,
             self.arguments,
@@ -132,6 +133,9 @@ class Simulation:
             probes=self.outputs,
             on_device=self.on_device,
         )
+        if fresh.program is self.program:
+            fresh.stops = {loop: set(trips) for loop, trips in self.stops.items()}
+        return fresh
 
     def site(self, origin: int) -> Site:
         if origin in self.argument_sites:

@@ -5,7 +5,8 @@ import pytest
 
 import labkit
 from labkit import Launch, Tensor
-from wrapcheck import simulate_step
+from wrapcheck import Kernel, sim, simulate_step
+from wrapcheck.check.subject import Subject
 
 
 def check(body, n, x=None, grid=1, block=32, **options):
@@ -132,3 +133,23 @@ def test_the_one_thread_in_which_a_wrapped_value_should_have_matched_is_found():
     body = "long long i = blockIdx.x * 32LL + threadIdx.x;\nunsigned j = i;\nx[i] = j == n - 50000001;"
     first = check(body, 4_400_000_000, grid=137_500_000).findings[0]
     assert (first.line, first.exact) == (3, 4_349_999_999)
+
+
+def simulation_of(body, n, block=32):
+    source = f"__global__ void k(unsigned char* x, long long* out, long long n) {{\n{body}\n}}"
+    args = {"x": Tensor(n, "uint8", "pattern"), "out": Tensor(1, "int64"), "n": n}
+    subject = Subject.of(Kernel(source, "k"), Launch(1, block, args), {}, None)
+    return sim.Simulation(subject.compiled.program(None), subject.launch, subject.arguments)
+
+
+def test_the_trips_that_are_asked_for_run_in_every_lane_and_at_each_entry():
+    body = """for (long long r = 0; r < 70000; ++r)
+        for (long long c = threadIdx.x * 1000; c < 70000; ++c) x[r * 70000 + c] = 1;"""
+    first = simulation_of(body, 70000**2, block=2)
+    outer, inner = (block.heads for block in first.program.basic_blocks if block.heads)
+    first.stops = {outer: {12_345, 12_346}, inner: {500, 33_333}}
+    again = first.again()
+    sim.run_blocks(again, [0])
+    stored = set(again.tensors["x"].stored()[0].tolist())
+    assert {r * 70000 + c for r in (12_345, 12_346) for c in (500, 1500, 33_333, 34_333)} <= stored
+    assert len(stored) < 2000
