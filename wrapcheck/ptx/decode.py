@@ -91,6 +91,7 @@ class _Decoder:
             program.returns = self.call.scope.returns
         self.emit("exit", "exit")
         program.sizes["shared"] += -program.sizes["shared"] % 16
+        program.starts.setdefault("shared", []).append(program.sizes["shared"])
         for size in (4, 8):  # dynamic shared memory follows all the static
             program.constants[f"dynamic shared:{size}"] = _literal(
                 str(program.sizes["shared"]), f"b{8 * size}"
@@ -189,7 +190,7 @@ class _Decoder:
         elif name not in ("bar", "barrier"):
             self.compute("collective", opcode, isa.collective(opcode), operands)
         elif "warp" in words:
-            pass  # all lanes that can reach an instruction in one trip run it together anyway
+            self.emit("wait", opcode, sources=(self.source(operands[0], "b32"),))
         elif "red" in words and len(operands) == 3:
             self.emit("wait", opcode)
             self.compute("tally", opcode, isa.tally(words[-2]), operands[::2])
@@ -380,6 +381,7 @@ class _Decoder:
             if declared.space in WINDOWS:
                 self.addresses[key] = sizes[declared.space] + -sizes[declared.space] % declared.align
                 sizes[declared.space] = self.addresses[key] + declared.size
+                self.program.starts.setdefault(declared.space, []).append(self.addresses[key])
             elif declared.space == "const" and declared.initial is None:
                 raise Unsupported(f"the __constant__ variable {declared.name}, which the host fills in")
             elif re.search(r"(?<![\w.])[A-Za-z_$]", declared.initial or ""):

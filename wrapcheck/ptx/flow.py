@@ -31,6 +31,21 @@ def arrange(program: Program, code: list[Instruction]) -> None:
     _find_live(program.basic_blocks)
 
 
+def under(block: BasicBlock, blocks: list[BasicBlock]) -> set[BasicBlock]:
+    """Those that run, or run more often, depending on this block's branch. `blocks` are a loop's or a
+    program's, by rank."""
+    body, found = set(blocks), set[BasicBlock]()
+    for other in blocks[1:]:
+        if other.heads and block in other.heads.body and set(block.successors) - other.heads.body:
+            found |= other.heads.body
+    ways = {successor for successor in block.successors if successor in body}
+    while len(ways) > 1:
+        ways.remove(first := min(ways, key=lambda way: way.rank))
+        found.add(first)
+        ways |= {s for s in first.successors if s in body and s.rank > first.rank}
+    return found
+
+
 def _cut(code: list[Instruction]) -> BasicBlock:
     used = {label for instruction in code if instruction.kind == "branch" for label in instruction.labels}
     labelled = {label: BasicBlock() for label in used}
@@ -39,7 +54,7 @@ def _cut(code: list[Instruction]) -> BasicBlock:
         following = None
         if instruction.kind == "label":
             following = labelled.get(instruction.labels[0])
-        elif instruction.kind == "wait" or len(block.instructions) >= _MAX_BLOCK:
+        elif instruction.kind == "wait" or instruction.names_lanes or len(block.instructions) >= _MAX_BLOCK:
             following = BasicBlock()  # lanes wait at the start of a block
         if following:
             block.successors, block = [following], following

@@ -46,6 +46,11 @@ class Instruction:
         return self.operation.operator if self.operation else None
 
     @property
+    def names_lanes(self) -> bool:
+        """Whether it waits for the lanes of its warp that its last source names."""
+        return self.kind in ("wait", "shuffle", "collective") and bool(self.sources)
+
+    @property
     def place(self) -> str:
         return f"line {self.line} of {self.file}"
 
@@ -96,6 +101,7 @@ class Program:
     registers: dict[str, np.dtype[Any]] = field(default_factory=dict)  # the type of each one's raw bits
     constants: dict[str, NDArray[Any]] = field(default_factory=dict)  # each literal's raw bits
     sizes: dict[str, int] = field(default_factory=lambda: dict.fromkeys(WINDOWS, 0))  # bytes of each space
+    starts: dict[str, list[int]] = field(default_factory=dict)  # by space: where each variable begins
     symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
     frame: dict[int, SourceVariable] = field(default_factory=dict)  # variables in local memory, by offset
     producers: dict[str, list[Instruction]] = field(default_factory=dict)  # by register

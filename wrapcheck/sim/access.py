@@ -10,6 +10,7 @@ from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS, Instruction
 from wrapcheck.sim.coverage import Gap
 from wrapcheck.sim.exact import Reading
 from wrapcheck.sim.memory import Region, Scratch, TensorMemory, window_of
+from wrapcheck.sim.stale import Extent
 from wrapcheck.sim.state import Batch
 from wrapcheck.sim.values import NO_ORIGIN, UNSIGNED, Group, Lanes, Value, spread
 
@@ -51,6 +52,7 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
         batch.rules.address(instruction, seen, inside, batch.diverged[batch.group.lanes])
     if instruction.kind != "store" and region in batch.holed and (region is not batch.local or fixed is None):
         batch.gaps |= Gap.VALUES
+    batch.stale.touch(instruction, Extent(region, low, high + span), offsets)
     if isinstance(region, TensorMemory) and not batch.simulation.in_place:
         _note_footprint(batch, instruction, region, offsets, span)
     return _transfer(batch, instruction, region, offsets, inputs[1:], size)

@@ -9,8 +9,17 @@ class Gap(Flag):
     TRIPS = auto()  # some trips of a loop were skipped
     VALUES = auto()  # so stored values may be off
     PROBES = auto()  # so the trip that touches a probe may have been passed over
-    TOTALS = auto()  # so a running total that steers the loop fell behind
+    TOTALS = auto()  # so a running total fell behind, and it reached a sink
+    CARRIED = auto()  # so another value that goes from trip to trip fell behind, and it reached an address
+    STORES = auto()  # so a store was left out, and what was read in its place steered
     SEARCH = auto()  # the search for more blocks ran out of steps
+
+
+_STALE = {
+    Gap.TOTALS: "keeps a running total{}, which could overflow or steer in the trips that were skipped",
+    Gap.CARRIED: "carries a value from trip to trip{} that becomes an address, which skipping cannot follow",
+    Gap.STORES: "stores values{} that later code depends on, and those of the skipped trips are not known",
+}
 
 
 @dataclass(frozen=True)
@@ -21,6 +30,7 @@ class Coverage:
     faulted: bool = False  # a fault ended the run
     gave_up: str | None = None  # why else it ended early, as a sentence
     unsupported: str | None = None  # code that cannot be run, whether or not a thread reached it
+    stale: tuple[tuple[Gap, str], ...] = ()  # for TOTALS, CARRIED and STORES, the first place concerned
 
     @property
     def sampled(self) -> bool:
@@ -56,8 +66,8 @@ class Coverage:
             return self.gave_up
         if self.unsupported:
             return f"The kernel has code that the simulator cannot run: {self.unsupported}."
-        if Gap.TOTALS in self.gaps:
-            return (
-                "A loop too long to run in full is steered by a running total, which skipping cannot follow."
-            )
+        for gap, what in _STALE.items():
+            if gap in self.gaps:
+                place = dict(self.stale).get(gap)
+                return f"A loop too long to run in full {what.format(f' ({place})' if place else '')}."
         return None

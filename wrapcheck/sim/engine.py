@@ -7,6 +7,7 @@ import numpy as np
 
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.program import BasicBlock, Loop
+from wrapcheck.sim import warps
 from wrapcheck.sim.execute import WARP, execute
 from wrapcheck.sim.loops import Watch
 from wrapcheck.sim.state import LANES_PER_STEP, MAX_STEPS, Batch, Simulation, unravel
@@ -61,17 +62,29 @@ def _run(batch: Batch) -> str | None:
     batch.group.registers = {name: _special(batch, name) for name in entry.live if name not in batch.initial}
     ready: dict[BasicBlock, list[Group]] = {entry: [batch.group]}
     parked: dict[BasicBlock, list[Group]] = {}  # at a barrier
+    meeting: dict[BasicBlock, list[Group]] = {}  # waiting for lanes of their warp
+    met: list[tuple[BasicBlock, Group]] = []
     released: set[BasicBlock] = set()
     watches: dict[Loop, Watch] = {}
     limit = SCOUT_STEPS if simulation.scouting else MAX_STEPS // 4
-    while ready or parked:
-        if not ready:
+    while ready or parked or meeting or met:
+        if meeting and not (ready or met):
+            met = warps.release(batch, meeting, parked)
+        elif not (ready or met):
             ready, parked, released = parked, {}, set(parked)
-        block = min(ready, key=lambda block: block.rank)
-        group = batch.group = Group.merge(ready.pop(block) + parked.pop(block, []))
+        if has_met := bool(met):
+            block, group = met.pop(0)
+        else:
+            block = min(ready, key=lambda block: block.rank)
+            group = Group.merge(ready.pop(block) + parked.pop(block, []) + meeting.pop(block, []))
+        batch.group = group
         if not batch.alive.all():
             batch.kill(np.array([False]))  # drops the lanes of blocks that faulted elsewhere
-        if block.instructions and block.instructions[0].kind == "wait" and block not in released:
+        if block.instructions and block.instructions[0].names_lanes:
+            if not has_met and warps.misses_lanes(batch, block, group, ready, parked, meeting):
+                meeting[block] = [group]
+                continue
+        elif block.instructions and block.instructions[0].kind == "wait" and block not in released:
             _, present, counts = batch.segments(group.lanes)
             if (counts < batch.alive[present]).any():
                 parked[block] = [group]
@@ -79,7 +92,7 @@ def _run(batch: Batch) -> str | None:
         released.discard(block)
         if block.heads:
             if block.heads not in watches:
-                watches[block.heads] = Watch(batch, block.heads)
+                watches[block.heads] = Watch(batch, block.heads, _is_fragile)
             watches[block.heads].begin_trip()
         for instruction in block.instructions:
             if len(group.lanes):
@@ -100,6 +113,17 @@ def _run(batch: Batch) -> str | None:
     return None
 
 
+def _is_fragile(batch: Batch, loop: Loop) -> bool:
+    """Whether skipping a loop's trips leaves a doubt. Two blocks try it out, since a run cannot be undone."""
+    simulation = batch.simulation
+    if loop not in simulation.fragile and not simulation.trial:
+        trial = simulation.again(exact_path=simulation.exact_path)
+        trial.trial = True
+        run_blocks(trial, [batch.blocks[lane // batch.threads] for lane in batch.group.lanes[[0, -1]]])
+        simulation.fragile |= {loop: False} | trial.fragile
+    return simulation.fragile.get(loop, False)
+
+
 def _branch(batch: Batch, block: BasicBlock, group: Group) -> list[tuple[BasicBlock, Group]]:
     if not block.successors:
         _, present, counts = batch.segments(group.lanes)
@@ -108,6 +132,8 @@ def _branch(batch: Batch, block: BasicBlock, group: Group) -> list[tuple[BasicBl
     target = block.successors[0]
     if block.branch:
         name = block.branch.sources[0]
+        if name in batch.stale.registers:
+            batch.stale.branch(block)
         choice = (group.registers.get(name) or batch.initial[name]).bits
         low, high = int(choice.min()), int(choice.max())
         if low != high:

@@ -9,9 +9,10 @@ from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOWS, Instruction
 from wrapcheck.sim import access, exact
 from wrapcheck.sim.memory import window_of
 from wrapcheck.sim.state import LANES_PER_STEP, Batch
-from wrapcheck.sim.values import UNSIGNED, Lanes, Value, spread
+from wrapcheck.sim.values import UNSIGNED, Group, Lanes, Value, spread
 
 WARP = 32
+_MET = ("met", "met too")  # registers that hold what `meet` has worked out for the next instruction
 _SHADOW_STEPS = 4  # what an exact value adds to the cost of an instruction
 
 
@@ -19,7 +20,12 @@ def execute(batch: Batch, instruction: Instruction) -> None:
     group, initial, types = batch.group, batch.initial, batch.simulation.program.registers
     registers = group.registers
     inputs = [registers.get(name) or initial[name] for name in instruction.sources]
-    results = _EXECUTORS[instruction.kind](batch, instruction, inputs)
+    if _MET[0] in registers:
+        results: list[Value] | None = [registers.pop(name) for name in _MET if name in registers]
+    else:
+        results = _EXECUTORS[instruction.kind](batch, instruction, inputs)
+    if batch.stale.registers:
+        batch.stale.follow(instruction)
     if results is None:
         return
     for name, value in zip(instruction.targets, results, strict=False):
@@ -35,6 +41,21 @@ def execute(batch: Batch, instruction: Instruction) -> None:
         group.registers[name] = value
     for observer in batch.observers:
         observer(instruction, group, inputs)
+
+
+def meet(batch: Batch, parts: list[tuple[Instruction, Group]]) -> None:
+    """Works out one warp instruction for lanes that are at several copies of it, and leaves them the results."""
+    operands = [
+        Group(g.lanes, {str(k): g.registers.get(n) or batch.initial[n] for k, n in enumerate(i.sources)})
+        for i, g in parts
+    ]
+    joint = batch.group = Group.merge(operands)
+    results = _EXECUTORS[parts[0][0].kind](batch, parts[0][0], list(joint.registers.values())) or []
+    causes = batch.stale.of(name for instruction, _ in parts for name in instruction.sources)
+    for instruction, group in parts:
+        at = joint.lanes.searchsorted(group.lanes)
+        group.registers |= {name: value.take(at) for name, value in zip(_MET, results, strict=False)}
+        batch.stale.mark(instruction.targets, causes)
 
 
 def _fit(batch: Batch, instruction: Instruction, value: Value, type_: str) -> Value:
@@ -151,7 +172,7 @@ _EXECUTORS: dict[str, Callable[[Batch, Instruction, list[Value]], list[Value] | 
     "collective": _collective,
     "tally": _tally,
     "start": lambda *_: [],
-    "wait": lambda *_: [],  # the engine has already gathered the block
+    "wait": lambda *_: [],  # the engine has already gathered the block or the warp
     "call": _call,
     "trap": _trap,
     "unsupported": _unsupported,

@@ -104,6 +104,13 @@ class Horizon:
             even &= c - b == b - a
         return even
 
+    def addresses(self, access: Instruction) -> Lanes | None:
+        """Where an access first went in each of the last two trips, if it moves and ran in both."""
+        for _, _, old, new in self._last_two(self.facts.accesses & {access}):
+            both = [spread(values[0].machine(False), len(self.lanes)) for values in (old, new)]
+            return np.stack(both) + access.offset
+        return None
+
     def may_miss_a_probe(self) -> bool:
         tensors = filter(None, map(self._tensor, self.facts.erratic))
         return any(self.batch.simulation.probes.get(tensor.name) for tensor in tensors)

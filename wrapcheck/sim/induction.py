@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wrapcheck.launch import is_float
+from wrapcheck.ptx import flow
 from wrapcheck.ptx.isa import Role
 from wrapcheck.ptx.program import ACCESSES, BasicBlock, Instruction, Loop
 from wrapcheck.sim.memory import Region, TensorMemory
@@ -32,12 +33,17 @@ class Facts:
     stored: frozenset[Region]
     curved: bool  # some address is bent, so what lies between two trips is worth a look
     stale: bool  # a bent value is carried, so skipping changes results
-    drifts: bool  # a bent running total steers, so skipping could hide an overflow
+    drifts: bool  # a bent running total steers, so its wraps cannot be foreseen
     data_exit: bool  # a bent value can end the loop
     reads_memory: bool  # branches depend on memory
     waits: bool  # branches depend on other threads, so a repeated state proves nothing
     together: bool  # a block's threads must stay on the same trip
     inner: frozenset[Instruction]
+    bent: frozenset[Name]
+    gated: frozenset[Instruction]  # a bent value decides whether they run
+    carried: frozenset[str]  # registers
+    closed: frozenset[str]  # bent ones that depend only on each other, and so may go round in a cycle
+    graph: "_Graph"
 
 
 class _Graph:
@@ -111,27 +117,34 @@ class _Graph:
                     found |= reads
         return found
 
-    def accumulates(self, name: Name) -> bool:
-        adders = [i for n in self.behind([name], _hands_a_sum_on) for i in self.setters[n] if _sums(i)]
-        return any(name in self.behind(adder.sources, _hands_a_sum_on) for adder in adders)
+    def summed_into(self, *names: Name) -> set[Name]:
+        return self.behind(names, _hands_a_sum_on)
+
+    def adders(self, name: Name, starts: Iterable[Name] | None = None) -> list[Instruction]:
+        """The additions by which a value comes of itself, or else of one of `starts`."""
+        own = {name} if starts is None else set(starts)
+        adders = {i for n in self.summed_into(name) for i in self.setters[n] if _sums(i)}
+        return sorted((i for i in adders if own & self.summed_into(*i.sources)), key=lambda i: i.id)
 
     def mask(self, register: str) -> int:
         """PTX keeps a one-byte variable in a wider register, whose high bits are then of no account."""
         types = (i.variable.dtype for i in self.setters[register] if i.variable and not i.variable.pointer)
         return 0xFF if any(dtype and dtype.itemsize == 1 for dtype in types) else -1
 
-    def under(self, block: BasicBlock) -> set[BasicBlock]:
-        """The blocks that run, or run more often, depending on this block's branch."""
-        body, found = self.body, set[BasicBlock]()
-        for other in self.blocks[1:]:
-            if other.heads and block in other.heads.body and set(block.successors) - other.heads.body:
-                found |= other.heads.body
-        ways = {successor for successor in block.successors if successor in body}
-        while len(ways) > 1:
-            ways.remove(first := min(ways, key=lambda way: way.rank))
-            found.add(first)
-            ways |= {s for s in first.successors if s in body and s.rank > first.rank}
-        return found
+    @cached_property
+    def under(self) -> dict[BasicBlock, list[Instruction]]:
+        """For each branch, the code that it decides on."""
+        decided = {block: flow.under(block, self.blocks) for block in self.blocks if block.branch}
+        return {block: [i for b in blocks for i in b.instructions] for block, blocks in decided.items()}
+
+    def is_closed(self, name: str, carried: set[Name]) -> bool:
+        """Whether a register's next value depends on nothing that changes but these carried ones."""
+        names, count = self.behind([name]), 0
+        while count != len(names):
+            count, setters = len(names), {i for n in names for i in self.setters[n]}
+            gates = (b.branch for b, code in self.under.items() if b.branch and not setters.isdisjoint(code))
+            names = self.behind([*names, *(gate.sources[0] for gate in gates)])
+        return names & self.carried <= carried and not any(i.volatile for i in setters)
 
 
 def _cells(instruction: Instruction, region: Region, offset: int | None) -> set[tuple[Region, int | None]]:
@@ -185,6 +198,7 @@ class _Motion:
         self.graph = graph
         self.changing = set(graph.carried)
         self.bent = {name for name in self.changing if not isinstance(name, str)}  # memory is not advanced
+        self.gated: set[Instruction] = set()
         self._decided: set[BasicBlock] = set()
         count = -1
         while count != len(self.changing) + len(self.bent):
@@ -211,9 +225,8 @@ class _Motion:
         for block in graph.blocks:
             if block.branch and block.branch.sources[0] in self.bent and block not in self._decided:
                 self._decided.add(block)
-                assigned = {
-                    name for b in graph.under(block) for i in b.instructions for name in graph.sets[i]
-                }
+                self.gated.update(graph.under[block])
+                assigned = {name for i in graph.under[block] for name in graph.sets[i]}
                 # A temporary that lives and dies under the branch is as linear as its inputs.
                 self.bent |= {n for n in assigned if n in graph.carried or len(graph.setters[n]) > 1}
 
@@ -243,6 +256,12 @@ class _Motion:
     def compared(self) -> frozenset[Instruction]:
         names = self.graph.behind([name for i in self.comparisons() for name in i.sources]) - self.bent
         return frozenset(i for i in self.arithmetic() if i.targets[0] in names)
+
+    def closed(self) -> frozenset[str]:
+        names, count = _registers(self.graph.carried & self.bent), -1
+        while count != len(names):
+            count, names = len(names), frozenset(n for n in names if self.graph.is_closed(n, set(names)))
+        return names
 
     def moving_accesses(self) -> frozenset[Instruction]:
         return frozenset(i for i in self.graph.accesses if i.sources[0] in self.changing)
@@ -277,10 +296,15 @@ def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]])
         stored=frozenset(places[i][0] for i in graph.accesses if i.kind != "load" and i in places),
         curved=not bent.isdisjoint(addresses),
         stale=not bent.isdisjoint(graph.carried),
-        drifts=any(map(graph.accumulates, graph.carried & bent & graph.behind(addresses + exits))),
+        drifts=any(map(graph.adders, graph.carried & bent & graph.behind(addresses + exits))),
         data_exit=not bent.isdisjoint(exits),
         reads_memory=any(i.kind == "load" for i in deciders),
         waits=bool(exits) and any(i.volatile or i.kind in _COLLECTIVES for i in deciders),
         together=any(i.kind in _COLLECTIVES for i in graph.code),
         inner=graph.inner,
+        bent=frozenset(bent),
+        gated=frozenset(motion.gated),
+        carried=_registers(graph.carried),
+        closed=motion.closed(),
+        graph=graph,
     )

@@ -1,6 +1,6 @@
 """Watches a running loop, to skip trips in which nothing new can happen and to notice one that never ends."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from wrapcheck.sim.coverage import Gap
 from wrapcheck.sim.exact import Reading, settle
 from wrapcheck.sim.horizon import NEVER, Horizon, Seen, Trip, among
 from wrapcheck.sim.induction import Facts, analyse
-from wrapcheck.sim.state import LANES_PER_STEP, Batch
+from wrapcheck.sim.losses import Losses
+from wrapcheck.sim.state import LANES_PER_STEP, MAX_STEPS, Batch
 from wrapcheck.sim.values import Group, Lanes, Value
 
 _FIRST_LOOK = 3  # trips before a loop is analysed
@@ -19,7 +20,10 @@ _SMALL_LAUNCH = 2**22  # in threads, and in twice the largest tensor's bytes
 # The instructions that a first jump must save. Skipping loses more in some loops than in others.
 _WORTH = 1_000
 _WORTH_IF_SMALL = 20_000  # a small launch, which could be checked in full; or a loop that data may end
-_WORTH_IF_DRIFTS = 150_000  # a running total steers it, so finding nothing would be inconclusive
+# Where skipping would leave a doubt, a loop runs whole if the simulation then stays within these steps.
+_WHOLE_STEPS = MAX_STEPS * 9 // 20
+_WHOLE_STEPS_AFTER_A_BUG = MAX_STEPS // 5
+_LONGEST_CYCLE = 2048  # trips to wait for a ring's index to come round
 
 
 def _most_of(trips: Lanes) -> Lanes:
@@ -44,9 +48,26 @@ class _Stops:
         return np.minimum(jump, self.trips[self.trips[:-1].searchsorted(trip)] - trip)
 
 
+class _Cycle:
+    """Notices when registers that depend only on each other come round. Each of their values has then run."""
+
+    def __init__(self) -> None:
+        self.complete: frozenset[str] = frozenset()
+        self.first: tuple[Lanes, list[Lanes]] | None = None
+
+    def note(self, names: frozenset[str], group: Group) -> None:
+        now = [group.registers[name].bits for name in sorted(names) if name in group.registers]
+        if self.first is None or len(self.first[0]) != len(group.lanes) or len(self.first[1]) != len(now):
+            self.first = group.lanes, now
+        elif all((a == b).all() for a, b in zip(self.first[1], now, strict=True)):
+            self.complete = names
+
+
 class Watch:
-    def __init__(self, batch: Batch, loop: Loop) -> None:
-        self.batch, self.loop = batch, loop
+    """`is_fragile` says whether skipping the loop's trips would leave a doubt."""
+
+    def __init__(self, batch: Batch, loop: Loop, is_fragile: Callable[[Batch, Loop], bool]) -> None:
+        self.batch, self.loop, self.is_fragile = batch, loop, is_fragile
         self.code = [i for block in sorted(loop.body, key=lambda block: block.rank) for i in block.steps]
         self.accesses = [instruction for instruction in self.code if instruction.kind in ACCESSES]
         self.analysed: tuple[Hashable, Facts] | None = None
@@ -64,8 +85,10 @@ class Watch:
         if not self.continuing:
             self.trips, self.next_look, self.jumped = 0, self.first_look, False
             self.states: set[Hashable] = set()
+            self.skipped, self.cycle = 0, _Cycle()
             self.forget()
         self.continuing, self.began = False, self.batch.instructions_run
+        self.steps_before = self.batch.simulation.steps
 
     def end_trip(self) -> bool:
         """False if the running group can be shown never to leave."""
@@ -78,6 +101,8 @@ class Watch:
         if self.trips < self.first_look:
             return True
         facts = self.facts()
+        if facts.closed and not self.jumped:
+            self.cycle.note(facts.closed, group)
         horizon = self.look(facts, group)
         if self.repeats(facts, group) or (horizon and horizon.exit_is_out_of_reach()):
             self.report_hang(facts, group)
@@ -143,10 +168,13 @@ class Watch:
         blames = (shadow.left_both for shadow in shadows if shadow and shadow.left_both[0])
         seen = next((Reading(blame * 0, blame * 0, blame) for blame in blames), None)
         code = self.code or self.batch.simulation.program.instructions
-        self.batch.record(next((i for i in code if i.kind == "branch"), code[0]), 0, None, "hang", seen)
+        branches = [instruction for instruction in code if instruction.kind == "branch"]
+        if not any(self.batch.stale.explains(branch, 0, None) for branch in branches):
+            self.batch.record((branches or code)[0], 0, None, "hang", seen)
 
     def skip(self, facts: Facts, group: Group, horizon: Horizon) -> None:
         batch, lanes = self.batch, group.lanes
+        each = batch.simulation.steps - self.steps_before
         batch.simulation.steps += _LOOK_STEPS * (1 + len(lanes) // LANES_PER_STEP)
         (strides, steady), flip, wrap = horizon.strides(), horizon.to_flip(), horizon.to_wrap()
         # With no flip ahead, only a wrap can change the loop's course; if data can end it, that is a guess.
@@ -156,6 +184,10 @@ class Watch:
         if ahead * (batch.instructions_run - self.began) <= self.worth(facts) or not (steady & bounded).any():
             self.next_look = self.trips + max(ahead if steady.any() else 0, self.trips // 2) + 1
             self.first_look = max(self.first_look, min(self.next_look, _PATIENCE))
+            self.forget()
+            return
+        if self.must_run(facts, ahead * each):
+            self.next_look = self.trips + self.trips // 2 + 1
             self.forget()
             return
         safe, access = np.minimum(flip, wrap), horizon.to_probe_or_end()
@@ -172,13 +204,28 @@ class Watch:
             batch.work[present] += np.add.reduceat(jump, starts)
             if horizon.may_miss_a_probe():
                 batch.gaps |= Gap.PROBES
+            self.skipped += int(jump.max())
+            flags = {n for n in facts.linear if batch.simulation.program.registers[n].kind == "b"}
+            behind = facts.carried - strides.keys() - flags - self.cycle.complete
+            Losses(self.loop, horizon, jump, self.trips + self.skipped).note(sorted(behind))
             self.advance(facts, group, strides, jump[:1] if (jump == jump[0]).all() else jump)
 
     def worth(self, facts: Facts) -> int:
         if self.jumped:
             return 0
         small = self.batch.simulation.largest_index <= _SMALL_LAUNCH
-        return _WORTH_IF_DRIFTS if facts.drifts else _WORTH_IF_SMALL if facts.data_exit or small else _WORTH
+        return _WORTH_IF_SMALL if facts.drifts or facts.data_exit or small else _WORTH
+
+    def must_run(self, facts: Facts, steps: int) -> bool:
+        """Whether to run on, for at most `steps`, so that no doubt is left."""
+        simulation = self.batch.simulation
+        left = (_WHOLE_STEPS_AFTER_A_BUG if simulation.bugs() else _WHOLE_STEPS) - simulation.steps
+        may_come_round = facts.closed - self.cycle.complete and self.trips < _LONGEST_CYCLE and left > 0
+        return (
+            not self.jumped
+            and bool(steps <= left or may_come_round)
+            and self.is_fragile(self.batch, self.loop)
+        )
 
     def advance(
         self, facts: Facts, group: Group, strides: dict[str, tuple[Lanes, Lanes]], jump: Lanes
@@ -195,8 +242,7 @@ class Watch:
         batch.gaps |= Gap.TRIPS
         if facts.stale or facts.data_exit or len(strides) < len(self.history[-1].registers):
             batch.gaps |= Gap.VALUES
-        if facts.drifts:
-            batch.gaps |= Gap.TOTALS
+        batch.simulation.fragile.setdefault(self.loop, False)
         batch.holed |= facts.stored
         if batch.on_skip:
             batch.on_skip(group, jump)

@@ -134,7 +134,8 @@ class _Follower:
         region = batch.places.get(instruction, (None,))[0]
         marks = marks - _COUNTS
         for origin in np.unique(marks).tolist():
-            if origin > 0 and origin not in self.found.events:
+            fresh = origin > 0 and origin not in self.found.events
+            if fresh and not batch.stale.explains(instruction, origin, sink):
                 lane, results = int(batch.group.lanes[(marks == origin).argmax()]), self.exact[origin]
                 if not results[lane]:  # it came from another thread of the block: tell that one's story
                     first = lane - lane % batch.threads

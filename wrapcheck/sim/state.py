@@ -15,6 +15,7 @@ from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.exact import Excuses, Reading, Rules, settle
 from wrapcheck.sim.memory import Region, Scratch, TensorMemory, window_of
 from wrapcheck.sim.runtime import Runtime
+from wrapcheck.sim.stale import Stale
 from wrapcheck.sim.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread
 
 # One step is an add on up to LANES_PER_STEP lanes. The limit is a count, so that every machine
@@ -91,6 +92,9 @@ class Simulation:
             for cell in argument.cells:
                 self.parameters.store(NO_ORIGIN, np.array([start + cell.offset]), self._value(argument, cell))
         self.stops: dict[Loop, set[int]] = {}  # trips that must run, counted from 0 at each entry to the loop
+        self.fragile: dict[Loop, bool] = {}  # whether skipping its trips leaves a doubt, once that is known
+        self.trial = False  # it runs only to find that out
+        self.stale: dict[Gap, dict[Instruction, Loop]] = {}  # what is behind TOTALS, CARRIED and STORES
         self.excuses = Excuses()
         self.signs: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
@@ -135,6 +139,7 @@ class Simulation:
         )
         if fresh.program is self.program:
             fresh.stops = {loop: set(trips) for loop, trips in self.stops.items()}
+            fresh.fragile = dict(self.fragile)
         return fresh
 
     def site(self, origin: int) -> Site:
@@ -152,7 +157,9 @@ class Simulation:
     def coverage(self) -> Coverage:
         """Of the batches that have run so far."""
         faulted, unsupported = self.fault is not None, self.program.unsupported
-        return Coverage(len(self.ran), self.launch.blocks, self._gaps, faulted, self._gave_up, unsupported)
+        stale = tuple((gap, min(causes, key=lambda i: i.id).place) for gap, causes in self.stale.items())
+        blocks = len(self.ran), self.launch.blocks
+        return Coverage(*blocks, self._gaps, faulted, self._gave_up, unsupported, stale)
 
     def finish(self, batch: "Batch", gave_up: str | None) -> None:
         """Takes in what a batch did. `gave_up` says why it ended early."""
@@ -233,6 +240,7 @@ class Batch:
         self.visits: dict[Instruction, int] = {}
         self.highest: dict[TensorMemory, Lanes] = {}
         self.holed: set[Region] = set()  # a skipped trip would have stored here
+        self.stale = Stale(self)
         self.instructions_run = 0
         self.rewrites = 0  # stores to memory that a thread may read again
         self._segments: tuple[Lanes, tuple[Lanes, Lanes, Lanes]] = (
@@ -297,10 +305,12 @@ class Batch:
             unit = region.itemsize if isinstance(region, TensorMemory) and sink == "address" else 1
             tensor, machine, exact = region.name, (machine or 0) // unit, (exact or 0) // unit
         block, thread = divmod(int(self.group.lanes[at]), self.threads)
-        self.simulation.events[key] = Event(
+        event = Event(
             instruction, self.blocks[block], thread, origin or 0, sink, fault, exact, machine, tensor, detail
         )
-        return self.simulation.events[key]
+        if not self.stale.explains(instruction, origin or 0, sink):
+            self.simulation.events[key] = event
+        return event
 
     def region_at(self, address: int) -> Region | None:
         return self.regions.get(int(window_of(np.array([address % 2**63]))[0]))

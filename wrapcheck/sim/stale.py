@@ -1,0 +1,204 @@
+"""Follows what skipped trips leave out of date, to see whether it matters.
+
+A register that has held such a value keeps its causes for the rest of the batch. In memory they lie in holes,
+which real stores fill again.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from wrapcheck.ptx import flow, isa
+from wrapcheck.ptx.program import ACCESSES, BasicBlock, Instruction, Loop
+from wrapcheck.sim.coverage import Gap
+from wrapcheck.sim.exact import INDEX_DTYPES
+from wrapcheck.sim.memory import Region, Scratch, TensorMemory
+from wrapcheck.sim.values import Lanes
+
+if TYPE_CHECKING:
+    from wrapcheck.sim.state import Batch
+
+_SINKS = {  # where each kind of stale value leaves a doubt
+    Gap.TOTALS: ("address", "branch", "store", "number"),
+    Gap.STORES: ("address", "branch", "store"),
+    Gap.CARRIED: ("address",),
+}
+
+
+class Cause(NamedTuple):
+    gap: Gap
+    instruction: Instruction  # the total's addition, the store, or what sets the carried value
+    loop: Loop
+    roomy: bool = False  # a total that cannot outgrow its type, and so may be stored
+
+
+class Extent(NamedTuple):
+    """Bytes of a region, in each of its rows."""
+
+    region: Region
+    start: int
+    stop: int
+
+    def meets(self, other: "Extent") -> bool:
+        return self.region is other.region and self.start < other.stop and other.start < self.stop
+
+    def joined(self, other: "Extent | None") -> "Extent":
+        if other is None or other.region is not self.region:
+            return self
+        return Extent(self.region, min(self.start, other.start), max(self.stop, other.stop))
+
+
+Causes = frozenset[Cause]
+_NONE: Causes = frozenset()
+
+
+@dataclass
+class _Hole:
+    extent: Extent
+    causes: Causes
+    unit: int  # the bytes of a cell
+    spared: frozenset[Instruction]  # loads that keep step with the store, and so never look back
+    filled: list[Lanes] = field(default_factory=list)  # the cells that have been stored to since
+
+    def is_filled(self, cells: Lanes) -> bool:
+        if not self.filled:
+            return False
+        if len(self.filled) > 1:
+            self.filled = [np.unique(np.concatenate(self.filled))]
+        known = self.filled[0]
+        return bool((known[known.searchsorted(cells).clip(max=len(known) - 1)] == cells).all())
+
+
+class Stale:
+    def __init__(self, batch: "Batch") -> None:
+        self.batch = batch
+        self.registers: dict[str, Causes] = {}
+        self.holes: dict[tuple[Instruction, Region], _Hole] = {}  # by the store that left each
+        self.extents: dict[Instruction, Extent] = {}  # of all that each access has touched
+        self.swayed: dict[Instruction, Causes] = {}  # whether it runs depends on a stale value
+        self.genuine: set[int] = set()  # origins that wrapped before their values went stale
+        self._branches: dict[BasicBlock, Causes] = {}
+
+    def of(self, names: Iterable[str]) -> Causes:
+        return _NONE.union(*(self.registers.get(name, _NONE) for name in names))
+
+    def mark(self, names: Iterable[str], causes: Causes) -> None:
+        for name in names if causes else ():
+            self.registers[name] = self.registers.get(name, _NONE) | causes
+
+    def dig(
+        self, store: Instruction, extent: Extent, causes: Causes, spared: Iterable[Instruction] = ()
+    ) -> None:
+        if old := self.holes.get((store, extent.region)):
+            extent, causes = extent.joined(old.extent), causes | old.causes
+        unit = isa.width(store.type) // 8
+        self.holes[store, extent.region] = _Hole(extent, causes, unit, frozenset(spared))
+
+    def touch(self, access: Instruction, extent: Extent, offsets: Lanes) -> None:
+        """An access is about to run."""
+        self.extents[access] = extent.joined(self.extents.get(access))
+        for hole in self.holes.values():
+            if not hole.extent.meets(extent):
+                continue
+            if access.kind == "store":
+                cells = self._cells(access, hole, offsets)
+                hole.filled += [cells] if hole.filled else [np.unique(cells)]
+            elif access not in hole.spared and not hole.causes <= self.of(access.targets):
+                lost = not hole.is_filled(self._cells(access, hole, offsets))
+                self.mark(access.targets, hole.causes if lost else _NONE)
+        if access.kind != "load" and self.registers and (causes := self.of(access.sources)):
+            self.dig(access, extent, causes)
+
+    def _cells(self, access: Instruction, hole: _Hole, offsets: Lanes) -> Lanes:
+        batch, region = self.batch, hole.extent.region
+        if isinstance(region, Scratch):
+            offsets = offsets + region.pitch * (batch.group.lanes // (region is batch.local or batch.threads))
+        return ((offsets[:, None] + np.arange(0, access.span, hole.unit)) // hole.unit).ravel()
+
+    def follow(self, instruction: Instruction, region: Region | None = None) -> None:
+        """Hands the causes of its sources on. `region`: what it would access, if it has not run."""
+        if self.registers.keys().isdisjoint(instruction.sources):
+            return
+        causes, operation = self.of(instruction.sources), instruction.operation
+        if instruction.kind in ACCESSES:
+            self._access(instruction, region or self.batch.places.get(instruction, (None,))[0])
+        elif instruction.kind == "call":
+            self.reach("address", causes)  # a launcher hands it on
+        elif operation and instruction.kind == "compute":
+            if not instruction.library:
+                self.reach("number", self.of(_read_as_numbers(instruction, operation)))
+            if operation.results[0] == "pred":
+                causes = frozenset(cause for cause in causes if cause.gap is not Gap.CARRIED)
+            elif isa.width(operation.results[0]) < 64:
+                causes = _cramped(causes)
+        self.mark(instruction.targets, causes)
+
+    def _access(self, access: Instruction, region: Region | None) -> None:
+        batch = self.batch
+        given = region is batch.shared or (region is not None and region.name in batch.simulation.tensors)
+        if given or not access.library:  # the math library has tables of its own
+            self.reach("address", self.of(access.sources[:1]))
+        causes = self.of(access.sources[1:])
+        if batch.simulation.runtime and region is batch.simulation.runtime.buffer:
+            self.reach("address", causes)
+        self.stores(region, causes if isa.width(access.type) == 64 else _cramped(causes))
+
+    def stores(self, region: Region | None, causes: Causes) -> None:
+        if isinstance(region, TensorMemory) and region.tensor.dtype.name in INDEX_DTYPES:
+            self.reach("store", causes)
+
+    def branch(self, block: BasicBlock) -> None:
+        """A branch that only picks between values passes its causes on to them. Any other steers."""
+        assert block.branch
+        causes = frozenset(c for c in self.of(block.branch.sources) if c.gap is not Gap.CARRIED)
+        if causes <= self._branches.get(block, _NONE):
+            return
+        self._branches[block] = causes
+        blocks = flow.under(block, self.batch.simulation.program.basic_blocks)
+        code = [instruction for other in blocks for instruction in other.steps]
+        acts = any(i.kind in (*ACCESSES, "trap", "call") and i.space != "param" for i in code)
+        if not block.branch.library and (acts or any(b.closes or not b.successors for b in blocks)):
+            self.reach("branch", causes)
+        for instruction in code:
+            self.swayed[instruction] = self.swayed.get(instruction, _NONE) | causes
+            self.mark(instruction.targets, causes)
+
+    def reach(self, sink: str, causes: Causes) -> None:
+        for cause in causes:
+            if sink in _SINKS[cause.gap] and not (cause.roomy and sink == "store"):
+                self._doubt(cause, steers=sink in ("address", "branch"))
+
+    def _doubt(self, cause: Cause, steers: bool) -> None:
+        self.batch.gaps |= cause.gap | Gap.VALUES | (Gap.PROBES if steers else Gap.NONE)
+        self.batch.simulation.stale.setdefault(cause.gap, {})[cause.instruction] = cause.loop
+        self.batch.simulation.fragile[cause.loop] = True
+
+    def explains(self, instruction: Instruction, origin: int, sink: str | None) -> bool:
+        """Whether a fault or a finding here may come of a stale value. If so, it is only a doubt."""
+        if not self.registers or origin in self.genuine:
+            return False
+        code = self.batch.simulation.program.instructions
+        if origin:
+            sources = code[origin - 1].sources if origin <= len(code) else ()
+        else:
+            sources = instruction.sources[: 1 if sink == "address" else None]
+        causes = self.of(sources) | self.swayed.get(instruction, _NONE)
+        causes = frozenset(cause for cause in causes if sink == "address" or cause.gap is not Gap.CARRIED)
+        for cause in causes:
+            self._doubt(cause, steers=True)
+        return bool(causes)
+
+
+def _cramped(causes: Causes) -> Causes:
+    return frozenset(cause._replace(roomy=False) for cause in causes)
+
+
+def _read_as_numbers(instruction: Instruction, operation: isa.Operation) -> tuple[str, ...]:
+    """The integers that it puts in order, converts to float or divides by."""
+    if not operation.sign:
+        return ()
+    if operation.ordered or (instruction.name == "cvt" and not operation.on_integers):
+        return instruction.sources[:2]
+    return instruction.sources[1:] if instruction.name in ("div", "rem") else ()
