@@ -11,6 +11,7 @@ import numpy as np
 
 from wrapcheck.errors import LabkitError, TooLarge
 from wrapcheck.expressions import parse_shape, whole
+from wrapcheck.strides import Elements
 
 Array = Any  # a NumPy or a CuPy array
 # A vectorised function of an int64 array of flat indices. It gets CuPy arrays on a GPU, so it may use
@@ -23,6 +24,7 @@ MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_THREADS = 1024
 PATTERN_PERIOD = 251
+_SAMPLE = 2**16
 DTYPES = (
     *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
     *("float16", "bfloat16", "float32", "float64"),
@@ -64,6 +66,22 @@ def pattern(index: Array, dtype: np.dtype[Any]) -> Array:
     return (index % PATTERN_PERIOD - 125) / 128 if is_float(dtype) else index % PATTERN_PERIOD
 
 
+def _within(low: int, high: int, size: int, index: Array) -> Array:
+    """The fill of a range: `high`, `low` and a value between, in turn. It ends on `low` and `high`."""
+    turn = np.where(index >= max(size - 2, 2), size - 1 - index, index) % 3
+    mixed = index.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(1)
+    between = mixed % np.uint64(min(high - low + 1, 2**63))
+    above = np.where(turn == 0, np.uint64(high - low), between * (turn == 2))
+    return (above + np.uint64(low % 2**64)).astype(np.int64 if low < 0 else np.uint64)
+
+
+class Unfilled(str):
+    """The "zeros" of a tensor that was given no fill."""
+
+
+UNFILLED = Unfilled("zeros")
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """A tensor that takes no memory until its elements are read.
@@ -72,20 +90,33 @@ class Tensor:
     `set` overrides single elements by flat index. `offset` starts the tensor that many elements past
     an aligned address, as a sliced view does. `period` promises that a formula repeats after so many
     elements, which lets a GPU back the tensor with little memory.
+
+    `range` says that an integer tensor may hold any values from low to high, both included. `written` makes
+    it a bug to leave an element unwritten. `strides`, in elements, make it a view: `size` and every flat
+    index are then those of its storage, from its first element to its last.
     """
 
     shape: Any
     dtype: Any = "float32"
-    fill: Any = "zeros"
+    fill: Any = UNFILLED
     set: Mapping[int, float] = field(default_factory=dict)
     offset: int = 0
     period: int | None = None
+    range: tuple[int, int] | None = None
+    written: bool = False
+    strides: tuple[int, ...] | None = None
 
     def __post_init__(self) -> None:
         put = object.__setattr__
         put(self, "shape", parse_shape(self.shape))
         put(self, "dtype", dtype_of(self.dtype))
         put(self, "set", {whole(index, "an index in set"): value for index, value in self.set.items()})
+        if self.strides is not None:
+            put(self, "strides", _strides(self.strides, self.shape))
+        if not isinstance(self.written, bool):
+            raise LabkitError(f"written must be true or false, not {self.written!r}")
+        if self.written and not self.elements.nested:
+            raise LabkitError("written needs a view whose axes neither overlap nor interleave")
         if self.nbytes > MAX_TENSOR_BYTES:
             raise TooLarge(f"a tensor of shape {list(self.shape)} is past the limit of 2^50 bytes")
         if not 0 <= whole(self.offset, "offset") < 2**20:
@@ -106,10 +137,33 @@ class Tensor:
             if self.fill.dtype.name not in DTYPES:
                 raise LabkitError(f"fill is an array of {self.fill.dtype}, not of real numbers")
             if self.fill.size != self.size:
-                raise LabkitError(f"fill has {self.fill.size} elements, but the shape has {self.size}")
+                whose = "shape" if self.strides is None else "view's storage"
+                raise LabkitError(f"fill has {self.fill.size} elements, but the {whose} has {self.size}")
         elif not callable(self.fill):
             self._require_fits(self.fill, "fill")
             put(self, "period", 1)
+        if self.range is not None:
+            self._take_range(self.range)
+
+    def _take_range(self, ends: Any) -> None:
+        if self.dtype.kind not in "iu":
+            raise LabkitError(f"range is for tensors of integers, not of {self.dtype}")
+        if not isinstance(ends, list | tuple) or len(ends) != 2:
+            raise LabkitError(f"range must be [low, high], with both ends included, not {ends!r}")
+        low, high = (whole(end, "an end of range") for end in ends)
+        for end in (low, high):
+            self._require_fits(end, "an end of range")
+        if low > high:
+            raise LabkitError(f"range is [{low}, {high}], which is empty: the low end comes first")
+        object.__setattr__(self, "range", (low, high))
+        held = list(self.set.values())
+        if isinstance(self.fill, Unfilled):
+            object.__setattr__(self, "period", None)
+        elif self.size:
+            filled = self.at(self.sample())
+            held += [int(filled.min()), int(filled.max())]
+        if outside := [value for value in held if not low <= value <= high]:
+            raise LabkitError(f"range is [{low}, {high}], but fill or set has {outside[0]}")
 
     def _require_fits(self, value: Any, what: str) -> None:
         if not isinstance(value, int | float | np.generic):
@@ -128,7 +182,14 @@ class Tensor:
 
     @property
     def size(self) -> int:
-        return math.prod(self.shape)
+        """The elements that a kernel may address: for a view, the gaps too."""
+        if self.strides is None or not all(self.shape):
+            return math.prod(self.shape)
+        return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides, strict=True))
+
+    @property
+    def elements(self) -> Elements:
+        return Elements(self.shape, self.strides)
 
     @property
     def nbytes(self) -> int:
@@ -138,20 +199,33 @@ class Tensor:
     def is_array(self) -> bool:
         return hasattr(self.fill, "reshape") and not isinstance(self.fill, np.generic)
 
-    def at(self, index: Array) -> Array:
-        """The elements at these flat indices, in the tensor's dtype and the array module of `index`."""
+    def sample(self) -> Array:
+        """Flat indices at which to look at the fill: all of them, or the two ends and some between."""
+        if self.size <= 3 * _SAMPLE:
+            return np.arange(self.size)
+        start, between = np.arange(_SAMPLE), np.random.default_rng(0).integers(self.size, size=_SAMPLE)
+        return np.concatenate([start, np.sort(between), start + (self.size - _SAMPLE)])
+
+    def unconverted(self, index: Array) -> Any:
+        """What the fill gives at these flat indices, whatever the dtype can hold."""
         if self.is_array:
             on_gpu = hasattr(index, "__cuda_array_interface__")
             values = (np.asarray(self.fill, like=index) if on_gpu else self.fill).reshape(-1)[index]
             values = values.get() if hasattr(values, "get") and not on_gpu else values
         elif callable(self.fill):
             values = self.fill(index)
+        elif self.range and isinstance(self.fill, Unfilled):
+            values = _within(*self.range, self.size, index)
         elif isinstance(self.fill, str):
             values = {"zeros": 0, "arange": index}.get(self.fill)
             values = pattern(index, self.dtype) if values is None else values
         else:
             values = self.fill
-        out = np.empty_like(index, dtype=self.dtype)
+        return values
+
+    def at(self, index: Array) -> Array:
+        """The elements at these flat indices, in the tensor's dtype and the array module of `index`."""
+        values, out = self.unconverted(index), np.empty_like(index, dtype=self.dtype)
         with np.errstate(all="ignore"):
             out[...] = values
             for where, value in self.set.items():
@@ -268,6 +342,15 @@ def close_to(values: Formula, dtype: Any, item: Formula | None = None, scale: fl
     return Expect(values, rtol=2 * rounding, atol=4 * arithmetic * scale, item=item)
 
 
+def _strides(given: Any, shape: tuple[int, ...]) -> tuple[int, ...]:
+    strides = tuple(whole(s, "strides") for s in (given if isinstance(given, list | tuple) else [given]))
+    if len(strides) != len(shape):
+        raise LabkitError(f"strides needs a number for each axis of {list(shape)}, not {list(strides)}")
+    if min(strides, default=0) < 0:
+        raise LabkitError(f"strides cannot be negative, as in {list(strides)}: describe the whole storage")
+    return strides
+
+
 def _dim3(value: Any, what: str) -> Dim3:
     sizes = [whole(size, what) for size in (value if isinstance(value, list | tuple) else [value])]
     if not 1 <= len(sizes) <= 3:
@@ -286,10 +369,18 @@ def _argument(value: Any) -> Any:
     names = getattr(getattr(value, "dtype", None), "names", None)
     if names:  # CuPy's way to pass a struct: a structured NumPy scalar
         record = np.asarray(value).reshape(())
-        return Struct({name: (record[name].dtype, record[name].ravel().tolist()) for name in names})
+        return Struct({name: _field(record[name]) for name in names})
     if isinstance(value, np.generic):
         return value.item()
     return Tensor.of(value) if hasattr(value, "reshape") else value
+
+
+def _field(array: Array) -> Any:
+    """One field of a structured scalar, which may itself hold structs."""
+    if array.dtype.names:
+        records = {str(k): _argument(record) for k, record in enumerate(array.ravel())}
+        return Struct(records) if array.ndim else records["0"]
+    return array.dtype, array.ravel().tolist()
 
 
 def _tensors(values: Mapping[str, Any], prefix: str) -> dict[str, Tensor]:

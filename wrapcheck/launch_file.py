@@ -12,7 +12,7 @@ import numpy as np
 from wrapcheck.errors import LabkitError
 from wrapcheck.expressions import evaluate, formula, whole
 from wrapcheck.files import read_text
-from wrapcheck.launch import Launch, Launcher, Struct, Tensor
+from wrapcheck.launch import UNFILLED, Launch, Launcher, Struct, Tensor
 
 FORMAT = 1
 MAX_BYTES = 2**24
@@ -106,18 +106,22 @@ class LaunchFile:
             return (entry["dtype"], value) if needs_type else value
         if "shape" not in entry:
             raise LabkitError('it needs a "shape" (a tensor), a "value" (a scalar) or "fields" (a struct)')
-        _keys(entry, "a tensor", ("name", "shape", "dtype"), ("fill", "set", "offset"))
+        optional = ("fill", "set", "offset", "range", "written", "strides")
+        _keys(entry, "a tensor", ("name", "shape", "dtype"), optional)
         if not isinstance(chosen := entry.get("set", {}), Mapping):
             raise LabkitError('"set" must be an object from index to value, such as {"n - 1": 5}')
+        lists: dict[str, Any] = {k: _wholes(entry[k], k, sizes) for k in ("range", "strides") if k in entry}
         return Tensor(
             _wholes(entry["shape"], "shape", sizes),
             entry["dtype"],
-            self._fill(entry.get("fill", "zeros"), sizes),
+            self._fill(entry["fill"], sizes) if "fill" in entry else UNFILLED,
             {
                 whole(index, "an index in set", sizes): _numbers(value, sizes)
                 for index, value in chosen.items()
             },
             whole(entry.get("offset", 0), "offset", sizes),
+            written=entry.get("written", False),
+            **lists,
         )
 
     def _fill(self, fill: Any, sizes: dict[str, int]) -> Any:

@@ -29,19 +29,19 @@ class Contents:
         first, stop = memset.start // size, (memset.start + memset.count) // size
         value = np.full(size, memset.byte, np.uint8).view(old.dtype)[0]
         if memset.count == old.nbytes:
-            self.tensors[name] = Tensor(old.shape, old.dtype, lambda i: value, offset=old.offset, period=1)
+            self.tensors[name] = replace(old, fill=lambda i: value, set={}, period=1, range=None)
             self.partial.discard(name)
             self.written.pop(name, None)
             return
         edges = [edge for edge in (first - 1, stop) if 0 <= edge < old.size]
         self.edges.setdefault(name, []).extend([first, stop - 1, *edges])
         kept = {index: v for index, v in old.set.items() if not first <= index < stop}
-        self.tensors[name] = Tensor(
-            old.shape,
-            old.dtype,
-            lambda i: np.where((i >= first) & (i < stop), value, old.at(i)),
-            kept,
-            old.offset,
+        self.tensors[name] = replace(
+            old,
+            fill=lambda i: np.where((i >= first) & (i < stop), value, old.at(i)),
+            set=kept,
+            period=None,
+            range=_widened(old, value),
         )
         if memset.start % size or memset.count % size:
             self.partial.add(name)
@@ -109,7 +109,12 @@ def _overlaid(old: Tensor, index: Array, values: Array) -> Tensor:
         return np.where(index[at] == i, values[at], old.at(i))
 
     kept = {where: value for where, value in old.set.items() if where not in index}
-    return replace(old, fill=fill, set=kept, period=None)
+    return replace(old, fill=fill, set=kept, period=None, range=_widened(old, values))
+
+
+def _widened(old: Tensor, values: Array) -> tuple[int, int] | None:
+    """Its range, once these values have been stored in it."""
+    return old.range and (min(old.range[0], int(values.min())), max(old.range[1], int(values.max())))
 
 
 def _steered(simulation: sim.Simulation, tensor: str, branches: bool) -> Instruction | None:

@@ -117,7 +117,7 @@ def _stand_in(value: object) -> object:
     if isinstance(value, Struct):
         return Struct({name: _stand_in(member) for name, member in value.fields.items()})
     if isinstance(value, Tensor):
-        return replace(value, fill="zeros", set={})
+        return replace(value, fill="zeros", set={}, range=None)
     return Tensor((), "int64") if isinstance(value, Result) else value
 
 

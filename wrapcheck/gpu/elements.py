@@ -1,6 +1,7 @@
 """Fills and judges a tensor's elements on the GPU, a chunk at a time. Tensors are held as unsigned bits."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -52,8 +53,8 @@ def set_bytes(bits: Array, byte: int) -> None:
 def fill(name: str, tensor: Tensor, bits: Array, runs: Iterable[range]) -> None:
     """Gives the elements in `runs` their values."""
     if tensor.is_array:
-        tensor = Tensor(tensor.shape, tensor.dtype, cupy.asnumpy(tensor.fill).ravel(), tensor.set)
-    zeros = isinstance(tensor.fill, str) and tensor.fill == "zeros" and not tensor.set
+        tensor = replace(tensor, fill=cupy.asnumpy(tensor.fill).ravel())
+    zeros = isinstance(tensor.fill, str) and tensor.fill == "zeros" and not (tensor.set or tensor.range)
     on_host = tensor.is_array or tensor.size <= SMALL
     apply = partial(_apply, f"the fill of {name}", lambda index, _: tensor.at(index).view(bits.dtype))
     for run in runs:
