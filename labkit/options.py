@@ -23,7 +23,8 @@ _CHECK_OPTIONS = (
     click.option(
         "--vary", metavar="NAME", help="Search this size, and report on the first value that fails."
     ),
-    click.option("--up-to", metavar="N", help="Where that search ends.  [default: at 2^36 elements]"),
+    click.option("--from", "from_", metavar="N", help="Where that search starts.  [default: 1]"),
+    click.option("--up-to", metavar="N", help="Where it ends.  [default: at 2^36 elements]"),
     click.option("-I", "include_dirs", multiple=True, metavar="FOLDER", help="Look for headers here too."),
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
     click.option("--backend", type=click.Choice(["sim", "gpu"]), default="sim", show_default=True),

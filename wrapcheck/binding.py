@@ -1,14 +1,16 @@
 """Turns a launch's arguments into the bytes that a kernel's parameters receive, checking their types."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Struct, Tensor, dtype_of, is_float
+from wrapcheck.launch import Struct, Tensor, can_point_to, is_float
 from wrapcheck.report import Site
+from wrapcheck.structs import Field, Member, as_declared, as_in_c
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Parameter:
     pointer: bool | None = None
     site: Site | None = None
     constant: bool = False  # it points to const
+    layout: Member | None = None  # its type, member by member
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Cell:
     exact: int | None = None  # an integer's true value
     origin: Site | None = None  # where host code had already wrapped it
     noise: bool = False  # host code made it as a hash
+    member: Parameter | None = None  # which of a struct it is
 
 
 @dataclass(frozen=True)
@@ -77,16 +81,21 @@ def _cells(parameter: Parameter, name: str, value: Any) -> tuple[Cell, ...]:
         return LabkitError(f"argument {name!r} is {given}, but the parameter is {declared}")
 
     if isinstance(value, Struct):
-        cells, size, _ = _struct(value, name)
-        if parameter.pointer or not size <= parameter.size < size + 16:  # alignas may pad the end
+        fields, size, _ = as_in_c(value, name)
+        if parameter.layout and not parameter.pointer:
+            try:
+                fields = as_declared(parameter.layout, fields)
+            except LabkitError as error:
+                raise LabkitError(f"argument {name!r} does not fit `{parameter.type}`: {error}") from None
+        elif parameter.pointer or not size <= parameter.size < size + 16:  # alignas may pad the end
             raise mismatch(f"a struct of {size} bytes")
-        return tuple(cells)
+        return tuple(_field_cells(parameter, fields))
     if parameter.type == "CUstream_st*" and isinstance(value, int) and value == 0:  # the default stream
         value = None
     if value is None or isinstance(value, Tensor):
         if parameter.pointer is False or parameter.size != 8:
             raise mismatch("a null pointer" if value is None else "a tensor")
-        if value is not None and not _can_point_to(parameter.dtype, value.dtype):
+        if value is not None and not can_point_to(parameter.dtype, value.dtype):
             raise mismatch(f"a tensor of {value.dtype}")
         return (Cell(0, 8, tensor=None if value is None else name),)
     if not isinstance(value, int | float):
@@ -97,17 +106,6 @@ def _cells(parameter: Parameter, name: str, value: Any) -> tuple[Cell, ...]:
     if isinstance(value, float) and not is_float(dtype) and not value.is_integer():
         raise mismatch(f"the fraction {value}")
     return (_scalar(0, dtype, value, name),)
-
-
-def _can_point_to(pointee: np.dtype[Any] | None, element: np.dtype[Any]) -> bool:
-    """Bytes may view anything, a word may pack bytes, and an unsigned one any bits. Signs may differ."""
-    if pointee is None or pointee == element or pointee.itemsize == 1:
-        return True
-    if pointee.kind in "iu" and element.itemsize == 1:
-        return True
-    if pointee.kind == "u" and pointee.itemsize >= element.itemsize:
-        return True
-    return pointee.kind in "iu" and element.kind in "iu" and pointee.itemsize == element.itemsize
 
 
 def _scalar(offset: int, dtype: np.dtype[Any], number: Any, name: str) -> Cell:
@@ -125,28 +123,24 @@ def _scalar(offset: int, dtype: np.dtype[Any], number: Any, name: str) -> Cell:
     return Cell(offset, size, bits, exact=int(number))
 
 
-def _struct(struct: Struct, name: str, start: int = 0) -> tuple[list[Cell], int, int]:
-    """The cells, size and alignment of a struct that begins at byte `start`."""
-    cells: list[Cell] = []
-    end, widest = 0, 1
-    for key, value in struct.fields.items():
-        path = f"{name}.{key}"
-        if isinstance(value, Struct):
-            align = _struct(value, path)[2]
-            end += -end % align
-            inner, size, _ = _struct(value, path, start + end)
-        elif value is None or isinstance(value, Tensor):
-            align = size = 8
-            end += -end % align
-            inner = [Cell(start + end, 8, tensor=None if value is None else path)]
-        elif isinstance(value, tuple) and len(value) == 2:
-            dtype = dtype_of(value[0])
-            numbers = value[1] if isinstance(value[1], list | tuple) else [value[1]]
-            align, size = dtype.itemsize, dtype.itemsize * len(numbers)
-            end += -end % align
-            inner = [_scalar(start + end + k * align, dtype, n, path) for k, n in enumerate(numbers)]
+def _field_cells(parameter: Parameter, fields: Sequence[Field]) -> Iterator[Cell]:
+    """Bit fields, and the crooked members of a packed struct, go in by the byte."""
+    loose: dict[int, int] = defaultdict(int)
+    for field in fields:
+        if field.dtype is None:
+            cell = Cell(field.offset, 8, tensor=None if field.value is None else field.path)
         else:
-            raise LabkitError(f"field {path} must be a Tensor, None, a Struct or a (dtype, value) pair")
-        cells += inner
-        end, widest = end + size, max(widest, align)
-    return cells, end + -end % widest, widest
+            cell = _scalar(field.offset, field.dtype, field.value, field.path)
+        if field.bits is None and field.offset % field.size == 0:
+            site = parameter.site and replace(parameter.site, bits=8 * field.size, variable=field.path)
+            yield replace(cell, member=Parameter(field.path, field.size, dtype=field.dtype, site=site))
+            continue
+        bits = field.bits or range(8 * field.size)
+        if cell.tensor:
+            raise LabkitError(f"field {field.path} is a pointer that is not aligned, which is not supported")
+        if not -(2 ** (len(bits) - 1)) <= (cell.exact or 0) < 2 ** len(bits):
+            raise LabkitError(f"field {field.path} is {field.value}, which does not fit in {len(bits)} bits")
+        packed = cell.bits % 2 ** len(bits) << bits.start
+        for k in range(bits.start // 8, bits[-1] // 8 + 1):
+            loose[field.offset + k] |= packed >> 8 * k & 255
+    yield from (Cell(offset, 1, byte) for offset, byte in loose.items())

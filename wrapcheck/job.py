@@ -22,6 +22,7 @@ class Job:
     read_only: frozenset[str] = frozenset()  # the tensors known to be inputs
     debug: bool = False
     sequence: "tuple[Job | Memset, ...]" = ()  # all that a launcher does, if that is more than this launch
+    poisoned: frozenset[str] = frozenset()  # outputs that must be written, and have no reference
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,17 @@ def is_float(dtype: np.dtype[Any]) -> bool:
     return dtype.kind == "f" or dtype.name == "bfloat16"
 
 
+def can_point_to(pointee: np.dtype[Any] | None, element: np.dtype[Any]) -> bool:
+    """Bytes may view anything, a word may pack bytes, and an unsigned one any bits. Signs may differ."""
+    if pointee is None or pointee == element or pointee.itemsize == 1:
+        return True
+    if pointee.kind in "iu" and element.itemsize == 1:
+        return True
+    if pointee.kind == "u" and pointee.itemsize >= element.itemsize:
+        return True
+    return pointee.kind in "iu" and element.kind in "iu" and pointee.itemsize == element.itemsize
+
+
 def is_device_array(value: Any) -> bool:
     """Whether `value` is a CuPy array, without importing CuPy."""
     kinds = type(value).__mro__

@@ -1,6 +1,7 @@
 """What labkit adds to IPython. This runs on `import labkit`, so everything else is imported on first use."""
 
 import shlex
+from collections.abc import Mapping
 from typing import Any
 
 from wrapcheck import LabkitError
@@ -33,8 +34,10 @@ def check_kernel(line: str, cell: str) -> Any:
     """`%%check_kernel LAUNCH [--vary n]` checks the CUDA source in the rest of the cell.
 
     LAUNCH names a variable that `labkit.check_kernel` would take as its launch, or a launch file. The other
-    options are --kernel NAME, --size NAME=VALUE, --up-to N, -I FOLDER, -D MACRO, --backend, --arch, and
-    --to VARIABLE, which keeps the report for `labkit.step` and `labkit.picture`.
+    options are --kernel NAME, --size NAME=VALUE, --from N, --up-to N, -I FOLDER, -D MACRO, --backend, --arch,
+    and --to VARIABLE, which keeps the report for `labkit.step` and `labkit.picture`.
+    --reference TENSOR=FUNCTION names a variable that gives an output's right values; --reference VARIABLE,
+    a dict of such functions.
     """
     from IPython.core.error import UsageError
     from IPython.core.getipython import get_ipython
@@ -49,6 +52,7 @@ def check_kernel(line: str, cell: str) -> Any:
         launch, keep = options.pop("launch"), options.pop("to")
         if launch.isidentifier() and launch not in variables:
             raise LabkitError(f"there is no variable called {launch}: run the cell that defines the launch")
+        options["reference"] = _references(options["reference"], variables)
         # The blank line stands for the magic's own, so that line numbers are those of the cell.
         report = check_source("\n" + cell.rstrip() + "\n", variables.get(launch, launch), **options)
     except ValueError as error:
@@ -70,6 +74,21 @@ def needs_cells_above(line: str) -> None:
         )
 
 
+def _references(words: list[str], variables: dict[str, Any]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for word in words:
+        tensor, _, name = word.rpartition("=")
+        if name not in variables:
+            raise LabkitError(f"there is no variable called {name}: run the cell that defines the reference")
+        given = {tensor: variables[name]} if tensor else variables[name]
+        if not isinstance(given, Mapping):
+            raise LabkitError(f"{name} is not a dict: say which tensor it is for, as in --reference y={name}")
+        if twice := found.keys() & given.keys():
+            raise LabkitError(f"{min(twice)} is given two references")
+        found |= given
+    return found
+
+
 def _parse_check(words: list[str]) -> dict[str, Any]:
     import click
 
@@ -78,6 +97,7 @@ def _parse_check(words: list[str]) -> dict[str, Any]:
     @click.command(add_help_option=False)
     @click.argument("launch")
     @check_options
+    @click.option("--reference", multiple=True)
     @click.option("--to")
     def command(**options: Any) -> None: ...
 

@@ -151,3 +151,17 @@ def test_the_status_and_the_text_reach_the_shell(check):
 def test_a_finding_in_host_code_is_marked_and_has_the_one_thread_of_its_launcher():
     first = labkit.op("lerp").run(weight=2281701379).to_json()["findings"][0]
     assert (first["host"], first["block"], first["thread"]) == (True, (0, 0, 0), (0, 0, 0))
+
+
+def test_a_search_starts_from_a_given_size(check, capsys):
+    assert main([*check(), "--vary", "n", "--from", "3e9", "--up-to", "3e9", "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["first_failing"] == 3 * 10**9
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_file_name_that_is_not_utf8(check, capsys, either_compiler):
+    command = check(file="k\udcff.cu")
+    assert main([*command, "--json"]) == 1
+    assert json.loads(capsys.readouterr().out)["findings"][0]["file"] == "k\ufffd.cu"
+    assert main([*command, "-D", "INDEX=\udcff"]) == 2
+    assert "is not UTF-8" in capsys.readouterr().err

@@ -41,9 +41,11 @@ def with_measurements(
             "launch" if shown.outcome == "launch_failed" else "out_of_bounds", message=shown.message
         )
         findings = (against_reference(*shown.first_bad) if shown.first_bad else fault,)
+    # A reference accepts an element that keeps its fill, so it does not settle whether one was written.
+    marked = any(tensor.written for job in simulated.jobs.values() for tensor in job.launch.tensors.values())
     if findings:
         verdict = "bug"
-    elif all(result.outcome == "ok" for result in results.values()):
+    elif all(result.outcome == "ok" for result in results.values()) and not (marked and verdict != "clean"):
         verdict = "clean"
     elif report.evidence.reference or report.verdict != "clean":
         verdict = "inconclusive"

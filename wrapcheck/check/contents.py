@@ -54,7 +54,7 @@ class Contents:
     def doubt(self, simulation: sim.Simulation) -> str | None:
         """Before `absorb`: why this run says nothing, if it was steered by values that are not known."""
         for name in sorted(self.partial):
-            if steered := _steered(simulation, name, branches=not is_float(self.tensors[name].dtype)):
+            if steered := steered_by(simulation, name, branches=not is_float(self.tensors[name].dtype)):
                 return (
                     f"What {steered.place} does depends on `{name}`, which an earlier launch computes. "
                     "That launch was not simulated in full. Check this kernel alone, with a fill for it."
@@ -117,7 +117,7 @@ def _widened(old: Tensor, values: Array) -> tuple[int, int] | None:
     return old.range and (min(old.range[0], int(values.min())), max(old.range[1], int(values.max())))
 
 
-def _steered(simulation: sim.Simulation, tensor: str, branches: bool) -> Instruction | None:
+def steered_by(simulation: sim.Simulation, tensor: str, branches: bool) -> Instruction | None:
     """An access whose address, or a branch whose way, may depend on what a tensor holds."""
     program, places = simulation.program, simulation.places
     tainted: set[object] = {tensor, (tensor, None)}  # registers, regions, and places in them

@@ -7,6 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from wrapcheck.check import fills, written
 from wrapcheck.check.confirm import confirm
 from wrapcheck.check.run import simulate_step, target
 from wrapcheck.check.simulate import Simulated
@@ -15,7 +18,7 @@ from wrapcheck.check.vary import describe, search_sizes
 from wrapcheck.compile import Kernel, compile_kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.expressions import whole
-from wrapcheck.launch import Expect, Formula, Launch, Launcher, close_to
+from wrapcheck.launch import Array, Expect, Formula, Launch, Launcher, Tensor, close_to, is_float
 from wrapcheck.launch_file import LaunchFile
 from wrapcheck.report import Report
 
@@ -37,13 +40,14 @@ def check_kernel(
     backend: str = "sim",
     arch: str | None = None,
     progress: Callable[[str], None] | None = None,
+    from_: int | str | None = None,
 ) -> Report:
     """Looks for index overflow in one launch of a kernel, at its true size, with no GPU.
 
     `kernel` is CUDA source, the path of a .cu or .ptx file, or a `cupy.RawKernel`; `name` picks one of
     several, or a template such as "scale<float>". `launch` is a Launch, a Launcher, a launch file's path
     or content, or a function from sizes to a Launch or a Launcher.
-    `sizes` sets its sizes. `vary` names a size to search, as far as
+    `sizes` sets its sizes. `vary` names a size to search, from `from_` as far as
     `up_to`: the report is then of the first size that fails. `reference` gives outputs' right values, each
     as a function of the flat index.
 
@@ -56,24 +60,31 @@ def check_kernel(
     def run(launch: Described, quick: bool = True) -> Simulated:
         expect = _expect(launch, reference or {})
         if isinstance(launch, Launch):
-            return simulate_step(
-                Step(code, launch.args, expect, launch.grid, launch.block, launch.shared), arch, quick
-            )
-        if name:
+            step = Step(code, launch.args, expect, launch.grid, launch.block, launch.shared)
+        elif name:
             raise LabkitError(f"the launcher {launch.name} chooses its own kernels: do not name one")
-        return simulate_step(Step(code.function(launch.name), launch.args, expect), arch, quick)
+        else:
+            step = Step(code.function(launch.name), launch.args, expect)
+        simulated = simulate_step(step, arch, quick)
+        report = written.judged(simulated.report, launch.tensors, simulated.runs)
+        if not quick:
+            said = [*fills.converted(launch.tensors), *fills.zero_tables(simulated.runs.simulations)]
+            report = replace(report, cautions=tuple(dict.fromkeys([*report.cautions, *said])))
+        return replace(simulated, report=report)
 
     search = None
     if vary:
         if start is not None:
             launch_at(**given)  # a mistake in the launch is an error, not a size to pass over
         top = None if up_to is None else whole(up_to, "up_to")
+        bottom = 1 if from_ is None else whole(from_, "from")
         search = search_sizes(
-            vary, lambda n: launch_at(**given | {vary: n}), lambda at: run(at).report, start, top
+            vary, lambda n: launch_at(**given | {vary: n}), lambda at: run(at).report, start, top, bottom
         )
         given[vary] = search.first_failing or search.tried[-1][0]
-    elif up_to is not None:
-        raise LabkitError("up_to bounds a search: also name the size to vary")
+    elif up_to is not None or from_ is not None:
+        bound = "from" if up_to is None else "up_to"
+        raise LabkitError(f"{bound} bounds a search: also name the size to vary")
     simulated = run(launch_at(**given), quick=False)
     report: Report = confirm(simulated, progress=progress) if backend == "gpu" else simulated.report
     if search and search.doubt and report.verdict == "clean":  # the sizes that matter may lie beyond
@@ -138,7 +149,17 @@ def _expect(launch: Described, reference: Mapping[str, Formula]) -> dict[str, Ex
     tensors = launch.tensors
     if unknown := reference.keys() - tensors.keys():
         raise LabkitError(f"reference names {min(unknown)!r}, but the tensors are {', '.join(tensors)}")
-    return {
-        name: replace(close_to(right, tensors[name].dtype), keeps_fill=True)
-        for name, right in reference.items()
-    }
+    return {name: _expected(name, tensors[name], right) for name, right in reference.items()}
+
+
+def _expected(name: str, tensor: Tensor, right: Formula) -> Expect:
+    if not callable(right):
+        raise LabkitError(f"the reference for {name!r} must be a function of the flat index")
+    if not tensor.elements.nested:
+        raise LabkitError(f"a reference for {name!r} needs a view whose axes neither overlap nor interleave")
+
+    def in_view(index: Array) -> Array:  # its gaps keep their fill
+        kept = tensor.wide(index) if is_float(tensor.dtype) else tensor.at(index)
+        return np.where(tensor.elements.hold(index), right(index), kept)
+
+    return replace(close_to(in_view if tensor.strides else right, tensor.dtype), keeps_fill=True)

@@ -1,5 +1,6 @@
 """Compares what a simulation stored with the right values, and maps each tensor."""
 
+import random
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wrapcheck import sim
-from wrapcheck.launch import Expect, Tensor
+from wrapcheck.launch import MAX_THREADS, Expect, Tensor
 from wrapcheck.report import Answer, Span, State, TensorMap
 
 _ALL_ELEMENTS = 2**22  # up to this size, a launch that ran in full has every element checked
@@ -18,17 +19,23 @@ _MAX_SPANS = 256  # of each state
 def probes(tensors: Mapping[str, Tensor], expect: Mapping[str, Expect], spread: int) -> dict[str, list[int]]:
     """The elements that must be accounted for: the ends, either side of 2^31 and 2^32, and some between."""
     found = {}
-    for name in expect:
-        size = tensors[name].size
+    for name in dict.fromkeys([*expect, *(name for name, tensor in tensors.items() if tensor.written)]):
+        tensor, draw = tensors[name], random.Random(0)
+        size, elements = tensor.size, tensor.elements
         wanted = {size - 1, 2**31 - 1, 2**31, 2**32 - 1, 2**32, *(size * k // spread for k in range(spread))}
-        found[name] = sorted(index for index in wanted if 0 <= index < size)
+        if tensor.written:  # round numbers would miss a gap that recurs, as at the end of each block
+            wanted |= {1, MAX_THREADS - 1, *(draw.randrange(size or 1) for _ in range(spread // 2))}
+        index = np.array([index for index in wanted if 0 <= index < size], np.int64)
+        found[name] = sorted(set(elements.place(elements.number(index)).tolist()))
     return found
 
 
 def likely_blocks(simulation: sim.Simulation, expect: Mapping[str, Expect]) -> set[int]:
     """The block of each probe, if work item k goes to thread k. The search takes over where it does not."""
     blocks: set[int] = set()
-    for name, elements in simulation.probes.items() if expect else ():
+    for name, elements in simulation.probes.items():
+        if not (expect or simulation.launch.tensors[name].written):
+            continue
         index = np.array(elements[:64], np.int64)
         item = expect[name].item if name in expect else None
         items = item(index) if item and elements else index

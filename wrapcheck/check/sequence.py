@@ -14,6 +14,7 @@ from wrapcheck.check.simulate import Simulated, ran, refused, with_signs
 from wrapcheck.check.started import arguments_of, handed_on, kernel_of, launch_of
 from wrapcheck.check.step import Step
 from wrapcheck.check.subject import Subject
+from wrapcheck.check.written import Runs
 from wrapcheck.errors import CannotSimulate
 from wrapcheck.job import Job
 from wrapcheck.launch import Expect
@@ -60,7 +61,21 @@ class _Sequence:
             handed_on=handed_on(called, self.step.args, last),
             launches=tuple(cpp_name(started.symbol) for started in self.launches),
         )
-        return self.for_a_gpu(replace(simulated, report=report), last)
+        runs = self.runs([one for _, one in done], report)
+        return self.for_a_gpu(replace(simulated, report=report, runs=runs), last)
+
+    def runs(self, done: list[Simulated], report: Report) -> Runs:
+        called = self.called
+        idle = not (called.runtime.actions or called.doubt or report.findings)
+        left_out = set(self.launches) - self.chosen()
+        return Runs(
+            tuple(simulation for one in done for simulation in one.runs.simulations),
+            tuple(action for action in called.runtime.actions if isinstance(action, Memset)),
+            called.returned and (idle or not ends_the_run(report)),
+            frozenset(self.step.tensors if called.simulation.coverage.trips_skipped else ()).union(
+                *map(self.outputs, left_out)
+            ),
+        )
 
     def of_launcher(self) -> Report:
         return reports.of_launcher(self.called, self.contents.tensors, self.expect)

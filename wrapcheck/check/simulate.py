@@ -7,6 +7,7 @@ from wrapcheck import sim
 from wrapcheck.check import reports, signs
 from wrapcheck.check.judge import Judgement, judge
 from wrapcheck.check.subject import Subject
+from wrapcheck.check.written import Runs
 from wrapcheck.compile import Kernel
 from wrapcheck.job import Job
 from wrapcheck.launch import Expect, Launch
@@ -19,6 +20,7 @@ class Simulated:
     jobs: Mapping[Build, Job] = field(default_factory=dict)  # what a GPU can safely be asked to confirm
     sampling_notes: tuple[str, ...] = ()  # those of the report's notes that do not hold for a GPU's run
     no_jobs: str = "no kernel starts"  # why there are none
+    runs: Runs = field(default_factory=Runs)
 
 
 def simulate(
@@ -47,7 +49,8 @@ def ran(subject: Subject, judged: Judgement, report: Report, arch: str | None) -
         return Simulated(report, no_jobs="it would never end")
     read = frozenset(name for name, memory in simulation.tensors.items() if memory.was_read)
     written = frozenset(name for name, memory in simulation.tensors.items() if memory.was_written)
-    return Simulated(report, subject.jobs(read, written), tuple(judged.first.uncompared()))
+    runs = Runs((simulation,), ended=not reports.ends_the_run(report))
+    return Simulated(report, subject.jobs(read, written), tuple(judged.first.uncompared()), runs=runs)
 
 
 def with_signs(report: Report, kernel: Kernel, first: sim.Simulation, arch: str | None = None) -> Report:

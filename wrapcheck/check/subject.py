@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from wrapcheck.binding import Argument, bind
 from wrapcheck.compile import Compiled, Kernel, compile_kernel
 from wrapcheck.job import Job
-from wrapcheck.launch import Expect, Launch
+from wrapcheck.launch import Expect, Launch, is_float
 from wrapcheck.report import Build
 
 _USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for more
@@ -71,7 +71,15 @@ class Subject:
         self, read: frozenset[str] = frozenset(), written: frozenset[str] = frozenset()
     ) -> dict[Build, Job]:
         """Each build for a GPU, given the tensors that the kernel was seen to read and to write."""
-        inputs = frozenset(self.launch.tensors.keys() - self.expect.keys() - written if self.expect else ())
+        tensors = self.launch.tensors
+        marked = {name for name, tensor in tensors.items() if tensor.written} - self.expect.keys()
+        inputs = frozenset(tensors.keys() - self.expect.keys() - written - marked if self.expect else ())
+        # A narrow integer may rightly hold any bits, the poison's too.
+        poisoned = frozenset(
+            name
+            for name in marked - read
+            if is_float(tensors[name].dtype) or tensors[name].dtype.itemsize == 8
+        )
         # A GPU poisons its outputs, but not one that the kernel updates in place.
         expect = {
             name: replace(right, accumulated=True) if right.keeps_fill or name in read else right
@@ -79,5 +87,6 @@ class Subject:
         }
         kernel = self.compiled.kernel
         return {
-            b: Job(kernel, self.launch, self.arguments, expect, inputs, b == "debug") for b in self.builds
+            b: Job(kernel, self.launch, self.arguments, expect, inputs, b == "debug", poisoned=poisoned)
+            for b in self.builds
         }

@@ -24,19 +24,23 @@ def search_sizes(
     run: Callable[[Launch | Launcher], Report],
     start: int | None,
     up_to: int | None,
+    bottom: int = 1,
 ) -> SizeSearch:
-    """`start` is the size that the user gave, which is always among those tried."""
-    search = _Search(launch_at, run)
-    top = up_to or max(start or 1, search.crossing(search.largest, LARGEST + 1, LARGEST + 1) - 1)
+    """`start` is the size that the user gave, which is tried if it lies from `bottom` to `up_to`."""
+    if bottom < 0 or (up_to is not None and up_to < max(bottom, 1)):
+        raise LabkitError(f"there are no sizes to search from {bottom:,}" + f" to {up_to}" * (bottom >= 0))
+    search = _Search(launch_at, run, max(bottom, 1), up_to or max(LARGEST, bottom))
+    bottom = search.bottom
+    top = up_to or max(start or 1, bottom, search.crossing(search.largest, LARGEST + 1, LARGEST + 1) - 1)
     doubt = ""
     try:
-        for size in sorted(size for size in search.scan(top) | {start or 1} if 1 <= size <= top):
+        for size in sorted(size for size in search.scan(top) | {bottom, start or 1} if bottom <= size <= top):
             search.attempt(size)
         search.narrow_down()
     except _Inconclusive as error:
         doubt = str(error)
     if not search.tried:
-        size, why = min(search.errors.items(), default=(1, "the grid or the block is empty"))
+        size, why = min(search.errors.items(), default=(bottom, "the grid or the block is empty"))
         raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {why}")
     failing = min(search.failed, default=None)
     if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
@@ -47,12 +51,29 @@ def search_sizes(
 
 class _Search:
     def __init__(
-        self, launch_at: Callable[[int], Launch | Launcher], run: Callable[[Launch | Launcher], Report]
+        self,
+        launch_at: Callable[[int], Launch | Launcher],
+        run: Callable[[Launch | Launcher], Report],
+        bottom: int,
+        top: int,
     ) -> None:
         self.launch_at, self.run = launch_at, run
         self.tried: dict[int, Outcome] = {}
         self.failed: set[int] = set()
         self.errors: dict[int, str] = {}  # why a size gave no launch
+        self.too_small = bottom - 1  # up to here, a launcher's grid or block is empty
+        self.bottom = self.first_launch(bottom, top)
+
+    def first_launch(self, bottom: int, top: int) -> int:
+        """Where sizes begin to give work: a grid of `n - 2` has none below 3."""
+
+        def works(size: int) -> bool:
+            found = self.near(size, size + _NEARBY // 16)
+            return found is not None and (isinstance(found[1], Launcher) or _has_work(found[1]))
+
+        ladder = (min(bottom - 1 + 2**k, top) for k in range(top.bit_length() + 1))
+        high = next(filter(works, ladder), bottom)
+        return bisect.bisect_left(range(high), True, lo=bottom, key=works)
 
     def near(self, size: int, stop: int | None = None) -> tuple[int, Launch | Launcher] | None:
         """The next size that gives a launch: `n / 4` may not be whole, and `n // 256` may be 0."""
@@ -83,7 +104,7 @@ class _Search:
             found = self.near(size)
             return found is None or measure(found[1]) >= edge
 
-        low = 1
+        low = self.bottom
         while low * 2 < top and not reached(low * 2):  # so that no absurd size is ever built
             low *= 2
         return bisect.bisect_left(range(min(low * 2, top)), True, lo=low, key=reached)
@@ -92,7 +113,7 @@ class _Search:
         """A ladder of sizes, closer where counts near 2^31, and both sides of each 32-bit edge."""
         busy = min(self.crossing(self.largest, 2**29, top), 2**29)
         sizes = {top, *(8**k for k in range(13)), *(busy * 2**k * m // 2 for k in range(8) for m in (2, 3))}
-        example = self.near(top // 2 or 1)
+        example = self.near(max(top // 2, self.bottom))
         measures = [partial(_count, name) for name in (None, *(example[1].tensors if example else ()))]
         edges = {*_EDGES, *(self.crossing(measure, edge, top) for measure in measures for edge in _EDGES)}
         return sizes | {edge + step for edge in edges for step in (-1, 0, 1)}
@@ -100,8 +121,11 @@ class _Search:
     def attempt(self, size: int, stop: int | None = None) -> int | None:
         """Runs the next size that gives a launch, and returns it; None if there is none before `stop`."""
         found = self.near(size, stop)
-        if found and found[0] not in self.tried:
+        if found and found[0] not in self.tried and found[0] > self.too_small:
             report = self.run(found[1])
+            if _launches_nothing(report) and found[0] < min(self.tried, default=found[0] + 1):
+                self.too_small = found[0]
+                return found[0]
             self.tried[found[0]] = next((o for o in report.outcome.values() if o != "unknown"), "unknown")
             if report.verdict == "inconclusive":
                 raise _Inconclusive(f"at {found[0]:,}: {report.message}")
@@ -113,7 +137,7 @@ class _Search:
         """Bisects below the first failure, then looks a little further down for an earlier one."""
         while self.failed:
             high = min(self.failed)
-            low = max((size for size in self.tried if size < high), default=0)
+            low = max((size for size in self.tried if size < high), default=self.bottom - 1)
             ceiling = high
             while ceiling - low > 1:
                 middle = (low + ceiling) // 2
@@ -124,9 +148,20 @@ class _Search:
                     low = ran
             high = min(self.failed)
             for power in range(1, high.bit_length() - 3, 3):
-                self.attempt(high - 2**power, high)
+                self.attempt(max(high - 2**power, self.bottom), high)
             if min(self.failed) == high:
                 return
+
+
+def _has_work(launch: Launch) -> bool:
+    return min(*launch.grid, *launch.block) > 0
+
+
+def _launches_nothing(report: Report) -> bool:
+    """Whether a launcher asked for a grid or a block that is empty or negative even with exact values."""
+    sizes = (v for v in report.handed_on if v.name.partition("_")[0] in ("blocks", "threads"))
+    exact = (size.value if size.exact is None else size.exact for size in sizes)
+    return "launch_failed" in report.outcome.values() and any(isinstance(n, int) and n <= 0 for n in exact)
 
 
 def _count(tensor: str | None, launch: Launch | Launcher) -> int:
@@ -148,8 +183,8 @@ def describe(search: SizeSearch) -> list[str]:
         "That is at the sizes tried. Between them it may differ."
     )
     notes.append(
-        f"Searched: {len(search.tried)} sizes from 1 to {search.up_to:,}, on a ladder, either side of where "
-        "a count passes 2^31 or 2^32, and by bisection below the first failure. A narrow band between them "
-        "can be missed."
+        f"Searched: {len(search.tried)} sizes from {search.tried[0][0]:,} to {search.up_to:,}, on a ladder, "
+        "either side of where a count passes 2^31 or 2^32, and by bisection below the first failure. "
+        "A narrow band between them can be missed."
     )
     return notes

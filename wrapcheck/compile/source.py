@@ -13,6 +13,7 @@ from wrapcheck.files import read_text, tidy
 MAX_SOURCE_BYTES = 2**20  # a .cu file or one header
 MAX_PTX_BYTES = 2**24
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")  # how Python holds such bytes of a name or an argument
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S', re.DOTALL)
 
 
@@ -37,11 +38,15 @@ class Kernel:
         defines: Iterable[str] | Mapping[str, Any] = (),
         include_dirs: Iterable[str | PathLike[str]] = (),
     ) -> "Kernel":
+        file = _NOT_UTF8.sub("\ufffd", file)
         limit = MAX_PTX_BYTES if file.lower().endswith(".ptx") else MAX_SOURCE_BYTES
         if len(source) > limit:
             raise LabkitError(f"{file} is larger than the limit of {limit:,} bytes")
         if isinstance(defines, Mapping):
             defines = [key if value is None else f"{key}={value}" for key, value in defines.items()]
+        defines = tuple(defines)
+        if garbled := next(filter(_NOT_UTF8.search, (name or "", *defines)), None):
+            raise LabkitError(f"{garbled!r} is not UTF-8 text")
         folders = [Path(folder) for folder in include_dirs]
         for folder in folders:
             if not folder.is_dir():
@@ -49,7 +54,7 @@ class Kernel:
         source = tidy(source)
         headers: dict[str, str] = {}
         _gather(source, folders, [], headers, set())
-        return cls(source, name, file, tuple(defines), tuple(sorted(headers.items())))
+        return cls(source, name, file, defines, tuple(sorted(headers.items())))
 
     @classmethod
     def from_file(

@@ -105,7 +105,7 @@ def _measure(function: object, job: Job, layout: Layout, base: int, progress: Pr
             elements.set_bytes(slack, CANARY)
         if name == layout.neighbour:
             elements.set_bytes(one.bits, CANARY)
-        elif name in job.expect and not job.expect[name].accumulated:
+        elif name in job.poisoned or (name in job.expect and not job.expect[name].accumulated):
             elements.set_bytes(one.bits, poison_of(one.tensor))
         else:
             elements.fill(name, one.tensor, one.bits, layout.regions[name].own_elements())
@@ -124,6 +124,7 @@ def _measure(function: object, job: Job, layout: Layout, base: int, progress: Pr
 
 def _judge(job: Job, held: dict[str, "_Held"], neighbour: str | None, progress: Progress) -> Measurement:
     rules = {name: state_rule(held[name].tensor, expect) for name, expect in job.expect.items()}
+    rules |= {name: written_rule(held[name].tensor) for name in job.poisoned}
     if neighbour:
         canary = _repeated(CANARY, held[neighbour].tensor)
         rules[neighbour] = lambda _, bits: (bits != canary).astype(np.uint8)
@@ -134,6 +135,8 @@ def _judge(job: Job, held: dict[str, "_Held"], neighbour: str | None, progress: 
         spans, first, bad = (
             elements.survey(name, one.bits, rules[name], progress) if name in rules else ((), None, 0)
         )
+        if name in job.poisoned:  # its values were not judged
+            spans = tuple(replace(span, state="written") if span.state == "right" else span for span in spans)
         shape = (tensor.shape, tensor.dtype.name, tensor.size)
         maps.append(TensorMap(name, *shape, spans, strays, complete=name in rules))
         if strays:
@@ -198,6 +201,11 @@ def state_rule(tensor: Tensor, expect: Expect) -> elements.Rule:
         return (bad | unwritten).astype(np.uint8) + unwritten.astype(np.uint8)
 
     return state
+
+
+def written_rule(tensor: Tensor) -> elements.Rule:
+    poison = _repeated(poison_of(tensor), tensor)
+    return lambda index, bits: ((bits == poison) & tensor.elements.hold(index)).astype(np.uint8) * 2
 
 
 def _answer(job: Job, read: Callable[[str], Array] | None) -> Answer | None:

@@ -76,7 +76,9 @@ class _Decoder:
             if len(described) == len(function.parameters):
                 v = described[k]
                 site = Site(v.file or self.file, v.line, "narrowing", 8 * declared.size, v.name)
-                parameter = Parameter(v.name, declared.size, v.type, v.dtype, v.pointer, site, v.constant)
+                parameter = Parameter(
+                    v.name, declared.size, v.type, v.dtype, v.pointer, site, v.constant, v.layout
+                )
             else:
                 dtype = isa.dtype_of(declared.type) if declared.type[0] == "f" else None
                 parameter = Parameter(f"parameter {k + 1}", declared.size, dtype=dtype)

@@ -3,26 +3,37 @@
 In PTX these sections are assembler text with labels in place of addresses, so ELF libraries cannot read them.
 """
 
+import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from wrapcheck.launch import dtype_of
 from wrapcheck.ptx.parse import Module
+from wrapcheck.structs import Member
 
 # The numbers that DWARF 2 gives the tags, attributes, forms and operations used here.
 _PARAMETER, _POINTER, _REFERENCE, _TYPEDEF, _BASE = 0x05, 0x0F, 0x10, 0x16, 0x24
 _ENUM, _CONST, _FUNCTION, _VARIABLE, _VOLATILE, _RESTRICT = 0x04, 0x26, 0x2E, 0x34, 0x35, 0x37
 _LOCATION, _NAME, _SIZE, _LOW_PC, _ORIGIN, _FILE, _LINE = 0x02, 0x03, 0x0B, 0x11, 0x31, 0x3A, 0x3B
 _ENCODING, _SPECIFICATION, _TYPE, _LINKAGE = 0x3E, 0x47, 0x49, 0x2007
+_ARRAY, _CLASS, _MEMBER, _STRUCT, _UNION, _INHERITANCE = 0x01, 0x02, 0x0D, 0x13, 0x17, 0x1C
+_BIT_OFFSET, _BIT_SIZE, _UPPER_BOUND, _COUNT, _MEMBER_OFFSET, _DECLARATION = (
+    0x0C,
+    0x0D,
+    0x2F,
+    0x37,
+    0x38,
+    0x3C,
+)
 _FIXED_FORMS = {0x01: 8, 0x05: 2, 0x06: 4, 0x07: 8, 0x0B: 1, 0x0C: 1, 0x0E: 4, 0x10: 8, 0x17: 4, 0x19: 0}
 _REFERENCE_FORMS = {0x11: 1, 0x12: 2, 0x13: 4, 0x14: 8}
 _BLOCK_FORMS = {0x0A: 1, 0x03: 2, 0x04: 4}
 _STRING_FORM, _LEB_FORMS = 0x08, (0x0D, 0x0F)
-_OP_ADDRESS, _OP_REGISTER = 0x03, 0x90
+_OP_ADDRESS, _OP_PLUS, _OP_REGISTER = 0x03, 0x23, 0x90
 _KINDS = {2: "b", 4: "f", 5: "i", 6: "i", 7: "u", 8: "u"}
 _HALVES = {"__half": "float16", "__nv_bfloat16": "bfloat16"}
 
@@ -36,6 +47,7 @@ class SourceVariable:
     file: str | None  # None in a library's header
     line: int | None
     constant: bool = False  # it points to const
+    layout: Member | None = field(default=None, compare=False)  # of a parameter
 
 
 @dataclass
@@ -84,9 +96,10 @@ class _Bytes:
         start, self.at = self.at, self.data.index(0, self.at) + 1
         return self.data[start : self.at - 1].decode(errors="replace")
 
-    def location(self, size: int) -> str | tuple[str, int] | None:
-        """A register, whose name is spelled by its number's bytes, or a symbol and an offset."""
-        end, place = self.at + size, None
+    def location(self, size: int) -> Any:
+        """A register, whose name its number's bytes spell; a symbol and an offset; or a member's offset."""
+        end = self.at + size
+        place: tuple[str, int] | int | None = None
         operation = self.fixed(1) if size else None
         if operation == _OP_REGISTER:
             name = self.leb().to_bytes(16, "big").lstrip(b"\0").decode(errors="replace")
@@ -96,6 +109,8 @@ class _Bytes:
             symbol = self.labels[self.at]
             self.at += 9
             place = symbol, self.leb() if self.at < end else 0
+        elif operation == _OP_PLUS:
+            place = self.leb()
         self.at = end
         return place
 
@@ -115,6 +130,7 @@ class _Reader:
         self.module = module
         self.lists = _Bytes(module.sections.get(".debug_loc", ""))
         self.entries: dict[int, _Entry] = {}
+        self.layouts: dict[int, Member] = {}
         shapes = _abbreviations(_Bytes(module.sections[".debug_abbrev"]))
         info = _Bytes(module.sections[".debug_info"])
         end = info.fixed(4) + 4
@@ -136,7 +152,7 @@ class _Reader:
         for entry in self.entries.values():
             if entry.tag == _FUNCTION and _LOW_PC in entry.attributes:
                 scope = scopes[self.get(entry, _LINKAGE) or self.get(entry, _NAME)] = Scope()
-                scope.parameters = [self.variable(e) for e in entry.children if e.tag == _PARAMETER]
+                scope.parameters = [self.parameter(e) for e in entry.children if e.tag == _PARAMETER]
                 _, dtype, pointer = self.type(self.get(entry, _TYPE))
                 scope.returns = None if pointer else dtype
                 for inner in _descendants(entry):
@@ -176,6 +192,43 @@ class _Reader:
         name = (self.get(entry, _NAME) or "").partition(" ")[0]
         constant = self.points_to_const(self.get(entry, _TYPE))
         return SourceVariable(name, spelled, dtype, pointer, file, self.get(entry, _LINE), constant)
+
+    def parameter(self, entry: _Entry) -> SourceVariable:
+        try:
+            return replace(self.variable(entry), layout=self.layout(self.get(entry, _TYPE)))
+        except (KeyError, TypeError):  # a type that is only declared here, or has a virtual base
+            return self.variable(entry)
+
+    def layout(self, offset: int) -> Member:
+        if offset not in self.layouts:
+            self.layouts[offset] = self._layout(offset)
+        return self.layouts[offset]
+
+    def _layout(self, offset: int) -> Member:
+        entry, (spelled, dtype, pointer) = self.entries[offset], self.type(offset)
+        if pointer:
+            return Member("", spelled, 8, dtype, pointer)
+        if entry.tag in (_TYPEDEF, _CONST, _VOLATILE):
+            return self.layout(entry.attributes[_TYPE])
+        if entry.tag == _ARRAY:
+            element, axes = self.layout(entry.attributes[_TYPE]), (e.attributes for e in entry.children)
+            count = math.prod(axis.get(_COUNT, axis.get(_UPPER_BOUND, -1) + 1) for axis in axes)
+            return replace(element, count=element.count * count)
+        whole = Member("", spelled, entry.attributes[_SIZE], dtype)
+        if dtype or entry.tag not in (_CLASS, _STRUCT, _UNION):
+            return whole
+        parts = (e for e in entry.children if e.tag in (_MEMBER, _INHERITANCE))
+        members = tuple(self.member(e) for e in parts if _DECLARATION not in e.attributes)  # else static
+        return replace(whole, members=members, union=entry.tag == _UNION)
+
+    def member(self, entry: _Entry) -> Member:
+        given = entry.attributes
+        member = self.layout(given[_TYPE])
+        member = replace(member, name=given.get(_NAME, ""), offset=int(given.get(_MEMBER_OFFSET, 0)))
+        if _BIT_SIZE not in given:
+            return member
+        stop = 8 * given.get(_SIZE, member.size) - given[_BIT_OFFSET]  # it counts from the top
+        return replace(member, bits=range(stop - given[_BIT_SIZE], stop))
 
     def points_to_const(self, offset: int | None) -> bool:
         tags = []

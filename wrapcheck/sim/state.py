@@ -78,7 +78,8 @@ class Simulation:
             self.regions[window] = self.tensors[name] = TensorMemory(
                 name, tensor, window << WINDOW_BITS, in_place
             )
-        for memory in self.tensors.values() if not (host or in_place or probes) else ():
+        referenced = any(not launch.tensors[name].written for name in self.outputs)
+        for memory in self.tensors.values() if not (host or in_place or referenced) else ():
             memory.unread |= _largest_entry(memory.tensor)
         self.probes = {name: [*m.unread, *self.outputs.get(name, ())] for name, m in self.tensors.items()}
         largest = max((tensor.nbytes for tensor in launch.tensors.values()), default=0)
@@ -109,7 +110,7 @@ class Simulation:
 
     def _value(self, argument: Argument, cell: Cell) -> Value:
         start = 0 if cell.tensor is None else self.tensors[cell.tensor].start
-        value, parameter = Value.of(start + cell.bits, cell.size), argument.parameter
+        value, parameter = Value.of(start + cell.bits, cell.size), cell.member or argument.parameter
         if cell.exact is None:
             return value
         origin = len(self.program.instructions) + len(self.argument_sites) + 1

@@ -263,3 +263,21 @@ def test_with_no_compiler_the_candidates_are_offered_and_run(shell, lerp, monkey
         task.run.click()
         passes.append("✓ Passed" in task.panel.body)
     assert sorted(passes) == [False] * len(spec.half_fixes) + [True]
+
+
+@needs_nvrtc
+def test_the_magic_takes_references(shell):
+    launch = labkit.Launch(1, 8, {"y": labkit.Tensor(8, "int32")})
+    shell.user_ns.update(launch=launch, twice=lambda i: 2 * i, wrong={"y": lambda i: i})
+
+    def run(options):
+        source = "__global__ void k(int* y) { y[threadIdx.x] = 2 * threadIdx.x; }"
+        return shell.run_cell_magic("check_kernel", f"launch {options}", source)
+
+    right = run("--reference y=twice")
+    assert (right.verdict, right.evidence.reference) == ("clean", True)
+    assert run("--reference wrong").findings[0].kind == "wrong_value"
+    mistakes = {"y=absent": "no variable", "twice": "not a dict", "y=wrong": "must be a function"}
+    for reference, cause in (mistakes | {"wrong --reference y=twice": "two references"}).items():
+        with pytest.raises(UsageError, match=cause):
+            run(f"--reference {reference}")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from labkit import LabkitError, Launch, Tensor, check_kernel, views
+from labkit import LabkitError, Launch, Launcher, Tensor, check_kernel, views
 
 QUARTER_STEP = Path(__file__).parents[1] / "cases" / "quarter_step"
 FILL = """__global__ void fill(char* x, long long n) {
@@ -80,6 +80,8 @@ def test_a_search_that_cannot_run_the_kernel_is_not_clean():
         (flat(64), {"vary": "n"}, "no named sizes"),
         (flat, {"vary": "rows"}, "do not fit the launch function"),
         (flat, {"sizes": {"n": 64}, "up_to": 100}, "size to vary"),
+        (flat, {"sizes": {"n": 64}, "from_": 100}, "size to vary"),
+        (flat, {"vary": "n", "from_": 100, "up_to": 99}, "no sizes to search from 100 to 99"),
         (QUARTER_STEP / "launch.json", {"vary": "n"}, "no size called 'n'"),
     ],
 )
@@ -104,3 +106,27 @@ def test_a_mistake_that_only_large_sizes_meet_is_named_too(up_to):
     report = check_kernel(FILL, launch, defines={"INDEX": "int"}, vary="n", up_to=up_to)
     assert "where the launch cannot be made: unknown dtype 'char'" in " ".join(views.text(report).split())
     assert report.verdict == "inconclusive"
+
+
+INNER = """__global__ void inner(char* x) { int i = blockIdx.x; x[i * 4 + 3] = 1; }
+void launch(char* x, long long n) { inner<<<n - 2, 1>>>(x); }"""
+
+
+@pytest.mark.parametrize("edge", [2, 100_000])
+def test_sizes_too_small_for_a_grid_are_passed_over(edge):
+    report = check_kernel(INNER, lambda n: Launch(n - edge, 1, {"x": Tensor(4 * n, "int8")}), vary="n")
+    assert (report.search.tried[0], report.first_failing) == ((edge + 1, "ok"), 2**29 + edge + 1)
+
+
+def test_so_are_those_too_small_for_a_launchers_grid():
+    report = check_kernel(INNER, lambda n: Launcher("launch", {"x": Tensor(4 * n, "int8"), "n": n}), vary="n")
+    assert report.first_failing == 2**29 + 3
+
+
+def test_the_search_starts_where_it_is_told_to():
+    def search(**bounds):
+        return check_kernel(FILL, flat, defines={"INDEX": "int"}, sizes={"n": 5}, vary="n", **bounds).search
+
+    below, above = search(from_=1000), search(from_="3e9")
+    assert (below.tried[0][0], below.first_failing) == (1000, 2**31 + 1)
+    assert (above.tried[0][0], above.first_failing, above.last_passing) == (3 * 10**9, 3 * 10**9, None)
