@@ -250,7 +250,7 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Struct:
-    """A struct passed by value, laid out as C does. A field is a Tensor (a pointer), None (a null
+    """A struct passed by value, member by member. A field is a Tensor (a pointer), None (a null
     pointer), a `(dtype, value)` pair, a `(dtype, [values])` pair (an array), or another Struct."""
 
     fields: Mapping[str, Any]

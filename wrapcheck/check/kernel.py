@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.check import fills, written
+from wrapcheck.check import described, written
 from wrapcheck.check.confirm import confirm
 from wrapcheck.check.run import simulate_step, target
 from wrapcheck.check.simulate import Simulated
@@ -67,8 +67,9 @@ def check_kernel(
             step = Step(code.function(launch.name), launch.args, expect)
         simulated = simulate_step(step, arch, quick)
         report = written.judged(simulated.report, launch.tensors, simulated.runs)
+        report = described.doubted(report, simulated.runs.arguments)
         if not quick:
-            said = [*fills.converted(launch.tensors), *fills.zero_tables(simulated.runs.simulations)]
+            said = described.cautions(launch.tensors, simulated.runs.simulations)
             report = replace(report, cautions=tuple(dict.fromkeys([*report.cautions, *said])))
         return replace(simulated, report=report)
 

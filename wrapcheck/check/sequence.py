@@ -70,6 +70,7 @@ class _Sequence:
         left_out = set(self.launches) - self.chosen()
         return Runs(
             tuple(simulation for one in done for simulation in one.runs.simulations),
+            tuple(called.simulation.arguments) * called.returned,
             tuple(action for action in called.runtime.actions if isinstance(action, Memset)),
             called.returned and (idle or not ends_the_run(report)),
             frozenset(self.step.tensors if called.simulation.coverage.trips_skipped else ()).union(

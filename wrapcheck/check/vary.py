@@ -8,8 +8,10 @@ from functools import partial
 from wrapcheck.errors import LabkitError, TooLarge
 from wrapcheck.launch import Launch, Launcher
 from wrapcheck.report import Outcome, Report, SizeSearch
+from wrapcheck.sim.runtime import SHAPE
 
 LARGEST = 2**36  # the search ends where the size, or a tensor's element count, passes this
+_TINY = 2**20
 _EDGES = (2**31, 2**32)
 _NEARBY = 4096  # how far to look for a size that gives a launch, when not all do
 
@@ -123,7 +125,7 @@ class _Search:
         found = self.near(size, stop)
         if found and found[0] not in self.tried and found[0] > self.too_small:
             report = self.run(found[1])
-            if _launches_nothing(report) and found[0] < min(self.tried, default=found[0] + 1):
+            if _launches_nothing(report, found[0]) and found[0] < min(self.tried, default=found[0] + 1):
                 self.too_small = found[0]
                 return found[0]
             self.tried[found[0]] = next((o for o in report.outcome.values() if o != "unknown"), "unknown")
@@ -157,11 +159,16 @@ def _has_work(launch: Launch) -> bool:
     return min(*launch.grid, *launch.block) > 0
 
 
-def _launches_nothing(report: Report) -> bool:
-    """Whether a launcher asked for a grid or a block that is empty or negative even with exact values."""
-    sizes = (v for v in report.handed_on if v.name.partition("_")[0] in ("blocks", "threads"))
-    exact = (size.value if size.exact is None else size.exact for size in sizes)
-    return "launch_failed" in report.outcome.values() and any(isinstance(n, int) and n <= 0 for n in exact)
+def _launches_nothing(report: Report, size: int) -> bool:
+    """Whether a launcher asked for a grid or a block that is empty or negative even with exact values.
+
+    Both are unsigned, so at a tiny size one just short of 2^32 is negative.
+    """
+    negative = range(2**32 - _TINY, 2**32) if size < _TINY else ()
+    asked = (v for v in report.handed_on if v.name in SHAPE[:6])
+    exact = (v.value if v.exact is None else v.exact for v in asked)
+    empty = any(isinstance(n, int) and (n <= 0 or n in negative) for n in exact)
+    return empty and "launch_failed" in report.outcome.values()
 
 
 def _count(tensor: str | None, launch: Launch | Launcher) -> int:

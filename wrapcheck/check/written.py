@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from wrapcheck import sim
-from wrapcheck.binding import Memset
+from wrapcheck.binding import Argument, Memset
 from wrapcheck.check.findings import against_reference
 from wrapcheck.launch import Array, Tensor
 from wrapcheck.report import BUILDS, Report, Span
@@ -22,6 +22,7 @@ class Runs:
     """All that was simulated for one report, in the debug build."""
 
     simulations: tuple[sim.Simulation, ...] = ()
+    arguments: tuple[Argument, ...] = ()  # as the user gave them: to the kernel, or to its launcher
     memsets: tuple[Memset, ...] = ()
     ended: bool = False  # nothing went wrong or was in doubt, and no guard refused the call
     left_out: frozenset[str] = frozenset()  # the tensors that a launch which was not simulated may write

@@ -35,6 +35,7 @@ _FRONT_END = (
     *("-x", "cuda", "--cuda-device-only", "--cuda-path=none", "-nocudainc", "-nocudalib", "-nostdinc"),
     *("-std=c++17", "-emit-llvm", "-fgpu-flush-denormals-to-zero", "-fuse-cuid=none"),
     *("-fdebug-compilation-dir=.", "-Wno-c++11-narrowing", "-Wno-register"),  # NVRTC only warns of these
+    "-fstandalone-debug",  # or a struct whose constructor is not emitted has no members
     *("-fdiagnostics-format=msvc", "-fno-show-column", "-fno-color-diagnostics", "-ferror-limit=5"),
 )
 _LACKS_HEADER = (

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import labkit
-from labkit import LabkitError, Launch, Struct, Tensor, check_kernel
+from labkit import LabkitError, Launch, Struct, Tensor, check_kernel, views
 
 SOURCE = """#include <cuda_fp16.h>
 struct Empty {};
@@ -28,7 +28,7 @@ __global__ void all(All a, double* out) {
         1. * a.pair.x, 1. * a.pair.y, a.p[0][0], 1. * !a.p[1]};
     for (int k = 0; k < 16; k++) out[k] = seen[k];
 }
-struct Sizes { long long rows, cols; };
+struct Sizes { __device__ Sizes(int); long long rows, cols; };
 struct View { float* data; int sizes[2]; int strides[2]; };
 struct Padded { char c; alignas(8) int n; };
 struct Counts { unsigned u; int n; };
@@ -125,3 +125,12 @@ def test_a_value_too_large_for_its_member_is_a_narrowing(either_compiler, name, 
     assert check(name, fields, x).verdict == "clean"
     first = check(name, fields | {field: ("int32", 2**32)}, x).findings[0]
     assert (first.kind, first.exact, first.machine, first.bits) == ("narrowing", 2**32, 0, 32)
+
+
+def test_nor_is_it_clean_where_a_copy_hides_it(either_compiler):
+    source = """struct Big { int table[320], n; };
+    __device__ long long count(Big b) { return b.n; }
+    __global__ void k(Big b, char* x) { Big d = b; if (threadIdx.x < count(d)) x[0] = 1; }"""
+    report = check("k", {"table": ("int32", [0] * 320), "n": ("int32", 2**32)}, source=source)
+    assert report.verdict != "clean"
+    assert "`s.n`" in views.text(report)

@@ -1,19 +1,41 @@
-"""Cautions about fills that may not be the data that the user has in mind."""
+"""Says where the data that was described may not be the data that the kernel got."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from wrapcheck import sim
+from wrapcheck.binding import Argument
 from wrapcheck.check.contents import steered_by
 from wrapcheck.launch import Tensor, Unfilled, is_float
+from wrapcheck.report import BUILDS, Report
 from wrapcheck.words import number
 
 _CHUNK = 2**20
 _WHOLE_ARRAY = 2**28  # elements; of a larger array, as of a large formula, a sample is looked at
 
 
-def converted(tensors: Mapping[str, Tensor]) -> Iterator[str]:
+def cautions(tensors: Mapping[str, Tensor], simulations: Sequence[sim.Simulation]) -> list[str]:
+    return [*_converted(tensors), *_zero_tables(simulations)]
+
+
+def doubted(report: Report, arguments: Iterable[Argument]) -> Report:
+    """Finding nothing is not clean if a struct's member cannot hold its value."""
+    for cell in (cell for argument in arguments for cell in argument.cells if report.verdict == "clean"):
+        member, value = cell.member, cell.exact
+        if member and value and not -(2 ** (8 * cell.size - 1)) <= value <= np.iinfo(member.dtype).max:
+            message = (
+                f"`{member.name}` is {value:,}, which does not fit in {member.dtype}. No harm was seen, "
+                "but a member cannot be followed through every copy of its struct."
+            )
+            return replace(
+                report, verdict="inconclusive", outcome=dict.fromkeys(BUILDS, "unknown"), message=message
+            )
+    return report
+
+
+def _converted(tensors: Mapping[str, Tensor]) -> Iterator[str]:
     """For each fill with a value that its dtype cannot hold. Rounding to a float does not count."""
     for name, tensor in tensors.items():
         if isinstance(tensor.fill, Unfilled) or (tensor.is_array and tensor.fill.dtype == tensor.dtype):
@@ -34,7 +56,7 @@ def converted(tensors: Mapping[str, Tensor]) -> Iterator[str]:
                 break
 
 
-def zero_tables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
+def _zero_tables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
     """For each tensor of integers that was given no values, and whose values reach an address."""
     for simulation in simulations:
         for name, memory in simulation.tensors.items():
