@@ -21,6 +21,8 @@ from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Ins
 from wrapcheck.report import Site
 
 MAX_INSTRUCTIONS = 200_000
+MAX_CALL_DEPTH = 128
+MAX_SYMBOL_BYTES = 2**27  # of all the __device__ and __constant__ variables in use
 _SPACES = {"param", "local", "shared", "global", "const"}
 _NO_EFFECT = {"membar", "fence", "prefetch", "prefetchu", "nanosleep"}  # lanes run one group at a time
 _ACCESS_HINT = re.compile(
@@ -286,6 +288,11 @@ class _Decoder:
             raise Unsupported("a call through a pointer" if name[0] == "%" else f"a call to {name}")
         elif name in caller.callers:
             raise Unsupported(f"the recursive function {name}")
+        elif len(caller.callers) >= MAX_CALL_DEPTH:
+            file, line = self.position
+            raise LabkitError(
+                f"the call on line {line} of {file} is past the limit of {MAX_CALL_DEPTH} nested calls"
+            )
         else:
             aliases = dict(zip((d.name for d in function.results + function.parameters), passed, strict=True))
             scope, position = self.scopes.get(name, Scope()), self.position
@@ -388,6 +395,11 @@ class _Decoder:
                 raise Unsupported(f"the __constant__ variable {declared.name}, which the host fills in")
             elif re.search(r"(?<![\w.])[A-Za-z_$]", declared.initial or ""):
                 raise Unsupported(f"the initialiser of {declared.name}, which holds an address")
+            elif (size := declared.size + sum(s.size for s in self.program.symbols)) > MAX_SYMBOL_BYTES:
+                raise LabkitError(
+                    f"with {declared.name}, the global variables take {size:,} bytes, past the limit of "
+                    f"{MAX_SYMBOL_BYTES:,}. Pass a large array as an argument."
+                )
             else:
                 self.addresses[key] = (FIRST_TENSOR_WINDOW + len(self.program.symbols)) << WINDOW_BITS
                 self.program.symbols.append(declared)

@@ -1,7 +1,11 @@
 """Cuts code into basic blocks, finds its loops, and orders them so that diverged lanes meet again."""
 
+from collections import Counter
+
+from wrapcheck.errors import LabkitError
 from wrapcheck.ptx.program import BasicBlock, Instruction, Loop, Program
 
+MAX_LOOP_DEPTH = 32
 _MAX_BLOCK = 64  # dead registers are freed between blocks
 _COSTS = {"move": 0, "load": 6, "store": 6, "atomic": 20, "shuffle": 4, "collective": 8}  # against an add's 1
 
@@ -99,7 +103,7 @@ def _close_loops(order: list[BasicBlock], back_edges: dict[BasicBlock, list[Basi
     for block in place:
         for successor in block.successors:
             predecessors[successor].append(block)
-    loops = []
+    loops, depths = [], Counter[BasicBlock]()
     for header, latch in latches.items():
         body, stack = {header}, [latch]
         while stack:
@@ -107,6 +111,9 @@ def _close_loops(order: list[BasicBlock], back_edges: dict[BasicBlock, list[Basi
             if block not in body and place[block] >= place[header]:
                 body.add(block)
                 stack += predecessors[block]
+        depths.update(body)
+        if max(depths[block] for block in body) > MAX_LOOP_DEPTH:
+            raise LabkitError(f"the code is past the limit of {MAX_LOOP_DEPTH} nested loops, inlined")
         header.heads = latch.closes = Loop(header, body)
         loops.append(header.heads)
     return loops

@@ -114,12 +114,14 @@ def _run(batch: Batch) -> str | None:
 
 
 def _is_fragile(batch: Batch, loop: Loop) -> bool:
-    """Whether skipping a loop's trips leaves a doubt. Two blocks try it out, since a run cannot be undone."""
+    """Whether skipping a loop's trips leaves a doubt. A few blocks try it: a run cannot be undone."""
     simulation = batch.simulation
     if loop not in simulation.fragile and not simulation.trial:
         trial = simulation.again(exact_path=simulation.exact_path)
         trial.trial = True
-        run_blocks(trial, [batch.blocks[lane // batch.threads] for lane in batch.group.lanes[[0, -1]]])
+        present = batch.segments(batch.group.lanes)[1]
+        chosen = np.linspace(0, len(present) - 1, max(2, LANES_PER_STEP // simulation.launch.threads))
+        run_blocks(trial, [batch.blocks[place] for place in present[chosen.astype(int)]])
         simulation.fragile |= {loop: False} | trial.fragile
     return simulation.fragile.get(loop, False)
 

@@ -44,7 +44,7 @@ def execute(batch: Batch, instruction: Instruction) -> None:
 
 
 def meet(batch: Batch, parts: list[tuple[Instruction, Group]]) -> None:
-    """Works out one warp instruction for lanes that are at several copies of it, and leaves them the results."""
+    """Works out one warp instruction for lanes at several copies of it, and leaves them the results."""
     operands = [
         Group(g.lanes, {str(k): g.registers.get(n) or batch.initial[n] for k, n in enumerate(i.sources)})
         for i, g in parts

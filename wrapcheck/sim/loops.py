@@ -20,9 +20,10 @@ _SMALL_LAUNCH = 2**22  # in threads, and in twice the largest tensor's bytes
 # The instructions that a first jump must save. Skipping loses more in some loops than in others.
 _WORTH = 1_000
 _WORTH_IF_SMALL = 20_000  # a small launch, which could be checked in full; or a loop that data may end
-# Where skipping would leave a doubt, a loop runs whole if the simulation then stays within these steps.
+# Where skipping would leave a doubt, a loop runs whole if it takes few enough steps.
 _WHOLE_STEPS = MAX_STEPS * 9 // 20
-_WHOLE_STEPS_AFTER_A_BUG = MAX_STEPS // 5
+_ALL_STEPS = MAX_STEPS * 3 // 4  # with those taken so far
+_ALL_STEPS_IF_NOT_CLEAN = MAX_STEPS // 5  # once there is a bug or a doubt
 _LONGEST_CYCLE = 2048  # trips to wait for a ring's index to come round
 
 
@@ -219,7 +220,8 @@ class Watch:
     def must_run(self, facts: Facts, steps: int) -> bool:
         """Whether to run on, for at most `steps`, so that no doubt is left."""
         simulation = self.batch.simulation
-        left = (_WHOLE_STEPS_AFTER_A_BUG if simulation.bugs() else _WHOLE_STEPS) - simulation.steps
+        most = _ALL_STEPS_IF_NOT_CLEAN if simulation.stale or simulation.bugs() else _ALL_STEPS
+        left = min(most - simulation.steps, _WHOLE_STEPS)
         may_come_round = facts.closed - self.cycle.complete and self.trips < _LONGEST_CYCLE and left > 0
         return (
             not self.jumped

@@ -9,7 +9,7 @@ from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS, Instruction, Loop
 from wrapcheck.sim.coverage import Gap
 from wrapcheck.sim.horizon import Horizon
 from wrapcheck.sim.memory import TensorMemory
-from wrapcheck.sim.stale import Cause, Extent
+from wrapcheck.sim.stale import Cause, Extent, acts
 from wrapcheck.sim.values import Lanes
 
 
@@ -138,7 +138,7 @@ class Losses:
         """Where it may go in the skipped trips."""
         extent, addresses = self.stale.extents.get(access), self.horizon.addresses(access)
         if extent is None:
-            return self._guess(access) if access in self.facts.gated and not access.library else []
+            return self._guess(access) if access in self.facts.gated and acts(access) else []
         if access not in self.facts.accesses:
             return [extent]
         if addresses is None or access.sources[0] in self.facts.bent:

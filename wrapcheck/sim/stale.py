@@ -93,6 +93,7 @@ class Stale:
     ) -> None:
         if old := self.holes.get((store, extent.region)):
             extent, causes = extent.joined(old.extent), causes | old.causes
+            spared = spared or old.spared
         unit = isa.width(store.type) // 8
         self.holes[store, extent.region] = _Hole(extent, causes, unit, frozenset(spared))
 
@@ -158,8 +159,10 @@ class Stale:
         self._branches[block] = causes
         blocks = flow.under(block, self.batch.simulation.program.basic_blocks)
         code = [instruction for other in blocks for instruction in other.steps]
-        acts = any(i.kind in (*ACCESSES, "trap", "call") and i.space != "param" for i in code)
-        if not block.branch.library and (acts or any(b.closes or not b.successors for b in blocks)):
+        loops = any(b.heads and not all(i.library for i in b.steps) for b in blocks)
+        if not block.branch.library and (
+            loops or any(map(acts, code)) or any(not b.successors for b in blocks)
+        ):
             self.reach("branch", causes)
         for instruction in code:
             self.swayed[instruction] = self.swayed.get(instruction, _NONE) | causes
@@ -189,6 +192,13 @@ class Stale:
         for cause in causes:
             self._doubt(cause, steers=True)
         return bool(causes)
+
+
+def acts(instruction: Instruction) -> bool:
+    """Whether it does more than work out a value. The math library has memory of its own for that."""
+    if instruction.kind in ("load", "store"):
+        return not instruction.library and instruction.space != "param"
+    return instruction.kind in ("atomic", "trap", "call")
 
 
 def _cramped(causes: Causes) -> Causes:

@@ -14,8 +14,8 @@ LONG = 3_000_000_000
 
 def check(body, n=LONG, block=1, grid=1):
     source = (
-        "__global__ void k(unsigned char* x, int* table, int* small, long long* out, float* f, long long n) {\n"
-        f"{body}\n}}"
+        "__global__ void k(unsigned char* x, int* table, int* small, long long* out, float* f, "
+        f"long long n) {{\n{body}\n}}"
     )
     args = {
         "x": Tensor(LONG, "uint8", 1),
@@ -110,7 +110,7 @@ def test_a_long_total_that_reaches_a_sink_is_a_doubt(body):
 
 
 def test_a_chain_that_becomes_an_address_is_a_doubt():
-    report = check("int at = 0; for (long long i = 0; i < n; i++) at = table[at];")
+    report = check("int at = 0; for (long long i = 0; i < n; i++) at = table[at] ^ i % 4;")
     assert report.verdict == "inconclusive"
     assert "becomes an address" in report.message
 
@@ -126,16 +126,18 @@ def test_a_short_product_that_becomes_an_address_is_a_bug():
         "LOOP table[i] += 1;",
         "LOOP if (table[i] >= 0) table[i] = small[table[i]];",
         "LOOP table[i / 1000 * 1000 + 999 - i % 1000] += 1;",
-        "for (long long r = 0; r < n; r += 1000) for (int c = threadIdx.x; c < 1000; c += 32) table[r + c] += 1;",
+        "for (long long r = 0; r < n; r += 1000)"
+        "for (int c = threadIdx.x; c < 1000; c += 32) table[r + c] += 1;",
         "long long s = 0; LOOP s += table[i]; out[threadIdx.x] = s;",
         "long long s = 0; LOOP s += x[i]; s += __shfl_xor_sync(~0u, s, 1); out[threadIdx.x] = s;",
         "LOOP out[threadIdx.x] += x[i];",
         "LOOP atomicAdd((unsigned long long*)out, 1ull);",
         "float s = 0; LOOP s += f[i]; if (s > 0) f[threadIdx.x] = sinf(s);",
-        "LOOP f[i] = 2; LOOP f[i] = f[i] > 1 ? sinf(f[i]) : 0;",
+        "LOOP f[i] = 2; LOOP { float v = f[i]; f[i] = v > 1 ? sinf(v) : 0; }",
         "unsigned h = 0; LOOP h = h * 31 + x[i]; x[threadIdx.x] = h;",
         "int side = 0; LOOP { small[side * 32 + threadIdx.x] = x[i]; side ^= 1; }",
-        "__shared__ int t[32]; LOOP { t[threadIdx.x] = x[i]; __syncthreads(); f[i] = small[t[31 - threadIdx.x]]; }",
+        "__shared__ int t[32]; LOOP { t[threadIdx.x] = x[i]; __syncthreads();"
+        "f[i] = small[t[31 - threadIdx.x]]; }",
     ],
 )
 def test_skipping_that_loses_nothing_of_account_leaves_no_doubt(body, either_compiler):

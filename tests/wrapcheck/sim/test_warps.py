@@ -19,7 +19,7 @@ KERNELS = {
         lambda t: t * 0 + 18,
     ),
     "match": (
-        "if (t % 2) v = __popc(__match_any_sync(~0u, t / 4)); else v = -__popc(__match_any_sync(~0u, t / 4));",
+        "if (t % 2) v = __popc(__match_any_sync(~0u, t / 4));else v = -__popc(__match_any_sync(~0u, t / 4));",
         lambda t: np.where(t % 2, 4, -4),
     ),
     "reduce": (
@@ -28,7 +28,8 @@ KERNELS = {
     ),
     "through shared memory": (
         """__shared__ int s[64];
-        if (t % 2) { s[t] = t; __syncwarp(); v = s[t - 1]; } else { s[t] = t; __syncwarp(); v = s[t + 1]; }""",
+        if (t % 2) { s[t] = t; __syncwarp(); v = s[t - 1]; }
+        else { s[t] = t; __syncwarp(); v = s[t + 1]; }""",
         lambda t: t ^ 1,
     ),
     "a half first": (
