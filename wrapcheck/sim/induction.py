@@ -117,6 +117,24 @@ class _Graph:
                     found |= reads
         return found
 
+    def twins(self, access: Instruction) -> list[Instruction]:
+        """The other accesses whose address is worked out in the same way."""
+        return [i for i in self.accesses if i is not access and self._formulas[i] == self._formulas[access]]
+
+    @cached_property
+    def _formulas(self) -> dict[Instruction, Hashable]:
+        numbers: dict[Hashable, int] = {}
+        made: dict[str, Hashable] = {}
+        formulas: dict[Instruction, Hashable] = {}
+        for i in self.code:
+            sources = tuple(made.get(name, name) for name in i.sources)
+            formulas[i] = sources[:1], i.offset, i.space
+            for k, name in enumerate(i.targets):
+                recipe = (i.opcode, sources, i.offset, k) if len(self.setters[name]) == 1 else (i, k)
+                copies = i.kind == "move" and len(self.setters[name]) == 1
+                made[name] = sources[0] if copies else numbers.setdefault(recipe, len(numbers))
+        return formulas
+
     def summed_into(self, *names: Name) -> set[Name]:
         return self.behind(names, _hands_a_sum_on)
 

@@ -8,7 +8,7 @@ from wrapcheck.ptx import isa
 from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS, Instruction, Loop
 from wrapcheck.sim.coverage import Gap
 from wrapcheck.sim.horizon import Horizon
-from wrapcheck.sim.memory import TensorMemory
+from wrapcheck.sim.memory import Scratch, TensorMemory
 from wrapcheck.sim.stale import Cause, Extent, acts
 from wrapcheck.sim.values import Lanes
 
@@ -20,6 +20,8 @@ class Losses:
         self.loop, self.horizon, self.jump, self.trips = loop, horizon, jump, trips
         self.batch, self.facts, self.graph = horizon.batch, horizon.facts, horizon.facts.graph
         self.stale = self.batch.stale
+        self.set_anew: list[Extent] = []  # memory that the trip so far has overwritten, whatever it held
+        self.reads_anew: set[Instruction] = set()
         self.reach = {access: self._reach(access) for access in self.graph.accesses}
 
     def note(self, registers: Iterable[str]) -> None:
@@ -48,7 +50,7 @@ class Losses:
             self.stale.follow(instruction, extents[0].region if extents else None)
         if instruction.kind != "load" and (causes := self.stale.of(instruction.sources)):
             for extent in extents:
-                self.stale.dig(instruction, extent, causes, self._in_step(instruction, extent))
+                self.stale.dig(instruction, extent, causes)
 
     def _carry(self, name: str) -> None:
         setters = self.graph.setters[name]
@@ -64,9 +66,12 @@ class Losses:
 
     def _load(self, load: Instruction, extent: Extent) -> None:
         """The skipped trips would have read what an earlier loop left out."""
+        if any(map(extent.meets, self.set_anew)):
+            self.reads_anew.add(load)
+        if load in self.facts.accesses and (isinstance(extent.region, Scratch) or extent.region.was_written):
+            self.stale.mark(load.targets, frozenset([Cause(Gap.TRIPS, load, self.loop)]))
         if load in self.facts.accesses or load not in self.stale.extents:
-            holes = (hole for hole in self.stale.holes.values() if hole.extent.meets(extent))
-            causes = (c for hole in holes if load not in hole.spared for c in hole.causes)
+            causes = (cause for cause, _ in self.stale.holes_at(load, extent))
             self.stale.mark(load.targets, frozenset(c for c in causes if self.loop.header not in c.loop.body))
 
     def _store(self, store: Instruction, extent: Extent) -> None:
@@ -75,7 +80,7 @@ class Losses:
         fed_by = [
             load
             for load, extents in self.reach.items()
-            if load not in spared and any(map(extent.meets, extents))
+            if load not in spared and any(map(extent.meets, extents)) and load not in self.reads_anew
             if (load is store if atomic else not behind.isdisjoint(load.targets))
         ]
         loaded = {name for load in fed_by for name in load.targets}
@@ -83,16 +88,20 @@ class Losses:
         cause = Cause(Gap.STORES, store, self.loop)
         if atomic and fed_by and ".add" in store.opcode and store.type[0] in "su":
             launch = self.batch.simulation.launch
-            most = self._bound(store.sources[1]) * self.trips * launch.blocks * launch.threads
+            threads = launch.threads * (1 if extent.region is self.batch.shared else launch.blocks)
+            most = self._bound(store.sources[1]) * self.trips * threads
             cause = Cause(Gap.TOTALS, store, self.loop, most < 2 ** (isa.width(store.type) - 1))
             self.stale.stores(extent.region, frozenset([cause]))
         elif any(map(_on_integers, adders)):
             cause = self._total(list(filter(_on_integers, adders)), loaded)
         elif fed_by and (adders or atomic or store not in self.facts.accesses):
             cause = Cause(Gap.CARRIED, store, self.loop)
-        self.stale.dig(store, extent, frozenset([cause]), spared)
+        self.stale.spared[store] = spared or self.stale.spared.get(store, set())
+        self.stale.dig(store, extent, frozenset([cause]))
         if cause.gap is not Gap.STORES:
             self.stale.mark(loaded, frozenset([cause]))
+        elif store not in self.facts.gated and store not in self.facts.accesses:
+            self.set_anew.append(extent)
 
     def _total(self, adders: list[Instruction], own: set[str]) -> Cause:
         """`own`: the registers that hold the total when a trip first takes it up."""
@@ -120,8 +129,8 @@ class Losses:
         return min(max(bounds, default=most), most)
 
     def _in_step(self, store: Instruction, extent: Extent) -> set[Instruction]:
-        """The accesses that go where a store goes, if that is somewhere new in each trip."""
-        own = self.horizon.addresses(store)
+        """The accesses that go where a store goes, or between, if that is somewhere new in each trip."""
+        own = self._addresses(store)
         if own is None or (own[0] == own[1]).any():
             return set()
         if store.sources[0] in self.facts.bent:  # then it may come round again
@@ -131,12 +140,32 @@ class Losses:
                 return set()
             if extent.stop - extent.start < store.span * int(self.jump.sum()):
                 return set()
-        others = ((access, self.horizon.addresses(access)) for access in self.facts.accesses)
-        return {access for access, at in others if at is not None and np.array_equal(at, own)}
+        step, spared = own[1] - own[0], set()
+        for access in self.facts.accesses:
+            at = self._addresses(access)
+            if at is None or (at[1] - at[0] != step).any():
+                continue
+            unit, stride = max(access.span, store.span), abs(int(step[0]))
+            straight = (step == step[0]).all() and self.facts.bent.isdisjoint(
+                [access.sources[0], store.sources[0]]
+            )
+            if (at == own).all() or (
+                straight and not np.isin(at[1] % stride // unit, own[1] % stride // unit).any()
+            ):
+                spared.add(access)
+        return spared
+
+    def _addresses(self, access: Instruction) -> Lanes | None:
+        """As the horizon has them. One that has not run goes where another with the same formula does."""
+        for twin in (access, *self.graph.twins(access)):
+            if (addresses := self.horizon.addresses(twin)) is not None:
+                return addresses
+        return None
 
     def _reach(self, access: Instruction) -> list[Extent]:
         """Where it may go in the skipped trips."""
-        extent, addresses = self.stale.extents.get(access), self.horizon.addresses(access)
+        ran = (self.stale.extents.get(twin) for twin in (access, *self.graph.twins(access)))
+        extent, addresses = next(filter(None, ran), None), self._addresses(access)
         if extent is None:
             return self._guess(access) if access in self.facts.gated and acts(access) else []
         if access not in self.facts.accesses:

@@ -4,7 +4,7 @@ A register that has held such a value keeps its causes for the rest of the batch
 which real stores fill again.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,6 +24,7 @@ _SINKS = {  # where each kind of stale value leaves a doubt
     Gap.TOTALS: ("address", "branch", "store", "number"),
     Gap.STORES: ("address", "branch", "store"),
     Gap.CARRIED: ("address",),
+    Gap.TRIPS: ("address",),  # the kernel's own table, of which a part went unread: worth a run, but no doubt
 }
 
 
@@ -57,9 +58,7 @@ _NONE: Causes = frozenset()
 @dataclass
 class _Hole:
     extent: Extent
-    causes: Causes
     unit: int  # the bytes of a cell
-    spared: frozenset[Instruction]  # loads that keep step with the store, and so never look back
     filled: list[Lanes] = field(default_factory=list)  # the cells that have been stored to since
 
     def is_filled(self, cells: Lanes) -> bool:
@@ -75,7 +74,8 @@ class Stale:
     def __init__(self, batch: "Batch") -> None:
         self.batch = batch
         self.registers: dict[str, Causes] = {}
-        self.holes: dict[tuple[Instruction, Region], _Hole] = {}  # by the store that left each
+        self.holes: dict[tuple[Instruction, Region, Cause], _Hole] = {}  # each left by a store
+        self.spared: dict[Instruction, set[Instruction]] = {}  # by store: loads that never look back at it
         self.extents: dict[Instruction, Extent] = {}  # of all that each access has touched
         self.swayed: dict[Instruction, Causes] = {}  # whether it runs depends on a stale value
         self.genuine: set[int] = set()  # origins that wrapped before their values went stale
@@ -88,27 +88,30 @@ class Stale:
         for name in names if causes else ():
             self.registers[name] = self.registers.get(name, _NONE) | causes
 
-    def dig(
-        self, store: Instruction, extent: Extent, causes: Causes, spared: Iterable[Instruction] = ()
-    ) -> None:
-        if old := self.holes.get((store, extent.region)):
-            extent, causes = extent.joined(old.extent), causes | old.causes
-            spared = spared or old.spared
+    def dig(self, store: Instruction, extent: Extent, causes: Causes) -> None:
         unit = isa.width(store.type) // 8
-        self.holes[store, extent.region] = _Hole(extent, causes, unit, frozenset(spared))
+        for cause in causes:
+            old = self.holes.get((store, extent.region, cause))
+            self.holes[store, extent.region, cause] = _Hole(extent.joined(old.extent if old else None), unit)
+
+    def holes_at(self, access: Instruction, extent: Extent) -> Iterator[tuple[Cause, _Hole]]:
+        for (store, _, cause), hole in self.holes.items():
+            if hole.extent.meets(extent) and (
+                access.kind == "store" or access not in self.spared.get(store, ())
+            ):
+                yield cause, hole
 
     def touch(self, access: Instruction, extent: Extent, offsets: Lanes) -> None:
         """An access is about to run."""
         self.extents[access] = extent.joined(self.extents.get(access))
-        for hole in self.holes.values():
-            if not hole.extent.meets(extent):
-                continue
+        for cause, hole in self.holes_at(access, extent):
             if access.kind == "store":
                 cells = self._cells(access, hole, offsets)
                 hole.filled += [cells] if hole.filled else [np.unique(cells)]
-            elif access not in hole.spared and not hole.causes <= self.of(access.targets):
-                lost = not hole.is_filled(self._cells(access, hole, offsets))
-                self.mark(access.targets, hole.causes if lost else _NONE)
+            elif cause not in self.of(access.targets) and not hole.is_filled(
+                self._cells(access, hole, offsets)
+            ):
+                self.mark(access.targets, frozenset([cause]))
         if access.kind != "load" and self.registers and (causes := self.of(access.sources)):
             self.dig(access, extent, causes)
 
@@ -131,7 +134,7 @@ class Stale:
             if not instruction.library:
                 self.reach("number", self.of(_read_as_numbers(instruction, operation)))
             if operation.results[0] == "pred":
-                causes = frozenset(cause for cause in causes if cause.gap is not Gap.CARRIED)
+                causes = _heeded_at("branch", causes)
             elif isa.width(operation.results[0]) < 64:
                 causes = _cramped(causes)
         self.mark(instruction.targets, causes)
@@ -153,7 +156,7 @@ class Stale:
     def branch(self, block: BasicBlock) -> None:
         """A branch that only picks between values passes its causes on to them. Any other steers."""
         assert block.branch
-        causes = frozenset(c for c in self.of(block.branch.sources) if c.gap is not Gap.CARRIED)
+        causes = _heeded_at("branch", self.of(block.branch.sources))
         if causes <= self._branches.get(block, _NONE):
             return
         self._branches[block] = causes
@@ -169,8 +172,10 @@ class Stale:
             self.mark(instruction.targets, causes)
 
     def reach(self, sink: str, causes: Causes) -> None:
-        for cause in causes:
-            if sink in _SINKS[cause.gap] and not (cause.roomy and sink == "store"):
+        for cause in _heeded_at(sink, causes):
+            if cause.gap is Gap.TRIPS:
+                self.batch.simulation.fragile[cause.loop] = True
+            elif not (cause.roomy and sink == "store"):
                 self._doubt(cause, steers=sink in ("address", "branch"))
 
     def _doubt(self, cause: Cause, steers: bool) -> None:
@@ -188,7 +193,8 @@ class Stale:
         else:
             sources = instruction.sources[: 1 if sink == "address" else None]
         causes = self.of(sources) | self.swayed.get(instruction, _NONE)
-        causes = frozenset(cause for cause in causes if sink == "address" or cause.gap is not Gap.CARRIED)
+        causes = _heeded_at("address" if sink == "address" else "branch", causes)
+        causes = frozenset(cause for cause in causes if cause.gap is not Gap.TRIPS)
         for cause in causes:
             self._doubt(cause, steers=True)
         return bool(causes)
@@ -199,6 +205,10 @@ def acts(instruction: Instruction) -> bool:
     if instruction.kind in ("load", "store"):
         return not instruction.library and instruction.space != "param"
     return instruction.kind in ("atomic", "trap", "call")
+
+
+def _heeded_at(sink: str, causes: Causes) -> Causes:
+    return frozenset(cause for cause in causes if sink in _SINKS[cause.gap])
 
 
 def _cramped(causes: Causes) -> Causes:

@@ -61,6 +61,11 @@ def test_a_table_keeps_every_store(table, fill):
     assert (report.verdict, report.findings[0].line) == ("bug", 3)
 
 
+def test_every_entry_of_a_short_table_is_used():
+    body = "int t[300]; for (int i = 0; i < n; i++) t[i] = i * (i % 200) * 100;"
+    assert check(body + "\nfor (int i = 0; i < n; i++) x[t[i] * 600] = 1;", 300).findings[0].line == 3
+
+
 def test_a_table_that_another_thread_filled_gives_no_false_fault(either_compiler):
     body = """__shared__ int t[400];
         if (threadIdx.x == 0) for (int i = 0; i < n; i++) t[i] = i + 1;
@@ -124,6 +129,10 @@ def test_a_short_product_that_becomes_an_address_is_a_bug():
     "body",
     [
         "LOOP table[i] += 1;",
+        "LOOP if (table[i] < 0) table[i] = 0;",
+        "LOOP { float v = f[i]; if (v < 0) f[i] = -v; else f[i] = 2 * v; }",
+        "LOOP if (i < n / 2) table[2 * i] = table[2 * i + 1];",
+        "LOOP if (i < n / 4) { int4 v = ((int4*)table)[i]; v.x += 1; ((int4*)table)[i] = v; }",
         "LOOP if (table[i] >= 0) table[i] = small[table[i]];",
         "LOOP table[i / 1000 * 1000 + 999 - i % 1000] += 1;",
         "for (long long r = 0; r < n; r += 1000)"
