@@ -32,6 +32,7 @@ class SimulatedBuild:
         spread = 16 if len(program.instructions) < _SHORT_PROGRAM and not first else 2
         probes = reference.probes(launch.tensors, subject.aims or expect, spread)
         simulation = sim.Simulation(program, launch, subject.arguments, host=subject.host, probes=probes)
+        simulation.trial = bool(first and first.simulation.stale)  # running loops whole would settle nothing
         known = first.simulation.bugs() if first else []
         effort: sim.Effort = "probes" if first and not known else "search"
         if first is None and thorough and not expect:

@@ -187,7 +187,7 @@ class Watch:
             self.first_look = max(self.first_look, min(self.next_look, _PATIENCE))
             self.forget()
             return
-        if self.must_run(facts, ahead * each):
+        if self.must_run(facts, ahead, each):
             self.next_look = self.trips + self.trips // 2 + 1
             self.forget()
             return
@@ -217,15 +217,16 @@ class Watch:
         small = self.batch.simulation.largest_index <= _SMALL_LAUNCH
         return _WORTH_IF_SMALL if facts.drifts or facts.data_exit or small else _WORTH
 
-    def must_run(self, facts: Facts, steps: int) -> bool:
-        """Whether to run on, for at most `steps`, so that no doubt is left."""
+    def must_run(self, facts: Facts, ahead: int, each: int) -> bool:
+        """Whether to run on, through trips `ahead` of `each` steps, so that no doubt is left."""
         simulation = self.batch.simulation
         most = _ALL_STEPS_IF_NOT_CLEAN if simulation.stale or simulation.bugs() else _ALL_STEPS
         left = min(most - simulation.steps, _WHOLE_STEPS)
-        may_come_round = facts.closed - self.cycle.complete and self.trips < _LONGEST_CYCLE and left > 0
+        patient = self.trips < _LONGEST_CYCLE and self.trips * each < left // 3
+        may_come_round = facts.closed - self.cycle.complete and patient
         return (
             not self.jumped
-            and bool(steps <= left or may_come_round)
+            and bool(ahead * each <= left or may_come_round)
             and self.is_fragile(self.batch, self.loop)
         )
 

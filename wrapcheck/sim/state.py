@@ -94,7 +94,7 @@ class Simulation:
                 self.parameters.store(NO_ORIGIN, np.array([start + cell.offset]), self._value(argument, cell))
         self.stops: dict[Loop, set[int]] = {}  # trips that must run, counted from 0 at each entry to the loop
         self.fragile: dict[Loop, bool] = {}  # whether skipping its trips leaves a doubt, once that is known
-        self.trial = False  # it runs only to find that out
+        self.trial = False  # it skips first, and so finds that out
         self.stale: dict[Gap, dict[Instruction, Loop]] = {}  # what is behind TOTALS, CARRIED and STORES
         self.excuses = Excuses()
         self.signs: dict[int, bool] = {}
