@@ -21,10 +21,11 @@ __all__ = [
 ]
 
 
-def assert_clean(kernel: Any, launch: LaunchLike, **options: Any) -> Report:
-    """Fails, with the report as its message, unless `check_kernel` says clean. Inconclusive fails too."""
+def assert_clean(kernel: Any, launch: LaunchLike, *, require_proof: bool = False, **options: Any) -> Report:
+    """Fails, with the report as its message, unless `check_kernel` says clean. Inconclusive fails too,
+    and with `require_proof` so does a clean verdict that is not proved."""
     __tracebackhide__ = True
     report = check_kernel(kernel, launch, **options)
-    if report.verdict != "clean":
+    if report.verdict != "clean" or (require_proof and not report.evidence.proved):
         raise AssertionError(views.text(report))
     return report

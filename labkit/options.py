@@ -25,6 +25,7 @@ _CHECK_OPTIONS = (
     ),
     click.option("--from", "from_", metavar="N", help="Where that search starts.  [default: 1]"),
     click.option("--up-to", metavar="N", help="Where it ends.  [default: at 2^36 elements]"),
+    click.option("--strict", is_flag=True, help="Excuse only the wraps that are marked as meant."),
     click.option("-I", "include_dirs", multiple=True, metavar="FOLDER", help="Look for headers here too."),
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
     click.option("--backend", type=click.Choice(["sim", "gpu"]), default="sim", show_default=True),

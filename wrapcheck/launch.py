@@ -333,6 +333,7 @@ class Expect:
     # At true size, what it ends as may depend only on the threads that read the inputs' `set` elements.
     accumulated: bool = False
     keeps_fill: bool = False  # likewise starts from its fill, but is judged element by element
+    required: bool = False  # a run that cannot compare it is inconclusive, even with a proof
 
     def matches(self, index: Array, got: Array) -> Array:
         """Which of the elements `got`, at these flat indices, are right. NaN equals NaN."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.errors import LabkitError
+from wrapcheck.excuses import marked_lines
 from wrapcheck.expressions import evaluate, formula, whole
 from wrapcheck.files import read_text
 from wrapcheck.launch import UNFILLED, Launch, Launcher, Struct, Tensor
@@ -30,9 +31,9 @@ class LaunchFile:
                 raise LabkitError(
                     f'the launch has a "launcher", which chooses its own "{clash[0]}": drop one'
                 )
-            _keys(self.content, "the launch", ("launcher", "args"), ("sizes", "format"))
+            _keys(self.content, "the launch", ("launcher", "args"), ("sizes", "format", "wraps"))
         else:
-            optional = ("kernel", "sizes", "shared", "format", "launcher")
+            optional = ("kernel", "sizes", "shared", "format", "launcher", "wraps")
             _keys(self.content, "the launch", ("grid", "block", "args"), optional)
         if self.content.get("format", FORMAT) != FORMAT:
             raise LabkitError(f"the launch has format {self.content['format']!r}; this labkit reads {FORMAT}")
@@ -58,6 +59,10 @@ class LaunchFile:
     @property
     def kernel(self) -> str | None:
         return self.content.get("kernel")
+
+    @property
+    def wraps(self) -> frozenset[tuple[str, int]]:
+        return marked_lines(self.content.get("wraps", ()))
 
     def sizes(self, given: Mapping[str, Any]) -> dict[str, int]:
         """Each size, with `given` in place of the file's. A size may use those before it."""

@@ -1,7 +1,7 @@
 """What a run found, as plain data. `words` puts it in sentences."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 Verdict = Literal["bug", "clean", "inconclusive"]
@@ -21,7 +21,7 @@ Kind = Literal[
     "wrong_value",  # against the reference; may have no line
 ]
 # Where a wrapped value did harm. "handed_on": host code passed it to a launch or a library call.
-Sink = Literal["address", "comparison", "float", "divisor", "store", "handed_on"]
+Sink = Literal["address", "comparison", "float", "divisor", "store", "bits", "handed_on"]
 # Outputs with a reference are right, wrong or unwritten; other tensors are only read or written.
 State = Literal["right", "wrong", "unwritten", "read", "written"]
 
@@ -133,6 +133,26 @@ class Evidence:
     simulated: Mapping[Build, Outcome] | None = None  # for gpu and recorded: the simulator on that target
     sanitizer: str | None = None  # compute-sanitizer's verdict, where one was recorded
     clang: str = ""  # its release, if clang made the PTX; `nvrtc` is then empty
+    # At this launch, no thread on any trip has an overflow that reaches a sink, or leaves a tensor.
+    proved: bool = False
+
+
+@dataclass(frozen=True)
+class Unproved:
+    """A line that kept a clean verdict from being proved."""
+
+    file: str
+    line: int
+    why: str
+
+
+@dataclass(frozen=True)
+class Excused:
+    """A wrap that was taken to be meant. `rule` is a key of the table in excuses.py."""
+
+    file: str
+    line: int
+    rule: str
 
 
 @dataclass(frozen=True)
@@ -167,6 +187,15 @@ class Report:
     search: SizeSearch | None = None
     launches: tuple[str, ...] = ()  # the kernels that a launcher started, in order
     cautions: tuple[str, ...] = ()  # what qualifies the verdict, and is shown beside it
+    unproved: tuple[Unproved, ...] = ()
+    excused: tuple[Excused, ...] = ()
+
+    def __post_init__(self) -> None:
+        """Only a clean verdict is proved, or has lines that kept it from that."""
+        if self.verdict != "clean" and self.evidence.proved:
+            object.__setattr__(self, "evidence", replace(self.evidence, proved=False))
+        if self.verdict == "bug":
+            object.__setattr__(self, "unproved", ())
 
     @property
     def first_failing(self) -> int | None:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
+from wrapcheck.excuses import MARK, RULES
 from wrapcheck.report import Answer, Build, Evidence, Finding, Outcome, Report, SizeSearch, Variable
 
 OUTCOMES: dict[Outcome, str] = {
@@ -22,8 +23,10 @@ HARM = {
     "float": "turned into a float",
     "divisor": "used as a divisor",
     "store": "stored",
+    "bits": "used in an operation on bits",
     "handed_on": "handed on",
 }
+_MAX_OPEN = 6
 _CAUSE = {
     "overflow": "overflows {bits} bits",
     "narrowing": "is cut to {bits} bits",
@@ -54,6 +57,10 @@ def memory(size: int) -> str:
     return f"{size / 1024**power:,.1f} {units[power]}" if power else count(size, "byte")
 
 
+def line(main: str, file: str | None, number: int | None) -> str:
+    return f"line {number}" + f" of {file}" * (file != main)
+
+
 def cause(finding: Finding) -> str:
     """A finding in a few words."""
     phrase = _CAUSE[finding.kind].format(bits=finding.bits)
@@ -68,7 +75,52 @@ def headline(report: Report) -> str:
         return report.findings[0].message or f"Found: {cause(report.findings[0])}."
     if report.verdict != "clean" or "rejected" in report.outcome.values():
         return ""  # the outcome and the message say it
-    return "Nothing went wrong in this run."
+    evidence = report.evidence
+    if not evidence.proved:
+        if evidence.backend != "sim" or not evidence.blocks_total:
+            return "Not proved, but nothing went wrong in this run."
+        whole = evidence.blocks_run == evidence.blocks_total
+        ran = (
+            "Every block ran"
+            if whole
+            else f"{evidence.blocks_run:,} of {evidence.blocks_total:,} blocks were sampled"
+        )
+        return f"Not proved. {ran}{', with trips skipped' * evidence.trips_skipped}, and nothing went wrong there."
+    blocks = evidence.blocks_total
+    whom = (
+        "this host code"
+        if evidence.host_only
+        else f"all {blocks:,} blocks"
+        if blocks > 1
+        else "the one block"
+    )
+    unmarked = " unmarked" * bool(report.excused)
+    return f"Proved for {whom}: no{unmarked} index overflows, and no access leaves its tensor."
+
+
+def standing(report: Report) -> str:
+    """Of a clean verdict, in a word or two."""
+    return "" if report.verdict != "clean" else "proved" if report.evidence.proved else "not proved"
+
+
+def reservations(report: Report) -> list[tuple[str, str]]:
+    """Each wrap that was excused, and each other line that kept a clean verdict from being proved."""
+    main, said = next(iter(report.sources), ""), list[tuple[str, str]]()
+    by_rule: dict[str, list[str]] = {}
+    for wrap in report.excused:
+        by_rule.setdefault(wrap.rule, []).append(line(main, wrap.file, wrap.line))
+    for rule, lines in by_rule.items():
+        label = "Assumed" if rule == "marked" else "Excused"
+        said.append((label, f"A wrap on {', '.join(lines)} is taken to be meant: {RULES[rule]}."))  # type: ignore[index]
+    guessed = {(wrap.file, wrap.line) for wrap in report.excused if wrap.rule != "marked"}
+    open_ = [entry for entry in report.unproved if (entry.file, entry.line) not in guessed]
+    if report.verdict == "clean":
+        said += [("Open", f"On {line(main, e.file, e.line)}, {e.why}.") for e in open_[:_MAX_OPEN]]
+        said += [("Open", f"And {count(len(open_) - _MAX_OPEN, 'more line')}.")] * (len(open_) > _MAX_OPEN)
+        said += [("If a wrap is meant", f"Put `// {MARK}` on its line, and a proof can assume it.")] * bool(
+            guessed
+        )
+    return said
 
 
 def searched(search: SizeSearch) -> str:
@@ -207,17 +259,20 @@ def method(report: Report) -> str:
         said.append(f"For this target the simulator {agrees}: {both(evidence.simulated)}.")
     if evidence.sanitizer:
         said.append(f"compute-sanitizer: {evidence.sanitizer.rstrip('.')}.")
-    if report.verdict == "clean" and evidence.backend == "sim" and evidence.blocks_run:
-        if evidence.blocks_run < evidence.blocks_total or evidence.trips_skipped:
-            said.append("Sampling is evidence, not proof.")
-        elif not evidence.host_only:
-            said.append("Every block ran.")
+    if evidence.proved:
+        said.append(
+            "The proof is about index arithmetic, at this launch and with the data described. "
+            "It says nothing of the values computed, of races, or of whether each loop ends."
+        )
+    elif report.verdict == "clean" and evidence.backend == "sim" and evidence.blocks_run:
+        sampled = evidence.blocks_run < evidence.blocks_total or evidence.trips_skipped
+        said += ["Sampling is evidence, not proof."] * sampled
     return " ".join(said)
 
 
 def reach(report: Report) -> str:
-    """How far into each tensor a clean run got."""
-    if report.verdict != "clean" or not report.evidence.blocks_run:
+    """How far into each tensor a clean run got, where there is no proof."""
+    if report.verdict != "clean" or report.evidence.proved or not report.evidence.blocks_run:
         return ""
     groups: dict[str, list[str]] = {}
     for tensor in report.tensors:

@@ -7,7 +7,7 @@ from itertools import compress, groupby
 
 from labkit.views import svg
 from labkit.views.markup import View, aside, grid, tint
-from labkit.views.report import VERDICTS
+from labkit.views.report import badge
 from wrapcheck import BUILDS, LabkitError, Outcome, Report, whole, words
 
 _LOOKS: dict[Outcome, tuple[str, str]] = {
@@ -31,8 +31,8 @@ def table(reports: Iterable[Report] | Mapping[str, Report]) -> View:
     head += ["Cause", "Evidence", "compute-sanitizer"]
     rows, lines = [], []
     for label, report in runs:
-        sign, colour = VERDICTS[report.verdict]
-        verdict = f'<b style="{tint(colour)};padding:1px 6px;white-space:nowrap">{sign} {report.verdict}</b>'
+        sign, colour, said = badge(report)
+        verdict = f'<b style="{tint(colour)};padding:1px 6px;white-space:nowrap">{sign} {said}</b>'
         builds = [words.OUTCOMES[report.outcome.get(build, "unknown")] for build in BUILDS]
         outcome = builds if split else [words.both(report.outcome)]
         facts = [
@@ -42,7 +42,7 @@ def table(reports: Iterable[Report] | Mapping[str, Report]) -> View:
             report.evidence.sanitizer or "",
         ]
         rows.append([escape(str(label)), verdict, *map(escape, facts)])
-        lines.append(f"{label}: {report.verdict}, {words.both(report.outcome)}")
+        lines.append(f"{label}: {said}, {words.both(report.outcome)}")
     used = [any(column) for column in zip(*rows, strict=True)]
     html = grid([*compress(head, used)], ([*compress(row, used)] for row in rows))
     if any(map(words.simulated_cause, (report for _, report in runs))):

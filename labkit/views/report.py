@@ -5,26 +5,35 @@ from collections.abc import Iterator
 from html import escape
 
 from labkit.views import binary, code
-from labkit.views.markup import AMBER, GREEN, RED, View, aside, card, fold, grid, para, pre, prose
+from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, grid, para, pre, prose
 from wrapcheck import Finding, Report, Variable, words
 
-VERDICTS = {"bug": ("✗", RED), "clean": ("✓", GREEN), "inconclusive": ("?", AMBER)}
+_LOOKS = {"bug": ("✗", RED), "proved": ("✓", GREEN), "not proved": ("○", BLUE), "inconclusive": ("?", AMBER)}
 MAX_OTHER_FINDINGS = 8
 MAX_PRINTED_CHARS = 4000
 TERMINAL_COLUMNS = 100
+
+
+def badge(report: Report) -> tuple[str, str, str]:
+    """A sign, a colour and a few words. Only a proof gets the tick."""
+    standing = words.standing(report)
+    return *_LOOKS[standing or report.verdict], ", ".join(filter(None, (report.verdict, standing)))
 
 
 def text(report: Report) -> str:
     """The report for a terminal."""
     above = [caution(sentence).text for sentence in report.cautions]
     sections = ("\n".join(part.text for part in section) for section in _sections(report))
-    return "\n\n".join([*above, f"{report.verdict.upper()}: {report.title}", *filter(None, sections)])
+    head = f"{report.verdict.upper()}: {report.title}" + f"  [{words.standing(report)}]" * (
+        report.verdict == "clean"
+    )
+    return "\n\n".join([*above, head, *filter(None, sections)])
 
 
 def html(report: Report) -> str:
     """The report for a notebook."""
-    sign, colour = VERDICTS[report.verdict]
-    head = f"<b>{sign} {report.verdict.capitalize()}</b> &ensp;{escape(report.title)}"
+    sign, colour, verdict = badge(report)
+    head = f"<b>{sign} {verdict.capitalize()}</b> &ensp;{escape(report.title)}"
     above = "".join(caution(sentence).html for sentence in report.cautions)
     return above + card(colour, head, "".join(part.html for section in _sections(report) for part in section))
 
@@ -47,7 +56,8 @@ def _sections(report: Report) -> Iterator[list[View]]:
         story.append(View(pre(escape(report.message)), report.message))
     elif report.message:
         story.append(_fact("Why" if report.verdict == "inconclusive" else "Message", report.message))
-    yield story
+    reservations = words.reservations(report)
+    yield story + [_fact(*pair) for pair in reservations if report.verdict != "bug"]
     if report.findings:
         yield from ([part] for part in _finding(report, report.findings[0]))
     handed_on = tuple(number for number in report.handed_on if number.name != "variant" or number.bits)
@@ -64,6 +74,7 @@ def _sections(report: Report) -> Iterator[list[View]]:
         yield [View(fold(title, pre(escape(printed))), f"{title}:\n{textwrap.indent(printed, '  ')}")]
     notes = (note for note in report.notes if note not in report.cautions)
     small = [*(("Note", note) for note in notes), ("How it was found", words.method(report))]
+    small[:0] = reservations if report.verdict == "bug" else []
     if any(name.endswith(">") for name in report.launches) or report.launches[1:]:
         small.insert(0, ("Launched", f"{words.launches(report.launches)}."))
     if handed_on and not tabled:

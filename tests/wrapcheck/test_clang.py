@@ -25,6 +25,11 @@ CASES = [
     for path in sorted(TESTS.glob(f"{folder}/*/*.cu"))
     if path.parent.name not in NEED_NVIDIAS_HEADERS
 ]
+CAUTIONED = {
+    "expert_weights": "does not fit int8",
+    "ring_drain": "partly written",
+    "sequence_window": "partly written",
+}
 
 
 def check(text, **options):
@@ -35,7 +40,9 @@ def check(text, **options):
 def test_a_case_has_the_verdict_and_line_that_it_has_under_nvrtc(path):
     report = labkit.check_kernel(path, path.with_name("launch.json"))
     if path.stem == "fixed":
-        assert (report.verdict, report.outcome["debug"], report.cautions) == ("clean", "ok", ())
+        assert (report.verdict, report.outcome["debug"]) == ("clean", "ok")
+        said = CAUTIONED.get(path.parent.name)
+        assert [said in caution for caution in report.cautions] == [True] * bool(said)
     else:
         expected = json.loads(path.with_name("expected.json").read_text(encoding="utf-8"))
         assert (report.verdict, report.outcome["debug"]) == ("bug", expected["outcome"]["debug"])

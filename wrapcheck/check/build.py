@@ -5,6 +5,8 @@ import numpy as np
 from wrapcheck import sim
 from wrapcheck.check import reference
 from wrapcheck.check.launcher import refusal_in
+from wrapcheck.check.search import Search
+from wrapcheck.check.standing import Standing, examine
 from wrapcheck.check.subject import Subject
 from wrapcheck.launch import is_float
 from wrapcheck.report import Outcome
@@ -22,26 +24,42 @@ FAULTS: dict[str | None, Outcome] = {
 class SimulatedBuild:
     """`first` is the debug build, when this is the optimized one."""
 
-    simulation: sim.Simulation
-
-    def __init__(
-        self, subject: Subject, first: "SimulatedBuild | None" = None, thorough: bool = True
-    ) -> None:
+    def __init__(self, subject: Subject, first: "SimulatedBuild | None" = None) -> None:
         program = subject.compiled.program("optimized" if first else None)
-        launch, expect = subject.launch, subject.expect
+        self.subject, launch = subject, first.simulation.launch if first else subject.launch
         spread = 16 if len(program.instructions) < _SHORT_PROGRAM and not first else 2
-        probes = reference.probes(launch.tensors, subject.aims or expect, spread)
-        simulation = sim.Simulation(program, launch, subject.arguments, host=subject.host, probes=probes)
-        simulation.trial = bool(first and first.simulation.stale)  # running loops whole would settle nothing
-        known = first.simulation.bugs() if first else []
-        effort: sim.Effort = "probes" if first and not known else "search"
-        if first is None and thorough and not expect:
-            effort = "scout"
-        hints = reference.likely_blocks(simulation, expect) | {event.block for event in known}
-        self.simulation, self.expect = simulation, expect
-        self.coverage = sim.explore(simulation, hints, effort)
-        self.comparison = reference.compare(simulation, self.coverage, expect)
+        simulation = sim.Simulation(
+            program,
+            launch,
+            subject.arguments,
+            host=subject.host,
+            probes=reference.probes(launch.tensors, subject.aims or subject.expect, spread),
+            uncertain=subject.uncertain,
+            intent=subject.intent.within(subject.compiled.sources),
+        )
+        search, known = Search(simulation), first.simulation.bugs() if first else []
+        if first:  # running loops whole would settle nothing
+            simulation.trial = bool(first.simulation.stale)
+        elif not (subject.expect or subject.aims):
+            simulation.is_proved = lambda: not search.proof.open
+        hints = reference.likely_blocks(simulation, subject.expect) | {event.block for event in known}
+        search.sample(hints | (first.search.aimed if first else set()))
+        if known or not first:
+            search.hunt()
+        search.find_probes()
+        self.untouched = [] if first or search.simulation.bugs() else search.find_untouched()
+        self.search, self.simulation, self.coverage = search, search.simulation, search.simulation.coverage
+        # A reference is for the described fill, and not for the worst values of a range.
+        self.expect = subject.expect if self.simulation.launch is subject.launch else {}
+        self.never = search.never | (first.search.never if first and not known else set())
+        self.comparison = reference.compare(self.simulation, self.expect, self.never)
         self.outcome = self._outcome(first)
+
+    def standing(self, arch: str | None) -> Standing:
+        simulation, subject = self.simulation, self.subject
+        needless = simulation.bugs() or self.coverage.gave_up or (subject.host and self.coverage.whole)
+        proof = None if needless else self.search.proof
+        return examine(subject.compiled.kernel, simulation, proof, None if subject.host else arch)
 
     def _outcome(self, first: "SimulatedBuild | None") -> Outcome:
         simulation, comparison = self.simulation, self.comparison
@@ -62,22 +80,25 @@ class SimulatedBuild:
         source = first.simulation
         if first.outcome == "ok":
             return "ok"
-        if not source.excuses.excuse_any:
+        if not source.excused():
             bugs = list(simulation.events.values())
         causes = source.bugs()
         undefined = all(_is_undefined(source, event.origin) for event in causes)
         mended = causes and undefined and not bugs and not _store_alike(source, simulation, causes[0].block)
         return "ok" if mended else "wrong"
 
-    @property
-    def doubt(self) -> str | None:
+    def doubt(self, proved: bool) -> str | None:
         """Why finding nothing would not show that the kernel is clean."""
-        if self.coverage.doubt:
-            return self.coverage.doubt
+        if doubt := self.coverage.doubt(proved):
+            return doubt
+        if self.untouched and not proved:
+            return f"The kernel has code to access `{self.untouched[0]}`, but no thread that ran touched it."
         if self.comparison.unfound:
-            return f"The search found no block that writes {self.comparison.unfound[0]}, though one may."
+            return f"No block was found that writes {self.comparison.unfound[0]}, though one may."
         if self.comparison.answer_unknown:
             return "The trip that reads a set element could not be found among those that were skipped."
+        if self.uncompared() and (not proved or any(right.required for right in self.expect.values())):
+            return f"{self.uncompared()[0]} Compare them at a smaller size, or on a GPU."
         return None
 
     def notes(self) -> list[str]:
@@ -86,8 +107,6 @@ class SimulatedBuild:
             notes.append(
                 "This PTX is optimized, which can hide a bug or feign one. Make it with `nvcc -G -ptx`."
             )
-        if sim.Gap.SEARCH in self.coverage.gaps:
-            notes.append("The search for more blocks stopped at its limit of steps.")
         return notes + self.uncompared()
 
     def uncompared(self) -> list[str]:

@@ -142,6 +142,7 @@ def _sentence(finding: Finding, event: sim.Event, main_file: str) -> str:
             "float": f"{there} turns the wrong number into a float",
             "divisor": f"{there} divides by the wrong number",
             "store": f"{there} stores the wrong number",
+            "bits": f"{there} works on the bits of the wrong number",
             "handed_on": f"{there} hands on {event.machine or 0:,} as `{event.tensor}`",
         }[str(finding.sink)]
     if not event.origin or finding.exact is None:

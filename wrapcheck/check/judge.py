@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from wrapcheck import sim
 from wrapcheck.check.build import SimulatedBuild
+from wrapcheck.check.standing import Standing
 from wrapcheck.check.subject import Subject
 from wrapcheck.report import BUILDS, Build, Outcome, State, Verdict
 
@@ -18,6 +19,7 @@ class Judgement:
     bad: list[tuple[str, int, State]]  # elements that differ from the reference
     notes: list[str]
     doubt: str | None
+    standing: Standing
 
     def after(self, causes: list[tuple[sim.Simulation, sim.Event]], compared: bool) -> "Judgement":
         """With what went wrong in the launcher. Unless values were `compared`, that is harm enough."""
@@ -31,13 +33,22 @@ class Judgement:
         if doubt is None:
             return self
         return Judgement(
-            self.first, "inconclusive", dict.fromkeys(BUILDS, "unknown"), [], [], self.notes, doubt
+            self.first,
+            "inconclusive",
+            dict.fromkeys(BUILDS, "unknown"),
+            [],
+            [],
+            self.notes,
+            doubt,
+            Standing(),
         )
 
 
-def judge(subject: Subject, quick: bool, scout: bool = True) -> Judgement:
-    """`quick` leaves out the optimized build, whose outcome is then unknown, and the scouting."""
-    first = SimulatedBuild(subject, thorough=scout and not quick)
+def judge(subject: Subject, quick: bool, arch: str | None) -> Judgement:
+    """`quick` leaves out the optimized build, whose outcome is then unknown."""
+    first = SimulatedBuild(subject)
+    standing = first.standing(arch)
+    doubt = first.doubt(standing.proved)
     events = [(first.simulation, event) for event in first.simulation.bugs()]
     outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, first.outcome if subject.host else "unknown")
     outcome[subject.compiled.builds[0]], notes, bad = first.outcome, first.notes(), first.comparison.bad
@@ -56,7 +67,7 @@ def judge(subject: Subject, quick: bool, scout: bool = True) -> Judgement:
             bad = second.comparison.bad
         elif second.coverage.gave_up:
             notes.append(f"Optimized build: {second.coverage.gave_up}")
-    verdict: Verdict = "bug" if events or bad else "inconclusive" if first.doubt else "clean"
+    verdict: Verdict = "bug" if events or bad else "inconclusive" if doubt else "clean"
     if verdict == "inconclusive":
         outcome = dict.fromkeys(BUILDS, "unknown")
-    return Judgement(first, verdict, outcome, events, bad, notes, first.doubt)
+    return Judgement(first, verdict, outcome, events, bad, notes, doubt, standing)

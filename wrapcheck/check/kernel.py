@@ -17,6 +17,7 @@ from wrapcheck.check.step import Step
 from wrapcheck.check.vary import describe, search_sizes
 from wrapcheck.compile import Kernel, compile_kernel
 from wrapcheck.errors import LabkitError
+from wrapcheck.excuses import Intent, marked_lines
 from wrapcheck.expressions import whole
 from wrapcheck.launch import Array, Expect, Formula, Launch, Launcher, Tensor, close_to, is_float
 from wrapcheck.launch_file import LaunchFile
@@ -41,6 +42,8 @@ def check_kernel(
     arch: str | None = None,
     progress: Callable[[str], None] | None = None,
     from_: int | str | None = None,
+    strict: bool = False,
+    wraps: Iterable[int | str] = (),
 ) -> Report:
     """Looks for index overflow in one launch of a kernel, at its true size, with no GPU.
 
@@ -51,11 +54,14 @@ def check_kernel(
     `up_to`: the report is then of the first size that fails. `reference` gives outputs' right values, each
     as a function of the flat index.
 
-    A clean verdict is evidence, not proof: at true size only some blocks are run.
+    `wraps` lists the lines whose wraps are meant, as the comment `// labkit: wraps` does; with `strict` no
+    other wrap is excused. A clean report's `evidence.proved` says whether it holds for every thread, or only
+    for those that were sampled.
     """
     arch, given = target(backend, arch), dict(sizes or {})
-    launch_at, default_name, start = _launcher(launch, given, vary)
-    code = _kernel(kernel, name or default_name, defines, include_dirs)
+    launch_at, file, start = _launcher(launch, given, vary)
+    code = _kernel(kernel, name or (file and file.kernel), defines, include_dirs)
+    intent = Intent(strict, marked_lines(wraps) | (file.wraps if file else frozenset()), comments=True)
 
     def run(launch: Described, quick: bool = True) -> Simulated:
         expect = _expect(launch, reference or {})
@@ -65,7 +71,7 @@ def check_kernel(
             raise LabkitError(f"the launcher {launch.name} chooses its own kernels: do not name one")
         else:
             step = Step(code.function(launch.name), launch.args, expect)
-        simulated = simulate_step(step, arch, quick)
+        simulated = simulate_step(replace(step, intent=intent), arch, quick)
         report = written.judged(simulated.report, launch.tensors, simulated.runs)
         report = described.doubted(report, simulated.runs.arguments)
         if not quick:
@@ -103,8 +109,8 @@ def ptx_of(kernel: Any, *, debug: bool = False, arch: str | None = None, name: s
 
 def _launcher(
     launch: LaunchLike, given: dict[str, Any], vary: str | None
-) -> tuple[Callable[..., Described], str | None, int | None]:
-    """A function from sizes to a Launch, the kernel's name if the launch has it, and the value of `vary`."""
+) -> tuple[Callable[..., Described], LaunchFile | None, int | None]:
+    """A function from sizes to a Launch, the launch file if there is one, and the value of `vary`."""
     if isinstance(launch, Described):
         if given or vary:
             kind = type(launch).__name__
@@ -124,7 +130,7 @@ def _launcher(
     file = LaunchFile(launch) if isinstance(launch, Mapping) else LaunchFile.read(Path(launch))
     if vary:
         file.sizes({vary: 1})
-    return file.launch, file.kernel, file.sizes(given).get(vary or "")
+    return file.launch, file, file.sizes(given).get(vary or "")
 
 
 def _kernel(kernel: Any, name: str | None, defines: Any, include_dirs: Any) -> Kernel:
@@ -163,4 +169,6 @@ def _expected(name: str, tensor: Tensor, right: Formula) -> Expect:
         kept = tensor.wide(index) if is_float(tensor.dtype) else tensor.at(index)
         return np.where(tensor.elements.hold(index), right(index), kept)
 
-    return replace(close_to(in_view if tensor.strides else right, tensor.dtype), keeps_fill=True)
+    return replace(
+        close_to(in_view if tensor.strides else right, tensor.dtype), keeps_fill=True, required=True
+    )

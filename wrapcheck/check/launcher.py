@@ -65,7 +65,7 @@ class Called:
     @property
     def doubt(self) -> str | None:
         """It has one thread, so code that this did not reach is of no account."""
-        return replace(self.simulation.coverage, unsupported=None).doubt
+        return replace(self.simulation.coverage, unsupported=None).doubt()
 
     @property
     def returned(self) -> bool:
@@ -107,7 +107,12 @@ def call(step: Step) -> Called:
     args = {name: _stand_in(value) for name, value in arguments_of(step, compiled).items()}
     arguments = bind(str(step.kernel.name), compiled.parameters, args)
     simulation = sim.Simulation(
-        compiled.program(), Launch(1, 1, args), arguments, host=True, on_device=frozenset(step.tensors)
+        compiled.program(),
+        Launch(1, 1, args),
+        arguments,
+        host=True,
+        on_device=frozenset(step.tensors),
+        intent=step.intent.within(compiled.sources),
     )
     return _run(compiled, simulation)
 

@@ -1,7 +1,7 @@
 """Compares what a simulation stored with the right values, and maps each tensor."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -31,7 +31,7 @@ def probes(tensors: Mapping[str, Tensor], expect: Mapping[str, Expect], spread: 
 
 
 def likely_blocks(simulation: sim.Simulation, expect: Mapping[str, Expect]) -> set[int]:
-    """The block of each probe, if work item k goes to thread k. The search takes over where it does not."""
+    """The block of each probe, if work item k goes to thread k. The prover takes over where it does not."""
     blocks: set[int] = set()
     for name, elements in simulation.probes.items():
         if not (expect or simulation.launch.tensors[name].written):
@@ -49,12 +49,15 @@ class Comparison:
     bad: list[tuple[str, int, State]] = field(default_factory=list)  # the first of each kind in each tensor
     answer: Answer | None = None
     sure: bool = True  # every probe and every store could be judged
-    unfound: list[str] = field(default_factory=list)  # probes whose block the search did not find
+    unfound: list[str] = field(default_factory=list)  # probes whose block was not found
     answer_unknown: bool = False  # a skipped trip may have held the element that decides it
 
 
-def compare(simulation: sim.Simulation, coverage: sim.Coverage, expect: Mapping[str, Expect]) -> Comparison:
-    result = Comparison()
+def compare(
+    simulation: sim.Simulation, expect: Mapping[str, Expect], never: Set[tuple[str, int | None]]
+) -> Comparison:
+    """`never` are the elements that no thread writes, as far as that has been shown."""
+    result, coverage = Comparison(), simulation.coverage
     for name, memory in simulation.tensors.items():
         tensor, complete = memory.tensor, False
         index, values = memory.stored()
@@ -64,7 +67,7 @@ def compare(simulation: sim.Simulation, coverage: sim.Coverage, expect: Mapping[
             due = np.arange(tensor.size) if complete else np.array(simulation.probes[name], np.int64)
             states = _judge(
                 simulation,
-                coverage,
+                np.array([at for own, at in never if own == name and at is not None], np.int64),
                 memory,
                 expect[name],
                 np.setdiff1d(due, index, assume_unique=True),
@@ -117,13 +120,13 @@ def _answer(name: str, got: NDArray[Any] | None, expect: Expect) -> Answer:
 
 def _judge(
     simulation: sim.Simulation,
-    coverage: sim.Coverage,
+    never: NDArray[Any],
     memory: sim.TensorMemory,
     expect: Expect,
     missing: NDArray[Any],
     result: Comparison,
 ) -> dict[State, NDArray[Any]]:
-    index, values = memory.stored()
+    (index, values), coverage = memory.stored(), simulation.coverage
     if expect.accumulated:
         if coverage.stopped or (
             not coverage.meets_probes and any(m.unread for m in simulation.tensors.values())
@@ -135,12 +138,11 @@ def _judge(
         index, values, missing = index[order], values[order], missing[:0]
     if expect.keeps_fill and len(missing):
         missing = missing[~expect.matches(missing, memory.tensor.at(missing))]
-    if len(missing) and not coverage.meets_probes:
-        missing, result.sure = missing[:0], False  # some thread might still have written them
-    if len(missing) and len(index) and coverage.sampled and not simulation.bugs():
-        # With no wrap to explain a gap, the search may just have missed the block that fills it.
-        hemmed_in = np.isin(missing - 1, index) & np.isin(missing + 1, index)
-        certain = hemmed_in | (missing < index[0]) | (missing > index[-1])
+    certain = np.isin(missing, never)
+    if not (certain.all() or coverage.meets_probes):
+        missing, result.sure = missing[certain], False  # some thread might still have written the others
+    elif coverage.sampled and not simulation.bugs():
+        # With no wrap to explain a gap, the block that fills it may just not have been found.
         result.unfound += [f"{memory.name}[{element:,}]" for element in missing[~certain]]
         missing = missing[certain]
     if not (coverage.values_hold(summed=memory.accumulates) or expect.accumulated):

@@ -11,7 +11,7 @@ from wrapcheck.check.launcher import Called, refusal_in
 from wrapcheck.check.subject import Subject
 from wrapcheck.compile import Compiled, Kernel
 from wrapcheck.launch import Expect, Tensor
-from wrapcheck.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Verdict
+from wrapcheck.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Unproved, Verdict
 
 _IDLE = "The launcher returns without launching a kernel, so no kernel was checked."
 
@@ -23,12 +23,12 @@ def of_launch(
     found, trace = findings.explain(judged.events, called, next(iter(report.sources)), started)
     found += [findings.against_reference(*element) for element in judged.bad]
     coverage, refusal = first.coverage, refusal_in(first.simulation)
-    return replace(
+    report = replace(
         report,
         verdict=judged.verdict,
         outcome=judged.outcome,
         evidence=replace(
-            report.evidence, blocks_run=coverage.blocks_run, trips_skipped=coverage.trips_skipped
+            report.evidence, blocks_run=coverage.blocks_run, trips_skipped=coverage.trips_skipped, proved=True
         ),
         findings=tuple(found),
         message=refusal or judged.doubt or "",
@@ -38,6 +38,7 @@ def of_launch(
         answer=first.comparison.answer,
         printed="" if refusal else "".join(first.simulation.printed),
     )
+    return judged.standing.onto(report)
 
 
 def _blank(compiled: Compiled, blocks: int, expect: Mapping[str, Expect]) -> Report:
@@ -93,15 +94,17 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
     verdict: Verdict = "bug" if found else "inconclusive" if doubt else "clean"
     # A throw or an exit is surely a refusal. A message or a returned number only looks like one.
     guessed = outcome == "rejected" and not coverage.stopped and called.runtime.stopped is None
+    first = simulation.program.instructions[0]
     return replace(
         report,
         verdict=verdict,
         outcome=dict.fromkeys(BUILDS, "unknown" if verdict == "inconclusive" else outcome),
-        evidence=replace(report.evidence, trips_skipped=coverage.trips_skipped),
+        evidence=replace(report.evidence, trips_skipped=coverage.trips_skipped, proved=not (idle or guessed)),
         findings=tuple(found),
         message=refusal or doubt or "",
         cautions=(f"{_IDLE} What it prints or returns is taken for a refusal.",) * guessed
         + (_IDLE,) * (idle and not doubt),
+        unproved=(Unproved(first.file, first.line, "no kernel is launched"),) * (idle or guessed),
         trace=tuple(trace),
         tensors=tuple(untouched.maps),
         answer=untouched.answer if outcome != "rejected" else None,
@@ -134,12 +137,15 @@ def combine(reports: Iterable[Report]) -> Report:
         blocks_run=sum(report.evidence.blocks_run for report in done),
         blocks_total=sum(report.evidence.blocks_total for report in done),
         trips_skipped=any(report.evidence.trips_skipped for report in done),
+        proved=all(report.evidence.proved for report in done),
     )
     return replace(
         last,
         evidence=evidence,
         notes=tuple(dict.fromkeys(note for report in done for note in report.notes)),
         cautions=tuple(dict.fromkeys(caution for report in done for caution in report.cautions)),
+        unproved=tuple(dict.fromkeys(entry for report in done for entry in report.unproved)),
+        excused=tuple(dict.fromkeys(entry for report in done for entry in report.excused)),
         tensors=tuple({tensor.name: tensor for report in done for tensor in report.tensors}.values()),
         launches=tuple(name for report in done for name in report.launches),
         printed="".join(report.printed for report in done),

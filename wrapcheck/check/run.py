@@ -42,10 +42,10 @@ def run_steps(
 
 
 def simulate_step(step: Step, arch: str | None = None, quick: bool = False) -> Simulated:
-    """`quick` leaves out the optimized build, whose outcome is then unknown, and the scouting."""
+    """`quick` leaves out the optimized build, whose outcome is then unknown."""
     if step.has_launcher:
         return simulate_launcher(step, arch, quick)
-    return simulate(step.kernel, launch_of(step), step.expect, arch, quick=quick)
+    return simulate(step.kernel, launch_of(step), step.expect, arch, quick=quick, intent=step.intent)
 
 
 def launch_of(step: Step) -> Launch:

@@ -10,7 +10,8 @@ from wrapcheck.check.contents import Contents
 from wrapcheck.check.judge import judge
 from wrapcheck.check.launcher import Called, call
 from wrapcheck.check.reports import combine, ends_the_run
-from wrapcheck.check.simulate import Simulated, ran, refused, with_signs
+from wrapcheck.check.simulate import Simulated, ran, refused
+from wrapcheck.check.standing import Standing, examine
 from wrapcheck.check.started import arguments_of, handed_on, kernel_of, launch_of
 from wrapcheck.check.step import Step
 from wrapcheck.check.subject import Subject
@@ -19,7 +20,7 @@ from wrapcheck.errors import CannotSimulate
 from wrapcheck.job import Job
 from wrapcheck.launch import Expect
 from wrapcheck.ptx.symbols import cpp_name
-from wrapcheck.report import Build, Report
+from wrapcheck.report import Build, Report, Unproved
 
 MAX_SIMULATED = 24  # launches; of more, the first, the last, those with a wrap and some between
 
@@ -39,7 +40,7 @@ class _Sequence:
         self.skipped = called.simulation.coverage.trips_skipped and bool(self.launches)
         # A lone launch that has the last word is compared with the reference as any other is.
         self.alone = self.launches == called.runtime.actions[-1:] and called.returned and not self.skipped
-        self.expect, self.last_of = dict(step.expect), {started.symbol: started for started in self.launches}
+        self.expect = dict(step.expect)
 
     def simulate(self) -> Simulated:
         called, done = self.called, list[tuple[sim.Started, Simulated]]()
@@ -56,13 +57,23 @@ class _Sequence:
             which = f"This is {place}: `{cpp_name(last.symbol)}`, on {last.instruction.place}."
             report = replace(report, cautions=(which, *report.cautions))
         report = replace(
-            with_signs(report, self.step.kernel, called.simulation),
+            self.standing().onto(report),
             title=str(self.step.kernel.name),
             handed_on=handed_on(called, self.step.args, last),
             launches=tuple(cpp_name(started.symbol) for started in self.launches),
         )
         runs = self.runs([one for _, one in done], report)
         return self.for_a_gpu(replace(simulated, report=report, runs=runs), last)
+
+    def standing(self) -> Standing:
+        """Of the launcher itself, and of the launches that were left out."""
+        standing = examine(self.step.kernel, self.called.simulation, None)
+        chosen = self.chosen()
+        left_out = dict.fromkeys(started.instruction for started in self.launches if started not in chosen)
+        why = "not every launch that it makes was checked"
+        return replace(
+            standing, unproved=(*standing.unproved, *(Unproved(i.file, i.line, why) for i in left_out))
+        )
 
     def runs(self, done: list[Simulated], report: Report) -> Runs:
         called = self.called
@@ -111,7 +122,12 @@ class _Sequence:
 
     def subject(self, started: sim.Started, expect: Mapping[str, Expect], contents: Contents) -> Subject:
         launch = launch_of(started, contents.tensors)
-        return Subject.of(kernel_of(self.called, started), launch, expect, self.arch, self.arguments[started])
+        subject = Subject.of(
+            kernel_of(self.called, started), launch, expect, self.arch, self.arguments[started]
+        )
+        return replace(
+            subject, uncertain=frozenset({*contents.partial, *contents.written}), intent=self.step.intent
+        )
 
     def launch(self, started: sim.Started) -> Simulated:
         called, contents = self.called, self.contents
@@ -121,8 +137,7 @@ class _Sequence:
             if subject.refusal() is None:  # the backend `gpu` would opt in for it
                 return Simulated(report, no_jobs="the launcher does not ask for its shared memory")
             return refused(subject, report)
-        scout = started is self.last_of[started.symbol]  # the others may each have only a part of a tensor
-        judged = judge(subject if self.alone else replace(subject, aims=self.expect), self.quick, scout)
+        judged = judge(subject if self.alone else replace(subject, aims=self.expect), self.quick, self.arch)
         judged = judged.doubted(contents.doubt(judged.first.simulation))
         # A grid that wrapped is harmless if a loop makes up for it, which only a reference can show.
         compared = bool(subject.expect)
@@ -131,7 +146,7 @@ class _Sequence:
             judged = judged.after(called.causes(None if harmless else started), compared)
         if not self.alone:
             contents.absorb(judged.first.simulation, self.outputs(started))
-        return ran(subject, judged, reports.of_launch(subject, judged, called, started), self.arch)
+        return ran(subject, judged, reports.of_launch(subject, judged, called, started))
 
     def concluded(self, report: Report) -> Report:
         """When no launch has failed: how the launcher ended, and what the launches left behind."""

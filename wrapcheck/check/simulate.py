@@ -1,14 +1,14 @@
 """Simulates one launch: compile and bind, judge, report."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from wrapcheck import sim
-from wrapcheck.check import reports, signs
+from wrapcheck.check import reports
 from wrapcheck.check.judge import Judgement, judge
 from wrapcheck.check.subject import Subject
 from wrapcheck.check.written import Runs
 from wrapcheck.compile import Kernel
+from wrapcheck.excuses import Intent
 from wrapcheck.job import Job
 from wrapcheck.launch import Expect, Launch
 from wrapcheck.report import Build, Report
@@ -30,31 +30,25 @@ def simulate(
     arch: str | None = None,
     *,
     quick: bool = False,
+    intent: Intent | None = None,
 ) -> Simulated:
-    subject = Subject.of(kernel, launch, expect or {}, arch)
+    subject = replace(Subject.of(kernel, launch, expect or {}, arch), intent=intent or Intent())
     if refusal := subject.refusal():
         return refused(subject, reports.of_refusal(subject, refusal))
-    judged = judge(subject, quick)
-    return ran(subject, judged, reports.of_launch(subject, judged), arch)
+    judged = judge(subject, quick, arch)
+    return ran(subject, judged, reports.of_launch(subject, judged))
 
 
 def refused(subject: Subject, report: Report) -> Simulated:
     return Simulated(report, subject.jobs() if subject.launch.refusal() else {})
 
 
-def ran(subject: Subject, judged: Judgement, report: Report, arch: str | None) -> Simulated:
+def ran(subject: Subject, judged: Judgement, report: Report) -> Simulated:
     simulation = judged.first.simulation
-    report = with_signs(report, subject.compiled.kernel, simulation, None if subject.host else arch)
+    subject = replace(subject, launch=simulation.launch)  # with the worst values of a range
     if "hang" in judged.outcome.values():
         return Simulated(report, no_jobs="it would never end")
     read = frozenset(name for name, memory in simulation.tensors.items() if memory.was_read)
     written = frozenset(name for name, memory in simulation.tensors.items() if memory.was_written)
     runs = Runs((simulation,), subject.arguments, ended=not reports.ends_the_run(report))
     return Simulated(report, subject.jobs(read, written), tuple(judged.first.uncompared()), runs=runs)
-
-
-def with_signs(report: Report, kernel: Kernel, first: sim.Simulation, arch: str | None = None) -> Report:
-    """A bug that has been found needs no second opinion, and a run that gave up would do so again."""
-    if report.verdict == "bug" or first.coverage.gave_up:
-        return report
-    return signs.examine(kernel, first, arch).onto(report)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wrapcheck.compile import Kernel
+from wrapcheck.excuses import Intent
 from wrapcheck.launch import Expect, Launcher, Tensor
 
 
@@ -24,6 +25,7 @@ class Step:
     shared: int = 0
     by_name: bool = False  # the function takes those of `args` that it names, in any order
     cpu: bool = False  # the function is a CPU loop: its tensors are in host memory
+    intent: Intent = field(default_factory=Intent)
 
     @property
     def has_launcher(self) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from wrapcheck.binding import Argument, bind
 from wrapcheck.compile import Compiled, Kernel, compile_kernel
+from wrapcheck.excuses import Intent
 from wrapcheck.job import Job
 from wrapcheck.launch import Expect, Launch, is_float
 from wrapcheck.report import Build
@@ -24,6 +25,8 @@ class Subject:
 
     # References that are compared only after later launches. Their probes are looked for all the same.
     aims: Mapping[str, Expect] = field(default_factory=dict)
+    uncertain: frozenset[str] = frozenset()  # the tensors that an earlier launch has changed
+    intent: Intent = field(default_factory=Intent)
 
     @classmethod
     def of(

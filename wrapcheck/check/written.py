@@ -153,7 +153,7 @@ def _passes_over(simulation: sim.Simulation, name: str, index: Array, probed: Ar
     """Which of these elements, none of which it was seen to write, it would not write if run in full."""
     coverage, memory = simulation.coverage, simulation.tensors[name]
     known = np.full(len(index), coverage.whole)
-    if coverage.whole or not memory.was_written or sim.Gap.SEARCH in coverage.gaps:
+    if coverage.whole or not memory.was_written:
         return known
     stored, met = memory.stored()[0], probed & coverage.meets_probes
     if not coverage.sampled:

@@ -29,6 +29,7 @@ _ACCESS_HINT = re.compile(
     r"nc|weak|volatile|relaxed|acquire|release|acq_rel|cta|gpu|sys|ca|cg|cs|lu|cv|wb|wt|noftz|v[248]|L[12]::\w+"
 )
 _THREAD_REGISTER = re.compile(r"%(n?tid|n?ctaid)\.[xyz]|%laneid|%warpid|%lanemask_\w\w|%dynamic_smem_size")
+_SHORT_PRODUCTS = {"__mul24": "mul24.lo.s32", "__umul24": "mul24.lo.u32"}  # -G calls a function of shifts
 Piece = tuple[int, int]  # the offset and size of one store to a call's parameter
 
 
@@ -52,11 +53,13 @@ def load(text: str, entry: str, file: str, debug: bool, host: bool = False) -> P
     With `host` it is a host function, whose calls to functions with no body are left to a runtime.
     """
     try:
-        return _Decoder(parse(text), file, host).decode(entry, debug)
+        program = _Decoder(parse(text), file, host).decode(entry, debug)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
         if isinstance(error, LabkitError):
             raise
         raise LabkitError(f"{file} does not read as PTX ({type(error).__name__}: {error})") from error
+    program.has_signs = text.startswith("// clang ")
+    return program
 
 
 class _Decoder:
@@ -280,6 +283,10 @@ class _Decoder:
             result, *pointers = (self.piece(p, (0, 8 if k else 4)) for k, p in enumerate(passed))
             self.pieces[passed[0]] = [(0, 4)]
             self.emit("print", "printf", (result,), tuple(pointers))
+        elif name in _SHORT_PRODUCTS and function and not function.has_lines:
+            result, *factors = (self.piece(p, (0, 4)) for p in passed)
+            self.pieces[passed[0]], opcode = [(0, 4)], _SHORT_PRODUCTS[name]
+            self.emit("compute", opcode, (result,), tuple(factors), isa.decode(opcode))
         elif name == "__assertfail":
             self.emit("trap", "assert", sources=(self.piece(passed[0], (0, 8)),))
         elif function is None and self.host and name[0] != "%":

@@ -1,6 +1,7 @@
 """One kernel, decoded and with its calls inlined: what the simulator runs."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from wrapcheck.ptx.parse import Declaration
 WINDOW_BITS = 52
 WINDOWS = {"param": 1, "local": 2, "shared": 3, "launch": 4}  # the last holds the arguments of a launch
 FIRST_TENSOR_WINDOW = 5
+SMALL = 2**16  # a literal this far below zero is negative. One further down may be a large unsigned.
 ACCESSES = ("load", "store", "atomic")
 
 
@@ -60,6 +62,15 @@ class Instruction:
         return self.name == "cvt" and any(types == (f"{s}32", f"{s}64") for s in sign)
 
     @property
+    def names_signed(self) -> bool:
+        """Whether it sets a variable of a signed type."""
+        return bool(self.variable and self.variable.dtype and self.variable.dtype.kind == "i")
+
+    @property
+    def adds_integers(self) -> bool:
+        return self.kind == "atomic" and ".add." in self.opcode and self.type[0] in "su"
+
+    @property
     def span(self) -> int:
         """The bytes that an access covers."""
         count = 1 if self.kind == "atomic" else max(len(self.targets), len(self.sources) - 1)
@@ -93,6 +104,7 @@ class Loop:
 @dataclass(eq=False)
 class Program:
     debug: bool
+    has_signs: bool = False  # signed arithmetic is marked, as only our clang does
     parameters: list[Parameter] = field(default_factory=list)
     parameter_offsets: list[int] = field(default_factory=list)
     max_threads: int | None = None
@@ -109,6 +121,7 @@ class Program:
     returns: np.dtype[Any] | None = None  # the type of a host function's result
     dynamic_shared: bool = False  # it uses `extern __shared__`
     unsupported: str | None = None  # the first thing in it that the simulator cannot run
+    _behind: dict[str, frozenset[Instruction]] = field(default_factory=dict, repr=False)
 
     def producer(self, register: str) -> Instruction | str:
         """The instruction that computes a register, through any moves; or the name that the trail ends at."""
@@ -131,3 +144,53 @@ class Program:
                 elif instruction.sources[0] not in names:
                     names.append(instruction.sources[0])
         return found
+
+    def behind(self, register: str) -> frozenset[Instruction]:
+        """Every instruction that a register's value may come from, as far back as the loads."""
+        if register not in self._behind:
+            found, names = set(), [register]
+            for name in names:
+                for instruction in self.producers.get(name, []):
+                    if instruction not in found and instruction.kind not in ACCESSES:
+                        names += instruction.sources[: 2 if instruction.name == "selp" else None]
+                    found.add(instruction)
+            self._behind[register] = frozenset(found)
+        return self._behind[register]
+
+    def may_keep_a_byte(self, instruction: Instruction) -> bool:
+        """PTX has no arithmetic on bytes, and NVRTC writes a cast to one as it writes `x & 255`."""
+        masks = instruction.name == "and" and instruction.sources[1].startswith("=255:")
+        return masks and self.debug and not (self.has_signs or instruction.library)
+
+    def keeps_a_byte(self, instruction: Instruction) -> bool:
+        """Whether it is such a cast for sure: the byte comes by way of a 16-bit register."""
+        if not (instruction.name == "and" and instruction.sources[1].startswith("=255:") and self.debug):
+            return False
+        made = self.producer(instruction.sources[0])
+        return isinstance(made, Instruction) and made.opcode.endswith(".u16") and made.name == "cvt"
+
+    def mask_narrows(self, mask: int, bits: int) -> bool:
+        """Whether `and` may cut a 64-bit number down by mistake, or be how an optimizer narrows it."""
+        in_half = mask.bit_length() == 32 and mask % 2 == 0
+        return bits == 64 and mask < 2**63 and (in_half or (not self.debug and mask.bit_count() >= 24))
+
+    def yields_integer(self, instruction: Instruction) -> bool:
+        """Whether it turns a float into an integer that the user's code gets."""
+        return instruction in self._from_floats
+
+    @cached_property
+    def rounds_floats(self) -> bool:
+        return bool(self._from_floats)
+
+    @cached_property
+    def _from_floats(self) -> frozenset[Instruction]:
+        def converts(i: Instruction) -> bool:
+            return bool(
+                i.name == "cvt" and i.operation and not i.operation.sign and i.operation.results[0][0] in "su"
+            )
+
+        found = [i for i in self.instructions if converts(i)]
+        if not any(i.library for i in found):
+            return frozenset(found)
+        own = (source for i in self.instructions if not i.library for source in i.sources)
+        return frozenset(filter(converts, (made for source in own for made in self.all_producers(source))))

@@ -4,16 +4,15 @@ from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.engine import run_blocks
 from wrapcheck.sim.memory import TensorMemory
 from wrapcheck.sim.runtime import Runtime, Started
-from wrapcheck.sim.search import Effort, explore
 from wrapcheck.sim.signs import Overflows
-from wrapcheck.sim.state import Batch, Event, Simulation, unravel
+from wrapcheck.sim.state import MAX_STEPS, Batch, Event, Simulation, unravel
 from wrapcheck.sim.trace import Trace, follow
 from wrapcheck.sim.values import Group, Value
 
 __all__ = [
+    "MAX_STEPS",
     "Batch",
     "Coverage",
-    "Effort",
     "Event",
     "Gap",
     "Group",
@@ -24,7 +23,6 @@ __all__ = [
     "TensorMemory",
     "Trace",
     "Value",
-    "explore",
     "follow",
     "run_blocks",
     "unravel",

@@ -12,7 +12,7 @@ from wrapcheck.sim.exact import Reading
 from wrapcheck.sim.memory import Region, Scratch, TensorMemory, window_of
 from wrapcheck.sim.stale import Extent
 from wrapcheck.sim.state import Batch
-from wrapcheck.sim.values import NO_ORIGIN, UNSIGNED, Group, Lanes, Value, spread
+from wrapcheck.sim.values import NO_ORIGIN, Group, Lanes, Value, spread
 
 _MAX_RUNS = 48
 _MAX_PRINTED_LINES = 100
@@ -49,7 +49,11 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
         return None
     if seen.blame is not None:
         inside = (seen.exact >= 0) & (seen.exact <= limit)
-        batch.rules.address(instruction, seen, inside, batch.diverged[batch.group.lanes])
+        batch.rules.address(instruction, seen, inside, region.nbytes)
+    if instruction.kind != "store" and (isinstance(region, TensorMemory) or region is batch.shared):
+        batch.rules.excuses.loads.add(instruction)
+        if isinstance(region, TensorMemory) and region.tensor.dtype.kind == "i":
+            batch.rules.excuses.signed_loads.add(instruction)
     if instruction.kind != "store" and region in batch.holed and (region is not batch.local or fixed is None):
         batch.gaps |= Gap.VALUES
     batch.stale.touch(instruction, Extent(region, low, high + span), offsets)
@@ -72,15 +76,10 @@ def _transfer(
         load, store = region.load, region.store
     if instruction.kind == "load":
         return [load(offsets + k * size if k else offsets, size) for k in range(len(instruction.targets))]
-    is_tensor = isinstance(region, TensorMemory)
     batch.rewrites += region is batch.shared or (isinstance(region, TensorMemory) and region.was_read)
     for k, value in enumerate(data):
         if value.bits.itemsize > size:
-            data[k] = (
-                Value(value.bits.astype(UNSIGNED[size]))
-                if is_tensor and size < 4
-                else batch.rules.narrow(value, size, instruction)
-            )
+            data[k] = batch.rules.narrow(value, size, instruction)
         if isinstance(region, TensorMemory):
             region.accumulates |= instruction.kind == "atomic"
             batch.rules.store(instruction, data[k], instruction.sources[k + 1], region.tensor.dtype)
@@ -142,13 +141,12 @@ def _note_footprint(
         batch.highest[region] = np.full(len(batch.blocks), -1)
     batch.highest[region][present] = np.maximum(batch.highest[region][present], last)
     visit = batch.visits[instruction] = batch.visits.get(instruction, 0) + 1
-    if visit > 2 or batch.simulation.scouting:
+    if visit > 2:
         return
     first = np.minimum.reduceat(offsets, starts) // region.itemsize
     known = footprint.starts.setdefault(instruction.id, {})
     for place, start in zip(present.tolist(), first.tolist(), strict=True):
-        if (stride := start - known.setdefault(batch.blocks[place], start)) > 0:
-            footprint.strides[instruction.id] = stride
+        known.setdefault(batch.blocks[place], start)
     if instruction.kind == "load" and len(footprint.runs) < _MAX_RUNS:
         solid = (last - first + 1) * region.itemsize == counts * span
         footprint.runs.append((first, np.where(solid, last, first)))

@@ -12,7 +12,6 @@ class Gap(Flag):
     TOTALS = auto()  # so a running total fell behind, and it reached a sink
     CARRIED = auto()  # so another value that goes from trip to trip fell behind, and it reached an address
     STORES = auto()  # so a store was left out, and what was read in its place steered
-    SEARCH = auto()  # the search for more blocks ran out of steps
 
 
 _STALE = {
@@ -59,15 +58,14 @@ class Coverage:
         """What was stored is what a GPU would store. `summed`: in a tensor that any block may add to."""
         return Gap.VALUES not in self.gaps and not (summed and self.sampled)
 
-    @property
-    def doubt(self) -> str | None:
-        """Why finding nothing would not show that the code is clean."""
+    def doubt(self, proved: bool = False) -> str | None:
+        """Why finding nothing would not show that the code is clean. A proof covers the skipped trips."""
         if self.gave_up:
             return self.gave_up
         if self.unsupported:
             return f"The kernel has code that the simulator cannot run: {self.unsupported}."
         for gap, what in _STALE.items():
-            if gap in self.gaps:
+            if gap in self.gaps and not proved:
                 place = dict(self.stale).get(gap)
                 return f"A loop too long to run in full {what.format(f' ({place})' if place else '')}."
         return None

@@ -13,7 +13,6 @@ from wrapcheck.sim.loops import Watch
 from wrapcheck.sim.state import LANES_PER_STEP, MAX_STEPS, Batch, Simulation, unravel
 from wrapcheck.sim.values import Group, Value
 
-SCOUT_STEPS = MAX_STEPS // 16
 BATCH_LANES = 16_384
 MAX_LOCAL_BYTES = 2**14  # a thread
 _BATCH_BYTES = 2**23  # of local and shared memory; their exact values can take several times that
@@ -34,7 +33,7 @@ def run_blocks(
 def batch_size(simulation: Simulation) -> int:
     """How many blocks run side by side."""
     launch, sizes = simulation.launch, simulation.program.sizes
-    threads = 1 if simulation.scouting else launch.threads
+    threads = launch.threads
     per_block = sizes["local"] * threads + sizes["shared"] + launch.shared
     return max(1, min(BATCH_LANES // threads, _BATCH_BYTES // (per_block + 1)))
 
@@ -66,7 +65,7 @@ def _run(batch: Batch) -> str | None:
     met: list[tuple[BasicBlock, Group]] = []
     released: set[BasicBlock] = set()
     watches: dict[Loop, Watch] = {}
-    limit = SCOUT_STEPS if simulation.scouting else MAX_STEPS // 4
+    limit = MAX_STEPS // 4
     while ready or parked or meeting or met:
         if meeting and not (ready or met):
             met = warps.release(batch, meeting, parked)
@@ -105,7 +104,7 @@ def _run(batch: Batch) -> str | None:
             return None
         # Once there is a bug, only its outcome is at stake, and that is worth fewer steps.
         if simulation.steps > limit and not simulation.in_place:
-            if limit >= MAX_STEPS or simulation.scouting or simulation.bugs():
+            if limit >= MAX_STEPS or simulation.bugs():
                 return f"The simulator reached its limit of {limit:,} steps."
             limit = min(limit + MAX_STEPS // 4, MAX_STEPS)
         for successor, part in _branch(batch, block, group):
@@ -116,14 +115,14 @@ def _run(batch: Batch) -> str | None:
 def _is_fragile(batch: Batch, loop: Loop) -> bool:
     """Whether skipping a loop's trips leaves a doubt. A few blocks try it: a run cannot be undone."""
     simulation = batch.simulation
-    if loop not in simulation.fragile and not simulation.trial:
+    if loop not in simulation.fragile and not (simulation.trial or simulation.is_proved()):
         trial = simulation.again(exact_path=simulation.exact_path)
         trial.trial = True
         present = batch.segments(batch.group.lanes)[1]
         chosen = np.linspace(0, len(present) - 1, max(2, LANES_PER_STEP // simulation.launch.threads))
         run_blocks(trial, [batch.blocks[place] for place in present[chosen.astype(int)]])
         simulation.fragile |= {loop: False} | trial.fragile
-    return simulation.fragile.get(loop, False)
+    return simulation.fragile.get(loop, False) and not simulation.is_proved()
 
 
 def _branch(batch: Batch, block: BasicBlock, group: Group) -> list[tuple[BasicBlock, Group]]:

@@ -1,23 +1,51 @@
 """The rules by which an exact value is kept beside the machine's, and by which a difference is a bug.
 
 PTX adds and multiplies `int` and `unsigned` alike, so a value has no sign until something reads it with
-one. docs/simulator.md gives the reasons for each rule, and what they miss.
+one. A difference is dropped only through `Excuses`, which lists it. docs/simulator.md has the sinks.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from wrapcheck.excuses import Rule
 from wrapcheck.ptx.isa import Operation, Role
-from wrapcheck.ptx.program import Instruction, Program
+from wrapcheck.ptx.program import SMALL, Instruction, Program
 from wrapcheck.report import Sink
-from wrapcheck.sim.values import NO_ORIGIN, SIGNED, UNSIGNED, Lanes, Shadow, Value
+from wrapcheck.sim import unrounded
+from wrapcheck.sim.intent import CUTS, FAR, LAPS, NEAR, SMALL_TENSOR, Excuses, origins_of, uniform
+from wrapcheck.sim.values import (
+    NO_ORIGIN,
+    ROUNDED,
+    SIGNED,
+    UNSIGNED,
+    Lanes,
+    Noise,
+    Shadow,
+    Unrounded,
+    Value,
+    noise_of,
+)
 
-_HASH_MULTIPLIER = {2: 2**16, 4: 2**20, 8: 2**32}  # by bytes: an odd literal above this makes a hash
-_SMALL = 2**16  # xor with less than this only permutes neighbours, as a butterfly does
-INDEX_DTYPES = ("int32", "int64", "uint64")  # a store to such a tensor is a sink
+INDEX_DTYPES = ("int32", "int64", "uint64")  # a wrap that is stored in any other is excused
+_ANY_NOISE = Noise.SCRAMBLED | Noise.PACKED | Noise.NEGATIVE
+_MAKE_BITS = {
+    "and",
+    "or",
+    "xor",
+    "not",
+    "shl",
+    "prmt",
+    "brev",
+    "bfi",
+    "lop3",
+    "shf",
+    "mov",
+    "shfl",
+    "atom",
+    "vote",
+}
 
 
 class Reading(NamedTuple):
@@ -29,31 +57,9 @@ class Reading(NamedTuple):
     signed: bool = True
 
 
-@dataclass
-class Excuses:
-    """What whole runs have shown about origins. It decides, afterwards, which differences count."""
-
-    no_index: set[int] = field(default_factory=set)  # made a value too large to index anything
-    deliberate: set[int] = field(default_factory=set)  # undone, it would leave the tensor
-    strayed: set[int] = field(default_factory=set)  # likewise, but in a thread already off its exact path
-    plausible: set[int] = field(default_factory=set)  # undone, it stays inside the tensor
-
-    @property
-    def excuse_any(self) -> bool:
-        return bool(self.no_index or self.deliberate)
-
-    def cover(self, origin: int, sink: Sink, narrowing: bool) -> bool:
-        if origin in self.deliberate or (narrowing and origin in self.strayed - self.plausible):
-            return True
-        return origin in self.no_index and sink != "address"
-
-
 class Listener(Protocol):
     def difference(self, instruction: Instruction, sink: Sink, mask: Lanes, seen: Reading) -> None:
         """A difference has reached a sink, and mattered in the lanes of `mask`."""
-
-    def leans(self, order: Lanes) -> None:
-        """How the exact values lie in a comparison of wrapped ones: -1, 0 or 1."""
 
     def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
         """In the lanes of `mask`, this would be an overflow if its type were signed."""
@@ -63,14 +69,7 @@ def _first_set(a: Lanes, b: Lanes | int) -> Lanes:
     return np.where(a != 0, a, b)
 
 
-def _origins(blame: Lanes, mask: Lanes) -> list[int]:
-    if not mask.any():
-        return []
-    blame, mask = np.broadcast_arrays(blame, mask)
-    return [origin for origin in np.unique(blame[mask]).tolist() if origin]
-
-
-def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], noise: bool = False) -> Value:
+def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], noise: int = 0) -> Value:
     """A result. Where it differs from `exact`, it inherits an input's origin or else takes `origin`."""
     off_signed = exact != bits.view(SIGNED[bits.itemsize])
     if not off_signed.any():
@@ -102,46 +101,84 @@ def past_int(instruction: Instruction, inputs: Sequence[Value]) -> Lanes | None:
 
 
 class Rules:
-    def __init__(self, program: Program, largest_index: int, excuses: Excuses, listener: Listener) -> None:
-        self.program, self.largest_index = program, largest_index
-        self.excuses, self.listener = excuses, listener
+    def __init__(self, program: Program, excuses: Excuses, listener: Listener) -> None:
+        self.program, self.excuses, self.listener = program, excuses, listener
         self.exact_path = False  # branch as if nothing had wrapped
         self.host = False  # host code works with sizes: it has no free-running counters, and few hashes
         self.signs: dict[int, bool] = {}  # by origin: whether it was first read as signed
 
-    def read(self, value: Value, signed: bool, reader: Instruction) -> Reading:
+    def read(self, value: Value, signed: bool, reader: Instruction, source: int = 0) -> Reading:
+        """`source` is the value's place among the reader's operands."""
         machine, shadow = value.machine(signed), value.shadow
-        if shadow is None:
-            return Reading(machine, machine, None, signed)
-        differs = shadow.exact != machine
         narrow = value.bits.itemsize < 8
-        if narrow and not signed:  # `x - 1 < n`: a negative value read as unsigned is just its bits
-            differs &= shadow.exact >= 0
-        if not differs.any():
+        if shadow is None and narrow and not signed and self.is_negative(value, reader, source):
+            shadow = value.full_shadow
+        if shadow is None or not (differs := shadow.exact != machine).any():
             return Reading(machine, machine, None, signed)
         blame = _first_set(shadow.left_signed if signed else shadow.left_both, reader.id) * differs
-        if narrow:
+        if self.excuses.marked and (meant := np.isin(blame, list(self.excuses.marked))).any():
+            self.excuses.grant("marked", blame, meant)
+            differs, blame = differs & ~meant, blame * ~meant
+        if narrow and differs.any():
             self.signs.setdefault(int(blame.max()), signed)
-            if not signed:
-                self.excuse_large(shadow.exact, blame)
-        return Reading(machine, np.where(differs, shadow.exact, machine), blame, signed)
+        return Reading(
+            machine, np.where(differs, shadow.exact, machine), blame if differs.any() else None, signed
+        )
 
-    def excuse_large(self, exact: Lanes, blame: Lanes) -> bool:
-        large = _origins(blame, np.abs(exact) > self.largest_index)
-        self.excuses.no_index.update(large)
-        return bool(large)
+    def is_negative(self, value: Value, reader: Instruction, source: int) -> bool:
+        """Whether it is a number below zero, and no literal or pattern of bits that has the top one set."""
+        if reader.kind != "compute" or value.noise or value.bits.view(SIGNED[value.bits.itemsize]).min() >= 0:
+            return False
+        made = self.program.all_producers(reader.sources[source])
+        if any(self.large_literal(i) is not None for i in self.program.behind(reader.sources[source])):
+            return False
+        return any(
+            i in self.excuses.signed_loads or (i.space == "param" and i.names_signed)
+            if i.kind == "load"
+            else i.name not in _MAKE_BITS and not i.library
+            for i in made
+        )
+
+    def forgives(self, seen: Reading, rule: Rule | None, mask: Lanes | bool = True) -> Reading:
+        """The reading without the differences that a rule excuses."""
+        if seen.blame is None or rule is None or not self.excuses.grant(rule, seen.blame, mask):
+            return seen
+        blame = seen.blame * ~np.asarray(mask)
+        exact = np.where(blame != 0, seen.exact, seen.machine)
+        return Reading(seen.machine, exact, blame if blame.any() else None, seen.signed)
+
+    def number(self, value: Value, signed: bool, reader: Instruction, source: int, *noise: int) -> Reading:
+        """A reading by an instruction at which a hash ends, and so do these kinds of noise."""
+        seen = self.read(value, signed, reader, source)
+        seen = self.forgives(seen, self.excuses.rule_for(value.noise, Noise.NEGATIVE, *noise))
+        return seen if signed else self.without_negatives(value, seen)
+
+    def without_negatives(self, value: Value, seen: Reading) -> Reading:
+        if seen.blame is None or value.bits.itemsize == 8:
+            return seen
+        return self.forgives(seen, "below_zero", (seen.exact < 0) & (seen.exact == value.machine(True)))
+
+    def reaches(self, instruction: Instruction, sink: Sink, seen: Reading) -> None:
+        if seen.blame is not None:
+            self.listener.difference(instruction, sink, seen.blame != 0, seen)
 
     def narrow(self, value: Value, size: int, instruction: Instruction) -> Value:
-        bits, exact = value.bits.astype(UNSIGNED[size]), value.exact
+        bits, exact, noise = value.bits.astype(UNSIGNED[size]), value.exact, value.noise
         if instruction.library:
             return Value(bits)
-        unpacks = size == 1 or (size == 2 and self.is_packed(instruction.sources[0]))
-        if unpacks:  # small signed numbers travel through memory and packed words as their unsigned bits
+        if size < 4 and not value.shadow:  # a small signed number travels as its unsigned bits
             negative = Value(bits).exact
-            exact = np.where((exact == bits) | (exact == negative & 0xFFFF), negative, exact)
-        result = settle(bits, exact, instruction.id, [value.full_shadow], value.noise)
-        if result.shadow:
-            result.noise |= self.excuse_large(result.shadow.exact, result.shadow.left_both) or unpacks
+            travels = size == 1 or self.made_by(instruction.sources[0], "ld", "shr", "or", "and")
+            exact = np.where(((exact == bits) | (exact == negative & 0xFFFF)) & travels, negative, exact)
+        result = settle(bits, exact, instruction.id, [value.full_shadow], noise)
+        if result.shadow and not noise & Noise.HASH:
+            source = instruction.sources[instruction.kind in ("store", "atomic")]
+            far = value.bits.itemsize == 8 and (np.abs(exact) >= FAR).any()
+            if far or noise & Noise.PACKED or (size < 4 and self.made_by(source, "shr", "or")):
+                if self.excuses.grant("bits", result.shadow.left_both):
+                    return Value(bits, None, Noise.HASH * bool(far))  # a seed, say
+            elif size < 4 and self.excuses.from_data(source):
+                result.noise |= Noise.SHORTENED
         return result
 
     def widen(self, value: Value, size: int, signed: bool, instruction: Instruction) -> Value:
@@ -150,142 +187,300 @@ class Rules:
         bits = seen.machine.astype(UNSIGNED[size])
         if seen.blame is None:
             return Value(bits, None, value.noise)
-        return settle(
-            bits, seen.exact, instruction.id, [Shadow(seen.exact, seen.blame, seen.blame)], value.noise
-        )
+        below = not signed and bool(((seen.exact == value.machine(True)) | (seen.blame == 0)).all())
+        shadow = Shadow(seen.exact, seen.blame, seen.blame)
+        return settle(bits, seen.exact, instruction.id, [shadow], value.noise | Noise.NEGATIVE * below)
 
     def name(self, value: Value, instruction: Instruction) -> Value:
         """A variable's declared type says whether a value that fits only unsigned is at home there."""
         variable, shadow = instruction.variable, value.shadow
+        if shadow and instruction.id in self.excuses.marked:
+            meant = np.isin(shadow.left_both, list(self.excuses.marked))
+            if meant.any() and self.excuses.grant("marked", shadow.left_both, meant):
+                exact = np.where(meant, value.machine(instruction.names_signed), shadow.exact)
+                earlier = Shadow(exact, shadow.left_signed * ~meant, shadow.left_both * ~meant)
+                value = settle(value.bits, exact, instruction.id, [earlier], value.noise)
+                shadow = value.shadow
         if not (shadow and variable and variable.dtype) or variable.pointer or value.bits.itemsize == 8:
             return value
         if variable.dtype.kind == "u":
-            self.excuse_large(shadow.exact, shadow.left_both)
             return Value(value.bits, shadow._replace(left_signed=shadow.left_both), value.noise)
         return settle(value.bits, shadow.exact, instruction.id, [shadow], value.noise)
 
     def follow(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """The result of an arithmetic instruction, given the bits that the machine computed."""
         operation = _operation(instruction)
-        if not (operation.operator and operation.sign and operation.plain):
+        if operation.operator and operation.operator.role is Role.SELECTS:
+            return self.select(instruction, inputs, bits)
+        if not operation.sign:
+            return self.of_floats(instruction, inputs, bits) if self.program.rounds_floats else Value(bits)
+        wrapped = any(value.shadow for value in inputs)
+        if instruction.library and not wrapped:
             return Value(bits)
-        if instruction.library and not any(value.shadow for value in inputs):
-            return Value(bits)
+        long_product = operation.part == "hi" and inputs[0].bits.itemsize == 8
+        if not (operation.operator and operation.plain) or long_product:
+            return self.unfollowed(instruction, inputs, bits)
         if operation.part == "lo":
             return _RULES[operation.operator.role](self, instruction, inputs, bits)
-        # The rest of a product depends on its factors' signs. That of 128 bits is not followed.
-        return Value(bits) if inputs[0].bits.itemsize == 8 else self.signed(instruction, inputs, bits)
+        return self.signed(instruction, inputs, bits)  # the rest of a product depends on its factors' signs
+
+    def unfollowed(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        for value in inputs:
+            if value.shadow and value.shadow.left_both.any():
+                seen = Reading(value.machine(False), value.exact, value.shadow.left_both)
+                self.reaches(
+                    instruction, "bits", self.forgives(seen, self.excuses.rule_for(value.noise) or "bits")
+                )
+        return Value(bits, None, noise_of(inputs) & Noise.HASH)
 
     def signless(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        name = instruction.name
-        noise = any(v.noise for v in inputs) or (name in ("mul", "mad") and self.hashes(instruction, bits))
+        name, operation, noise = instruction.name, _operation(instruction), noise_of(inputs)
+        if not instruction.library:
+            if name in ("mul", "mad", "shl", "mul24", "mad24") and not noise & Noise.HASH:
+                noise |= self.excuses.of_product(instruction, inputs)
+            if name in ("add", "mad") and noise & Noise.SCRAMBLED:
+                noise |= self.excuses.of_sum(noise, inputs[2 * (name == "mad") :])
         shadows = [value.shadow for value in inputs if value.shadow]
         if not shadows and (bits.itemsize == 8 or name in ("or", "not")):
             return Value(bits, None, noise)
-        exact = _operation(instruction).exactly(*[value.exact for value in inputs])
+        exact = operation.exactly(*(value.exact for value in inputs))
+        if (k := self.large_literal(instruction)) is not None:
+            other = operation.exactly(
+                *(v.machine(False) if n == k else v.exact for n, v in enumerate(inputs))
+            )
+            mends = (exact != exact.astype(np.int32)) & (other == other.astype(np.uint32))
+            exact = np.where(mends | self.program.has_signs, other, exact)
         suspect = bits.itemsize == 4 and not instruction.library
         suspect = suspect and bool(shadows or name == "mad" or (exact != bits.view(np.int32)).any())
         if suspect and (past := past_int(instruction, inputs)) is not None:
             self.listener.leaves_int(instruction, past != 0)
-        if name == "sub" and bits.itemsize == 4:  # the distance between two free-running counters
-            exact = np.where(exact < -(2**31), bits.view(np.int32), exact)
-            noise |= any(
-                ((s.left_signed == 0) & (s.exact > max(self.largest_index, 2**31))).any() for s in shadows
+        result = settle(bits, exact, instruction.id, shadows, noise)
+        return self.distance(instruction, inputs, result) if name == "sub" and result.shadow else result
+
+    def distance(self, instruction: Instruction, inputs: list[Value], result: Value) -> Value:
+        """A difference that has wrapped may be that of two free-running counters."""
+        shadow, held = result.full_shadow, result.machine(True)
+        if result.bits.itemsize != 4:
+            return result
+        if (lapped := shadow.exact < -(2**31)).any() and self.excuses.grant(
+            "counter", shadow.left_both, lapped
+        ):
+            return settle(
+                result.bits, np.where(lapped, held, shadow.exact), instruction.id, [shadow], result.noise
             )
-        return settle(bits, exact, instruction.id, shadows, noise)
+        apart = (np.abs(held) < NEAR).all() and inputs[1].exact.min() > 0 and not self.host
+        if apart and all(map(self.excuses.counts, origins_of(shadow.left_both))):
+            result.noise |= Noise.DISTANCE
+        return result
+
+    def large_literal(self, instruction: Instruction) -> int | None:
+        """Which operand, if any, may be a large unsigned number that PTX writes as a negative one."""
+        if instruction.name in ("add", "sub", "mul") and not _operation(instruction).must_not_wrap:
+            for k, source in enumerate(instruction.sources):
+                bits = (
+                    self.program.constants.get(name)
+                    if isinstance(name := self.program.producer(source), str)
+                    else None
+                )
+                if bits is not None and bits.itemsize == 4 and 2**31 <= bits[0] < 2**32 - SMALL:
+                    return k if _operation(instruction).sign else None
+        return None
 
     def signed(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """Instructions whose type says how to read their operands."""
-        name, operation = instruction.name, _operation(instruction)
-        widens, is_signed = operation.part == "wide", operation.sign == "s"
-        noise = any(value.noise for value in inputs)
-        if not any(value.shadow for value in inputs) or (noise and not widens and not self.host):
-            return Value(bits, None, noise and widens)  # a hash ends where it is cut down to a range
-        picks_bits = name == "shr" and self.program.debug and not self.host
-        if picks_bits and self.made_by(instruction.sources[0], "shl"):
-            return Value(bits)  # `x << 8 >> 24` picks bits out
-        seen = [self.read(value, is_signed, instruction) for value in inputs]
-        if name in ("div", "rem") and seen[1].blame is not None:
-            self.listener.difference(instruction, "divisor", seen[1].blame != 0, seen[1])
-        exacts = [reading.exact for reading in seen]
-        exact = operation.exactly(*exacts)
-        if name == "rem" and not is_signed:  # a hash table's slot, unless it is one lap of a ring
-            exact = np.where(exacts[0] < 2 * exacts[1], exact, Value(bits).machine(False))
+        name, operation, noise = instruction.name, _operation(instruction), noise_of(inputs)
+        is_signed, cuts = operation.sign == "s", self.cuts(instruction, inputs)
+        if operation.part == "wide" and not noise & Noise.HASH:
+            noise |= self.excuses.of_product(instruction, inputs)
+        noise *= not cuts
+        negatives = not is_signed and any(self.is_negative(v, instruction, k) for k, v in enumerate(inputs))
+        if not (negatives or any(value.shadow for value in inputs)):
+            return Value(bits, None, noise)
+        seen = [self.read(value, is_signed, instruction, k) for k, value in enumerate(inputs)]
+        if operation.part != "wide":
+            kinds = _ANY_NOISE if cuts else Noise.NEGATIVE
+            rules = [self.excuses.rule_for(v.noise & (kinds | Noise.HASH * cuts), kinds) for v in inputs]
+            seen = [self.forgives(*pair) for pair in zip(seen, rules, strict=True)]
+            seen = (
+                seen
+                if is_signed
+                else [self.without_negatives(*pair) for pair in zip(inputs, seen, strict=True)]
+            )
+        if name in ("div", "rem"):
+            self.reaches(
+                instruction, "divisor", self.forgives(seen[1], self.excuses.rule_for(inputs[1].noise))
+            )
+        if seen[0].blame is not None:
+            seen[0] = self.reduced(instruction, seen[0], inputs)
+        exact = operation.exactly(*(reading.exact for reading in seen))
         shadows = [Shadow(r.exact, r.blame, r.blame) for r in seen if r.blame is not None]
+        if not shadows and noise_of(inputs) and operation.part != "wide":
+            return Value(bits, None, noise)
         shadows += [value.shadow._replace(left_both=NO_ORIGIN) for value in inputs if value.shadow]
         return settle(bits, exact, instruction.id, shadows, noise)
 
+    def divisor(self, instruction: Instruction, inputs: list[Value]) -> int:
+        """The least by which a quotient or a shift to the right divides; 0 for any other instruction."""
+        if instruction.name not in ("div", "shr"):
+            return 0
+        least = int(inputs[1].bits.min())
+        return least if instruction.name == "div" else 2 ** min(least, 64)
+
+    def cuts(self, instruction: Instruction, inputs: list[Value]) -> bool:
+        """Whether it cuts a hash down to a range, where the hash ends."""
+        if self.host or not noise_of(inputs):
+            return False
+        ends = instruction.name in ("rem", "min", "max", "abs") or _operation(instruction).part == "hi"
+        divisor = self.divisor(instruction, inputs)
+        return ends or (
+            divisor >= CUTS and (divisor & divisor - 1 == 0 or bool(inputs[0].noise & Noise.HASH))
+        )
+
+    def reduced(self, instruction: Instruction, seen: Reading, inputs: list[Value]) -> Reading:
+        """A wrapped number that is divided: it may be scattered over a table, or have a field taken out."""
+        assert seen.blame is not None
+        if instruction.name == "rem" and not seen.signed and not self.host:
+            far = np.abs(seen.exact) // LAPS >= inputs[1].machine(False)
+            meant = [origin for origin in origins_of(seen.blame, far) if self.excuses.scatters(origin)]
+            return self.forgives(seen, "remainder" if meant else None, np.isin(seen.blame, meant))
+        made = self.program.producer(instruction.sources[0])
+        factor = self.excuses.factors.get(made.id, 0) if isinstance(made, Instruction) else 0
+        picks = factor and factor & factor - 1 == 0 and factor <= self.divisor(instruction, inputs)
+        return self.forgives(seen, "bits" if picks and not self.host else None)
+
     def mask(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """`and` forgets high bits on purpose, unless it only rounds down."""
-        wide = bits.itemsize == 8
-        for value, mask in (inputs, inputs[::-1]):
-            if mask.shadow or not (value.shadow or wide) or (mask.bits != mask.bits[0]).any():
-                continue
-            keep = int(mask.exact[0])
-            # In `i & ~(size - 1)`, an unsigned size clears the high half of a 64-bit i as well. And the
-            # optimizer writes a narrowing that is widened again as a long mask.
-            in_half = keep.bit_length() == 32 and (
-                self.is_widened_mask(instruction) or (self.host and keep % 2 == 0)
-            )
-            narrows = wide and (in_half or (not self.program.debug and keep.bit_count() >= 24))
-            keep |= -1 << keep.bit_length() if narrows else 0
-            if (value.shadow or narrows) and keep & -keep == -keep != 0:
-                return settle(bits, value.exact & keep, instruction.id, [value.full_shadow], value.noise)
-        return Value(bits)
+        if self.program.keeps_a_byte(instruction):
+            if inputs[0].shadow is None and (inputs[0].bits == bits).all():
+                return inputs[0]
+            return self.widen(self.narrow(inputs[0], 1, instruction), bits.itemsize, False, instruction)
+        swap = not inputs[0].shadow and (inputs[1].shadow or uniform(inputs[1]) is None)
+        value, mask = inputs[::-1] if swap else inputs
+        keep = None if mask.shadow else uniform(mask)
+        narrows = keep is not None and self.mask_narrows(instruction, keep, 8 * bits.itemsize)
+        if keep is not None and (value.shadow or narrows):
+            kept = int(mask.exact[0]) | (-1 << keep.bit_length() if narrows else 0)
+            if kept & -kept == -kept != 0:
+                return settle(bits, value.exact & kept, instruction.id, [value.full_shadow], value.noise)
+        noise = noise_of(inputs) & Noise.HASH * (keep is None or keep >= 2**24)
+        if not value.shadow:
+            return Value(bits, None, noise)
+        if value.noise and self.excuses.grant(
+            self.excuses.rule_for(value.noise, _ANY_NOISE) or "hash", value.shadow.left_both
+        ):
+            return Value(bits, None, noise)
+        exact = value.exact & (mask.exact if mask.shadow or keep is None else mask.machine(False))
+        if (exact == Value(bits).machine(False)).all():
+            return Value(bits, None, noise)
+        return settle(bits, exact, instruction.id, [v.shadow for v in (value, mask) if v.shadow])
+
+    def mask_narrows(self, instruction: Instruction, keep: int, width: int) -> bool:
+        """In `i & ~(size - 1)`, an unsigned size clears the high half of a 64-bit i as well."""
+        if not self.program.mask_narrows(keep, width):
+            return False
+        wideners = (i for source in instruction.sources for i in self.program.all_producers(source))
+        widened = any(i.widens("u") and self.made_by(i.sources[0], "not", "neg") for i in wideners)
+        return widened or self.host or not self.program.debug or keep > 2**32 - SMALL
 
     def mix(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        a, b = inputs
+        (a, b), noise = inputs, noise_of(inputs)
         shadows = [value.shadow for value in inputs if value.shadow]
-        if a.noise or b.noise or not shadows:
-            return Value(bits, None, a.noise or b.noise)
-        if any(((value.exact >= 0) & (value.exact < _SMALL)).all() for value in inputs):
-            return settle(bits, a.exact ^ b.exact, instruction.id, shadows)
-        return Value(bits, None, True)
+        if not shadows:
+            return Value(bits, None, noise and Noise.HASH)
+        # With a small number it only permutes neighbours, as a butterfly does.
+        hashes = noise or not any(((value.exact >= 0) & (value.exact < SMALL)).all() for value in inputs)
+        if hashes and all(self.excuses.grant("hash", shadow.left_both) for shadow in shadows):
+            return Value(bits, None, Noise.HASH)
+        return settle(bits, a.exact ^ b.exact, instruction.id, shadows)
 
     def select(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         a, b, choice = inputs
-        shadow = None
+
+        def chosen(first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
+            return [np.where(choice.bits, *pair) for pair in zip(first, second, strict=True)]
+
+        result = Value(bits, None, a.noise | b.noise)
         if a.shadow or b.shadow:
-            shadow = Shadow(
-                *(np.where(choice.bits, *pair) for pair in zip(a.full_shadow, b.full_shadow, strict=True))
-            )
-        return Value(bits, shadow, a.noise or b.noise)
+            result.shadow = Shadow(*chosen(a.full_shadow, b.full_shadow))
+        if a.unrounded or b.unrounded:
+            result.unrounded = Unrounded(*chosen(a.unrounded or ROUNDED, b.unrounded or ROUNDED))
+        return result
 
     def convert(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         (value,), operation = inputs, _operation(instruction)
         signed = operation.sign == "s"
         if not operation.on_integers:
-            if value.shadow and not value.noise:
-                seen = self.read(value, signed, instruction)
-                if seen.blame is not None:
-                    self.listener.difference(instruction, "float", seen.blame != 0, seen)
-            return Value(bits)
+            seen = self.number(value, signed, instruction, 0, Noise.SCRAMBLED, Noise.PACKED)
+            self.reaches(instruction, "float", seen)
+            follows = self.program.rounds_floats and not value.noise
+            return Value(
+                bits, unrounded=unrounded.of_integer(instruction, seen.machine, bits) if follows else None
+            )
         if bits.itemsize < value.bits.itemsize:
             return self.narrow(value, bits.itemsize, instruction)
-        if operation.sources == ("u32",) and bits.itemsize == 8 and self.fell_below_zero(value, instruction):
-            self.signs[instruction.id] = False
-            exact = np.where(value.exact > -_SMALL, value.exact, value.machine(False))
-            return settle(bits, exact, instruction.id, [], noise=True)
-        if value.shadow is None or bits.itemsize == value.bits.itemsize:
+        if bits.itemsize == value.bits.itemsize or (value.shadow is None and signed):
             return Value(bits, value.shadow, value.noise)
         return self.widen(value, bits.itemsize, signed, instruction)
 
+    def of_floats(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
+        """An integer that comes from a float differs if the float has lost bits, or is too large for it."""
+        type_ = _operation(instruction).results[0]
+        whole = instruction.name == "cvt" and type_[0] in "su" and self.program.yields_integer(instruction)
+        if not (whole or any(value.unrounded for value in inputs)):
+            return Value(bits)
+        result = unrounded.follow(instruction, inputs)
+        if result is None or not whole:
+            return Value(bits, unrounded=result if type_[0] not in "su" else None)
+        held = Value(bits).machine(type_[0] == "s")
+        exact = np.where(np.abs(result.exact) < FAR, result.exact, 0).astype(np.int64)
+        clamped = (
+            (exact != held) & (exact != 0) & (result.origin == 0) & (exact > 0 if type_[0] == "u" else True)
+        )
+        blame = np.where(
+            clamped,
+            np.int32(instruction.id),
+            result.origin * ((exact != held) & (np.abs(result.exact) < FAR)),
+        )
+        if not blame.any():
+            return Value(bits)
+        noise = Noise.SCRAMBLED * self.excuses.from_data(instruction.sources[0])
+        return Value(bits, Shadow(np.where(blame != 0, exact, held), blame, blame), noise)
+
     def compare(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        (a, b), operation = inputs[:2], _operation(instruction)
-        # Counters that wrap on purpose are compared for equality, in 32 bits.
-        is_sink = a.bits.itemsize == 8 or operation.ordered or self.host
-        if (a.shadow or b.shadow) and not (a.noise or b.noise) and (is_sink or self.exact_path):
-            signed = operation.sign == "s"
-            x, y = self.read(a, signed, instruction), self.read(b, signed, instruction)
-            if (x.blame is not None or y.blame is not None) and not self.round_trip(operation, x, y):
-                rest = [value.bits for value in inputs[2:]]
-                flipped = operation.exactly(x.exact, y.exact, *rest) != bits
-                if self.exact_path:
+        operation, narrow = _operation(instruction), inputs[0].bits.itemsize < 8
+        signed, pair = operation.sign == "s", inputs[:2]
+        if not (pair[0].shadow or pair[1].shadow or (narrow and operation.ordered and not signed)):
+            return Value(bits)
+        if (
+            narrow and not operation.ordered and not self.host
+        ):  # only the bits are compared, so no sign is wrong
+            blames = [v.shadow.left_both if v.shadow and v.shadow.left_both.any() else None for v in pair]
+            exacts = [np.where(v.full_shadow.left_both != 0, v.exact, v.machine(False)) for v in pair]
+            seen = [Reading(v.machine(False), *rest) for v, *rest in zip(pair, exacts, blames, strict=True)]
+        else:
+            seen = [self.read(value, signed, instruction, k) for k, value in enumerate(pair)]
+        x, y = seen
+        if (x.blame is None and y.blame is None) or self.round_trip(operation, x, y):
+            return Value(bits)
+        numbers = [reading.exact for reading in seen]
+        rest = [value.bits for value in inputs[2:]]
+        flipped = (
+            operation.relation(*numbers, *rest) != bits
+            if narrow
+            else operation.exactly(*numbers, *rest) != bits
+        )
+        kinds = (Noise.PACKED | Noise.DISTANCE | Noise.SCRAMBLED * (not operation.ordered)) * narrow
+        rule = self.excuses.rule_for(noise_of(pair), Noise.NEGATIVE, kinds)
+        for value, reading in zip(pair, seen, strict=True):
+            if reading.blame is not None and flipped.any():
+                reading = self.forgives(reading._replace(blame=reading.blame * flipped), rule)
+                reading = reading if signed else self.without_negatives(value, reading)
+                if narrow and not operation.ordered and not self.host and reading.blame is not None:
+                    counters = list(filter(self.excuses.counts, origins_of(reading.blame)))
+                    reading = self.forgives(reading, "counter", np.isin(reading.blame, counters))
+                if self.exact_path and reading.blame is not None:
                     return Value(bits ^ flipped)
-                self.listener.leans(np.sign(x.exact - y.exact))
-                for seen in (x, y):
-                    if seen.blame is not None:
-                        self.listener.difference(instruction, "comparison", flipped & (seen.blame != 0), seen)
+                self.reaches(instruction, "comparison", reading)
         return Value(bits)
 
     def round_trip(self, operation: Operation, x: Reading, y: Reading) -> bool:
@@ -295,63 +490,41 @@ class Rules:
         blames = [int(seen.blame[0]) for seen in (x, y) if seen.blame is not None]
         return any([i.id] == blames and i.name in ("cvt", "mov", "ld") for i in self.program.instructions)
 
-    def address(self, instruction: Instruction, seen: Reading, inside: Lanes, diverged: Lanes) -> None:
-        """An access that stayed in its tensor. `inside`: the exact address would have too."""
+    def address(self, instruction: Instruction, seen: Reading, inside: Lanes, nbytes: int) -> None:
+        """An access that stayed in its region. `inside`: the exact address would have too."""
         assert seen.blame is not None
-        self.excuses.plausible.update(_origins(seen.blame, inside))
-        self.excuses.deliberate.update(_origins(seen.blame, ~inside & ~diverged))
-        self.excuses.strayed.update(_origins(seen.blame, ~inside & diverged))
-        self.listener.difference(instruction, "address", seen.blame != 0, seen)
+        rings = self.excuses.lands_inside
+        rings |= {origin: rings.get(origin, True) for origin in origins_of(seen.blame)}
+        rings |= dict.fromkeys(origins_of(seen.blame, inside | (nbytes >= SMALL_TENSOR)), False)
+        self.reaches(instruction, "address", seen)
 
-    def store(self, instruction: Instruction, value: Value, source: str, dtype: np.dtype[np.generic]) -> None:
-        """A value on its way into a tensor that could hold an index."""
-        if dtype.name not in INDEX_DTYPES or dtype.itemsize != value.bits.itemsize:
+    def store(self, instruction: Instruction, value: Value, source: str, dtype: np.dtype[Any]) -> None:
+        """A value on its way into a tensor."""
+        if not value.shadow or dtype.kind not in "iu":
             return
-        if (
-            value.shadow
-            and not value.noise
-            and not (dtype.itemsize == 4 and self.made_by(source, "or", "shl"))
-        ):
-            seen = self.read(value, True, instruction)
-            if seen.blame is not None:
-                self.excuse_large(seen.exact, seen.blame)
-                self.listener.difference(instruction, "store", seen.blame != 0, seen)
-
-    def fell_below_zero(self, value: Value, instruction: Instruction) -> bool:
-        """An unsigned `i - pad`. Ranges are tested that way, so it counts only as an address."""
-        plain = self.program.debug and not (value.shadow or value.noise or instruction.library)
-        return (
-            plain
-            and self.made_by(instruction.sources[0], "sub")
-            and bool((value.bits > 2**32 - _SMALL).any())
+        size, rule = value.bits.itemsize, None
+        seen = self.read(value, dtype.kind == "i" or size == 8, instruction)
+        if dtype.name not in INDEX_DTYPES or dtype.itemsize != size:
+            rule = self.excuses.rule_for(value.noise) or "small_type"
+        elif size == 4 and (value.noise & Noise.PACKED or self.made_by(source, "or")):
+            rule = "bits" if self.made_by(source, "or") or not value.shadow.left_both.any() else None
+        scrambled = Noise.SCRAMBLED * (size == 4 and self.excuses.from_data(source))
+        self.reaches(
+            instruction,
+            "store",
+            self.forgives(seen, rule or self.excuses.rule_for(value.noise, scrambled, Noise.NEGATIVE)),
         )
 
     def made_by(self, register: str, *names: str) -> bool:
-        return any(i.name in names and i.space != "param" for i in self.program.all_producers(register))
-
-    def is_widened_mask(self, instruction: Instruction) -> bool:
-        wideners = (i for source in instruction.sources for i in self.program.all_producers(source))
-        return any(i.widens("u") and self.made_by(i.sources[0], "not", "neg") for i in wideners)
-
-    def is_packed(self, register: str) -> bool:
         while isinstance(producer := self.program.producer(register), Instruction) and producer.name == "cvt":
             register = producer.sources[0]
-        return self.made_by(register, "ld", "shr", "or")
-
-    def hashes(self, instruction: Instruction, bits: Lanes) -> bool:
-        for source in instruction.sources[:2]:
-            origin = self.program.producer(source)
-            if isinstance(origin, str) and origin[0] == "=":
-                factor = int(Value(self.program.constants[origin]).exact[0])
-                if factor % 2 and abs(factor) > _HASH_MULTIPLIER[bits.itemsize]:
-                    return True
-        return False
+        return any(i.name in names and i.space != "param" for i in self.program.all_producers(register))
 
 
 def pack(parts: list[Value], bits: Lanes, instruction: Instruction) -> Value:
     """Two halves joined again, as after a 64-bit shuffle."""
     shadows = [part.shadow for part in parts if part.shadow and part.shadow.left_both.any()]
-    noise = any(part.noise for part in parts)
+    noise = noise_of(parts)
     if len(parts) != 2 or bits.itemsize != 8 or not shadows:
         return Value(bits, None, noise)
     return settle(

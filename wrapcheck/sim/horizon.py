@@ -9,7 +9,7 @@ from wrapcheck.ptx.program import Instruction
 from wrapcheck.sim.induction import Facts
 from wrapcheck.sim.memory import TensorMemory
 from wrapcheck.sim.state import Batch
-from wrapcheck.sim.values import Lanes, Value, spread
+from wrapcheck.sim.values import Lanes, Noise, Value, spread
 
 NEVER = 2**62
 # The lanes that first ran each watched instruction in a trip, and its result or its operands.
@@ -69,7 +69,7 @@ class Horizon:
                 edge = np.where(step < 0, -half - 1, np.where(value.exact < half, half, 2 * half))
                 trips = _trips_before(edge - value.exact, step)
                 orderly = (np.abs(step) < half // 64) | (instruction in self.facts.straight)
-                ran = ran & orderly & (not value.noise and half > 2**15)
+                ran = ran & orderly & (not value.noise & Noise.HASH and half > 2**15)
             np.minimum(nearest, trips, out=nearest, where=ran)
         return nearest
 

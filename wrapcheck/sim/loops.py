@@ -78,7 +78,7 @@ class Watch:
         self.history: list[Trip] = []
         self.seen: Seen = {}
         stops = batch.simulation.stops.get(loop)
-        self.stops = _Stops(stops, len(batch.diverged)) if stops else None
+        self.stops = _Stops(stops, batch.count) if stops else None
 
     def begin_trip(self) -> None:
         if self.stops:
@@ -95,8 +95,6 @@ class Watch:
         """False if the running group can be shown never to leave."""
         batch, group = self.batch, self.batch.group
         self.continuing, self.trips = True, self.trips + 1
-        _, present, counts = batch.segments(group.lanes)
-        batch.work[present] += counts
         if self.stops:
             self.stops.end_trip(group.lanes)
         if self.trips < self.first_look:
@@ -196,13 +194,12 @@ class Watch:
             safe = _most_of(safe)
             access = np.where(horizon.addresses_go_straight(), access - 1, _most_of(access))
         jump = np.maximum(np.minimum(safe, access) - (not facts.curved), 0) * (steady & bounded)
-        starts, present, counts = batch.segments(lanes)
+        starts, _, counts = batch.segments(lanes)
         if self.stops:
             jump = self.stops.cut(lanes, jump)
         if facts.together:
             jump = np.repeat(np.minimum.reduceat(jump, starts), counts)
         if jump.any():
-            batch.work[present] += np.add.reduceat(jump, starts)
             if horizon.may_miss_a_probe():
                 batch.gaps |= Gap.PROBES
             self.skipped += int(jump.max())

@@ -10,7 +10,7 @@ from wrapcheck.ptx.decode import literal_bits
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.parse import Declaration
 from wrapcheck.ptx.program import WINDOW_BITS
-from wrapcheck.sim.values import UNSIGNED, Lanes, Shadow, Value, spread
+from wrapcheck.sim.values import UNSIGNED, Lanes, Noise, Shadow, Value, spread
 
 MAX_STORED = 2**23  # elements of one large tensor that a sampled run may write
 _DENSE = 2**16  # a tensor up to this size is simply made
@@ -42,15 +42,17 @@ class Scratch:
         kept = stored == bits  # else a store of another width has been here since
         exact = np.where(kept, shadow[0], Value(bits).exact)
         if (exact == Value(bits).exact).all():
-            return Value(bits, None, bool(noise.any()))
-        return Value(bits, Shadow(exact, shadow[1] * kept, shadow[2] * kept), bool(noise.any()))
+            return Value(bits, None, int(np.bitwise_or.reduce(noise)))
+        return Value(
+            bits, Shadow(exact, shadow[1] * kept, shadow[2] * kept), int(np.bitwise_or.reduce(noise))
+        )
 
     def store(self, rows: Lanes, offsets: Lanes, value: Value) -> None:
         size = value.bits.itemsize
         slots = spread((rows * self.pitch + offsets) // size, max(len(rows), len(offsets), len(value.bits)))
         self.data.view(UNSIGNED[size])[slots] = value.bits
         if size not in self.shadows and (value.shadow or value.noise):
-            types = (UNSIGNED[size], bool, np.int64, np.int32, np.int32)
+            types = (UNSIGNED[size], np.uint8, np.int64, np.int32, np.int32)
             self.shadows[size] = [np.zeros(len(self.data) // size, type_) for type_ in types]
         if size in self.shadows:
             for part, new in zip(
@@ -61,14 +63,11 @@ class Scratch:
 
 @dataclass
 class Footprint:
-    """Where each block touched one tensor, in elements. It steers the search for more blocks."""
+    """Where each block touched one tensor, in elements."""
 
     highest: dict[int, int] = field(default_factory=dict)  # by block
     starts: dict[int, dict[int, int]] = field(default_factory=dict)  # by instruction and block: first access
-    strides: dict[int, int] = field(default_factory=dict)  # by instruction: from its first access to its next
-    runs: list[tuple[Lanes, Lanes]] = field(
-        default_factory=list
-    )  # some ranges that were read, first and last
+    runs: list[tuple[Lanes, Lanes]] = field(default_factory=list)  # some ranges that were read
     strays: list[int] = field(default_factory=list)
 
     @property
@@ -114,11 +113,10 @@ class TensorMemory:
             return Value((bits >> (offsets % self.itemsize * 8).astype(bits.dtype)).astype(UNSIGNED[size]))
         if size > self.itemsize:
             parts = [bits, *(self._read(index + k) for k in range(1, size // self.itemsize))]
-            return Value(
-                np.stack(parts, axis=1).view(UNSIGNED[size]).ravel(), noise=self.tensor.dtype.kind == "u"
-            )
+            noise = Noise.HASH * (self.tensor.dtype.kind == "u")
+            return Value(np.stack(parts, axis=1).view(UNSIGNED[size]).ravel(), noise=noise)
         if self.tensor.dtype == np.uint32 and bits.max() >= 2**31:  # more likely bits than a size
-            return Value(bits, Value(bits).full_shadow._replace(exact=bits.astype(np.int64)), noise=True)
+            return Value(bits, Value(bits).full_shadow._replace(exact=bits.astype(np.int64)), Noise.HASH)
         return Value(bits)
 
     def store(self, offsets: Lanes, value: Value) -> None:

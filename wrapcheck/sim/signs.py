@@ -2,7 +2,6 @@
 
 It watches a program that knows its signs, as clang's does. Such a result is undefined, so it does not matter
 what the machine makes of it: each lane of a register only carries the origin that it depends on, or 0.
-A hash is let off, unless it is widened to 64 bits before anything has mixed it or cut it down.
 """
 
 from dataclasses import dataclass, field
@@ -12,13 +11,11 @@ import numpy as np
 from wrapcheck.ptx.isa import Role
 from wrapcheck.ptx.program import ACCESSES, WINDOW_BITS, Instruction
 from wrapcheck.report import Sink
-from wrapcheck.sim.exact import INDEX_DTYPES, past_int
+from wrapcheck.sim.exact import past_int
 from wrapcheck.sim.execute import shuffle
 from wrapcheck.sim.memory import Scratch, TensorMemory
 from wrapcheck.sim.state import Batch, Event
 from wrapcheck.sim.values import Group, Lanes, Value, spread
-
-_COUNTS = 2**20  # added to an origin that is no hash. It is above every id, so the larger mark wins.
 
 
 @dataclass
@@ -27,7 +24,7 @@ class Overflows:
 
     # By origin, its first sink. An event's two values are those at the origin.
     events: dict[int, Event] = field(default_factory=dict)
-    hashes: set[Instruction] = field(default_factory=set)  # those that overflowed, it seems on purpose
+    seen: set[Instruction] = field(default_factory=set)  # all that overflowed
     wrong: bool = False  # one did not cancel, and was stored
 
     def attach(self, batch: Batch) -> None:
@@ -69,13 +66,8 @@ class _Follower:
         if not (operation and operation.sign):
             return carried
         if role is Role.COMPARES:
-            if operation.ordered or inputs[0].bits.itemsize == 8:
-                self.reaches(instruction, "comparison", carried)
+            self.reaches(instruction, "comparison", carried)
             return np.zeros_like(carried)
-        if instruction.widens("su"):
-            return np.where(carried > 0, carried | _COUNTS, 0)
-        if role in (Role.MASKS, Role.MIXES, Role.READS):
-            carried = carried * (carried > _COUNTS)
         if role is Role.CONVERTS and not operation.on_integers:
             self.reaches(instruction, "float", carried)
         elif instruction.name in ("div", "rem"):
@@ -87,16 +79,13 @@ class _Follower:
         exact = past_int(instruction, inputs) if signed else None
         if exact is None:
             return carried
-        mark = instruction.id + _COUNTS
-        if group.registers[instruction.targets[0]].noise:
-            self.found.hashes.add(instruction)
-            mark = instruction.id
+        self.found.seen.add(instruction)
         exact = spread(exact, len(carried))
-        fresh = (exact != 0) & (carried < _COUNTS)
+        fresh = (exact != 0) & (carried == 0)
         if instruction.id not in self.exact:
             self.exact[instruction.id] = np.zeros(self.count, np.int64)
         self.exact[instruction.id][group.lanes[fresh]] = exact[fresh]
-        return np.where(fresh, np.int32(mark), carried)
+        return np.where(fresh, np.int32(instruction.id), carried)
 
     def access(self, instruction: Instruction, inputs: list[Value], marks: list[Lanes]) -> list[Lanes]:
         batch, lanes = self.batch, self.batch.group.lanes
@@ -106,9 +95,9 @@ class _Follower:
             self.reaches(instruction, "handed_on", np.maximum.reduce(marks))
         if isinstance(region, TensorMemory):
             stored = zip(inputs[1:], marks[1:], strict=True)
-            for value, mark in stored if region.tensor.dtype.name in INDEX_DTYPES else ():
+            for value, mark in stored if region.tensor.dtype.kind in "iu" else ():
                 self.reaches(instruction, "store", mark)
-                self.found.wrong |= bool(((mark > _COUNTS) & (value.exact != value.machine(True))).any())
+                self.found.wrong |= bool(((mark > 0) & (value.exact != value.machine(True))).any())
             return []
         if region is None or (region not in self.memory and not any(mark.any() for mark in marks[1:])):
             return []
@@ -132,7 +121,6 @@ class _Follower:
             return
         batch = self.batch
         region = batch.places.get(instruction, (None,))[0]
-        marks = marks - _COUNTS
         for origin in np.unique(marks).tolist():
             fresh = origin > 0 and origin not in self.found.events
             if fresh and not batch.stale.explains(instruction, origin, sink):

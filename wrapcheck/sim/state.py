@@ -8,11 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from wrapcheck.binding import Argument, Cell
-from wrapcheck.launch import Dim3, Launch, Tensor
+from wrapcheck.excuses import Intent, Rule
+from wrapcheck.launch import Dim3, Launch
 from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Loop, Program
 from wrapcheck.report import Sink, Site
 from wrapcheck.sim.coverage import Coverage, Gap
-from wrapcheck.sim.exact import Excuses, Reading, Rules, settle
+from wrapcheck.sim.exact import Reading, Rules, settle
+from wrapcheck.sim.intent import Excuses
 from wrapcheck.sim.memory import Region, Scratch, TensorMemory, window_of
 from wrapcheck.sim.runtime import Runtime
 from wrapcheck.sim.stale import Stale
@@ -22,7 +24,6 @@ from wrapcheck.sim.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread
 # gives the same verdict; it is some ten seconds of work.
 MAX_STEPS = 1_000_000
 LANES_PER_STEP = 2048
-_TABLE = 2**18
 Fault = Literal["out_of_bounds", "misaligned", "hang", "divide_by_zero", "assert"]
 Observer = Callable[[Instruction, Group, list[Value]], None]  # called after an instruction, with its inputs
 
@@ -48,8 +49,8 @@ class Simulation:
 
     `host`: the code stands for host code, so a division by zero kills it. `in_place`: every trip runs, with
     no limit, on the caller's own arrays. `exact_path`: branches go as they would if nothing wrapped.
-    `scouting`: only each block's first thread runs, so what it finds is only a lead. `probes`: elements whose
-    trip is never skipped. `on_device`: the tensors that host code may only point to.
+    `probes`: elements whose trip is never skipped. `on_device`: the tensors that host code may only point to.
+    `uncertain`: those that an earlier launch has changed. `intent` has its lines as the program names them.
     """
 
     def __init__(
@@ -61,12 +62,18 @@ class Simulation:
         host: bool = False,
         in_place: bool = False,
         exact_path: bool = False,
-        scouting: bool = False,
         probes: Mapping[str, Sequence[int]] | None = None,
         on_device: frozenset[str] = frozenset(),
+        uncertain: frozenset[str] = frozenset(),
+        intent: Intent | None = None,
     ) -> None:
         self.program, self.launch, self.arguments = program, launch, arguments
-        self.host, self.in_place, self.exact_path, self.scouting = host, in_place, exact_path, scouting
+        self.host, self.in_place, self.exact_path = host, in_place, exact_path
+        self.uncertain, self.intent = uncertain, intent or Intent()
+        lines = self.intent.lines
+        self.marked = (
+            frozenset(i for i in program.instructions if (i.file, i.line) in lines) if lines else frozenset()
+        )
         self.outputs, self.on_device, self.runtime = probes or {}, on_device, Runtime() if host else None
         self.regions: dict[int, TensorMemory] = {}
         for window, symbol in enumerate(program.symbols, FIRST_TENSOR_WINDOW):
@@ -78,9 +85,6 @@ class Simulation:
             self.regions[window] = self.tensors[name] = TensorMemory(
                 name, tensor, window << WINDOW_BITS, in_place
             )
-        referenced = any(not launch.tensors[name].written for name in self.outputs)
-        for memory in self.tensors.values() if not (host or in_place or referenced) else ():
-            memory.unread |= _largest_entry(memory.tensor)
         self.probes = {name: [*m.unread, *self.outputs.get(name, ())] for name, m in self.tensors.items()}
         largest = max((tensor.nbytes for tensor in launch.tensors.values()), default=0)
         self.largest_index = (
@@ -95,14 +99,14 @@ class Simulation:
         self.stops: dict[Loop, set[int]] = {}  # trips that must run, counted from 0 at each entry to the loop
         self.fragile: dict[Loop, bool] = {}  # whether skipping its trips leaves a doubt, once that is known
         self.trial = False  # it skips first, and so finds that out
+        self.is_proved: Callable[[], bool] = lambda: False  # if so, no such doubt matters
         self.stale: dict[Gap, dict[Instruction, Loop]] = {}  # what is behind TOTALS, CARRIED and STORES
-        self.excuses = Excuses()
+        self.excuses = Excuses(program, launch, self.intent.strict, frozenset(i.id for i in self.marked))
         self.signs: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
         self.past_int: dict[Instruction, set[int]] = {}  # the blocks where each overflows, if it is signed
         self.places: dict[Instruction, set[tuple[str, int | None]]] = {}  # of each access, as in a Batch
         self.ran: set[int] = set()  # the blocks
-        self.work: dict[int, int] = {}  # a score for each, which steers the search
         self.steps = 0
         self.printed: list[str] = []
         self._gaps = Gap.NONE
@@ -125,30 +129,32 @@ class Simulation:
         return value
 
     def again(
-        self, *, program: Program | None = None, exact_path: bool = False, scouting: bool = False
+        self, *, program: Program | None = None, launch: Launch | None = None, exact_path: bool = False
     ) -> "Simulation":
         """The same launch, with nothing run yet; or with `program`, another build of it."""
         fresh = Simulation(
             program or self.program,
-            self.launch,
+            launch or self.launch,
             self.arguments,
             host=self.host,
             exact_path=exact_path,
-            scouting=scouting,
             probes=self.outputs,
             on_device=self.on_device,
+            uncertain=self.uncertain,
+            intent=self.intent,
         )
         if fresh.program is self.program:
             fresh.stops = {loop: set(trips) for loop, trips in self.stops.items()}
-            fresh.fragile = dict(self.fragile)
+            fresh.fragile, fresh.is_proved = dict(self.fragile), self.is_proved
         return fresh
 
     def site(self, origin: int) -> Site:
         if origin in self.argument_sites:
             return self.argument_sites[origin]
         instruction = self.program.instructions[origin - 1]
-        computes = instruction.operator and instruction.operator.overflows
-        return Site(instruction.file, instruction.line, "overflow" if computes else "narrowing")
+        return Site(
+            instruction.file, instruction.line, "overflow" if self.excuses.computes(origin) else "narrowing"
+        )
 
     @property
     def fault(self) -> Event | None:
@@ -165,34 +171,28 @@ class Simulation:
     def finish(self, batch: "Batch", gave_up: str | None) -> None:
         """Takes in what a batch did. `gave_up` says why it ended early."""
         self._gaps, self._gave_up = self._gaps | batch.gaps, gave_up or self._gave_up
-        if self.scouting:
-            return
         for access, (place, offset) in batch.places.items():
             self.places.setdefault(access, set()).add((place.name, offset))
         self.ran.update(batch.blocks)
-        self.work |= zip(batch.blocks, batch.work.tolist(), strict=True)
         for region, highest in batch.highest.items():
             pairs = zip(batch.blocks, highest.tolist(), strict=True)
             region.footprint.highest |= {block: index for block, index in pairs if index >= 0}
 
     def bugs(self) -> list[Event]:
         """The events that count, in order. A value that was passed in too large is never excused."""
+        return [event for event in self.events.values() if not self._is_ring(event)]
 
-        def excused(event: Event) -> bool:
-            if event.fault or event.sink is None or event.origin in self.argument_sites:
-                return False
-            return self.excuses.cover(event.origin, event.sink, self.site(event.origin).kind == "narrowing")
+    def _is_ring(self, event: Event) -> bool:
+        if event.fault or event.sink is None or event.origin in self.argument_sites:
+            return False
+        return self.excuses.covers(event.origin, event.sink)
 
-        return [event for event in self.events.values() if not excused(event)]
-
-
-def _largest_entry(tensor: Tensor) -> set[int]:
-    """Where a table of indices has its largest, near either end. That entry overflows first, if any does."""
-    if tensor.dtype.kind not in "iu" or tensor.dtype.itemsize < 2 or tensor.period == 1 or tensor.size < 2:
-        return set()
-    index = np.arange(min(tensor.size, _TABLE))
-    index[len(index) // 2 :] += tensor.size - len(index)
-    return {int(index[tensor.at(index).argmax()])}
+    def excused(self) -> list[tuple[Site, Rule]]:
+        """Each wrap that was seen and taken to be meant."""
+        rings: dict[int, Rule] = {
+            event.origin: "ring" for event in self.events.values() if self._is_ring(event)
+        }
+        return [(self.site(origin), rule) for origin, rule in (rings | self.excuses.granted).items()]
 
 
 @lru_cache(maxsize=32)
@@ -216,10 +216,10 @@ class Batch:
     ) -> None:
         self.execute = execute  # an access whose lanes must part runs itself again
         self.simulation, self.blocks = simulation, blocks
-        self.threads = 1 if simulation.scouting else simulation.launch.threads
+        self.threads = simulation.launch.threads
         program, count = simulation.program, len(blocks) * self.threads
-        self.initial = _initial(program)
-        self.rules = Rules(program, simulation.largest_index, simulation.excuses, self)
+        self.count, self.initial = count, _initial(program)
+        self.rules = Rules(program, simulation.excuses, self)
         self.rules.signs, self.rules.exact_path = simulation.signs, simulation.exact_path
         self.rules.host = simulation.host
         self.local = Scratch("local memory", count, program.sizes["local"])
@@ -230,9 +230,7 @@ class Batch:
         self.regions: dict[int, Region] = {WINDOWS[name]: space for name, space in spaces.items()}
         self.regions |= simulation.regions
         self.group = Group(np.arange(count), {})  # the one that is running
-        self.diverged = np.zeros(count, bool)  # has taken a branch that exact values would not have
         self.alive = np.full(len(blocks), self.threads)  # 0 for a block that faulted
-        self.work = np.zeros(len(blocks), np.int64)
         self.gaps = Gap.NONE
         self.observers: list[Observer] = []
         self.on_skip: Callable[[Group, Lanes], None] | None = None
@@ -264,17 +262,10 @@ class Batch:
         assert seen.blame is not None
         lanes = self.group.lanes
         mask, blame = spread(mask, len(lanes)), spread(seen.blame, len(lanes))
-        if sink == "comparison":
-            self.diverged[lanes[mask]] = True
         while mask.any():
             at = int(mask.argmax())
             self.record(instruction, at, sink, None, seen)
             mask = mask & (blame != blame[at])
-
-    def leans(self, order: Lanes) -> None:
-        """Counts as work, so that the search bisects to where the order changes: there the answers differ."""
-        starts, present, _ = self.segments(self.group.lanes)
-        self.work[present] += np.add.reduceat(spread(order, len(self.group.lanes)) + 2, starts)
 
     def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
         starts, present, _ = self.segments(self.group.lanes)

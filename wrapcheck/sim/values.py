@@ -21,13 +21,33 @@ class Shadow(NamedTuple):
     left_both: Lanes  # where it stopped fitting the unsigned type too
 
 
+class Unrounded(NamedTuple):
+    """What a float would be had an integer lost no bits on becoming one, in the lanes that have an origin."""
+
+    exact: Lanes
+    origin: Lanes
+
+
+class Noise:
+    """Signs that a value is no index, as flags. sim/intent.py sets them."""
+
+    HASH = 1
+    SCRAMBLED = 2  # it may be the start of a hash
+    PACKED = 4
+    NEGATIVE = 8  # it was below zero, and has been widened as unsigned
+    SHORTENED = 16  # data that was cut to 8 or 16 bits
+    DISTANCE = 32  # between two counters, one of which has gone round
+
+
 class Value:
-    """Without a shadow, the exact value is the bits read as signed. `noise` marks a hash or a bit pattern."""
+    """Without a shadow, the exact value is the bits read as signed."""
 
-    __slots__ = ("bits", "noise", "shadow")
+    __slots__ = ("bits", "noise", "shadow", "unrounded")
 
-    def __init__(self, bits: Lanes, shadow: Shadow | None = None, noise: bool = False) -> None:
-        self.bits, self.shadow, self.noise = bits, shadow, noise
+    def __init__(
+        self, bits: Lanes, shadow: Shadow | None = None, noise: int = 0, unrounded: Unrounded | None = None
+    ) -> None:
+        self.bits, self.shadow, self.noise, self.unrounded = bits, shadow, noise, unrounded
 
     @classmethod
     def of(cls, number: int, size: int) -> "Value":
@@ -49,9 +69,21 @@ class Value:
         return self.shadow or Shadow(self.exact, NO_ORIGIN, NO_ORIGIN)
 
     def take(self, index: Lanes) -> "Value":
-        if self.shadow is None:
+        if self.shadow is None and self.unrounded is None:
             return self if len(self.bits) == 1 else Value(self.bits[index], None, self.noise)
-        return Value(take(self.bits, index), Shadow(*(take(part, index) for part in self.shadow)), self.noise)
+        shadow = self.shadow and Shadow(*(take(part, index) for part in self.shadow))
+        unrounded = self.unrounded and Unrounded(*(take(part, index) for part in self.unrounded))
+        return Value(take(self.bits, index), shadow, self.noise, unrounded)
+
+
+ROUNDED = Unrounded(np.zeros(1), NO_ORIGIN)
+
+
+def noise_of(values: Sequence[Value]) -> int:
+    noise = 0
+    for value in values:
+        noise |= value.noise
+    return noise
 
 
 def take(lanes: Lanes, index: Lanes) -> Lanes:
@@ -70,10 +102,12 @@ def join(values: Sequence[Value], counts: Sequence[int], order: Lanes) -> Value:
             return parts[0]
         return np.concatenate([spread(part, n) for part, n in zip(parts, counts, strict=True)])[order]
 
-    shadow = None
+    shadow = unrounded = None
+    if any(value.unrounded for value in values):
+        unrounded = Unrounded(*map(joined, zip(*(v.unrounded or ROUNDED for v in values), strict=True)))
     if any(value.shadow for value in values):
         shadow = Shadow(*map(joined, zip(*(value.full_shadow for value in values), strict=True)))
-    return Value(joined([value.bits for value in values]), shadow, any(value.noise for value in values))
+    return Value(joined([value.bits for value in values]), shadow, noise_of(values), unrounded)
 
 
 class Group:

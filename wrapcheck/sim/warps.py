@@ -62,4 +62,4 @@ def _seats(batch: Batch, lanes: Lanes) -> tuple[Lanes, Lanes]:
 def _present(batch: Batch, groups: Iterable[Group]) -> Lanes:
     """By warp, the mask of its lanes that are in these groups."""
     warps, bits = _seats(batch, np.concatenate([group.lanes for group in groups]))
-    return np.bincount(warps, bits, len(batch.diverged)).astype(np.int64)
+    return np.bincount(warps, bits, batch.count).astype(np.int64)

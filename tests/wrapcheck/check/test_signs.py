@@ -132,7 +132,7 @@ def test_ptx_alone_gets_a_caution():
 def test_a_source_that_clang_cannot_take_gets_a_caution():
     text = source("y[row * cols + t] = 1;\n#include <nv/target>")
     assert_cautioned(check(text), "cannot compile")
-    assert check(text, blocks=1000).cautions == ()
+    assert not any("cannot compile" in caution for caution in check(text, blocks=1000).cautions)
 
 
 @needs_nvrtc

@@ -43,10 +43,12 @@ def decode(opcode: str) -> Operation:
             raise Unsupported(f"{opcode} is a {kind} instruction, which the simulator does not run")
     words, multiplies = set(op.parts), op.name in ("mul", "mad")
     must_not_wrap = op.name in ("add", "sub", "mul", "neg") and bool(op.take("nsw"))
+    short = op.name in ("mul24", "mad24") and "lo" in words
     on_floats = op.name in floating.BUILDERS and any(element(word) in FLOATS for word in op.parts[-1:])
     return replace(
         op.build((floating.BUILDERS if on_floats else _BUILDERS).get(op.name)),
-        operator=OPERATORS.get(op.name),
+        operator=OPERATORS.get(op.name.removesuffix("24") if short else op.name),
+        factor_bits=24 if short else None,
         part="wide" if "wide" in words else "hi" if multiplies and "hi" in words else "lo",
         plain=not words & {"sat", "cc", "relu"},
         must_not_wrap=must_not_wrap,

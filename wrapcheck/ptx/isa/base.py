@@ -48,6 +48,7 @@ class Operation:
     run: Function
     operator: Operator | None = None  # its row in the table, whatever the types
     part: Literal["lo", "hi", "wide"] = "lo"  # of a product
+    factor_bits: int | None = None  # a product reads only so many bits of each factor
     plain: bool = True  # it neither saturates nor carries
     must_not_wrap: bool = False  # the source's type is signed; only our clang's PTX says so, by `.nsw`
     relation: Function | None = None  # of a comparison, on numbers of any type

@@ -33,9 +33,8 @@ __UNARY(unsigned long long, __brevll, unsigned long long, "brev.b64", "l", "l")
 __BUILTIN int __ffs(int __a) { return __a ? __clz(__brev(__a)) + 1 : 0; }
 __BUILTIN int __ffsll(long long __a) { return __a ? __clzll(__brevll(__a)) + 1 : 0; }
 
-// These multiply as NVRTC's do, so that a product that wraps is followed.
-__BUILTIN int __mul24(int __a, int __b) { return unsigned(__a << 8 >> 8) * unsigned(__b << 8 >> 8); }
-__BUILTIN unsigned __umul24(unsigned __a, unsigned __b) { return (__a & 0xffffff) * (__b & 0xffffff); }
+__BINARY(int, __mul24, int, "mul24.lo.s32", "r", "r")
+__BINARY(unsigned, __umul24, unsigned, "mul24.lo.u32", "r", "r")
 __BINARY(int, __mulhi, int, "mul.hi.s32", "r", "r")
 __BINARY(unsigned, __umulhi, unsigned, "mul.hi.u32", "r", "r")
 __BINARY(long long, __mul64hi, long long, "mul.hi.s64", "l", "l")

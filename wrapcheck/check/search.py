@@ -1,0 +1,138 @@
+"""Chooses the blocks to run: a fixed sample, and then those that the prover points to."""
+
+import itertools
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from wrapcheck import sim
+from wrapcheck.prove import Proof, Witness
+
+FULL_THREADS = 2**16  # a launch up to this size runs every block, if its steps allow
+_SCATTERED = 6
+_MAX_WITNESSES = 24  # in one replay
+_MAX_FILLS = 4  # replays that each need other values in a tensor with a range
+_MAX_PROBES = 32  # of one tensor, that the prover is asked about
+
+
+class Search:
+    """`simulation` is the run that has shown most. `prepare` is called for each batch of each run."""
+
+    def __init__(
+        self, simulation: sim.Simulation, prepare: Callable[[sim.Batch], None] | None = None
+    ) -> None:
+        self.simulation, self.prepare = simulation, prepare
+        self.never: set[tuple[str, int | None]] = set()  # shown to be touched by no thread: None is all of it
+        self.aimed: set[int] = set()  # the blocks that the prover pointed to
+
+    @cached_property
+    def proof(self) -> Proof:
+        return Proof(self.simulation)
+
+    @cached_property
+    def _wrapped(self) -> Proof:
+        return Proof(self.simulation, follow_wraps=True)
+
+    @property
+    def _can_go_on(self) -> bool:
+        return not (self.simulation.coverage.stopped or self.simulation.coverage.whole)
+
+    def sample(self, hints: Iterable[int]) -> None:
+        """Runs the first, middle and last block on each axis, a few more, and `hints`."""
+        simulation, launch = self.simulation, self.simulation.launch
+        corners = itertools.product(*({0, size // 2, size - 1} for size in launch.grid))
+        blocks = {x + launch.grid[0] * (y + launch.grid[1] * z) for x, y, z in corners}
+        draw = random.Random(0)
+        blocks |= {
+            max(launch.blocks - 2, 0),
+            *hints,
+            *(draw.randrange(launch.blocks) for _ in range(_SCATTERED)),
+        }
+        sim.run_blocks(simulation, blocks, self.prepare)
+        each = simulation.steps / max(len(simulation.ran), 1)
+        if launch.blocks * launch.threads <= FULL_THREADS and launch.blocks * each < sim.MAX_STEPS // 2:
+            sim.run_blocks(simulation, range(launch.blocks), self.prepare)
+
+    def hunt(self) -> None:
+        """Replays the prover's suspects. Once there is a bug, the question left is whether a block strays."""
+        has_range = any(tensor.range for tensor in self.simulation.launch.tensors.values())
+        if not self.simulation.bugs() and (self._can_go_on or (has_range and self.simulation.coverage.whole)):
+            self.replay(self.suspects())
+        if self.simulation.bugs() and self._can_go_on:
+            self.replay(self.suspects())
+
+    @property
+    def _guide(self) -> Proof:
+        return self._wrapped if self.simulation.bugs() else self.proof
+
+    def suspects(self) -> list[Witness]:
+        return list(itertools.islice(self._guide.suspects(), _MAX_WITNESSES))
+
+    def find_probes(self) -> None:
+        """Runs a block that writes each probe of an output, and one that reads each `set` element."""
+        wanted = [
+            (name, element, writes)
+            for name, memory in self.simulation.tensors.items()
+            for writes, elements in ((True, self._unwritten(name)), (False, sorted(memory.unread)))
+            for element in elements[:_MAX_PROBES]
+        ]
+        self._find(wanted)
+
+    def find_untouched(self) -> list[str]:
+        """Runs a block that touches each tensor that none has. Gives those that are still in doubt."""
+        given = {cell.tensor for argument in self.simulation.arguments for cell in argument.cells}
+
+        def untouched() -> list[str]:
+            memories = self.simulation.tensors.items() if self._can_go_on else ()
+            names = (n for n, m in memories if n in given and m.nbytes and not (m.was_read or m.was_written))
+            return [name for name in names if (name, None) not in self.never]
+
+        if not (untouched() and self.proof.open):
+            return []
+        self._find([(name, None, None) for name in untouched()])
+        return untouched()
+
+    def _unwritten(self, name: str) -> list[int]:
+        probes = self.simulation.outputs.get(name, ())
+        written = self.simulation.tensors[name].stored()[0] if probes else np.zeros(0)
+        return [probe for probe in probes if probe not in written[written.searchsorted(probe) :][:1]]
+
+    def _find(self, wanted: Sequence[tuple[str, int | None, bool | None]]) -> None:
+        if wanted and self._can_go_on:
+            answers = [self._guide.touching(*one) for one in wanted]
+            pairs = zip(wanted, answers, strict=True)
+            self.never |= {
+                (n, at) for (n, at, writes), answer in pairs if answer == "no" and writes is not False
+            }
+            self.replay([replace(a, data={}) for a in answers if isinstance(a, Witness)])
+
+    def replay(self, witnesses: Sequence[Witness]) -> None:
+        """A witness is only a suspicion: the simulator is the one source of findings."""
+        plain = [witness for witness in witnesses if not witness.data]
+        self.aimed |= {witness.block for witness in plain}
+        if self._can_go_on and plain:
+            self._run(plain)
+        for witness in [witness for witness in witnesses if witness.data][:_MAX_FILLS]:
+            if not self.simulation.bugs():
+                self._run([witness])
+
+    def _run(self, witnesses: Sequence[Witness]) -> None:
+        """Runs them afresh beside the blocks so far, and keeps that run unless it shows less."""
+        old, data = self.simulation, witnesses[0].data
+        tensors, blocks = old.launch.tensors, {witness.block for witness in witnesses}
+        trips = [pair for witness in witnesses for pair in witness.trips]
+        if not (data or trips) and old.steps < sim.MAX_STEPS // 8:
+            sim.run_blocks(old, blocks, self.prepare)
+        if not (data or blocks - old.ran or (trips and old.coverage.trips_skipped)) or old.coverage.stopped:
+            return
+        changed = {name: replace(tensors[name], set={**tensors[name].set, **data[name]}) for name in data}
+        new = old.again(launch=replace(old.launch, args=tensors | changed) if data else None)
+        for loop, trip in trips:
+            new.stops.setdefault(loop, set()).add(trip)
+        sim.run_blocks(new, blocks | old.ran, self.prepare)
+        shows_more = new.fault or (new.bugs() and not old.bugs())
+        if shows_more or not (data or new.coverage.gave_up or (old.bugs() and not new.bugs())):
+            self.simulation = new

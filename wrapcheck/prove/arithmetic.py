@@ -1,0 +1,122 @@
+"""What is not a sum, as a new unknown with a linear meaning. Some of these allow more values than the
+operation can give, and none allows fewer."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, all_of, number, unknown
+
+_MAX_RUNS = 3  # of ones in a mask that is followed exactly
+
+
+def limits(bits: int, signed: bool) -> tuple[int, int]:
+    return (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) if signed else (0, 2**bits - 1)
+
+
+def floor(term: Term, by: int) -> Term:
+    """`term // by`, for a positive `by`."""
+    whole = Term(tuple((u, f // by) for u, f in term.parts if f % by == 0), term.offset // by)
+    rest = Term(tuple(part for part in term.parts if part[1] % by), term.offset % by)
+    if term.low // by == term.high // by:
+        return number(term.low // by)
+    if rest.low // by == rest.high // by:
+        return (whole + rest.low // by).within(term.low // by, term.high // by)
+    known, key = rest.parts[-1][0].quotients, (rest.key, by)
+    if key not in known:
+        quotient = Unknown(rest.low // by, rest.high // by)
+        quotient.meaning = (rest - quotient.term * by).between(0, by - 1)
+        known[key] = quotient.term
+    return (whole + known[key]).within(term.low // by, term.high // by)
+
+
+def modulo(term: Term, by: int) -> Term:
+    return (term - floor(term, by) * by).within(0, by - 1)
+
+
+def wrapped(term: Term, bits: int, signed: bool) -> Term:
+    low, high = limits(bits, signed)
+    return term if term.fits(low, high) else modulo(term - low, 2**bits) + low
+
+
+def choice(options: Sequence[tuple[Condition, Term]]) -> Term:
+    """The term whose condition holds. No two may hold at once, and each must bring its term's bounds."""
+    options = [option for option in options if option[0] is not FALSE] or options[:1]
+    terms = [term for _, term in options]
+    low, high = min(term.low for term in terms), max(term.high for term in terms)
+    shared = Term(tuple(p for p in terms[0].parts if all(p in t.parts for t in terms)), terms[0].offset)
+    rests = [Term(*(Term(*term.key) - shared).key) for term in terms]
+    step = math.gcd(*(math.gcd(rest.spacing, rest.offset) for rest in rests))
+    if not step:
+        return shared.within(low, high)
+    least = max(min(rest.low for rest in rests), low - shared.high)
+    most = min(max(rest.high for rest in rests), high - shared.low)
+    chosen = Unknown(-(-least // step), most // step)
+    pairs = zip(options, rests, strict=True)
+    chosen.meaning = all_of(~when | (chosen.term * step).is_(rest) for (when, _), rest in pairs)
+    return (shared + chosen.term * step).within(low, high)
+
+
+def pick(guard: Guard, when: Condition, a: Term, b: Term) -> Term:
+    ways = ((guard.given(when), a), (guard.given(~when), b))
+    return choice([(way.condition, way.tighten(term)) for way, term in ways if way] or [(FALSE, a)])
+
+
+def product(guard: Guard, a: Term, b: Term) -> Term:
+    """Of two sums that both vary: anything between the planes through the corners of their bounds."""
+    if not (a.parts and b.parts):
+        return a * b.offset if a.parts else b * a.offset
+    steps = [math.gcd(term.spacing, term.offset) for term in (a, b)]
+    a, b = floor(a, steps[0]), floor(b, steps[1])
+    corners = list(itertools.product(enumerate((a.low, a.high)), enumerate((b.low, b.high))))
+    values = [x * y for (_, x), (_, y) in corners]
+    result = Unknown(max(min(values), 0) if a.key == b.key else min(values), max(values))
+    gaps = [((result.term - a * y - b * x + x * y), i == j) for (i, x), (j, y) in corners]
+    result.meaning = ~guard.condition | all_of(gap >= 0 if above else gap <= 0 for gap, above in gaps)
+    return result.term * math.prod(steps)
+
+
+def divided(guard: Guard, a: Term, b: Term) -> tuple[Term, Term]:
+    """The quotient and the remainder, where `a` is not negative and `b` is positive."""
+    if b.constant is not None:
+        return floor(a, b.constant), modulo(a, b.constant)
+    quotient, rest = Unknown(a.low // b.high, a.high // b.low), Unknown(0, min(a.high, b.high - 1))
+    adds_up = (product(guard, quotient.term, b) + rest.term).equals(a)
+    quotient.meaning = rest.meaning = ~guard.condition | (adds_up & (rest.term < b))
+    return quotient.term, rest.term
+
+
+def power(count: Term, bits: int) -> Term:
+    """2 to the `count`. A shift by more than the width does what one by the width does."""
+    return unknown(2 ** min(max(count.low, 0), bits), 2 ** min(max(count.high, 0), bits))
+
+
+def masked(term: Term, mask: int) -> Term:
+    if mask < 0:
+        kept = term - masked(term, ~mask)
+        return kept.within(0, term.high) if term.low >= 0 else kept
+    edges = [bit for bit in range(mask.bit_length() + 1) if (mask ^ mask << 1) >> bit & 1]
+    if len(edges) > 2 * _MAX_RUNS:
+        return unknown(0, mask >> edges[0]) * 2 ** edges[0]
+    result = number(0)
+    for start, stop in zip(edges[::2], edges[1::2], strict=True):
+        result += modulo(floor(term, 2**start), 2 ** (stop - start)) * 2**start
+    return result
+
+
+def bitwise(name: str, a: Term, b: Term) -> Term:
+    """`and`, `or` or `xor`, on numbers with as many bits as they need."""
+    if a.constant is not None or b.constant is not None:
+        both = masked(a, b.offset) if a.parts else masked(b, a.offset)
+        return both if name == "and" else a + b - both * (1 if name == "or" else 2)
+    positive = [term for term in (a, b) if term.low >= 0]
+    if not positive:
+        size = 2 ** max(abs(end).bit_length() for term in (a, b) for end in (term.low, term.high))
+        return unknown(-size, size - 1)
+    small = min(positive, key=lambda term: term.high)
+    large, size = b if small is a else a, 2 ** small.high.bit_length()
+    if math.gcd(large.spacing, large.offset) % size == 0:
+        return number(0) if name == "and" else a + b
+    if name == "and":
+        return unknown(0, small.high)
+    return floor(large, size) * size + unknown(0, size - 1)

@@ -1,0 +1,106 @@
+"""Floats are followed only as far as bounds, for the sake of the integers that come from them."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from wrapcheck.launch import float_limits
+from wrapcheck.prove.arithmetic import limits, pick
+from wrapcheck.prove.terms import Term, either_way, number, unknown
+from wrapcheck.prove.values import Held, Number, real_of, taints_of
+from wrapcheck.ptx.isa import Operation, dtype_of, width
+from wrapcheck.ptx.isa.base import raw
+
+if TYPE_CHECKING:
+    from wrapcheck.prove.compute import Step
+
+_SCALARS = ("f16", "bf16", "f32", "f64")
+_EXACT = {"add", "sub", "mul", "fma", "mad", "min", "max", "neg", "abs", "cvt"}
+_NEARLY = {"div", "rcp", "sqrt"}  # a GPU may be a few last bits off
+Bounds = tuple[float, float]
+
+
+def compute(step: "Step", inputs: list[Held]) -> list[Held]:
+    """An instruction with a float among its operands or its results."""
+    operation, converts = step.operation, step.instruction.name == "cvt"
+    numbers = [value for value in inputs if isinstance(value, Number)]
+    taints = tuple(taint for taint in taints_of(numbers) if taint.kind == "rounding")
+    result = operation.results[0]
+    if converts and operation.sign:
+        seen = step.read(numbers[0], operation.sign == "s")
+        step.ledger.sink(
+            step.guard, step.instruction, "turned into a float", replace(seen, taints=_others(seen))
+        )
+        inputs, bounds = [seen], [(seen.machine.low, seen.machine.high)]
+        if step.program.rounds_floats and not step.instruction.library:
+            whole = 2 ** (float_limits(dtype_of(result)).nmant + 1)
+            why = "an integer may lose bits on becoming a float"
+            taints += step.taint(~seen.machine.between(-whole, whole), why, "rounding")
+        if step.ledger.mode == "guess":
+            bounds = []
+    else:
+        pairs = zip(numbers, operation.sources, strict=False)
+        bounds = [real_of(value, type_) if type_ in _SCALARS else None for value, type_ in pairs]  # type: ignore[misc]
+    if converts and result[0] in "su":
+        return [replace(_to_integer(step, bounds[0]), taints=taints)]
+    if step.instruction.name not in _NEARLY and step.instruction.name in (*_EXACT, "setp"):
+        if folded := step.folded(inputs, taints):
+            return folded
+    results: list[Held] = [
+        either_way() if type_ == "pred" else Number.any(width(type_), taints) for type_ in operation.results
+    ]
+    if step.program.rounds_floats and result in _SCALARS and (ends := _bounds(step, bounds)):
+        results[0] = replace(Number.any(width(result), taints), real=(result, *ends))
+    return results
+
+
+def _others(value: Number) -> tuple:  # type: ignore[type-arg]
+    return tuple(taint for taint in value.taints if taint.kind != "rounding")
+
+
+def _bounds(step: "Step", given: Sequence[Bounds | None]) -> Bounds | None:
+    """Each of these instructions is monotonic in each operand, either side of zero."""
+    name, known = step.instruction.name, [ends for ends in given if ends]
+    if name not in _EXACT | _NEARLY or len(known) < len(step.operation.sources):
+        return None
+    if name in ("div", "rcp") and known[-1][0] <= 0 <= known[-1][1]:
+        return None
+    results = _at_corners(step.operation, known).astype(np.float64)
+    if not np.isfinite(results).all():
+        return None
+    low, high = float(results.min()), float(results.max())
+    low = 0.0 if name == "abs" and known[0][0] < 0 < known[0][1] else low
+    slack = 2**-20 * (name in _NEARLY)
+    return low - abs(low) * slack, high + abs(high) * slack
+
+
+def _at_corners(operation: Operation, bounds: Sequence[Bounds]) -> np.ndarray:
+    columns = zip(zip(*itertools.product(*bounds), strict=True), operation.sources, strict=True)
+    operands = [np.array(column, dtype_of(type_)).view(raw(type_)) for column, type_ in columns]
+    return operation.run(*operands).view(dtype_of(operation.results[0]))
+
+
+def _to_integer(step: "Step", bounds: Bounds | None) -> Number:
+    """A GPU clamps what does not fit, which for a narrow type is a narrowing like any other."""
+    type_ = step.operation.results[0]
+    bits, (low, high) = width(type_), limits(width(type_), type_[0] == "s")
+    if bounds and low <= bounds[0] and bounds[1] <= high:
+        ends = _at_corners(step.operation, [bounds]).tolist()
+        return Number.of(bits, unknown(*ends))
+    if (
+        bits == 64
+        or not step.program.yields_integer(step.instruction)
+        or step.instruction in step.ledger.marked
+    ):
+        return Number.of(bits, unknown(low, high))
+    exact = unknown(*limits(63, True))
+    if bounds:
+        exact = exact.within(int(bounds[0]) - 1, int(bounds[1]) + 1)
+    held: Term = pick(
+        step.guard, exact > high, number(high), pick(step.guard, exact < low, number(low), exact)
+    )
+    held = held.within(low, high)
+    return Number(bits, held, held if step.ledger.mode == "machine" else exact, origin=step.instruction)

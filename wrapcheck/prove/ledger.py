@@ -1,0 +1,104 @@
+"""What a walk through a kernel leaves to be shown, and the readings and sinks that give rise to it."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
+
+from wrapcheck.prove.arithmetic import limits, wrapped
+from wrapcheck.prove.solver import Solver
+from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, unknown
+from wrapcheck.prove.values import Number, Taint
+from wrapcheck.ptx.program import Instruction, Loop
+
+_MAX_LAPS = 2**16  # a value that wraps again, and more often than this, is taken to be any value
+Trips = tuple[tuple[Loop, Term], ...]  # the loops that a thread is in, each with the number of its trip
+
+
+class NoProof(Exception):
+    """The walk cannot go on. The message completes "Not proved, since ..."."""
+
+    def __init__(self, why: str, instruction: Instruction) -> None:
+        super().__init__(why)
+        self.instruction = instruction
+
+
+class Duty(NamedTuple):
+    """`when` must be impossible. A "lead" need not be, but is worth a run if it is possible."""
+
+    when: Condition
+    instruction: Instruction
+    why: str
+    kind: Literal["wrap", "type", "rounding", "stray", "total", "lead", "marked"]
+    trips: Trips
+    taint: Taint | None = None
+
+
+class Access(NamedTuple):
+    instruction: Instruction
+    window: int
+    when: Condition
+    offset: Term
+    trips: Trips
+    stored: tuple[Number, ...]
+    times: int  # in one thread, at most
+
+
+@dataclass
+class Ledger:
+    """`mode` is "prove"; "guess", which takes every value to fit and asks nothing; or "machine", which
+    follows wrapped values wherever they lead, to find a stray access."""
+
+    solver: Solver
+    marked: frozenset[Instruction]
+    mode: Literal["prove", "guess", "machine"] = "prove"
+    entries: list[Duty | Access] = field(default_factory=list)
+    trips: Trips = ()
+
+    def require(self, guard: Guard, never: Condition, instruction: Instruction, why: str, kind: str) -> None:
+        if never is not FALSE:
+            self.entries.append(Duty(guard.condition & never, instruction, why, kind, self.trips))  # type: ignore[arg-type]
+
+    def surely(self, guard: Guard, condition: Condition) -> bool:
+        if self.mode == "guess" or ~condition is FALSE:
+            return True
+        holds = condition is not FALSE and self.solver.never(guard.condition & ~condition)
+        if holds:
+            guard.learn(condition)
+        return holds
+
+    def read(self, guard: Guard, value: Number, signed: bool, reader: Instruction) -> Number:
+        """The number as an instruction of this sign sees it."""
+        low, high = limits(value.bits, signed)
+        term = value.machine
+        if term.fits(low, high):
+            return value
+        if not value.plain and self.surely(guard, term.between(low, high)):
+            term = term if self.mode == "guess" else term.within(low, high)
+            return replace(value, machine=term, exact=value.exact if value.parted else term)
+        garbled = value.parted and (term.high - term.low) >> value.bits > _MAX_LAPS
+        held = unknown(low, high) if garbled else wrapped(term, value.bits, signed)
+        if value.plain or self.mode == "machine":
+            return replace(value, machine=held, exact=held)
+        if reader in self.marked:
+            self.require(guard, ~term.between(low, high), reader, "", "marked")
+            return replace(value, machine=held, exact=held, taints=value.hidden(guard, reader))
+        return replace(value, machine=held, origin=value.origin or reader)
+
+    def sink(self, guard: Guard, instruction: Instruction, harm: str, *values: Number) -> None:
+        """These numbers, which have been read, must be right."""
+        for value in values:
+            self.untainted(guard, instruction, harm, value.taints)
+            if value.parted:
+                self.wraps(guard, ~value.exact.equals(value.machine), value.origin or instruction, harm)
+
+    def wraps(self, guard: Guard, when: Condition, origin: Instruction, harm: str) -> None:
+        self.require(guard, when, origin, f"a value may wrap, and is then {harm}", "wrap")
+
+    def untainted(self, guard: Guard, instruction: Instruction, harm: str, taints: tuple[Taint, ...]) -> None:
+        for taint in taints:
+            if not (taint.kind == "rounding" and instruction.library and instruction.kind == "compute"):
+                when, why = guard.condition & taint.when, f"{taint.why}, and is then {harm}"
+                self.entries.append(Duty(when, taint.instruction, why, taint.kind, self.trips, taint))
+
+    def let_go(self, guard: Guard, instruction: Instruction, where: str, value: Number) -> None:
+        """From here on it is taken for plain bits, so it must be one that any reading gets right."""
+        self.untainted(guard, instruction, where, value.hidden(guard, instruction, signed_only=True))

@@ -1,0 +1,233 @@
+"""Loads, stores and atomics for every thread at once.
+
+A thread's own local memory is followed cell by cell. What threads share is not: a load from shared memory, or
+from a tensor that the kernel writes, may give anything.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from wrapcheck import sim
+from wrapcheck.prove.arithmetic import limits, modulo, wrapped
+from wrapcheck.prove.compute import Step
+from wrapcheck.prove.ledger import Access, Duty
+from wrapcheck.prove.tables import Table
+from wrapcheck.prove.terms import Guard, Term, any_of, number, unknown
+from wrapcheck.prove.values import Cell, Number, Path, literal, one_of
+from wrapcheck.ptx.isa import width
+from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS
+
+_MAX_CHOICES = 512  # cells that one load may pick from
+_SHARED = "shared with other threads"
+LOCAL = WINDOWS["local"]
+
+
+@dataclass
+class Memory:
+    """`changing` are the windows whose contents are not those described."""
+
+    simulation: sim.Simulation
+    changing: frozenset[int]
+    tables: dict[int, Table] = field(default_factory=dict)
+    trusted: set[int] = field(default_factory=set)  # those whose description a load has relied on
+
+    def extent(self, window: int) -> tuple[int, int, str]:
+        """A region's first address, its bytes and its name."""
+        if region := self.simulation.regions.get(window):
+            return region.start, region.nbytes, f"`{region.name}`"
+        space = next(name for name, own in WINDOWS.items() if own == window)
+        size = self.simulation.program.sizes[space] + self.simulation.launch.shared * (space == "shared")
+        return window << WINDOW_BITS, size, "the parameters" if space == "param" else f"{space} memory"
+
+    def pointing(self, value: Number) -> Number:
+        """With the window that a constant lies in."""
+        window = (value.machine.offset + 2 ** (WINDOW_BITS - 1)) >> WINDOW_BITS
+        known = window in self.simulation.regions or window in WINDOWS.values()
+        return replace(value, into=frozenset([window])) if known and value.constant is not None else value
+
+    def access(self, step: Step, path: Path, pointer: Number, data: Sequence[Number]) -> list[Number]:
+        instruction, ledger, guard = step.instruction, step.ledger, step.guard
+        size, space = width(instruction.type) // 8, WINDOWS.get(instruction.space)
+        pointer = step.read(pointer, signed=pointer.bits == 64)
+        address = pointer.machine + instruction.offset + ((space or 0) << WINDOW_BITS)
+        windows = [space] if space else self.windows(pointer, address)
+        own = instruction.library and windows and not any(self.is_argument(window) for window in windows)
+        if not own:  # the math library's tables and arrays are its own affair
+            ledger.sink(guard, instruction, "used as an address", pointer)
+            self.require_inside(step, address, windows)
+        data = [step.narrow(value, 8 * size) for value in data]
+        times = math.prod(trip.high - trip.low + 1 for _, trip in ledger.trips)
+        loaded = []
+        for window in windows:
+            start, nbytes, _ = self.extent(window)
+            offset = (address - start).within(0, nbytes - instruction.span)
+            ledger.entries.append(
+                Access(
+                    instruction, window, guard.condition, address - start, ledger.trips, tuple(data), times
+                )
+            )
+            for k, value in enumerate(data):
+                at = offset + k * size if instruction.kind == "store" else offset
+                self.store(step, path, window, at, value, surely=len(windows) == 1)
+            if instruction.kind == "load":
+                count = len(instruction.targets)
+                loaded.append([self.load(step, path, window, offset + k * size, size) for k in range(count)])
+        if len(loaded) == 1:
+            return loaded[0]
+        which = unknown(0, len(loaded))
+        return [
+            one_of([(guard.condition & which.equals(k), value) for k, value in enumerate(values)])
+            for values in zip(*loaded, strict=True)
+        ] or [Number.any(8 * size) for _ in instruction.targets]
+
+    def is_argument(self, window: int) -> bool:
+        return (
+            window == WINDOWS["shared"]
+            or self.simulation.regions.get(window) in self.simulation.tensors.values()
+        )
+
+    def windows(self, pointer: Number, address: Term) -> list[int]:
+        into, half = sorted(pointer.into), 2 ** (WINDOW_BITS - 1)
+        near = [w for w in into if address.low - half <= w << WINDOW_BITS <= address.high + half]
+        return near or into
+
+    def require_inside(self, step: Step, address: Term, windows: Sequence[int]) -> None:
+        instruction, extents = step.instruction, [self.extent(window) for window in windows]
+        inside = any_of(address.between(start, start + size - instruction.span) for start, size, _ in extents)
+        names = " or ".join(name for _, _, name in extents)
+        why = f"an access may leave {names}" if names else "an address is not known to be in any tensor"
+        step.ledger.require(step.guard, ~inside, instruction, why, "stray")
+        crooked = modulo(address, instruction.span) > 0
+        step.ledger.require(step.guard, crooked, instruction, "an access may be misaligned", "stray")
+
+    def load(self, step: Step, path: Path, window: int, offset: Term, size: int) -> Number:
+        if window == LOCAL and offset.constant is not None:
+            return self.cell(step, path, offset.constant, size)
+        if window in (LOCAL, WINDOWS["param"]):
+            spacing = offset.spacing or 1
+            places = range(offset.low + (offset.offset - offset.low) % spacing, offset.high + 1, spacing)
+            places = places if 0 <= offset.low <= offset.high <= self.extent(window)[1] - size else range(0)
+            if window == LOCAL and (len(places) > _MAX_CHOICES or step.instruction.library):
+                cells = _overlapping(path, offset.low, offset.high + size)
+                return Number.any(8 * size, step.hidden([path.held[cell] for cell in cells]))
+            values = [
+                self.cell(step, path, at, size) if window == LOCAL else self.argument(step, at, size)
+                for at in places
+            ]
+            whens = (step.guard.condition & offset.equals(at) for at in places)
+            return one_of(list(zip(whens, values, strict=True))) if values else Number.any(8 * size)
+        region = self.simulation.regions.get(window)
+        if region and window not in self.changing:
+            table = self.tables.setdefault(window, Table(region.tensor, step.program.rounds_floats))
+            if known := table.load(step.guard, offset, size):
+                self.trusted.add(window)
+                return known
+        if region and region.tensor.dtype == np.uint32 and size == 4:
+            return Number.of(32, unknown(*limits(32, False)))
+        return Number.any(8 * size)
+
+    def argument(self, step: Step, at: int, size: int) -> Number:
+        value = self.simulation.parameters.load(np.zeros(1, np.int64), np.array([at - at % size]), size)
+        bits, exact = int(value.bits[0]), int(value.exact[0])
+        held = self.pointing(literal(8 * size, bits))
+        if (exact - bits) % 2 ** (8 * size):  # host code has wrapped it
+            return replace(held, exact=number(exact), plain=False, origin=step.instruction)
+        if value.shadow:
+            return replace(held, machine=(term := number(exact)), exact=term, plain=False)
+        return held
+
+    def cell(self, step: Step, path: Path, at: int, size: int) -> Number:
+        cells = {cell: _number(path, cell) for cell in _overlapping(path, at, at + size)}
+        if len(cells) == 1 and (at, size) in cells:
+            return cells[at, size]
+        if len(cells) == 1 and (around := next(iter(cells)))[1] > size:
+            return step.piece(cells[around], 8 * (at - around[0]), 8 * size)
+        starts = sorted(cells)
+        if [a for a, _ in starts] == list(itertools.accumulate([n for _, n in starts], initial=at))[:-1]:
+            if sum(n for _, n in starts) == size:
+                return self.pointing(step.joined([cells[cell] for cell in starts]))
+        return Number.any(8 * size, step.hidden(list(cells.values())))
+
+    def store(self, step: Step, path: Path, window: int, offset: Term, value: Number, surely: bool) -> None:
+        instruction, ledger, guard, size = step.instruction, step.ledger, step.guard, value.bits // 8
+        if window == LOCAL:
+            surely = surely and offset.constant is not None and instruction.kind == "store"
+            if instruction.library and offset.high - offset.low > 256:
+                return
+            for cell in list(_overlapping(path, offset.low, offset.high + size)):
+                old, covered = (
+                    _number(path, cell),
+                    surely and offset.low <= cell[0] <= offset.low + size - cell[1],
+                )
+                del path.held[cell]
+                if surely and not covered:
+                    rest = (
+                        at for at in range(cell[0], sum(cell)) if not offset.low <= at < offset.low + size
+                    )
+                    path.held |= {(at, 1): step.piece(old, 8 * (at - cell[0]), 8) for at in rest}
+                elif not surely:
+                    ledger.let_go(guard, instruction, "kept in an array", old)
+            if surely:
+                path.held[offset.low, size] = value
+            else:
+                ledger.let_go(guard, instruction, "kept in an array", value)
+        elif not self.is_argument(window) or window == WINDOWS["shared"]:
+            ledger.let_go(guard, instruction, _SHARED, value)
+        elif (dtype := self.simulation.regions[window].tensor.dtype).kind in "iu":
+            whole = dtype.itemsize == size and not value.plain
+            seen = (
+                step.read(value, dtype.kind == "i" or size == 8 or instruction.adds_integers)
+                if whole
+                else value
+            )
+            ledger.sink(
+                guard, instruction, "stored", seen if whole else replace(seen, taints=step.hidden([seen]))
+            )
+
+    def totals(self, accesses: Sequence[Access]) -> Iterator[Duty]:
+        """Atomic sums of integers. Each is bounded as if every thread added to one element."""
+        sums = [a for a in accesses if a.instruction.adds_integers]
+        for window in dict.fromkeys(access.window for access in sums):
+            own = [access for access in sums if access.window == window]
+            bits, region = width(own[0].instruction.type), self.simulation.regions.get(window)
+            launch = self.simulation.launch
+            threads = launch.threads * (launch.blocks if region else 1)
+            least, most = min(a.offset.low for a in own), max(a.offset.high for a in own)
+            starts = [
+                wrapped(value.machine, value.bits, True)
+                for a in accesses
+                if a.window == window and a not in own and a.offset.low <= most and a.offset.high >= least
+                for value in a.stored
+            ]
+            if region:
+                known = region.name not in self.simulation.uncertain
+                table = Table(region.tensor, False)
+                first = table.load(Guard(), unknown(0, region.nbytes), bits // 8) if known else None
+                starts.append((first or Number.any(bits)).machine)
+            low, high = min([0, *(t.low for t in starts)]), max([0, *(t.high for t in starts)])
+            for access in own:
+                step = wrapped(access.stored[0].machine, bits, True)
+                low += min(step.low, 0) * access.times * threads
+                high += max(step.high, 0) * access.times * threads
+            unsigned = region is not None and region.tensor.dtype.kind == "u" and low >= 0
+            floor, ceiling = limits(bits, not unsigned)
+            if low < floor or high > ceiling:
+                why = f"an atomic sum may not fit in {bits} bits"
+                yield Duty(any_of(a.when for a in own), own[0].instruction, why, "total", ())
+
+
+def _number(path: Path, cell: Cell) -> Number:
+    value = path.held[cell]
+    assert isinstance(value, Number)
+    return value
+
+
+def _overlapping(path: Path, start: int, stop: int) -> Iterator[Cell]:
+    near = ((at, n) for n in (1, 2, 4, 8) for at in range(start - start % n, stop, n))
+    for cell in near if stop - start <= 64 else list(path.held):
+        if isinstance(cell, tuple) and cell in path.held and start < sum(cell) and cell[0] < stop:
+            yield cell

@@ -1,0 +1,151 @@
+"""Walks a launch, settles what the walk left to be shown, and turns what stays open into threads to run."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from wrapcheck import sim
+from wrapcheck.prove.ledger import Access, Duty, Ledger, NoProof, Trips
+from wrapcheck.prove.memory import Memory
+from wrapcheck.prove.solver import Model, Solver
+from wrapcheck.prove.terms import TRUE, Condition
+from wrapcheck.prove.walk import Walk
+from wrapcheck.ptx.program import Instruction, Loop
+
+_MAX_OPEN = 12  # lines, after which the rest are not looked at
+_UNDECIDED = " (the solver could not decide)"
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A block that may do something, on these trips and with these elements in the tensors with a range."""
+
+    block: int
+    trips: tuple[tuple[Loop, int], ...]
+    data: Mapping[str, Mapping[int, int]]
+
+
+@dataclass(frozen=True)
+class Open:
+    """Something that could not be ruled out. `needs_types`: a build that knows them may settle it."""
+
+    instruction: Instruction
+    why: str
+    needs_types: bool = False
+
+
+class Proof:
+    """Of the launch and the build of `simulation`.
+
+    With `follow_wraps` it proves nothing, and only looks for threads whose wrapped values take them outside a
+    tensor.
+    """
+
+    def __init__(self, simulation: sim.Simulation, follow_wraps: bool = False) -> None:
+        self.simulation, self.follow_wraps, self._solver = simulation, follow_wraps, Solver()
+        self.stopped: Open | None = None  # why the walk did not reach the end
+        regions = simulation.regions.items()
+        changing = {w for w, region in regions if region.was_written or region.name in simulation.uncertain}
+        while True:  # until no tensor that was read as described is also written
+            ledger = Ledger(self._solver, simulation.marked, "machine" if follow_wraps else "prove")
+            self._memory = Memory(simulation, frozenset(changing))
+            self._walk = Walk(ledger, self._memory)
+            try:
+                with np.errstate(all="ignore"):
+                    self._walk.run()
+            except NoProof as error:
+                self.stopped = Open(error.instruction, str(error))
+            self._accesses = [entry for entry in ledger.entries if isinstance(entry, Access)]
+            written = {access.window for access in self._accesses if access.stored}
+            if self.stopped or written.isdisjoint(self._memory.trusted):
+                break
+            changing |= written
+        self._duties = [entry for entry in ledger.entries if isinstance(entry, Duty)]
+
+    @cached_property
+    def _possible(self) -> list[Duty]:
+        """The first duty of each kind on each line that is not met."""
+        found: dict[object, Duty] = {}
+        for duty in [*self._duties, *self._memory.totals(self._accesses)]:
+            key = duty.instruction.file, duty.instruction.line, duty.kind
+            wanted = duty.kind == "stray" or not self.follow_wraps
+            if wanted and key not in found and not (duty.taint and self._solver.never(duty.taint.when)):
+                if not self._solver.never(duty.when):
+                    found[key] = duty
+                if sum(other.kind not in ("type", "lead", "marked") for other in found.values()) == _MAX_OPEN:
+                    break
+        return list(found.values())
+
+    @cached_property
+    def open(self) -> list[Open]:
+        """Empty if the launch is proved."""
+        return [
+            Open(
+                d.instruction, d.why + _UNDECIDED * (self._solver.ask(d.when) == "unknown"), d.kind == "type"
+            )
+            for d in self._possible
+            if d.kind not in ("lead", "marked")
+        ] + ([self.stopped] if self.stopped else [])
+
+    @property
+    def assumed(self) -> list[Instruction]:
+        """The marked wraps that may happen."""
+        return [duty.instruction for duty in self._possible if duty.kind == "marked"]
+
+    def suspects(self) -> Iterator[Witness]:
+        """For what stayed open. A witness may rest on values that no thread has, so each gets a few."""
+        for duty in self._possible:
+            if duty.kind not in ("marked", "total"):
+                yield from self._witnesses(duty.when, duty.trips)
+
+    def touching(
+        self, tensor: str, element: int | None = None, writes: bool | None = None
+    ) -> Witness | Literal["no", "unknown"]:
+        """A block that touches a tensor, or one element of it; only by writing or by reading, if so asked."""
+        memory, unsure = self.simulation.tensors[tensor], self.stopped is not None
+        for access in self._accesses:
+            ours = self.simulation.regions.get(access.window) is memory
+            kind = access.instruction.kind
+            if ours and (writes is None or kind != ("load" if writes else "store")):
+                at = (element or 0) * memory.itemsize
+                hits = access.offset.between(at - access.instruction.span + 1, at + memory.itemsize - 1)
+                answer = self._solver.ask(access.when & (TRUE if element is None else hits))
+                if isinstance(answer, Model):
+                    return self._witness(answer, access.trips)
+                unsure |= answer == "unknown"
+        return "unknown" if unsure or any(duty.kind == "stray" for duty in self._possible) else "no"
+
+    def _witnesses(self, when: Condition, trips: Trips) -> Iterator[Witness]:
+        first = self._solver.ask(when)
+        if not isinstance(first, Model):
+            return
+        yield self._witness(first, trips)
+        tables = self._memory.tables.values()
+        tries = [
+            at for table in tables for value, at in table.extremes if any(u in first for u, _ in value.parts)
+        ]
+        block, grid = self._walk.block, self.simulation.launch.grid
+        flat = block[0] + (block[1] + block[2] * grid[1]) * grid[0]
+        for term in (flat, *(trip for _, trip in trips)):  # half way to each end
+            held = first.of(term)
+            tries += [term > (held + term.high) // 2, term < (held + 1) // 2] if term.parts else []
+        for extra in itertools.islice(tries, 8):
+            if isinstance(answer := self._solver.ask(when & extra), Model):
+                yield self._witness(answer, trips)
+
+    def _witness(self, model: Model, trips: Trips) -> Witness:
+        (x, y, z), grid = map(model.of, self._walk.block), self.simulation.launch.grid
+        data = {}
+        for window, table in self._memory.tables.items():
+            used = [(i, v) for i, v in table.loaded.values() if any(u in model for u, _ in v.parts)]
+            if table.tensor.range and used:
+                inside = {model.of(index): model.of(value) for index, value in used}
+                name = self.simulation.regions[window].name
+                data[name] = {
+                    index: value for index, value in inside.items() if 0 <= index < table.tensor.size
+                }
+        return Witness(x + grid[0] * (y + grid[1] * z), tuple((loop, model.of(k)) for loop, k in trips), data)

@@ -1,0 +1,181 @@
+"""What an element of a tensor may be, going by its description."""
+
+import contextlib
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wrapcheck.launch import Tensor, is_float
+from wrapcheck.prove.arithmetic import choice, floor, limits, modulo, pick, product
+from wrapcheck.prove.terms import Condition, Guard, Term, all_of, number, unknown
+from wrapcheck.prove.values import Number, literal
+
+_MAX_LISTED = 2**20  # elements that are worked out one by one, for their bounds
+_MAX_CASES = 64  # elements that are told apart
+_FLOATS = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
+
+
+@dataclass
+class Table:
+    """A tensor as it is before the launch. `wants_floats`: the bounds of floats are of use."""
+
+    tensor: Tensor
+    wants_floats: bool
+    loaded: dict[object, tuple[Term, Term]] = field(default_factory=dict)  # indices, and their values
+    extremes: list[tuple[Term, Condition]] = field(
+        default_factory=list
+    )  # a value, and where it is least or most
+
+    def load(self, guard: Guard, offset: Term, size: int) -> Number | None:
+        """None if nothing is known of these bytes."""
+        tensor, bits = self.tensor, 8 * size
+        if not tensor.size or (is_float(tensor.dtype) and not self.wants_floats):
+            return None
+        if size != tensor.dtype.itemsize:
+            return self._viewed(size).load(guard, offset, size) if self._can_view(size) else None
+        if is_float(tensor.dtype):
+            ends = self._bounds
+            known = ends is not None and np.isfinite(ends).all()
+            return (
+                replace(Number.any(bits), real=(_FLOATS[tensor.dtype.name], *ends))
+                if ends and known
+                else None
+            )
+        index = floor(offset, size).within(0, tensor.size - 1)
+        if index.constant is not None and not tensor.range:
+            held = int(tensor.at(np.array([index.constant % tensor.size]))[0])
+            term = literal(64, held % 2**64).exact if bits == 64 else number(held)
+        elif tensor.range:
+            term = self.loaded.setdefault(index.key, (index, unknown(*self._with_set(tensor.range))))[1]
+        else:
+            term = self._element(guard, index)
+        if term is None:
+            return None
+        return Number.of(bits, term, plain=not (bits == 32 and term.high >= 2**31))
+
+    def _can_view(self, size: int) -> bool:
+        tensor = self.tensor
+        return tensor.size <= _MAX_LISTED and tensor.nbytes >= size and not tensor.range
+
+    def _viewed(self, size: int) -> "Table":
+        data = self.tensor.at(np.arange(self.tensor.size)).view(np.uint8)
+        return Table(Tensor.of(data[: len(data) - len(data) % size].view(f"i{size}")), False)
+
+    def _element(self, guard: Guard, index: Term) -> Term | None:
+        tensor = self.tensor
+        base = self._formula(guard, index) if len(tensor.set) <= _MAX_CASES else None
+        if base is not None:
+            cases = {index.equals(at): number(int(value)) for at, value in tensor.set.items()}
+            cases[all_of(~when for when in cases)] = base
+            return choice([(guard.condition & when, term) for when, term in cases.items()])
+        if 0 <= index.high - index.low < _MAX_CASES:
+            at = np.arange(index.low, index.high + 1)
+            pairs = zip(at.tolist(), tensor.at(at).tolist(), strict=True)
+            return choice([(guard.condition & index.equals(k), number(int(value))) for k, value in pairs])
+        if self._bounds is None:
+            return None
+        if index.key not in self.loaded:
+            self.loaded[index.key] = index, (term := unknown(*map(int, self._bounds)))
+            listed = self._listed
+            ends = (
+                {} if listed is None else {int(k): int(listed[k]) for k in (listed.argmax(), listed.argmin())}
+            )
+            for at, value in (ends | dict(list(tensor.set.items())[:_MAX_CASES])).items():
+                self.extremes.append((term, index.equals(at) & term.equals(int(value))))
+        return self.loaded[index.key][1]
+
+    def _formula(self, guard: Guard, index: Term) -> Term | None:
+        """The fill as a sum, if it is a constant, a straight line or a formula that can be followed."""
+        tensor, term = self.tensor, None
+        if self._line:
+            return index * self._line[1] + self._line[0]
+        if isinstance(tensor.fill, str) and tensor.fill == "arange":
+            term = index
+        elif callable(tensor.fill):
+            with contextlib.suppress(Exception):  # it is any function, and was written for arrays
+                term = tensor.fill(_Index(guard, index)).term
+        signed = tensor.dtype.kind == "i"
+        fits = term and tensor.dtype.kind in "iu" and term.fits(*limits(8 * tensor.dtype.itemsize, signed))
+        return term if fits else None
+
+    @cached_property
+    def _listed(self) -> Any:
+        """Every value of the fill, if there are few enough."""
+        tensor = replace(self.tensor, set={})
+        if tensor.is_array and isinstance(tensor.fill, np.ndarray):
+            return tensor.fill.reshape(-1).astype(tensor.dtype, copy=False)
+        count = min(tensor.size, tensor.period or tensor.size)
+        return tensor.at(np.arange(count)) if count <= _MAX_LISTED else None
+
+    @cached_property
+    def _line(self) -> tuple[int, int] | None:
+        """Its first value and its step, if the fill is a straight line."""
+        listed = self._listed
+        if listed is None or (len(listed) < self.tensor.size and len(listed) > 1) or listed.max() >= 2**62:
+            return None
+        steps = np.diff(listed[:_MAX_LISTED].astype(np.int64))
+        straight = len(listed) <= _MAX_LISTED and listed.min() > -(2**62) and (steps == steps[:1]).all()
+        return (int(listed[0]), int(steps[:1].sum())) if straight else None
+
+    @cached_property
+    def _bounds(self) -> tuple[Any, Any] | None:
+        listed = self._listed
+        return None if listed is None else self._with_set((listed.min().item(), listed.max().item()))
+
+    def _with_set(self, ends: tuple[Any, Any]) -> tuple[Any, Any]:
+        values = np.array(
+            [*ends, *self.tensor.at(np.array(list(self.tensor.set), np.int64)).tolist()], object
+        )
+        return (np.nan, np.nan) if any(value != value for value in values) else (min(values), max(values))
+
+
+def _operator(
+    function: Callable[[Guard, Term, Term], Term], swapped: bool = False
+) -> Callable[..., "_Index"]:
+    def apply(self: "_Index", other: Any) -> "_Index":
+        terms = self.term, other.term if isinstance(other, _Index) else number(other.__index__())
+        return _Index(self.guard, function(self.guard, *(terms[::-1] if swapped else terms)))
+
+    return apply
+
+
+def _divisor(term: Term) -> int:
+    if term.parts or term.offset <= 0:
+        raise TypeError("only a positive constant can divide")
+    return term.offset
+
+
+class _Index:
+    """Stands for the array of indices in a fill's formula. What it cannot follow raises."""
+
+    def __init__(self, guard: Guard, term: Term) -> None:
+        if not term.fits(*limits(64, True)):
+            raise OverflowError
+        self.guard, self.term = guard, term
+
+    __add__ = __radd__ = _operator(lambda _, a, b: a + b)
+    __sub__, __rsub__ = (_operator(lambda _, a, b: a - b, swapped) for swapped in (False, True))
+    __mul__ = __rmul__ = _operator(product)
+    __floordiv__ = _operator(lambda _, a, b: floor(a, _divisor(b)))
+    __mod__ = _operator(lambda _, a, b: modulo(a, _divisor(b)))
+    minimum = _operator(
+        lambda guard, a, b: pick(guard, a <= b, a, b).within(min(a.low, b.low), min(a.high, b.high))
+    )
+    maximum = _operator(
+        lambda guard, a, b: pick(guard, a >= b, a, b).within(max(a.low, b.low), max(a.high, b.high))
+    )
+
+    def __neg__(self) -> "_Index":
+        return self * -1
+
+    def __array_ufunc__(self, ufunc: Any, _method: str, a: Any, b: Any) -> Any:
+        function = {np.minimum: _Index.minimum, np.maximum: _Index.maximum}[ufunc]
+        return function(a, b) if a is self else function(b, a)
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("not an array")
+
+    __eq__ = __ne__ = __bool__ = __array__ = __array_function__ = _refuse

@@ -1,0 +1,163 @@
+"""What a register holds in every thread at once, and the state of all threads that are on one path."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from wrapcheck.prove.arithmetic import choice, limits
+from wrapcheck.prove.terms import Condition, Guard, Term, all_of, any_of, either_way, number, unknown
+from wrapcheck.ptx.isa.base import dtype_of, raw
+from wrapcheck.ptx.program import Instruction
+
+
+@dataclass(frozen=True, eq=False)
+class Taint:
+    """A value cannot be trusted where `when` holds. That matters only if it reaches a sink.
+
+    "type": it depends on a type that NVRTC's PTX does not show. "rounding": a float lost an integer's bits.
+    """
+
+    when: Condition
+    instruction: Instruction
+    why: str
+    kind: Literal["wrap", "type", "rounding"] = "wrap"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Number:
+    """`machine` is congruent to the register's bits. `exact` is the same object until a reading parts them.
+
+    A `plain` number is only bits, as a literal or a float is, so either sign reads it rightly.
+    """
+
+    bits: int
+    machine: Term
+    exact: Term
+    plain: bool = False
+    taints: tuple[Taint, ...] = ()
+    origin: Instruction | None = None  # where it may first have left its type
+    into: frozenset[int] = frozenset()  # the windows of memory that it may point into
+    real: tuple[str, float, float] | None = None  # read as this float type, it lies between these
+    opaque: bool = False  # it may be a float, or something else that the prover does not follow
+
+    @classmethod
+    def of(cls, bits: int, term: Term, plain: bool = True, taints: tuple[Taint, ...] = ()) -> "Number":
+        return cls(bits, term, term, plain, taints)
+
+    @classmethod
+    def any(cls, bits: int, taints: tuple[Taint, ...] = ()) -> "Number":
+        term = unknown(*limits(bits, True))
+        return cls(bits, term, term, True, taints, opaque=True)
+
+    @property
+    def parted(self) -> bool:
+        return self.exact is not self.machine
+
+    @property
+    def constant(self) -> int | None:
+        """Its bits, if they are the same in every thread."""
+        return None if self.machine.parts else self.machine.offset % 2**self.bits
+
+    def tightened(self, guard: Guard) -> "Number":
+        machine = guard.tighten(self.machine)
+        exact = guard.tighten(self.exact) if self.parted else machine
+        same = machine is self.machine and exact is self.exact
+        return self if same else replace(self, machine=machine, exact=exact)
+
+    def hidden(self, guard: Guard, reader: Instruction, signed_only: bool = False) -> tuple[Taint, ...]:
+        """Its taints, with one for any wrap in it: for where its exact value is followed no further."""
+        low, high = limits(self.bits, True)
+        wraps = [~self.exact.equals(self.machine)] if self.parted else []
+        if not self.plain:
+            wraps.append(~guard.tighten(self.exact).between(low, high if signed_only else high - low))
+        why = f"a value may not fit in {self.bits} bits"
+        return self.taints + tainted(guard.condition & any_of(wraps), self.origin or reader, why)
+
+
+def tainted(
+    when: Condition, instruction: Instruction, why: str, kind: Literal["wrap", "type", "rounding"] = "wrap"
+) -> tuple[Taint, ...]:
+    return (Taint(when, instruction, why, kind),) if (~when).members else ()
+
+
+def taints_of(numbers: Iterable[Number]) -> tuple[Taint, ...]:
+    return tuple(dict.fromkeys(taint for value in numbers for taint in value.taints))
+
+
+def one_of(options: Sequence[tuple[Condition, Number]]) -> Number:
+    """The number whose condition holds, as in `choice`."""
+    values = [value for _, value in options]
+    first = values[0]
+    if all(value is first for value in values):
+        return first
+    machine = choice([(when, value.machine) for when, value in options])
+    parted = any(value.parted for value in values)
+    real = None
+    if reals := [value.real for value in values if value.real]:
+        ends = [real_of(value, reals[0][0]) for value in values]
+        known = [end for end in ends if end]
+        if len(known) == len(ends):
+            real = reals[0][0], min(low for low, _ in known), max(high for _, high in known)
+    return Number(
+        first.bits,
+        machine,
+        choice([(when, value.exact) for when, value in options]) if parted else machine,
+        all(value.plain for value in values),
+        taints_of(values),
+        next((value.origin for value in values if value.origin), None),
+        frozenset().union(*(value.into for value in values)),
+        real,
+        any(value.opaque for value in values),
+    )
+
+
+def real_of(value: Number, type_: str) -> tuple[float, float] | None:
+    """The bounds of a float, if it is known to be finite."""
+    if value.constant is None:
+        return value.real[1:] if value.real and value.real[0] == type_ else None
+    held = float(np.array(value.constant, f"u{value.bits // 8}").astype(raw(type_)).view(dtype_of(type_)))
+    return (held, held) if math.isfinite(held) else None
+
+
+Cell = tuple[int, int]  # an offset in local memory, and a size
+Name = str | Cell
+Held = Number | Condition
+
+
+@dataclass
+class Path:
+    """A register or a cell that is missing holds anything."""
+
+    guard: Guard
+    held: dict[Name, Held]
+
+    def fork(self, guard: Guard, live: frozenset[str]) -> "Path":
+        return Path(guard, {k: v for k, v in self.held.items() if k in live or isinstance(k, tuple)})
+
+    @staticmethod
+    def join(paths: Sequence["Path"]) -> "Path":
+        if len(paths) == 1:
+            return paths[0]
+        guard, own = Guard.join([path.guard for path in paths])
+        held: dict[Name, Held] = {}
+        for name, some in {name: value for path in paths for name, value in path.held.items()}.items():
+            values: list[Any] = [path.held.get(name) or anything_like(some) for path in paths]
+            if all(value is some for value in values):
+                held[name] = some
+            elif isinstance(some, Condition):
+                held[name] = any_of(map(all_of, zip(own, values, strict=True)))
+            else:
+                pairs = zip(paths, values, strict=True)
+                held[name] = one_of([(p.guard.condition, value.tightened(p.guard)) for p, value in pairs])
+        return Path(guard, held)
+
+
+def anything_like(value: Held) -> Held:
+    return Number.any(value.bits) if isinstance(value, Number) else either_way()
+
+
+def literal(bits: int, pattern: int) -> Number:
+    return Number.of(bits, number(pattern - (pattern >> bits - 1 << bits)))

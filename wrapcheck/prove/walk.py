@@ -1,0 +1,165 @@
+"""Walks a kernel once for all its threads. Paths part at a branch, and are joined where they meet."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from wrapcheck.prove import loops
+from wrapcheck.prove.arithmetic import floor, modulo
+from wrapcheck.prove.compute import Step
+from wrapcheck.prove.ledger import Ledger, NoProof
+from wrapcheck.prove.memory import Memory
+from wrapcheck.prove.terms import TRUE, Condition, Guard, Term, either_way, number, truth, unknown
+from wrapcheck.prove.values import Held, Number, Path, literal
+from wrapcheck.ptx.isa import width
+from wrapcheck.ptx.program import ACCESSES, FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, BasicBlock, Instruction
+
+MAX_WALKED = 60_000  # instructions, with each pass over a loop counted
+Ways = dict[BasicBlock, list[Path]]
+
+
+class Walk:
+    def __init__(self, ledger: Ledger, memory: Memory) -> None:
+        self.ledger, self.memory, self.program = ledger, memory, memory.simulation.program
+        launch = memory.simulation.launch
+        self.block = [unknown(0, size - 1) for size in launch.grid]
+        thread = [unknown(0, size - 1) for size in launch.block]
+        flat = thread[0] + (thread[1] + thread[2] * launch.block[1]) * launch.block[0]
+        special = {
+            "%laneid": modulo(flat, 32),
+            "%warpid": floor(flat, 32),
+            "%dynamic_smem_size": number(launch.shared),
+        }
+        sizes: dict[str, Sequence[Any]] = {
+            "tid": thread,
+            "ctaid": self.block,
+            "ntid": launch.block,
+            "nctaid": launch.grid,
+        }
+        special |= {
+            f"%{name}.{axis}": number(own[k]) for name, own in sizes.items() for k, axis in enumerate("xyz")
+        }
+        self.given: dict[str, Held] = {
+            name: Number.of(32, term, plain=False) for name, term in special.items()
+        }
+        self.walked = 0
+
+    def run(self) -> None:
+        self.through(self.program.basic_blocks, Path(Guard(), {}))
+
+    def through(self, blocks: Sequence[BasicBlock], start: Path) -> Ways:
+        """Runs these blocks once, from the first. Gives the paths that leave them, or come back to the first."""
+        waiting: Ways = {blocks[0]: [start]}
+        for block in blocks:
+            if block in waiting:
+                path = Path.join(waiting.pop(block))
+                inner = block.heads if block is not blocks[0] else None
+                for to, paths in (
+                    loops.run(self, inner, path) if inner else self.block_of(block, path)
+                ).items():
+                    waiting.setdefault(to, []).extend(paths)
+        if any(block in waiting for block in blocks[1:]):
+            raise NoProof("a loop can be entered in its middle", self.first_of(blocks))
+        return waiting
+
+    def first_of(self, blocks: Sequence[BasicBlock]) -> Instruction:
+        return next((i for block in blocks for i in block.steps), self.program.instructions[0])
+
+    def block_of(self, block: BasicBlock, path: Path) -> Ways:
+        self.walked += len(block.steps)
+        if self.walked > MAX_WALKED:
+            raise NoProof(
+                f"the prover reached its limit of {MAX_WALKED:,} instructions", self.first_of([block])
+            )
+        for instruction in block.instructions:
+            step = Step(self.ledger, self.program, path.guard, instruction)
+            results = self.execute(step, path, [self.operand(path, name) for name in instruction.sources])
+            if results is None:
+                return {}
+            for name, value in zip(instruction.targets, results, strict=False):
+                if isinstance(value, Number):
+                    type_ = instruction.type or (
+                        instruction.operation.results[0] if instruction.operation else "b"
+                    )
+                    value = step.widen(value, 8 * self.program.registers[name].itemsize, type_[0] == "s")
+                path.held[name] = value
+        whens = [TRUE]
+        if block.branch:
+            choice = self.operand(path, block.branch.sources[0])
+            if isinstance(choice, Number):
+                choice = self.ledger.read(path.guard, choice, False, block.branch)
+                self.ledger.sink(path.guard, block.branch, "compared", choice)
+                whens = [choice.machine.equals(k) for k in range(len(block.successors))]
+            else:
+                whens = [~choice, choice]
+        ways: Ways = {}
+        for to, when in zip(block.successors, whens, strict=False):
+            if guard := path.guard.given(when) if block.branch else path.guard:
+                ways.setdefault(to, []).append(path.fork(guard, to.live))
+        return ways
+
+    def operand(self, path: Path, name: str) -> Held:
+        value = path.held.get(name) or self.given.get(name)
+        if value is None and name in self.program.constants:
+            bits = self.program.constants[name]
+            held = truth(bits[0]) if bits.dtype == bool else literal(8 * bits.itemsize, int(bits[0]))
+            value = self.given[name] = self.memory.pointing(held) if isinstance(held, Number) else held
+        elif value is None:
+            dtype = self.program.registers.get(name)
+            value = either_way() if dtype == bool else Number.any(8 * dtype.itemsize if dtype else 32)  # noqa: E721
+            path.held[name] = value
+        return value.tightened(path.guard) if isinstance(value, Number) else value
+
+    def execute(self, step: Step, path: Path, inputs: list[Any]) -> Sequence[Held] | None:
+        """The values of its targets, or None if no thread goes on."""
+        instruction, kind = step.instruction, step.instruction.kind
+        if kind == "compute":
+            return step.compute(inputs)
+        if kind == "move":
+            return (
+                inputs
+                if isinstance(inputs[0], Condition)
+                else [step.narrow(inputs[0], width(instruction.type))]
+            )
+        if kind in ACCESSES:
+            return self.memory.access(step, path, inputs[0], inputs[1:])
+        if kind == "pack":
+            return [self.memory.pointing(step.joined(inputs))]
+        if kind == "unpack":
+            bits = inputs[0].bits // len(instruction.targets)
+            return [step.piece(inputs[0], k * bits, bits) for k in range(len(instruction.targets))]
+        if kind == "in_space":
+            wanted, term = WINDOWS.get(instruction.space), inputs[0].machine
+            return [
+                _in_window(term, wanted, wanted) if wanted else _in_window(term, FIRST_TENSOR_WINDOW, 2**11)
+            ]
+        if kind == "trap":
+            self.ledger.require(path.guard, TRUE, instruction, "", "lead")
+            return None
+        if kind in ("shuffle", "collective", "tally", "print", "start", "wait"):
+            return self.exchange(step, inputs)
+        if not self.ledger.solver.never(path.guard.condition):
+            raise NoProof(f"the prover does not follow {instruction.opcode}", instruction)
+        return None
+
+    def exchange(self, step: Step, inputs: list[Held]) -> list[Held]:
+        """What comes from other threads may be anything."""
+        instruction, taints = step.instruction, ()
+        for value in inputs[:1]:
+            if isinstance(value, Number) and instruction.kind != "print":
+                self.ledger.let_go(step.guard, instruction, "shared with other threads", value)
+        if instruction.name == "redux" and ".add." in instruction.opcode:
+            taints = step.taint(TRUE, "a sum over a warp may not fit")  # type: ignore[assignment]
+        results: list[Held] = []
+        for dtype in (self.program.registers[name] for name in instruction.targets):
+            value = (
+                Number.of(32, unknown(0, 1024))
+                if instruction.kind == "tally"
+                else Number.any(8 * dtype.itemsize)
+            )
+            results.append(either_way() if dtype.kind == "b" else replace(value, taints=taints))
+        return results
+
+
+def _in_window(address: Term, first: int, last: int) -> Condition:
+    return address.between((2 * first - 1) << WINDOW_BITS - 1, ((2 * last + 1) << WINDOW_BITS - 1) - 1)
