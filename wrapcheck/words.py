@@ -85,7 +85,8 @@ def headline(report: Report) -> str:
             if whole
             else f"{evidence.blocks_run:,} of {evidence.blocks_total:,} blocks were sampled"
         )
-        return f"Not proved. {ran}{', with trips skipped' * evidence.trips_skipped}, and nothing went wrong there."
+        skipped = ", with trips skipped" * evidence.trips_skipped
+        return f"Not proved. {ran}{skipped}, and nothing went wrong there."
     blocks = evidence.blocks_total
     whom = (
         "this host code"
@@ -171,7 +172,7 @@ def place(finding: Finding) -> str:
 def outcomes(report: Report) -> list[tuple[str, str]]:
     """Each build, or both at once where they agree, and what it does."""
     said = {
-        build: f"{OUTCOMES[outcome]}. {_meaning(outcome, report.evidence)}"
+        build: f"{OUTCOMES[outcome]}. {_meaning(outcome, report)}"
         for build, outcome in report.outcome.items()
     }
     if len(said) > 1 and len(set(said.values())) == 1:
@@ -181,8 +182,11 @@ def outcomes(report: Report) -> list[tuple[str, str]]:
     return [("Debug build (-G)" if build == "debug" else "Optimized build", said[build]) for build in said]
 
 
-def _meaning(outcome: Outcome, evidence: Evidence) -> str:
+def _meaning(outcome: Outcome, report: Report) -> str:
+    evidence = report.evidence
     simulated = evidence.backend == "sim"
+    if outcome == "wrong" and [finding.kind for finding in report.findings[:1]] == ["unwritten"]:
+        return "It ends with no error, and part of an output keeps what it held before."
     if outcome == "wrong" and evidence.host_only:
         return "The host code carries on with a wrong number, and raises no error."
     if outcome == "wrong" and simulated and not evidence.reference:

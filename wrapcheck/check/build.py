@@ -24,6 +24,9 @@ FAULTS: dict[str | None, Outcome] = {
 class SimulatedBuild:
     """`first` is the debug build, when this is the optimized one."""
 
+    search: Search
+    simulation: sim.Simulation
+
     def __init__(self, subject: Subject, first: "SimulatedBuild | None" = None) -> None:
         program = subject.compiled.program("optimized" if first else None)
         self.subject, launch = subject, first.simulation.launch if first else subject.launch

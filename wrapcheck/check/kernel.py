@@ -60,7 +60,7 @@ def check_kernel(
     """
     arch, given = target(backend, arch), dict(sizes or {})
     launch_at, file, start = _launcher(launch, given, vary)
-    code = _kernel(kernel, name or (file and file.kernel), defines, include_dirs)
+    code = _kernel(kernel, name or (file.kernel if file else None), defines, include_dirs)
     intent = Intent(strict, marked_lines(wraps) | (file.wraps if file else frozenset()), comments=True)
 
     def run(launch: Described, quick: bool = True) -> Simulated:

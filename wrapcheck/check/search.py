@@ -95,6 +95,14 @@ class Search:
         self._find([(name, None, None) for name in untouched()])
         return untouched()
 
+    def passes_over(self, name: str, element: int) -> bool:
+        """Whether it is sure that no thread writes an element which none was seen to write."""
+        coverage = self.simulation.coverage
+        met = element in self.simulation.outputs.get(name, ()) and coverage.meets_probes
+        if coverage.whole or (met and not coverage.sampled):
+            return True
+        return self.proof.touching(name, element, writes=True) == "no"
+
     def _unwritten(self, name: str) -> list[int]:
         probes = self.simulation.outputs.get(name, ())
         written = self.simulation.tensors[name].stored()[0] if probes else np.zeros(0)

@@ -80,7 +80,7 @@ class _Sequence:
         idle = not (called.runtime.actions or called.doubt or report.findings)
         left_out = set(self.launches) - self.chosen()
         return Runs(
-            tuple(simulation for one in done for simulation in one.runs.simulations),
+            tuple(search for one in done for search in one.runs.searches),
             tuple(called.simulation.arguments) * called.returned,
             tuple(action for action in called.runtime.actions if isinstance(action, Memset)),
             called.returned and (idle or not ends_the_run(report)),

@@ -7,6 +7,7 @@ again on clang's PTX, which has.
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 
 from wrapcheck import sim, words
 from wrapcheck.check import findings
@@ -170,7 +171,7 @@ def _compiled(kernel: Kernel, arch: str | None) -> Program | str:
         return "clang could tell, but it cannot compile this source"
 
 
-def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Event]) -> dict[str, tuple]:  # type: ignore[type-arg]
+def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Event]) -> dict[str, Any]:
     by_line = {(site.file, site.line): e for e in events[::-1] for site in [simulation.site(e.origin)]}
     events = [event for event in events if event in by_line.values()]
     found, trace = findings.explain([(simulation, event) for event in events], None, kernel.file)

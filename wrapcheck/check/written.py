@@ -1,8 +1,6 @@
 """How much of each output the launches wrote, taken together. A tensor marked `written` must be whole."""
 
-import itertools
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,22 +8,28 @@ import numpy as np
 from wrapcheck import sim
 from wrapcheck.binding import Argument, Memset
 from wrapcheck.check.findings import against_reference
+from wrapcheck.check.search import Search
 from wrapcheck.launch import Array, Tensor
 from wrapcheck.report import BUILDS, Report, Span
 
 _SETTLING_STEPS = 250_000  # for running every block, where the sample leaves an element in doubt
 _SETTLING_SIZE = 2**23
+_MAX_ASKED = 3  # gaps at each end of a tensor that the prover is asked about
 
 
 @dataclass(frozen=True)
 class Runs:
     """All that was simulated for one report, in the debug build."""
 
-    simulations: tuple[sim.Simulation, ...] = ()
+    searches: tuple[Search, ...] = ()
     arguments: tuple[Argument, ...] = ()  # as the user gave them: to the kernel, or to its launcher
     memsets: tuple[Memset, ...] = ()
     ended: bool = False  # nothing went wrong or was in doubt, and no guard refused the call
     left_out: frozenset[str] = frozenset()  # the tensors that a launch which was not simulated may write
+
+    @property
+    def simulations(self) -> tuple[sim.Simulation, ...]:
+        return tuple(search.simulation for search in self.searches)
 
 
 def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
@@ -78,8 +82,8 @@ class _Output:
     def __init__(self, name: str, tensor: Tensor, runs: Runs) -> None:
         self.name, self.tensor, self.runs, self.elements = name, tensor, runs, tensor.elements
         self.writers = [s for s in runs.simulations if s.tensors[name].was_written]
-        self.able = [s for s in runs.simulations if s in self.writers or _may_write(s, name)]
-        self.exact = name not in runs.left_out and all(s.coverage.whole for s in self.able)
+        self.able = [s for s in runs.searches if _may_write(s.simulation, name)]
+        self.exact = name not in runs.left_out and all(s.simulation.coverage.whole for s in self.able)
         self.cleared = [
             (m.start // tensor.dtype.itemsize, (m.start + m.count) // tensor.dtype.itemsize)
             for m in runs.memsets
@@ -113,23 +117,21 @@ class _Output:
             return next(iter(self.gaps.tolist()), None)
         if self.name in self.runs.left_out:
             return None
-        probes = self.probes()
-        index = np.union1d(self.gaps, probes)
-        for simulation in self.able:
-            index = index[_passes_over(simulation, self.name, index, np.isin(index, probes))]
-        return next(iter(index.tolist()), None)
+        asked = np.unique(np.concatenate([self.gaps[:_MAX_ASKED], self.gaps[-_MAX_ASKED:], self.probes()]))
+        return next((i for i in asked.tolist() if all(s.passes_over(self.name, i) for s in self.able)), None)
 
     def settled(self) -> "_Output":
-        """With every block run, if that is quick; or else those that should write the probes in doubt."""
-        steps = sum(s.steps * s.launch.blocks // max(len(s.ran), 1) for s in self.able)
-        quick = steps <= _SETTLING_STEPS and self.tensor.size <= _SETTLING_SIZE
-        again = tuple(simulation.again() for simulation in self.able)
-        for old, new in zip(self.able, again, strict=True):
-            aimed = () if quick else {*old.ran, *_blocks_for(old, self.name, self.probes())}
-            sim.run_blocks(new, aimed or range(new.launch.blocks))
+        """With every block run, if that is quick."""
+        able = [search.simulation for search in self.able]
+        steps = sum(s.steps * s.launch.blocks // max(len(s.ran), 1) for s in able)
+        if steps > _SETTLING_STEPS or self.tensor.size > _SETTLING_SIZE:
+            return self
+        again = [simulation.again() for simulation in able]
+        for simulation in again:
+            sim.run_blocks(simulation, range(simulation.launch.blocks))
         if any(simulation.coverage.stopped or simulation.bugs() for simulation in again):
             return self
-        return _Output(self.name, self.tensor, replace(self.runs, simulations=again))
+        return _Output(self.name, self.tensor, replace(self.runs, searches=tuple(map(Search, again))))
 
     def caution(self) -> str | None:
         """Bins that atomics add to are expected to be left in part."""
@@ -138,85 +140,10 @@ class _Output:
         index = self.unwritten()
         if index is None:
             return None
-        start = f"`{self.name}` was only partly written"
-        if self.exact:
-            return f"{start}: no thread writes {self.name}[{index:,}]."
-        return f"{start}: the blocks take their elements in order, and pass over {self.name}[{index:,}]."
+        return f"`{self.name}` was only partly written: no thread writes {self.name}[{index:,}]."
 
 
 def _may_write(simulation: sim.Simulation, name: str) -> bool:
     outputs = (argument for argument in simulation.arguments if not argument.parameter.constant)
-    return any(cell.tensor == name for argument in outputs for cell in argument.cells)
-
-
-def _passes_over(simulation: sim.Simulation, name: str, index: Array, probed: Array) -> Array:
-    """Which of these elements, none of which it was seen to write, it would not write if run in full."""
-    coverage, memory = simulation.coverage, simulation.tensors[name]
-    known = np.full(len(index), coverage.whole)
-    if coverage.whole or not memory.was_written:
-        return known
-    stored, met = memory.stored()[0], probed & coverage.meets_probes
-    if not coverage.sampled:
-        return met
-    starts = _starts(simulation, name)
-    if any(_slopes(simulation, one) is None for one in starts):
-        return known
-    # Nothing lies past the block that got furthest, if the next one ran too. Likewise before the first.
-    highest, final = memory.footprint.highest, simulation.launch.blocks - 1
-    top, bottom = (
-        max(highest, key=highest.__getitem__),
-        min((at, b) for s in starts for b, at in s.items())[1],
-    )
-    known |= (index > stored[-1]) & (
-        highest[top] == stored[-1] and (top == final or top + 1 in simulation.ran)
-    )
-    known |= (index < stored[0]) & (bottom in (0, final) or bottom - 1 in simulation.ran)
-    for first, last in _tiles(starts, highest):
-        known |= (first <= index) & (index <= last) & (met | (not coverage.trips_skipped))
-    return known
-
-
-def _starts(simulation: sim.Simulation, name: str) -> list[dict[int, int]]:
-    """For each store to the tensor, the first element that it wrote in each block."""
-    return [
-        simulation.tensors[name].footprint.starts.get(store.id, {})
-        for store, places in simulation.places.items()
-        if store.kind != "load" and any(region == name for region, _ in places)
-    ]
-
-
-def _slopes(simulation: sim.Simulation, starts: Mapping[int, int]) -> list[int] | None:
-    """How far a store moves from block to block on each axis of the grid, if that is always the same."""
-    if not starts:
-        return None
-    places, first = (
-        np.column_stack(sim.unravel(np.array([*starts]), simulation.launch.grid)),
-        [*starts.values()],
-    )
-    moved, by = places - places[0], np.array(first) - first[0]
-    slopes = np.linalg.lstsq(moved, by, rcond=None)[0].round().astype(np.int64)
-    return slopes.tolist() if (moved @ slopes == by).all() else None
-
-
-def _blocks_for(simulation: sim.Simulation, name: str, index: Array) -> Iterator[int]:
-    """Those that write these elements, if each block writes what the first does, moved along."""
-    starts, grid = _starts(simulation, name), simulation.launch.grid
-    if not starts or (slopes := _slopes(simulation, starts[0])) is None:
-        return
-    first = simulation.again()
-    sim.run_blocks(first, [0])
-    for element in index:
-        rest, block = element - first.tensors[name].stored()[0], 0
-        for axis in sorted((a for a in range(3) if slopes[a] > 0), key=slopes.__getitem__, reverse=True):
-            steps = np.clip(rest // slopes[axis], 0, grid[axis] - 1)
-            rest, block = rest - steps * slopes[axis], block + steps * math.prod(grid[:axis])
-        yield from np.broadcast_to(block, rest.shape)[rest == 0][:2].tolist()
-
-
-def _tiles(starts: Sequence[Mapping[int, int]], highest: Mapping[int, int]) -> Iterator[tuple[int, int]]:
-    """If each block has a stretch of its own, in order: the stretches of neighbours that both ran."""
-    blocks = sorted({block for one in starts for block in one})
-    first = {block: min(one[block] for one in starts if block in one) for block in blocks}
-    pairs = list(itertools.pairwise(blocks))
-    if all(highest[a] < first[b] for a, b in pairs):
-        yield from ((first[a], highest[b]) for a, b in pairs if b == a + 1)
+    given = any(cell.tensor == name for argument in outputs for cell in argument.cells)
+    return given or simulation.tensors[name].was_written

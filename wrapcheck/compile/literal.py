@@ -38,7 +38,7 @@ _VARIABLE = re.compile(r'^(!\d+)( = !DILocalVariable\(name: "[^"]*)', re.MULTILI
 _ARITHMETIC = re.compile(
     rf"= ({'|'.join(_OPCODES)}) ([a-z ]*?)({_WORD}) ({_VALUE}), ({_VALUE}){_REST}", re.MULTILINE
 )
-_CAST = re.compile(rf"= (trunc|sext|zext) [a-z ]*?({_WORD}) ({_NAME}) to ({_WORD}){_REST}", re.MULTILINE)
+_CAST = re.compile(rf"= (trunc|sext|zext) [a-z ]*?({_WORD}) ({_NAME}) to (i8|{_WORD}){_REST}", re.MULTILINE)
 _STRUCT = re.compile(rf"^({_NAME}) = type {{ (.*) }}$", re.MULTILINE)
 _POINTEE = re.compile(
     rf"({_NAME}) = (?:alloca|getelementptr[a-z ]*) ({_NAME}), (?:align|ptr \S+, i64 \S+(?:, !|$))"

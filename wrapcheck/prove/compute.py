@@ -45,17 +45,25 @@ class Step:
             dict.fromkeys(t for value in numbers for t in value.hidden(self.guard, self.instruction))
         )
 
-    def made(self, bits: int, function: Callable[..., Term], *inputs: Number, plain: bool = False) -> Number:
+    def made(
+        self,
+        bits: int,
+        function: Callable[..., Term],
+        *inputs: Number,
+        plain: bool = False,
+        may_overflow: bool = True,
+    ) -> Number:
         """The same function of the machine's values and of the exact ones."""
         machine = function(*(value.machine for value in inputs))
         parted = any(value.parted for value in inputs)
         exact = function(*(value.exact for value in inputs)) if parted else machine
         origin = next((value.origin for value in inputs if value.origin), None)
         into = frozenset().union(*(value.into for value in inputs))
-        return self.settled(Number(bits, machine, exact, plain, taints_of(inputs), origin, into), inputs)
+        result = Number(bits, machine, exact, plain, taints_of(inputs), origin, into)
+        return self.settled(result, inputs) if may_overflow else result
 
     def settled(self, result: Number, inputs: Sequence[Number]) -> Number:
-        """A result that may not fit: the math library and a marked line mean that, and others are to blame."""
+        """A result that may not fit: the math library and a marked line mean that; others are blamed."""
         instruction, (low, high) = self.instruction, limits(result.bits, True)
         if result.plain or result.exact.fits(low, high):
             return result
@@ -156,7 +164,7 @@ class Step:
 
         def relation(x: Term, y: Term) -> Condition:
             ways = []
-            for more in [()] if also is None else [(True,), (False,)]:
+            for more in list[list[bool]]([[]] if also is None else [[True], [False]]):
                 assert operation.relation
                 less, same, greater = operation.relation(np.arange(3), 1, *map(np.array, more)).tolist()
                 order = (
@@ -254,7 +262,9 @@ class Step:
             )
 
         inputs = [self.read(value, signed) for value in (a, b) if value]
-        return self.made(a.bits, picked, *inputs, plain=b is not None and a.plain and b.plain)
+        if b is None:
+            return self.made(a.bits, picked, *inputs)
+        return self.made(a.bits, picked, *inputs, plain=a.plain and b.plain, may_overflow=False)
 
     def bitwise(self, a: Number, b: Number) -> Number:
         instruction, name = self.instruction, self.instruction.name
@@ -263,7 +273,7 @@ class Step:
             return self.widen(self.narrow(a, 8), a.bits, False)
         taints: tuple[Taint, ...] = ()
         if name == "and" and b.constant is not None:
-            if self.program.may_keep_a_byte(instruction) and not a.plain:
+            if self.program.may_keep_a_byte(instruction):
                 taints = self.taint(~a.exact.between(0, 255), "a cast or a mask may drop bits", "type")
             if self.program.mask_narrows(b.constant, a.bits) and not instruction.library:
                 dropped = ~a.exact.between(0, 2 ** b.constant.bit_length() - 1)
@@ -296,12 +306,9 @@ _LOGIC: dict[str, Callable[..., Condition]] = {
     "xor": Condition.__xor__,
     "not": Condition.__invert__,
 }
-_RULES: dict[str, Callable[..., Number]] = {
-    **dict.fromkeys(_FORMULAS, Step.arithmetic),
-    **dict.fromkeys(("shl", "shr"), Step.shift),
-    **dict.fromkeys(("div", "rem"), Step.divide),
-    **dict.fromkeys(("min", "max", "abs"), Step.extreme),
-    **dict.fromkeys(("and", "or", "xor"), Step.bitwise),
-    "not": Step.invert,
-    "cvt": Step.convert,
-}
+_RULES: dict[str, Callable[..., Number]] = {"not": Step.invert, "cvt": Step.convert}
+_RULES |= dict.fromkeys(_FORMULAS, Step.arithmetic)
+_RULES |= dict.fromkeys(("shl", "shr"), Step.shift)
+_RULES |= dict.fromkeys(("div", "rem"), Step.divide)
+_RULES |= dict.fromkeys(("min", "max", "abs"), Step.extreme)
+_RULES |= dict.fromkeys(("and", "or", "xor"), Step.bitwise)

@@ -10,7 +10,7 @@ import numpy as np
 from wrapcheck.launch import float_limits
 from wrapcheck.prove.arithmetic import limits, pick
 from wrapcheck.prove.terms import Term, either_way, number, unknown
-from wrapcheck.prove.values import Held, Number, real_of, taints_of
+from wrapcheck.prove.values import Held, Number, Taint, real_of, taints_of
 from wrapcheck.ptx.isa import Operation, dtype_of, width
 from wrapcheck.ptx.isa.base import raw
 
@@ -46,9 +46,8 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
         bounds = [real_of(value, type_) if type_ in _SCALARS else None for value, type_ in pairs]  # type: ignore[misc]
     if converts and result[0] in "su":
         return [replace(_to_integer(step, bounds[0]), taints=taints)]
-    if step.instruction.name not in _NEARLY and step.instruction.name in (*_EXACT, "setp"):
-        if folded := step.folded(inputs, taints):
-            return folded
+    if step.instruction.name in (*_EXACT, "setp") and (folded := step.folded(inputs, taints)):
+        return folded
     results: list[Held] = [
         either_way() if type_ == "pred" else Number.any(width(type_), taints) for type_ in operation.results
     ]
@@ -57,7 +56,7 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
     return results
 
 
-def _others(value: Number) -> tuple:  # type: ignore[type-arg]
+def _others(value: Number) -> tuple[Taint, ...]:
     return tuple(taint for taint in value.taints if taint.kind != "rounding")
 
 

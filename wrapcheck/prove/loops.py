@@ -165,7 +165,7 @@ class _Loop:
             if name in held:
                 held[name] = anything_like(held[name])
         guard = start.guard.given(all_of(facts))
-        return guard and Path(guard, held)
+        return Path(guard, held) if guard else None
 
     def every_trip(self, start: Path, guess: _Guess) -> "Ways":
         ledger = self.ledger

@@ -121,6 +121,10 @@ class Memory:
             whens = (step.guard.condition & offset.equals(at) for at in places)
             return one_of(list(zip(whens, values, strict=True))) if values else Number.any(8 * size)
         region = self.simulation.regions.get(window)
+        if region and region.tensor.dtype.kind in "iu" and len(step.instruction.targets) == 1:
+            whole = region.itemsize
+            if size < whole and modulo(offset, whole).constant == 0:  # a compiler has folded a cast into it
+                return step.narrow(self.load(step, path, window, offset, whole), 8 * size)
         if region and window not in self.changing:
             table = self.tables.setdefault(window, Table(region.tensor, step.program.rounds_floats))
             if known := table.load(step.guard, offset, size):
@@ -136,7 +140,7 @@ class Memory:
         held = self.pointing(literal(8 * size, bits))
         if (exact - bits) % 2 ** (8 * size):  # host code has wrapped it
             return replace(held, exact=number(exact), plain=False, origin=step.instruction)
-        if value.shadow:
+        if value.shadow or (exact < 0 and step.instruction.names_signed):
             return replace(held, machine=(term := number(exact)), exact=term, plain=False)
         return held
 
@@ -147,9 +151,9 @@ class Memory:
         if len(cells) == 1 and (around := next(iter(cells)))[1] > size:
             return step.piece(cells[around], 8 * (at - around[0]), 8 * size)
         starts = sorted(cells)
-        if [a for a, _ in starts] == list(itertools.accumulate([n for _, n in starts], initial=at))[:-1]:
-            if sum(n for _, n in starts) == size:
-                return self.pointing(step.joined([cells[cell] for cell in starts]))
+        edges = itertools.accumulate([n for _, n in starts], initial=at)
+        if [*(a for a, _ in starts), at + size] == list(edges):
+            return self.pointing(step.joined([cells[cell] for cell in starts]))
         return Number.any(8 * size, step.hidden(list(cells.values())))
 
     def store(self, step: Step, path: Path, window: int, offset: Term, value: Number, surely: bool) -> None:

@@ -25,9 +25,8 @@ class Table:
     tensor: Tensor
     wants_floats: bool
     loaded: dict[object, tuple[Term, Term]] = field(default_factory=dict)  # indices, and their values
-    extremes: list[tuple[Term, Condition]] = field(
-        default_factory=list
-    )  # a value, and where it is least or most
+    # A value, and where it is least or most.
+    extremes: list[tuple[Term, Condition]] = field(default_factory=list)
 
     def load(self, guard: Guard, offset: Term, size: int) -> Number | None:
         """None if nothing is known of these bytes."""
@@ -35,7 +34,8 @@ class Table:
         if not tensor.size or (is_float(tensor.dtype) and not self.wants_floats):
             return None
         if size != tensor.dtype.itemsize:
-            return self._viewed(size).load(guard, offset, size) if self._can_view(size) else None
+            viewed = self._viewed(size).load(guard, offset, size) if self._can_view(size) else None
+            return replace(viewed, plain=True) if viewed and size > tensor.dtype.itemsize else viewed
         if is_float(tensor.dtype):
             ends = self._bounds
             known = ends is not None and np.isfinite(ends).all()
@@ -45,6 +45,7 @@ class Table:
                 else None
             )
         index = floor(offset, size).within(0, tensor.size - 1)
+        term: Term | None
         if index.constant is not None and not tensor.range:
             held = int(tensor.at(np.array([index.constant % tensor.size]))[0])
             term = literal(64, held % 2**64).exact if bits == 64 else number(held)
@@ -54,7 +55,8 @@ class Table:
             term = self._element(guard, index)
         if term is None:
             return None
-        return Number.of(bits, term, plain=not (bits == 32 and term.high >= 2**31))
+        negative = term.low < 0 and tensor.dtype.kind == "i"
+        return Number.of(bits, term, plain=not (negative or (bits == 32 and term.high >= 2**31)))
 
     def _can_view(self, size: int) -> bool:
         tensor = self.tensor
@@ -72,8 +74,8 @@ class Table:
             cases[all_of(~when for when in cases)] = base
             return choice([(guard.condition & when, term) for when, term in cases.items()])
         if 0 <= index.high - index.low < _MAX_CASES:
-            at = np.arange(index.low, index.high + 1)
-            pairs = zip(at.tolist(), tensor.at(at).tolist(), strict=True)
+            near = np.arange(index.low, index.high + 1)
+            pairs = zip(near.tolist(), tensor.at(near).tolist(), strict=True)
             return choice([(guard.condition & index.equals(k), number(int(value))) for k, value in pairs])
         if self._bounds is None:
             return None

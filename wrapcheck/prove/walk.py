@@ -48,7 +48,7 @@ class Walk:
         self.through(self.program.basic_blocks, Path(Guard(), {}))
 
     def through(self, blocks: Sequence[BasicBlock], start: Path) -> Ways:
-        """Runs these blocks once, from the first. Gives the paths that leave them, or come back to the first."""
+        """Runs these blocks once. Gives the paths that leave them, or come back to the first."""
         waiting: Ways = {blocks[0]: [start]}
         for block in blocks:
             if block in waiting:

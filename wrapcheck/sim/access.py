@@ -8,8 +8,8 @@ import numpy as np
 from wrapcheck.ptx import isa
 from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS, Instruction
 from wrapcheck.sim.coverage import Gap
-from wrapcheck.sim.exact import Reading
 from wrapcheck.sim.memory import Region, Scratch, TensorMemory, window_of
+from wrapcheck.sim.reading import Reading
 from wrapcheck.sim.stale import Extent
 from wrapcheck.sim.state import Batch
 from wrapcheck.sim.values import NO_ORIGIN, Group, Lanes, Value, spread
@@ -141,13 +141,8 @@ def _note_footprint(
         batch.highest[region] = np.full(len(batch.blocks), -1)
     batch.highest[region][present] = np.maximum(batch.highest[region][present], last)
     visit = batch.visits[instruction] = batch.visits.get(instruction, 0) + 1
-    if visit > 2:
-        return
-    first = np.minimum.reduceat(offsets, starts) // region.itemsize
-    known = footprint.starts.setdefault(instruction.id, {})
-    for place, start in zip(present.tolist(), first.tolist(), strict=True):
-        known.setdefault(batch.blocks[place], start)
-    if instruction.kind == "load" and len(footprint.runs) < _MAX_RUNS:
+    if visit <= 2 and instruction.kind == "load" and len(footprint.runs) < _MAX_RUNS:
+        first = np.minimum.reduceat(offsets, starts) // region.itemsize
         solid = (last - first + 1) * region.itemsize == counts * span
         footprint.runs.append((first, np.where(solid, last, first)))
 

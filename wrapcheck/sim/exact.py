@@ -1,20 +1,15 @@
-"""The rules by which an exact value is kept beside the machine's, and by which a difference is a bug.
-
-PTX adds and multiplies `int` and `unsigned` alike, so a value has no sign until something reads it with
-one. A difference is dropped only through `Excuses`, which lists it. docs/simulator.md has the sinks.
-"""
+"""How each operator keeps an exact value beside the machine's."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from wrapcheck.excuses import Rule
-from wrapcheck.ptx.isa import Operation, Role
-from wrapcheck.ptx.program import SMALL, Instruction, Program
-from wrapcheck.report import Sink
+from wrapcheck.ptx.isa import Role
+from wrapcheck.ptx.program import SMALL, Instruction
 from wrapcheck.sim import unrounded
-from wrapcheck.sim.intent import CUTS, FAR, LAPS, NEAR, SMALL_TENSOR, Excuses, origins_of, uniform
+from wrapcheck.sim.intent import CUTS, FAR, LAPS, NEAR, origins_of, uniform
+from wrapcheck.sim.reading import Reading, first_set, operation_of
+from wrapcheck.sim.sinks import Sinks
 from wrapcheck.sim.values import (
     NO_ORIGIN,
     ROUNDED,
@@ -28,45 +23,7 @@ from wrapcheck.sim.values import (
     noise_of,
 )
 
-INDEX_DTYPES = ("int32", "int64", "uint64")  # a wrap that is stored in any other is excused
 _ANY_NOISE = Noise.SCRAMBLED | Noise.PACKED | Noise.NEGATIVE
-_MAKE_BITS = {
-    "and",
-    "or",
-    "xor",
-    "not",
-    "shl",
-    "prmt",
-    "brev",
-    "bfi",
-    "lop3",
-    "shf",
-    "mov",
-    "shfl",
-    "atom",
-    "vote",
-}
-
-
-class Reading(NamedTuple):
-    """A value as one instruction sees it. `blame` is None if the two agree in every lane."""
-
-    machine: Lanes
-    exact: Lanes
-    blame: Lanes | None
-    signed: bool = True
-
-
-class Listener(Protocol):
-    def difference(self, instruction: Instruction, sink: Sink, mask: Lanes, seen: Reading) -> None:
-        """A difference has reached a sink, and mattered in the lanes of `mask`."""
-
-    def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
-        """In the lanes of `mask`, this would be an overflow if its type were signed."""
-
-
-def _first_set(a: Lanes, b: Lanes | int) -> Lanes:
-    return np.where(a != 0, a, b)
 
 
 def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], noise: int = 0) -> Value:
@@ -78,9 +35,9 @@ def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], noi
     signed = both = NO_ORIGIN
     for shadow in inputs:  # an input that fits neither type outranks one that fits unsigned
         outranks = (both == 0) & (shadow.left_both != 0)
-        signed = np.where(outranks, shadow.left_signed, _first_set(signed, shadow.left_signed))
-        both = _first_set(both, shadow.left_both)
-    shadow = Shadow(exact, _first_set(signed, origin) * off_signed, _first_set(both, origin) * off_both)
+        signed = np.where(outranks, shadow.left_signed, first_set(signed, shadow.left_signed))
+        both = first_set(both, shadow.left_both)
+    shadow = Shadow(exact, first_set(signed, origin) * off_signed, first_set(both, origin) * off_both)
     return Value(bits, shadow, noise)
 
 
@@ -92,7 +49,7 @@ def past_int(instruction: Instruction, inputs: Sequence[Value]) -> Lanes | None:
     if instruction.name not in ("add", "sub", "mul", "mad", "neg", "shl") or inputs[0].bits.itemsize != 4:
         return None
     numbers = [value.machine(True) for value in inputs]
-    exact = _operation(instruction).exactly(*numbers)
+    exact = operation_of(instruction).exactly(*numbers)
     if instruction.name == "mad":
         product = numbers[0] * numbers[1]
         exact = np.where(product != product.astype(np.int32), product, exact)
@@ -100,68 +57,7 @@ def past_int(instruction: Instruction, inputs: Sequence[Value]) -> Lanes | None:
     return exact * outside if outside.any() else None
 
 
-class Rules:
-    def __init__(self, program: Program, excuses: Excuses, listener: Listener) -> None:
-        self.program, self.excuses, self.listener = program, excuses, listener
-        self.exact_path = False  # branch as if nothing had wrapped
-        self.host = False  # host code works with sizes: it has no free-running counters, and few hashes
-        self.signs: dict[int, bool] = {}  # by origin: whether it was first read as signed
-
-    def read(self, value: Value, signed: bool, reader: Instruction, source: int = 0) -> Reading:
-        """`source` is the value's place among the reader's operands."""
-        machine, shadow = value.machine(signed), value.shadow
-        narrow = value.bits.itemsize < 8
-        if shadow is None and narrow and not signed and self.is_negative(value, reader, source):
-            shadow = value.full_shadow
-        if shadow is None or not (differs := shadow.exact != machine).any():
-            return Reading(machine, machine, None, signed)
-        blame = _first_set(shadow.left_signed if signed else shadow.left_both, reader.id) * differs
-        if self.excuses.marked and (meant := np.isin(blame, list(self.excuses.marked))).any():
-            self.excuses.grant("marked", blame, meant)
-            differs, blame = differs & ~meant, blame * ~meant
-        if narrow and differs.any():
-            self.signs.setdefault(int(blame.max()), signed)
-        return Reading(
-            machine, np.where(differs, shadow.exact, machine), blame if differs.any() else None, signed
-        )
-
-    def is_negative(self, value: Value, reader: Instruction, source: int) -> bool:
-        """Whether it is a number below zero, and no literal or pattern of bits that has the top one set."""
-        if reader.kind != "compute" or value.noise or value.bits.view(SIGNED[value.bits.itemsize]).min() >= 0:
-            return False
-        made = self.program.all_producers(reader.sources[source])
-        if any(self.large_literal(i) is not None for i in self.program.behind(reader.sources[source])):
-            return False
-        return any(
-            i in self.excuses.signed_loads or (i.space == "param" and i.names_signed)
-            if i.kind == "load"
-            else i.name not in _MAKE_BITS and not i.library
-            for i in made
-        )
-
-    def forgives(self, seen: Reading, rule: Rule | None, mask: Lanes | bool = True) -> Reading:
-        """The reading without the differences that a rule excuses."""
-        if seen.blame is None or rule is None or not self.excuses.grant(rule, seen.blame, mask):
-            return seen
-        blame = seen.blame * ~np.asarray(mask)
-        exact = np.where(blame != 0, seen.exact, seen.machine)
-        return Reading(seen.machine, exact, blame if blame.any() else None, seen.signed)
-
-    def number(self, value: Value, signed: bool, reader: Instruction, source: int, *noise: int) -> Reading:
-        """A reading by an instruction at which a hash ends, and so do these kinds of noise."""
-        seen = self.read(value, signed, reader, source)
-        seen = self.forgives(seen, self.excuses.rule_for(value.noise, Noise.NEGATIVE, *noise))
-        return seen if signed else self.without_negatives(value, seen)
-
-    def without_negatives(self, value: Value, seen: Reading) -> Reading:
-        if seen.blame is None or value.bits.itemsize == 8:
-            return seen
-        return self.forgives(seen, "below_zero", (seen.exact < 0) & (seen.exact == value.machine(True)))
-
-    def reaches(self, instruction: Instruction, sink: Sink, seen: Reading) -> None:
-        if seen.blame is not None:
-            self.listener.difference(instruction, sink, seen.blame != 0, seen)
-
+class Rules(Sinks):
     def narrow(self, value: Value, size: int, instruction: Instruction) -> Value:
         bits, exact, noise = value.bits.astype(UNSIGNED[size]), value.exact, value.noise
         if instruction.library:
@@ -209,7 +105,7 @@ class Rules:
 
     def follow(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """The result of an arithmetic instruction, given the bits that the machine computed."""
-        operation = _operation(instruction)
+        operation = operation_of(instruction)
         if operation.operator and operation.operator.role is Role.SELECTS:
             return self.select(instruction, inputs, bits)
         if not operation.sign:
@@ -234,7 +130,7 @@ class Rules:
         return Value(bits, None, noise_of(inputs) & Noise.HASH)
 
     def signless(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        name, operation, noise = instruction.name, _operation(instruction), noise_of(inputs)
+        name, operation, noise = instruction.name, operation_of(instruction), noise_of(inputs)
         if not instruction.library:
             if name in ("mul", "mad", "shl", "mul24", "mad24") and not noise & Noise.HASH:
                 noise |= self.excuses.of_product(instruction, inputs)
@@ -273,22 +169,9 @@ class Rules:
             result.noise |= Noise.DISTANCE
         return result
 
-    def large_literal(self, instruction: Instruction) -> int | None:
-        """Which operand, if any, may be a large unsigned number that PTX writes as a negative one."""
-        if instruction.name in ("add", "sub", "mul") and not _operation(instruction).must_not_wrap:
-            for k, source in enumerate(instruction.sources):
-                bits = (
-                    self.program.constants.get(name)
-                    if isinstance(name := self.program.producer(source), str)
-                    else None
-                )
-                if bits is not None and bits.itemsize == 4 and 2**31 <= bits[0] < 2**32 - SMALL:
-                    return k if _operation(instruction).sign else None
-        return None
-
     def signed(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """Instructions whose type says how to read their operands."""
-        name, operation, noise = instruction.name, _operation(instruction), noise_of(inputs)
+        name, operation, noise = instruction.name, operation_of(instruction), noise_of(inputs)
         is_signed, cuts = operation.sign == "s", self.cuts(instruction, inputs)
         if operation.part == "wide" and not noise & Noise.HASH:
             noise |= self.excuses.of_product(instruction, inputs)
@@ -330,7 +213,7 @@ class Rules:
         """Whether it cuts a hash down to a range, where the hash ends."""
         if self.host or not noise_of(inputs):
             return False
-        ends = instruction.name in ("rem", "min", "max", "abs") or _operation(instruction).part == "hi"
+        ends = instruction.name in ("rem", "min", "max", "abs") or operation_of(instruction).part == "hi"
         divisor = self.divisor(instruction, inputs)
         return ends or (
             divisor >= CUTS and (divisor & divisor - 1 == 0 or bool(inputs[0].noise & Noise.HASH))
@@ -407,7 +290,7 @@ class Rules:
         return result
 
     def convert(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        (value,), operation = inputs, _operation(instruction)
+        (value,), operation = inputs, operation_of(instruction)
         signed = operation.sign == "s"
         if not operation.on_integers:
             seen = self.number(value, signed, instruction, 0, Noise.SCRAMBLED, Noise.PACKED)
@@ -424,7 +307,7 @@ class Rules:
 
     def of_floats(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """An integer that comes from a float differs if the float has lost bits, or is too large for it."""
-        type_ = _operation(instruction).results[0]
+        type_ = operation_of(instruction).results[0]
         whole = instruction.name == "cvt" and type_[0] in "su" and self.program.yields_integer(instruction)
         if not (whole or any(value.unrounded for value in inputs)):
             return Value(bits)
@@ -446,80 +329,6 @@ class Rules:
         noise = Noise.SCRAMBLED * self.excuses.from_data(instruction.sources[0])
         return Value(bits, Shadow(np.where(blame != 0, exact, held), blame, blame), noise)
 
-    def compare(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        operation, narrow = _operation(instruction), inputs[0].bits.itemsize < 8
-        signed, pair = operation.sign == "s", inputs[:2]
-        if not (pair[0].shadow or pair[1].shadow or (narrow and operation.ordered and not signed)):
-            return Value(bits)
-        if (
-            narrow and not operation.ordered and not self.host
-        ):  # only the bits are compared, so no sign is wrong
-            blames = [v.shadow.left_both if v.shadow and v.shadow.left_both.any() else None for v in pair]
-            exacts = [np.where(v.full_shadow.left_both != 0, v.exact, v.machine(False)) for v in pair]
-            seen = [Reading(v.machine(False), *rest) for v, *rest in zip(pair, exacts, blames, strict=True)]
-        else:
-            seen = [self.read(value, signed, instruction, k) for k, value in enumerate(pair)]
-        x, y = seen
-        if (x.blame is None and y.blame is None) or self.round_trip(operation, x, y):
-            return Value(bits)
-        numbers = [reading.exact for reading in seen]
-        rest = [value.bits for value in inputs[2:]]
-        flipped = (
-            operation.relation(*numbers, *rest) != bits
-            if narrow
-            else operation.exactly(*numbers, *rest) != bits
-        )
-        kinds = (Noise.PACKED | Noise.DISTANCE | Noise.SCRAMBLED * (not operation.ordered)) * narrow
-        rule = self.excuses.rule_for(noise_of(pair), Noise.NEGATIVE, kinds)
-        for value, reading in zip(pair, seen, strict=True):
-            if reading.blame is not None and flipped.any():
-                reading = self.forgives(reading._replace(blame=reading.blame * flipped), rule)
-                reading = reading if signed else self.without_negatives(value, reading)
-                if narrow and not operation.ordered and not self.host and reading.blame is not None:
-                    counters = list(filter(self.excuses.counts, origins_of(reading.blame)))
-                    reading = self.forgives(reading, "counter", np.isin(reading.blame, counters))
-                if self.exact_path and reading.blame is not None:
-                    return Value(bits ^ flipped)
-                self.reaches(instruction, "comparison", reading)
-        return Value(bits)
-
-    def round_trip(self, operation: Operation, x: Reading, y: Reading) -> bool:
-        """`int(n) == n` in host code, which asks whether a size fits."""
-        if not self.host or operation.ordered or (x.exact != y.exact).any():
-            return False
-        blames = [int(seen.blame[0]) for seen in (x, y) if seen.blame is not None]
-        return any([i.id] == blames and i.name in ("cvt", "mov", "ld") for i in self.program.instructions)
-
-    def address(self, instruction: Instruction, seen: Reading, inside: Lanes, nbytes: int) -> None:
-        """An access that stayed in its region. `inside`: the exact address would have too."""
-        assert seen.blame is not None
-        rings = self.excuses.lands_inside
-        rings |= {origin: rings.get(origin, True) for origin in origins_of(seen.blame)}
-        rings |= dict.fromkeys(origins_of(seen.blame, inside | (nbytes >= SMALL_TENSOR)), False)
-        self.reaches(instruction, "address", seen)
-
-    def store(self, instruction: Instruction, value: Value, source: str, dtype: np.dtype[Any]) -> None:
-        """A value on its way into a tensor."""
-        if not value.shadow or dtype.kind not in "iu":
-            return
-        size, rule = value.bits.itemsize, None
-        seen = self.read(value, dtype.kind == "i" or size == 8, instruction)
-        if dtype.name not in INDEX_DTYPES or dtype.itemsize != size:
-            rule = self.excuses.rule_for(value.noise) or "small_type"
-        elif size == 4 and (value.noise & Noise.PACKED or self.made_by(source, "or")):
-            rule = "bits" if self.made_by(source, "or") or not value.shadow.left_both.any() else None
-        scrambled = Noise.SCRAMBLED * (size == 4 and self.excuses.from_data(source))
-        self.reaches(
-            instruction,
-            "store",
-            self.forgives(seen, rule or self.excuses.rule_for(value.noise, scrambled, Noise.NEGATIVE)),
-        )
-
-    def made_by(self, register: str, *names: str) -> bool:
-        while isinstance(producer := self.program.producer(register), Instruction) and producer.name == "cvt":
-            register = producer.sources[0]
-        return any(i.name in names and i.space != "param" for i in self.program.all_producers(register))
-
 
 def pack(parts: list[Value], bits: Lanes, instruction: Instruction) -> Value:
     """Two halves joined again, as after a 64-bit shuffle."""
@@ -538,11 +347,6 @@ def unpack(whole: Value, parts: list[Lanes], instruction: Instruction) -> list[V
     halves = whole.exact << 32 >> 32, whole.exact >> 32
     pairs = zip(parts, halves, strict=True)
     return [settle(bits, exact, instruction.id, [whole.shadow], whole.noise) for bits, exact in pairs]
-
-
-def _operation(instruction: Instruction) -> Operation:
-    assert instruction.operation
-    return instruction.operation
 
 
 _RULES: dict[Role, Callable[[Rules, Instruction, list[Value], Lanes], Value]] = {

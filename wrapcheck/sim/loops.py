@@ -6,10 +6,11 @@ import numpy as np
 
 from wrapcheck.ptx.program import ACCESSES, Instruction, Loop
 from wrapcheck.sim.coverage import Gap
-from wrapcheck.sim.exact import Reading, settle
+from wrapcheck.sim.exact import settle
 from wrapcheck.sim.horizon import NEVER, Horizon, Seen, Trip, among
 from wrapcheck.sim.induction import Facts, analyse
 from wrapcheck.sim.losses import Losses
+from wrapcheck.sim.reading import Reading
 from wrapcheck.sim.state import LANES_PER_STEP, MAX_STEPS, Batch
 from wrapcheck.sim.values import Group, Lanes, Value
 
@@ -93,7 +94,7 @@ class Watch:
 
     def end_trip(self) -> bool:
         """False if the running group can be shown never to leave."""
-        batch, group = self.batch, self.batch.group
+        group = self.batch.group
         self.continuing, self.trips = True, self.trips + 1
         if self.stops:
             self.stops.end_trip(group.lanes)

@@ -66,7 +66,6 @@ class Footprint:
     """Where each block touched one tensor, in elements."""
 
     highest: dict[int, int] = field(default_factory=dict)  # by block
-    starts: dict[int, dict[int, int]] = field(default_factory=dict)  # by instruction and block: first access
     runs: list[tuple[Lanes, Lanes]] = field(default_factory=list)  # some ranges that were read
     strays: list[int] = field(default_factory=list)
 

@@ -9,8 +9,8 @@ from wrapcheck.binding import Memset
 from wrapcheck.ptx.isa import Unsupported, width
 from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS, Instruction
 from wrapcheck.ptx.symbols import cpp_name
-from wrapcheck.sim.exact import Reading
 from wrapcheck.sim.memory import Scratch, TensorMemory
+from wrapcheck.sim.reading import Reading
 from wrapcheck.sim.values import NO_ORIGIN, Group, Value
 
 if TYPE_CHECKING:

@@ -13,8 +13,8 @@ import numpy as np
 from wrapcheck.ptx import flow, isa
 from wrapcheck.ptx.program import ACCESSES, BasicBlock, Instruction, Loop
 from wrapcheck.sim.coverage import Gap
-from wrapcheck.sim.exact import INDEX_DTYPES
 from wrapcheck.sim.memory import Region, Scratch, TensorMemory
+from wrapcheck.sim.sinks import INDEX_DTYPES
 from wrapcheck.sim.values import Lanes
 
 if TYPE_CHECKING:

@@ -13,9 +13,10 @@ from wrapcheck.launch import Dim3, Launch
 from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Loop, Program
 from wrapcheck.report import Sink, Site
 from wrapcheck.sim.coverage import Coverage, Gap
-from wrapcheck.sim.exact import Reading, Rules, settle
+from wrapcheck.sim.exact import Rules, settle
 from wrapcheck.sim.intent import Excuses
 from wrapcheck.sim.memory import Region, Scratch, TensorMemory, window_of
+from wrapcheck.sim.reading import Reading
 from wrapcheck.sim.runtime import Runtime
 from wrapcheck.sim.stale import Stale
 from wrapcheck.sim.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread

@@ -1,4 +1,4 @@
-"""Follows an integer that lost bits on becoming a float, in double precision, until it is an integer again."""
+"""Follows an integer that lost bits on becoming a float, as a double, until it is an integer again."""
 
 from collections.abc import Callable
 from typing import Any
