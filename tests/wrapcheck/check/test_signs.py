@@ -10,7 +10,7 @@ from labkit import Launch, Tensor, views
 from wrapcheck import Unavailable, clang, nvrtc, ptx_of
 from wrapcheck.check import signs
 
-CASE = Path(__file__).parents[1] / "undefined" / "row_plus_thread"
+CASE = Path(__file__).parents[1] / "hard" / "row_plus_thread"
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 ROWS, COLS = 3_000_000, 1000
 

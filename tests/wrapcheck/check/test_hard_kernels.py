@@ -1,0 +1,44 @@
+"""Every CUDA file in tests/wrapcheck/hard, against its known answer."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import labkit
+
+KERNELS = sorted((Path(__file__).parents[1] / "hard").glob("*/*.cu"))
+
+
+def expected(kernel):
+    return json.loads(kernel.with_name("expected.json").read_text(encoding="utf-8"))
+
+
+def check(kernel, **more):
+    return labkit.check_kernel(
+        kernel, kernel.with_name("launch.json"), arch=expected(kernel).get("arch"), **more
+    )
+
+
+def each(kernels):
+    return pytest.mark.parametrize("kernel", kernels, ids=lambda path: f"{path.parent.name}-{path.stem}")
+
+
+@each(KERNELS)
+def test_the_verdict_and_the_line(kernel):
+    report, known = check(kernel), expected(kernel)
+    if report.verdict == "inconclusive":
+        assert known.get("or_inconclusive")
+        assert report.message
+    elif kernel.stem == "fixed":
+        assert report.verdict == "clean"
+        assert report.evidence.proved != bool(report.unproved)
+    else:
+        assert (report.verdict, report.findings[0].line) == ("bug", known["line"])
+        assert not report.evidence.proved
+
+
+@each([kernel for kernel in KERNELS if kernel.stem == "buggy" and "first_failing" in expected(kernel)])
+def test_the_first_failing_size(kernel):
+    ((size, first),) = expected(kernel)["first_failing"].items()
+    assert check(kernel, vary=size).search.first_failing == first
