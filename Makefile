@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: agreement lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
+.PHONY: agreement mutants lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
 .NOTPARALLEL:
 
 lab: .venv/workbook.stamp
@@ -37,6 +37,9 @@ links: .venv/dev.stamp
 
 agreement: .venv/dev.stamp
 	$(BIN)/python -m tools.agreement
+
+mutants: .venv/dev.stamp
+	$(BIN)/python -m tools.mutants
 
 ptx: .venv/dev.stamp
 	$(BIN)/python -m tools.ptx build

@@ -34,6 +34,11 @@ class Grade:
     def passed(self) -> bool:
         return self.result == "passed"
 
+    @property
+    def unproved(self) -> list[tuple[str, Report]]:
+        """The runs that were only sampled. One that launches nothing, for an empty tensor, needs no proof."""
+        return [run for run in self.runs if run[1].evidence.blocks_total and not run[1].evidence.proved]
+
 
 def find(name: str) -> Exercise:
     """The exercise called `name`, such as "lerp/widen"."""

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import random
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -74,6 +75,15 @@ class Domain:
             yield from map(
                 self.case, self._edge(self._names(product), lambda s: picks_int(self.case(s)), start)
             )
+
+    def drawn(self, draw: random.Random) -> Case:
+        """Any case that is allowed. Each size is as likely to have few digits as many."""
+        sizes = self._usual
+        for name in draw.sample(list(sizes), len(sizes)):
+            most = self._grown([name], start=sizes)[name]
+            tried = sizes | {name: max(round(most ** draw.random()), self.sizes[name].least)}
+            sizes = tried if self._allowed(tried) else sizes
+        return self.case(sizes, draw.choice(self.modes))
 
     def case(self, sizes: Sizes, mode: str | None = None) -> Case:
         text = f"{self.settings} {self.modes[0] if mode is None else mode}"

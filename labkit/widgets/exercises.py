@@ -10,7 +10,7 @@ from labkit.ops.exercise import Exercise
 from labkit.views import code
 from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, para, pre, problem, prose
 from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
-from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy
+from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy, words
 
 _ERROR_LINE = re.compile(r"(?<=\.cu\()\d+(?=\))")  # NVRTC writes "buggy.cu(12): error: ..."
 _UNDECIDED = (
@@ -111,7 +111,7 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
     why = para(prose(result.why)) if result.why else ""
     if result.passed:
         head = f"Passed: right in all {len(result.runs)} cases"
-        why += para(prose(result.note)) if result.note else ""
+        why = _standing(result, shift) + why + (para(prose(result.note)) if result.note else "")
         runs = fold("The cases that were run", views.table(dict(result.runs)).html)
         ours = fold("Compare with our solution", _solution(spec))
         return Attempt(card(GREEN, f"<b>✓ {head}</b>", why + runs + ours), head, True, report)
@@ -131,6 +131,21 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
         intro += para(prose(result.complaint or ""))
     shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + earlier + why) + details + _help(spec)
     return Attempt(shown, head, False, report)
+
+
+def _standing(result: grade.Grade, shift: int) -> str:
+    """Whether a pass rests on a proof."""
+    if not result.unproved:
+        return para(
+            "<b>Proved</b> at each of those sizes: in no thread does an index overflow or leave its tensor. "
+            "Values were compared in the blocks that ran."
+        )
+    case, report = result.unproved[-1]
+    open_ = " ".join(text for _, text in words.reservations(_renumbered(report, shift))[:2])
+    return para(
+        f"<b>Not proved</b> in {len(result.unproved)} of them, where nothing went wrong in the blocks that "
+        f"ran. That is no mistake of yours. {prose(f'At `{case}`: {open_}')}"
+    )
 
 
 def _passed_at(cases: list[str]) -> str:
@@ -163,7 +178,15 @@ def _renumbered(report: Report, shift: int) -> Report:
         findings.append(replace(old, line=line, use_line=use_line, message=message))
     trace = tuple(replace(step, line=step.line + shift * (step.file == main)) for step in report.trace)
     sources = {**report.sources, main: "\n" * shift + report.sources[main]}
-    return replace(report, findings=tuple(findings), trace=trace, sources=sources)
+    unproved = tuple(
+        replace(entry, line=entry.line + shift * (entry.file == main)) for entry in report.unproved
+    )
+    excused = tuple(
+        replace(entry, line=entry.line + shift * (entry.file == main)) for entry in report.excused
+    )
+    return replace(
+        report, findings=tuple(findings), trace=trace, sources=sources, unproved=unproved, excused=excused
+    )
 
 
 def _solution(spec: Exercise) -> str:
