@@ -86,7 +86,7 @@ def check_kernel(
         top = None if up_to is None else whole(up_to, "up_to")
         bottom = 1 if from_ is None else whole(from_, "from")
         search = search_sizes(
-            vary, lambda n: launch_at(**given | {vary: n}), lambda at: run(at).report, start, top, bottom
+            vary, lambda n: launch_at(**given | {vary: n}), run, start, top, bottom
         )
         given[vary] = search.first_failing or search.tried[-1][0]
     elif up_to is not None or from_ is not None:

@@ -19,6 +19,7 @@ from wrapcheck.check.written import Runs
 from wrapcheck.errors import CannotSimulate
 from wrapcheck.job import Job
 from wrapcheck.launch import Expect
+from wrapcheck.prove import Proof
 from wrapcheck.ptx.symbols import cpp_name
 from wrapcheck.report import Build, Report, Unproved
 
@@ -67,7 +68,9 @@ class _Sequence:
 
     def standing(self) -> Standing:
         """Of the launcher itself, and of the launches that were left out."""
-        standing = examine(self.step.kernel, self.called.simulation, None)
+        host = self.called.simulation
+        only_loops = host.coverage.trips_skipped and not self.launches
+        standing = examine(self.step.kernel, host, Proof(host) if only_loops else None)
         chosen = self.chosen()
         left_out = dict.fromkeys(started.instruction for started in self.launches if started not in chosen)
         why = "not every launch that it makes was checked"

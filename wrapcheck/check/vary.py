@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable
 from functools import partial
 
+from wrapcheck.check.simulate import Simulated
 from wrapcheck.errors import LabkitError, TooLarge
 from wrapcheck.launch import Launch, Launcher
 from wrapcheck.report import Outcome, Report, SizeSearch
@@ -14,6 +15,7 @@ LARGEST = 2**36  # the search ends where the size, or a tensor's element count, 
 _TINY = 2**20
 _EDGES = (2**31, 2**32)
 _NEARBY = 4096  # how far to look for a size that gives a launch, when not all do
+_AFTER_ONSET = 8  # sizes that are tried from the first at which a value wraps
 
 
 class _Inconclusive(Exception):
@@ -23,7 +25,7 @@ class _Inconclusive(Exception):
 def search_sizes(
     name: str,
     launch_at: Callable[[int], Launch | Launcher],
-    run: Callable[[Launch | Launcher], Report],
+    run: Callable[[Launch | Launcher], Simulated],
     start: int | None,
     up_to: int | None,
     bottom: int = 1,
@@ -39,6 +41,7 @@ def search_sizes(
         for size in sorted(size for size in search.scan(top) | {bottom, start or 1} if bottom <= size <= top):
             search.attempt(size)
         search.narrow_down()
+        search.try_onset()
     except _Inconclusive as error:
         doubt = str(error)
     if not search.tried:
@@ -55,13 +58,14 @@ class _Search:
     def __init__(
         self,
         launch_at: Callable[[int], Launch | Launcher],
-        run: Callable[[Launch | Launcher], Report],
+        run: Callable[[Launch | Launcher], Simulated],
         bottom: int,
         top: int,
     ) -> None:
         self.launch_at, self.run = launch_at, run
         self.tried: dict[int, Outcome] = {}
         self.failed: set[int] = set()
+        self.wraps: dict[int, set[tuple[str, int | None]]] = {}  # the lines, whether or not it did harm
         self.errors: dict[int, str] = {}  # why a size gave no launch
         self.too_small = bottom - 1  # up to here, a launcher's grid or block is empty
         self.bottom = self.first_launch(bottom, top)
@@ -124,7 +128,10 @@ class _Search:
         """Runs the next size that gives a launch, and returns it; None if there is none before `stop`."""
         found = self.near(size, stop)
         if found and found[0] not in self.tried and found[0] > self.too_small:
-            report = self.run(found[1])
+            simulated = self.run(found[1])
+            report, simulations = simulated.report, simulated.runs.simulations
+            sites = (simulation.site(origin) for simulation in simulations for origin in simulation.signs)
+            self.wraps[found[0]] = {(site.file, site.line) for site in sites}
             if _launches_nothing(report, found[0]) and found[0] < min(self.tried, default=found[0] + 1):
                 self.too_small = found[0]
                 return found[0]
@@ -153,6 +160,24 @@ class _Search:
                 self.attempt(max(high - 2**power, self.bottom), high)
             if min(self.failed) == high:
                 return
+
+    def try_onset(self) -> None:
+        """A wrap may do harm at scattered sizes only. Tries those from where it begins."""
+        high = min(self.failed, default=0)
+        if not (suspects := self.wraps.get(high)):
+            return
+
+        def wraps(size: int) -> bool:
+            ran = self.attempt(size, high)
+            return ran is None or ran in self.failed or suspects <= self.wraps.get(ran, set())
+
+        below = sorted(size for size in self.tried if size < high)
+        if below and wraps(below[-1]):
+            low = max((size for size in below if not wraps(size)), default=self.bottom)
+            onset = bisect.bisect_left(range(below[-1]), True, lo=low, key=wraps)
+            for size in range(onset, onset + _AFTER_ONSET):
+                self.attempt(size, min(self.failed))
+            self.narrow_down()
 
 
 def _has_work(launch: Launch) -> bool:

@@ -34,6 +34,7 @@ class Memory:
     changing: frozenset[int]
     tables: dict[int, Table] = field(default_factory=dict)
     trusted: set[int] = field(default_factory=set)  # those whose description a load has relied on
+    lost: bool = False  # some address is not known to point into any region
 
     def extent(self, window: int) -> tuple[int, int, str]:
         """A region's first address, its bytes and its name."""
@@ -59,6 +60,7 @@ class Memory:
         if not own:  # the math library's tables and arrays are its own affair
             ledger.sink(guard, instruction, "used as an address", pointer)
             self.require_inside(step, address, windows)
+            self.lost |= not windows
         data = [step.narrow(value, 8 * size) for value in data]
         times = math.prod(trip.high - trip.low + 1 for _, trip in ledger.trips)
         loaded = []

@@ -106,7 +106,7 @@ class Proof:
         self, tensor: str, element: int | None = None, writes: bool | None = None
     ) -> Witness | Literal["no", "unknown"]:
         """A block that touches a tensor, or one element of it; only by writing or by reading, if so asked."""
-        memory, unsure = self.simulation.tensors[tensor], self.stopped is not None
+        memory, unsure = self.simulation.tensors[tensor], bool(self.stopped or self._memory.lost)
         for access in self._accesses:
             ours = self.simulation.regions.get(access.window) is memory
             kind = access.instruction.kind
@@ -117,7 +117,7 @@ class Proof:
                 if isinstance(answer, Model):
                     return self._witness(answer, access.trips)
                 unsure |= answer == "unknown"
-        return "unknown" if unsure or any(duty.kind == "stray" for duty in self._possible) else "no"
+        return "unknown" if unsure else "no"
 
     def _witnesses(self, when: Condition, trips: Trips) -> Iterator[Witness]:
         first = self._solver.ask(when)

@@ -91,7 +91,9 @@ class Rules(Sinks):
         """A variable's declared type says whether a value that fits only unsigned is at home there."""
         variable, shadow = instruction.variable, value.shadow
         if shadow and instruction.id in self.excuses.marked:
-            meant = np.isin(shadow.left_both, list(self.excuses.marked))
+            # One that fits only the other sign has wrapped too, with no instruction to blame.
+            declared = variable and variable.dtype and value.bits.itemsize < 8
+            meant = np.isin(shadow.left_both, [*self.excuses.marked, *[0] * bool(declared)])
             if meant.any() and self.excuses.grant("marked", shadow.left_both, meant):
                 exact = np.where(meant, value.machine(instruction.names_signed), shadow.exact)
                 earlier = Shadow(exact, shadow.left_signed * ~meant, shadow.left_both * ~meant)

@@ -1,0 +1,91 @@
+"""Which wraps are taken to be meant, that each is listed, and what a user can say about it."""
+
+import pytest
+
+import labkit
+from labkit import LabkitError, Launch, Tensor, views
+from wrapcheck.excuses import RULES
+
+N = 3_000_000_000
+HASH = "unsigned h = (unsigned)i * 2654435761u;{}\nx[h >> 8] = 1;"
+EXAMPLES = {
+    "marked": "unsigned short j = i; // labkit: wraps\nx[j] = 1;",
+    "hash": HASH.format(""),
+    "bits": "int w = (int)(i >> 2) << 28;\nx[i] = (float)(w >> 28);",
+    "remainder": "unsigned j = (unsigned)i * 4097u;\nx[j % 1000u] = 1;",
+    "below_zero": "unsigned j = blockIdx.x - 1;\nif (j < 1000u) x[j] = 1;",
+    "counter": "unsigned head = (unsigned)i + 4000000000u;\nx[i] = head == (unsigned)(i / 2 * 2 - 294967296);",
+    "small_type": "short s = i;\nsmall[i & 255] = s;",
+    "ring": "unsigned short j = i;\nsmall[j] = 1;",
+}
+
+
+def check(body, k=1, **more):
+    """`body` starts on line 3."""
+    source = (
+        "__global__ void k(char* x, short* small, long long* out, long long n, int k) {\n"
+        f"long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x; if (i >= n) return;\n{body}\n}}"
+    )
+    args = {"x": Tensor(N, "int8"), "small": Tensor(2**16, "int16"), "out": Tensor(N, "int64"), "n": N, "k": k}
+    return labkit.check_kernel(source, Launch(N // 256, 256, args), **more)
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_an_excused_wrap_is_listed_and_only_a_mark_leaves_a_proof(rule):
+    report = check(EXAMPLES[rule])
+    assert (report.verdict, report.evidence.proved) == ("clean", rule == "marked")
+    assert report.to_json()["excused"][0] == {"file": "kernel.cu", "line": 3, "rule": rule}
+    assert RULES[rule] in " ".join(views.text(report).split())
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_strict_excuses_nothing_but_marks(rule):
+    assert check(EXAMPLES[rule], strict=True).verdict == ("clean" if rule == "marked" else "bug")
+
+
+def test_a_line_can_be_marked_in_the_launch():
+    report = check(HASH.format(""), wraps=[3], strict=True)
+    assert (report.evidence.proved, report.excused[0].rule) == (True, "marked")
+    assert check(HASH.format(""), wraps=[2], strict=True).verdict == "bug"
+    with pytest.raises(LabkitError, match="list of lines"):
+        check(HASH.format(""), wraps=["three"])
+
+
+def test_a_mark_in_a_string_is_no_mark():
+    assert check(HASH.format(' if (n < 0) printf("// labkit: wraps");'), strict=True).verdict == "bug"
+
+
+def test_a_mark_does_not_excuse_an_access_outside_a_tensor():
+    assert check("int j = i; // labkit: wraps\nx[j] = 1;").verdict == "bug"
+
+
+def test_signed_overflow_is_never_guessed_to_be_meant():
+    report = check("int h = (int)(i >> 1) * 1103515245;\nx[h & 1023] = 1;")
+    assert (report.verdict, report.findings[0].line) == ("bug", 3)
+
+
+def test_signed_overflow_that_reaches_no_sink_is_a_note():
+    report = check("int wide = (int)(i >> 1) * 8;\nx[i] = 1; if (n < 0) x[wide] = 1;")
+    assert report.verdict == "clean"
+    assert any("line 3, signed arithmetic overflows" in note for note in report.notes)
+
+
+@pytest.mark.parametrize("scaled", ["* 1024u", "<< 10", "* (unsigned)k"])
+@pytest.mark.parametrize("use", ["x[j % 1000003u] = 1;", "out[i] = j;"])
+def test_the_spelling_of_a_factor_does_not_change_the_verdict(scaled, use):
+    report = check(f"unsigned j = blockIdx.x {scaled};\n{use}", k=1024)
+    assert (report.verdict, report.findings[0].line) == ("bug", 3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "unsigned j = 2 * i;\nx[j % 1000u] = 1;",
+        "unsigned j = 2 * i;\nx[(j + 0ull) & 0x17fffffffull & ~0x40000000ull] = 1;",
+        "int j = __mul24(blockIdx.x, 2);\nx[j < 0 ? 0 : j] = 1;",
+        "float at = i / 2;\nx[(long long)at] = 1;",
+    ],
+)
+def test_a_hidden_loss_of_bits_is_a_bug(body):
+    report = check(body)
+    assert (report.verdict, report.findings[0].line) == ("bug", 3)
