@@ -9,7 +9,7 @@ from labkit import ops
 from labkit.ops.domain import Case
 from labkit.ops.exercise import Candidate, Exercise
 from labkit.ops.op import Op, Setting, Settings
-from wrapcheck import Kernel, LabkitError, Report, Step, kernels_of, tokens
+from wrapcheck import Evidence, Kernel, LabkitError, Report, Step, kernels_of, tokens
 
 Result = Literal["passed", "failed", "undecided"]
 _PATIENCE = 3  # runs that cannot be judged, before giving up: each is slow, but the next may show a bug
@@ -35,9 +35,13 @@ class Grade:
         return self.result == "passed"
 
     @property
-    def unproved(self) -> list[tuple[str, Report]]:
-        """The runs that were only sampled. One that launches nothing, for an empty tensor, needs no proof."""
-        return [run for run in self.runs if run[1].evidence.blocks_total and not run[1].evidence.proved]
+    def sampled(self) -> list[tuple[str, Report]]:
+        """The runs that were neither whole nor proved."""
+        return [(case, report) for case, report in self.runs if _is_sampled(report.evidence)]
+
+
+def _is_sampled(evidence: Evidence) -> bool:
+    return (evidence.blocks_run < evidence.blocks_total or evidence.trips_skipped) and not evidence.proved
 
 
 def find(name: str) -> Exercise:
@@ -53,15 +57,13 @@ def find(name: str) -> Exercise:
 def op_of(exercise: Exercise) -> Op:
     """The op that runs an exercise's cases: its own, with the exercise's variation as one more setting."""
     op, variation = ops.get(exercise.name.rpartition("/")[0]), exercise.variation
-    if variation is None:
-        return op
 
     def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
-        own = op.steps(code, version, settings)
-        return variation.apply(own, settings) if settings[variation.name] else own
+        own = [replace(step, always_proves=False) for step in op.steps(code, version, settings)]
+        return variation.apply(own, settings) if variation and settings[variation.name] else own
 
-    extra = Setting(variation.name, "", "varies an input", lambda value, _: value)
-    return replace(op, settings=(*op.settings, extra), steps=steps)
+    extra = [Setting(variation.name, "", "varies an input", lambda value, _: value)] if variation else []
+    return replace(op, settings=(*op.settings, *extra), steps=steps)
 
 
 def grade(exercise: Exercise, source: str) -> Grade:

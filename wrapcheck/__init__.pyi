@@ -11,6 +11,7 @@ from .compile import Kernel, clang, compile_kernel, nvrtc
 from .compile.outline import functions
 from .compile.source import tokens
 from .errors import CompileError, LabkitError, Unavailable
+from .excuses import Intent
 from .expressions import assignments, parse_shape, whole
 from .files import read_text, tidy, write_whole
 from .job import Job, Measurement
@@ -34,6 +35,7 @@ from .report import (
     BUILDS,
     Answer,
     Build,
+    Evidence,
     Finding,
     Outcome,
     Report,
@@ -52,9 +54,11 @@ __all__ = [
     "Array",
     "Build",
     "CompileError",
+    "Evidence",
     "Expect",
     "Finding",
     "Formula",
+    "Intent",
     "Job",
     "Kernel",
     "LabkitError",

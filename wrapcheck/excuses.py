@@ -8,7 +8,9 @@ from typing import Literal
 
 from wrapcheck.errors import LabkitError
 
-Rule = Literal["marked", "hash", "bits", "remainder", "below_zero", "counter", "small_type", "ring"]
+Rule = Literal[
+    "marked", "hash", "bits", "remainder", "below_zero", "counter", "small_type", "ring", "rounding"
+]
 # Each completes "A wrap on line 7 is taken to be meant: ...". None excuses signed overflow, and all but the
 # first are guesses. sim/intent.py has the numbers, and docs/proof.md an example of each.
 RULES: dict[Rule, str] = {
@@ -20,6 +22,7 @@ RULES: dict[Rule, str] = {
     "counter": "it is only subtracted or compared for equality, as a free-running counter is",
     "small_type": "it is kept in a type that is seldom used for indices",
     "ring": "it lands inside a small tensor, and would not without the wrap",
+    "rounding": "it is the rounding of a position to a float, which this op's reference shares",
 }
 MARK = "labkit: wraps"
 _MARKED = re.compile(r"(//|/\*|#).*\blabkit:\s*wraps\b")
@@ -34,6 +37,7 @@ class Intent:
     strict: bool = False  # no other wrap is excused
     lines: frozenset[tuple[str, int]] = frozenset()
     comments: bool = False
+    rounds: bool = False  # positions are floats by definition, and a reference checks them
 
     def within(self, sources: Mapping[str, str]) -> "Intent":
         """With every marked line, by the names that these sources have."""

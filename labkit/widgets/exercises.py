@@ -135,15 +135,15 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
 
 def _standing(result: grade.Grade, shift: int) -> str:
     """Whether a pass rests on a proof."""
-    if not result.unproved:
+    if not result.sampled:
         return para(
-            "<b>Proved</b> at each of those sizes: in no thread does an index overflow or leave its tensor. "
-            "Values were compared in the blocks that ran."
+            "The small cases ran whole, and the large ones are <b>proved</b>: in no thread does an index "
+            "overflow or leave its tensor. Values were compared in the blocks that ran."
         )
-    case, report = result.unproved[-1]
+    case, report = result.sampled[-1]
     open_ = " ".join(text for _, text in words.reservations(_renumbered(report, shift))[:2])
     return para(
-        f"<b>Not proved</b> in {len(result.unproved)} of them, where nothing went wrong in the blocks that "
+        f"<b>Not proved</b> in {len(result.sampled)} of them, where nothing went wrong in the blocks that "
         f"ran. That is no mistake of yours. {prose(f'At `{case}`: {open_}')}"
     )
 

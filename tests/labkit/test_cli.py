@@ -136,8 +136,8 @@ def test_a_bad_command_has_status_2(words):
 
 
 def test_ctrl_c_stops_a_simulation(check, capsys, monkeypatch):
-    explore = sim.explore
-    monkeypatch.setattr(sim, "explore", lambda *a, **k: (_thread.interrupt_main(), explore(*a, **k)))
+    run = sim.run_blocks
+    monkeypatch.setattr(sim, "run_blocks", lambda *a, **k: (_thread.interrupt_main(), run(*a, **k)))
     assert main(check()) == 130
     assert capsys.readouterr().err.strip() == "Interrupted."
 

@@ -60,8 +60,8 @@ class SimulatedBuild:
 
     def standing(self, arch: str | None) -> Standing:
         simulation, subject = self.simulation, self.subject
-        needless = simulation.bugs() or self.coverage.gave_up or (subject.host and self.coverage.whole)
-        proof = None if needless else self.search.proof
+        spared = self.coverage.whole and (subject.host or not subject.always_proves)
+        proof = None if simulation.bugs() or self.coverage.gave_up or spared else self.search.proof
         return examine(subject.compiled.kernel, simulation, proof, None if subject.host else arch)
 
     def _outcome(self, first: "SimulatedBuild | None") -> Outcome:

@@ -85,9 +85,7 @@ def check_kernel(
             launch_at(**given)  # a mistake in the launch is an error, not a size to pass over
         top = None if up_to is None else whole(up_to, "up_to")
         bottom = 1 if from_ is None else whole(from_, "from")
-        search = search_sizes(
-            vary, lambda n: launch_at(**given | {vary: n}), run, start, top, bottom
-        )
+        search = search_sizes(vary, lambda n: launch_at(**given | {vary: n}), run, start, top, bottom)
         given[vary] = search.first_failing or search.tried[-1][0]
     elif up_to is not None or from_ is not None:
         bound = "from" if up_to is None else "up_to"

@@ -16,6 +16,7 @@ _SCATTERED = 6
 _MAX_WITNESSES = 24  # in one replay
 _MAX_FILLS = 4  # replays that each need other values in a tensor with a range
 _MAX_PROBES = 32  # of one tensor, that the prover is asked about
+_MAX_BESIDES = 256  # blocks that a question can leave out
 
 
 class Search:
@@ -80,6 +81,11 @@ class Search:
             for element in elements[:_MAX_PROBES]
         ]
         self._find(wanted)
+        for name in self.simulation.outputs if wanted and self._can_go_on else ():
+            left = self._unwritten(name)[:_MAX_PROBES]
+            self.never |= {
+                (name, at) for at in left if (name, at) in self.never or self.passes_over(name, at)
+            }
 
     def find_untouched(self) -> list[str]:
         """Runs a block that touches each tensor that none has. Gives those that are still in doubt."""
@@ -97,11 +103,13 @@ class Search:
 
     def passes_over(self, name: str, element: int) -> bool:
         """Whether it is sure that no thread writes an element which none was seen to write."""
-        coverage = self.simulation.coverage
-        met = element in self.simulation.outputs.get(name, ()) and coverage.meets_probes
-        if coverage.whole or (met and not coverage.sampled):
+        simulation, coverage = self.simulation, self.simulation.coverage
+        met = element in simulation.outputs.get(name, ()) and coverage.meets_probes
+        known = met or not coverage.trips_skipped  # of the blocks that ran
+        if known and not coverage.sampled:
             return True
-        return self.proof.touching(name, element, writes=True) == "no"
+        besides = simulation.ran if known and len(simulation.ran) <= _MAX_BESIDES else ()
+        return self._guide.touching(name, element, True, besides) == "no"
 
     def _unwritten(self, name: str) -> list[int]:
         probes = self.simulation.outputs.get(name, ())

@@ -129,7 +129,10 @@ class _Sequence:
             kernel_of(self.called, started), launch, expect, self.arch, self.arguments[started]
         )
         return replace(
-            subject, uncertain=frozenset({*contents.partial, *contents.written}), intent=self.step.intent
+            subject,
+            uncertain=frozenset({*contents.partial, *contents.written}),
+            intent=self.step.intent,
+            always_proves=self.step.always_proves,
         )
 
     def launch(self, started: sim.Started) -> Simulated:

@@ -31,8 +31,11 @@ def simulate(
     *,
     quick: bool = False,
     intent: Intent | None = None,
+    always_proves: bool = True,
 ) -> Simulated:
-    subject = replace(Subject.of(kernel, launch, expect or {}, arch), intent=intent or Intent())
+    subject = replace(
+        Subject.of(kernel, launch, expect or {}, arch), intent=intent or Intent(), always_proves=always_proves
+    )
     if refusal := subject.refusal():
         return refused(subject, reports.of_refusal(subject, refusal))
     judged = judge(subject, quick, arch)

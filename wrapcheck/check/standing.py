@@ -75,8 +75,9 @@ def examine(kernel: Kernel, first: sim.Simulation, proof: Proof | None, arch: st
             return standing
         return replace(_second_opinion(standing, kernel, first, None, program, []), cautions=(), notes=())
     open_ = proof.open if proof else []
-    if not proof and first.coverage.trips_skipped:
-        open_ = [Open(first.program.instructions[0], "trips of a loop in the launcher were skipped")]
+    if not proof and not (first.host and first.coverage.whole):
+        why = "trips of a loop in the launcher were skipped" if first.host else "no proof was tried"
+        open_ = [Open(first.program.instructions[0], why)]
     standing = Standing(_unproved(one for one in open_ if not one.needs_types), excused)
     untyped = [one for one in open_ if one.needs_types]
     if untyped or first.past_int or (first.program.has_signs and open_):

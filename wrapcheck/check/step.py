@@ -26,6 +26,7 @@ class Step:
     by_name: bool = False  # the function takes those of `args` that it names, in any order
     cpu: bool = False  # the function is a CPU loop: its tensors are in host memory
     intent: Intent = field(default_factory=Intent)
+    always_proves: bool = True  # or else not a launch that ran whole
 
     @property
     def has_launcher(self) -> bool:

@@ -27,6 +27,7 @@ class Subject:
     aims: Mapping[str, Expect] = field(default_factory=dict)
     uncertain: frozenset[str] = frozenset()  # the tensors that an earlier launch has changed
     intent: Intent = field(default_factory=Intent)
+    always_proves: bool = True
 
     @classmethod
     def of(

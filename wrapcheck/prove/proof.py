@@ -1,7 +1,7 @@
 """Walks a launch, settles what the walk left to be shown, and turns what stays open into threads to run."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -12,7 +12,7 @@ from wrapcheck import sim
 from wrapcheck.prove.ledger import Access, Duty, Ledger, NoProof, Trips
 from wrapcheck.prove.memory import Memory
 from wrapcheck.prove.solver import Model, Solver
-from wrapcheck.prove.terms import TRUE, Condition
+from wrapcheck.prove.terms import TRUE, Condition, Term, all_of
 from wrapcheck.prove.walk import Walk
 from wrapcheck.ptx.program import Instruction, Loop
 
@@ -103,21 +103,27 @@ class Proof:
                 yield from self._witnesses(duty.when, duty.trips)
 
     def touching(
-        self, tensor: str, element: int | None = None, writes: bool | None = None
+        self, tensor: str, element: int | None = None, writes: bool | None = None, besides: Iterable[int] = ()
     ) -> Witness | Literal["no", "unknown"]:
         """A block that touches a tensor, or one element of it; only by writing or by reading, if so asked."""
         memory, unsure = self.simulation.tensors[tensor], bool(self.stopped or self._memory.lost)
+        other = all_of(~self._block.equals(block) for block in sorted(besides))
         for access in self._accesses:
             ours = self.simulation.regions.get(access.window) is memory
             kind = access.instruction.kind
             if ours and (writes is None or kind != ("load" if writes else "store")):
                 at = (element or 0) * memory.itemsize
                 hits = access.offset.between(at - access.instruction.span + 1, at + memory.itemsize - 1)
-                answer = self._solver.ask(access.when & (TRUE if element is None else hits))
+                answer = self._solver.ask(access.when & other & (TRUE if element is None else hits))
                 if isinstance(answer, Model):
                     return self._witness(answer, access.trips)
                 unsure |= answer == "unknown"
         return "unknown" if unsure else "no"
+
+    @property
+    def _block(self) -> Term:
+        (x, y, z), grid = self._walk.block, self.simulation.launch.grid
+        return x + (y + z * grid[1]) * grid[0]
 
     def _witnesses(self, when: Condition, trips: Trips) -> Iterator[Witness]:
         first = self._solver.ask(when)
@@ -128,9 +134,7 @@ class Proof:
         tries = [
             at for table in tables for value, at in table.extremes if any(u in first for u, _ in value.parts)
         ]
-        block, grid = self._walk.block, self.simulation.launch.grid
-        flat = block[0] + (block[1] + block[2] * grid[1]) * grid[0]
-        for term in (flat, *(trip for _, trip in trips)):  # half way to each end
+        for term in (self._block, *(trip for _, trip in trips)):  # half way to each end
             held = first.of(term)
             tries += [term > (held + term.high) // 2, term < (held + 1) // 2] if term.parts else []
         for extra in itertools.islice(tries, 8):
@@ -138,7 +142,6 @@ class Proof:
                 yield self._witness(answer, trips)
 
     def _witness(self, model: Model, trips: Trips) -> Witness:
-        (x, y, z), grid = map(model.of, self._walk.block), self.simulation.launch.grid
         data = {}
         for window, table in self._memory.tables.items():
             used = [(i, v) for i, v in table.loaded.values() if any(u in model for u, _ in v.parts)]
@@ -148,4 +151,4 @@ class Proof:
                 data[name] = {
                     index: value for index, value in inside.items() if 0 <= index < table.tensor.size
                 }
-        return Witness(x + grid[0] * (y + grid[1] * z), tuple((loop, model.of(k)) for loop, k in trips), data)
+        return Witness(model.of(self._block), tuple((loop, model.of(k)) for loop, k in trips), data)

@@ -125,6 +125,8 @@ def _divide(batch: Batch, instruction: Instruction, pointer: Value, seen: Readin
         ends = (strays.min(), strays.max() + (span - 1 if strays.max() >= 0 else 0))
         found = (int(end) // region.itemsize for end in ends)
         region.footprint.strays += [index for index in found if not 0 <= index < region.tensor.size]
+    if batch.on_stray:
+        batch.on_stray(instruction, bad)
     batch.kill(bad)
     if len(group.lanes):
         batch.execute(batch, instruction)

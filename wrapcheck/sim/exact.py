@@ -229,7 +229,9 @@ class Rules(Sinks):
             meant = [origin for origin in origins_of(seen.blame, far) if self.excuses.scatters(origin)]
             return self.forgives(seen, "remainder" if meant else None, np.isin(seen.blame, meant))
         made = self.program.producer(instruction.sources[0])
-        factor = self.excuses.factors.get(made.id, 0) if isinstance(made, Instruction) else 0
+        if not isinstance(made, Instruction) or (seen.signed and made.name != "shl"):
+            return seen
+        factor = self.excuses.factors.get(made.id, 0)
         picks = factor and factor & factor - 1 == 0 and factor <= self.divisor(instruction, inputs)
         return self.forgives(seen, "bits" if picks and not self.host else None)
 
@@ -298,9 +300,10 @@ class Rules(Sinks):
             seen = self.number(value, signed, instruction, 0, Noise.SCRAMBLED, Noise.PACKED)
             self.reaches(instruction, "float", seen)
             follows = self.program.rounds_floats and not value.noise
-            return Value(
-                bits, unrounded=unrounded.of_integer(instruction, seen.machine, bits) if follows else None
-            )
+            lost = unrounded.of_integer(instruction, seen.machine, bits) if follows else None
+            if lost and self.excuses.intent.rounds and self.excuses.grant("rounding", lost.origin):
+                return Value(bits)
+            return Value(bits, unrounded=lost)
         if bits.itemsize < value.bits.itemsize:
             return self.narrow(value, bits.itemsize, instruction)
         if bits.itemsize == value.bits.itemsize or (value.shadow is None and signed):

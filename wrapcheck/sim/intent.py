@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wrapcheck.excuses import Rule
+from wrapcheck.excuses import Intent, Rule
 from wrapcheck.launch import Launch
 from wrapcheck.ptx.program import Instruction, Program
 from wrapcheck.report import Sink
@@ -49,7 +49,7 @@ class Excuses:
 
     program: Program
     launch: Launch
-    strict: bool
+    intent: Intent
     marked: frozenset[int]
     granted: dict[int, Rule] = field(default_factory=dict)  # by origin
     loads: set[Instruction] = field(default_factory=set)  # those seen to read a tensor or shared memory
@@ -59,7 +59,7 @@ class Excuses:
 
     def grant(self, rule: Rule, blame: Lanes, mask: Lanes | bool = True) -> bool:
         """Lists these origins, unless only marked wraps are excused."""
-        if self.strict and rule != "marked":
+        if self.intent.strict and rule != "marked":
             return False
         for origin in origins_of(blame, mask):
             self.granted.setdefault(origin, rule)
@@ -68,7 +68,11 @@ class Excuses:
     def rule_for(self, noise: int, *kinds: int) -> Rule | None:
         """The rule that a value's noise brings, if that is a hash, shortened, or of one of these kinds."""
         noise &= Noise.HASH | Noise.SHORTENED | sum(kinds)
-        return None if self.strict else next((rule for kind, rule in _RULES.items() if noise & kind), None)
+        return (
+            None
+            if self.intent.strict
+            else next((rule for kind, rule in _RULES.items() if noise & kind), None)
+        )
 
     def from_data(self, register: str) -> bool:
         return not self.loads.isdisjoint(self.program.behind(register))
@@ -93,7 +97,7 @@ class Excuses:
                 if factor is None or (uniform(other) == 1 and bits <= 32):  # it makes a mask
                     return Noise.PACKED
                 factor = 2 ** min(factor, bits)
-            if factor is None or factor < 2 or factor > 2**bits - _SCRAMBLES:
+            if factor is None or factor < 2 or factor > 2**bits - min(_SCRAMBLES, 2 ** (bits // 2)):
                 continue
             steady = self.factors[instruction.id] = factor * (
                 self.factors.get(instruction.id, factor) == factor
@@ -133,6 +137,6 @@ class Excuses:
 
     def covers(self, origin: int, sink: Sink) -> bool:
         """The rule `ring`, which only a whole run can decide."""
-        if self.strict or not self.lands_inside.get(origin):
+        if self.intent.strict or not self.lands_inside.get(origin):
             return False
         return sink == "address" or any(map(self.from_data, self.program.instructions[origin - 1].sources))

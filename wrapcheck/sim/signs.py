@@ -28,7 +28,9 @@ class Overflows:
     wrong: bool = False  # one did not cancel, and was stored
 
     def attach(self, batch: Batch) -> None:
-        batch.observers.append(_Follower(batch, self).observe)
+        follower = _Follower(batch, self)
+        batch.observers.append(follower.observe)
+        batch.on_stray = follower.stray
 
 
 class _Follower:
@@ -57,6 +59,10 @@ class _Follower:
                 self.registers[name] = np.zeros(self.count, np.int32)
             if name in self.registers:
                 self.registers[name][lanes] = result
+
+    def stray(self, instruction: Instruction, mask: Lanes) -> None:
+        if (marks := self.registers.get(instruction.sources[0])) is not None:
+            self.reaches(instruction, "address", marks[self.batch.group.lanes] * mask)
 
     def compute(self, instruction: Instruction, inputs: list[Value], marks: list[Lanes]) -> Lanes:
         operation, role = instruction.operation, instruction.operator and instruction.operator.role

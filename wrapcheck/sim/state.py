@@ -102,7 +102,7 @@ class Simulation:
         self.trial = False  # it skips first, and so finds that out
         self.is_proved: Callable[[], bool] = lambda: False  # if so, no such doubt matters
         self.stale: dict[Gap, dict[Instruction, Loop]] = {}  # what is behind TOTALS, CARRIED and STORES
-        self.excuses = Excuses(program, launch, self.intent.strict, frozenset(i.id for i in self.marked))
+        self.excuses = Excuses(program, launch, self.intent, frozenset(i.id for i in self.marked))
         self.signs: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
         self.past_int: dict[Instruction, set[int]] = {}  # the blocks where each overflows, if it is signed
@@ -234,6 +234,7 @@ class Batch:
         self.alive = np.full(len(blocks), self.threads)  # 0 for a block that faulted
         self.gaps = Gap.NONE
         self.observers: list[Observer] = []
+        self.on_stray: Callable[[Instruction, Lanes], None] | None = None  # before those lanes are ended
         self.on_skip: Callable[[Group, Lanes], None] | None = None
         # For each access: its region, and its offset if that has always been the same.
         self.places: dict[Instruction, tuple[Region, int | None]] = {}

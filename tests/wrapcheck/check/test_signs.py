@@ -8,7 +8,7 @@ import pytest
 import labkit
 from labkit import Launch, Tensor, views
 from wrapcheck import Unavailable, clang, nvrtc, ptx_of
-from wrapcheck.check import signs
+from wrapcheck.check import standing
 
 CASE = Path(__file__).parents[1] / "hard" / "row_plus_thread"
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
@@ -101,13 +101,18 @@ CLEAN = {
 @pytest.mark.parametrize("body", CLEAN.values(), ids=CLEAN)
 def test_what_stays_clean(body, either_compiler):
     report = check(source(body))
-    assert (report.verdict, report.cautions) == ("clean", ())
-
-
-def test_a_signed_hash_is_clean_with_a_caution(either_compiler):
-    report = check(source("y[(row * 73856093 ^ cols * 19349663) & 1023] = 1;"))
     assert report.verdict == "clean"
-    assert "line 3" in report.cautions[0]
+    assert all("partly written" in caution for caution in report.cautions)
+
+
+def test_a_signed_hash_is_undefined_too(either_compiler):
+    report = check(source("y[(row * 73856093 ^ cols * 19349663) & 1023] = 1;"))
+    assert (report.verdict, report.findings[0].line, report.excused) == ("bug", 3, ())
+
+
+def test_a_signed_hash_is_the_cause_of_the_fault_that_it_leads_to(either_compiler):
+    report = check(source("int h = (row + 1) * 1103515245;\ny[h % 1000] = 1;"))
+    assert (report.verdict, report.findings[0].line) == ("bug", 3)
 
 
 def test_the_outcome_is_wrong_only_if_what_was_stored_is(either_compiler):
@@ -116,7 +121,7 @@ def test_the_outcome_is_wrong_only_if_what_was_stored_is(either_compiler):
 
 
 def assert_cautioned(report, why):
-    (caution,) = report.cautions
+    caution = report.cautions[0]
     assert report.verdict == "clean"
     assert all(part in caution for part in ("line 3", "undefined if it is signed", why))
     shown = views.text(report)
@@ -141,5 +146,5 @@ def test_without_clang_there_is_a_caution(monkeypatch):
         raise Unavailable("clang is hidden")
 
     monkeypatch.setattr(clang, "compiled", missing)
-    monkeypatch.setattr(signs, "_with_signs", signs._with_signs.__wrapped__)
+    monkeypatch.setattr(standing, "_compiled", standing._compiled.__wrapped__)
     assert_cautioned(check(source("y[row * cols + t] = 1;")), "not installed")

@@ -127,11 +127,8 @@ def test_an_output_left_in_part_is_a_caution_or_if_marked_a_bug(name, size, shor
 def test_a_whole_output_is_never_blamed_nor_vouched_for_beyond_the_sample(name, size):
     plain, marked = write(name, size), write(name, size, written=True)
     assert (plain.verdict, plain.cautions) == ("clean", ())
-    if (name, size) == ("mixed", LARGE):
-        assert (marked.verdict, "must be written" in marked.message) == ("inconclusive", True)
-    else:
-        assert marked.verdict == "clean"
-        assert size == 2**20 or any("did not check the rest" in c for c in marked.cautions) == (size == LARGE)
+    assert marked.verdict == "clean"
+    assert size == 2**20 or any("did not check the rest" in c for c in marked.cautions) == (size == LARGE)
 
 
 @pytest.mark.parametrize(("short", "right"), [(0, True), (1, False)])

@@ -26,11 +26,17 @@ def check(body, k=1, **more):
         "__global__ void k(char* x, short* small, long long* out, long long n, int k) {\n"
         f"long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x; if (i >= n) return;\n{body}\n}}"
     )
-    args = {"x": Tensor(N, "int8"), "small": Tensor(2**16, "int16"), "out": Tensor(N, "int64"), "n": N, "k": k}
+    args = {
+        "x": Tensor(N, "int8"),
+        "small": Tensor(2**16, "int16"),
+        "out": Tensor(N, "int64"),
+        "n": N,
+        "k": k,
+    }
     return labkit.check_kernel(source, Launch(N // 256, 256, args), **more)
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", EXAMPLES)
 def test_an_excused_wrap_is_listed_and_only_a_mark_leaves_a_proof(rule):
     report = check(EXAMPLES[rule])
     assert (report.verdict, report.evidence.proved) == ("clean", rule == "marked")
@@ -38,9 +44,15 @@ def test_an_excused_wrap_is_listed_and_only_a_mark_leaves_a_proof(rule):
     assert RULES[rule] in " ".join(views.text(report).split())
 
 
-@pytest.mark.parametrize("rule", RULES)
+@pytest.mark.parametrize("rule", EXAMPLES)
 def test_strict_excuses_nothing_but_marks(rule):
     assert check(EXAMPLES[rule], strict=True).verdict == ("clean" if rule == "marked" else "bug")
+
+
+def test_an_op_whose_positions_are_floats_says_so_where_they_round():
+    report = labkit.op("grid_sample").run("fixed", shape="1,1,1,2^31-1", grid="1,1,4,2")
+    assert (report.verdict, report.evidence.proved) == ("clean", False)
+    assert {*EXAMPLES, *(entry.rule for entry in report.excused)} == set(RULES)
 
 
 def test_a_line_can_be_marked_in_the_launch():

@@ -107,19 +107,25 @@ def test_an_accumulator_that_crosses_zero_does_not_stop_the_skipping():
     assert check(body, 2**32).outcome == {"debug": "ok", "optimized": "ok"}
 
 
-def test_a_probe_that_the_search_cannot_find_is_inconclusive_not_unwritten():
-    body = """long long b = blockIdx.x, last = gridDim.x - 1;
-        if (b < last) b = b * 7919 % last; x[b * 32 + threadIdx.x] = 7;"""
-    report = check(body, 2**33, Tensor(2**33, "uint8"), grid=2**28, reference={"x": lambda i: i * 0 + 7})
-    assert report.verdict == "inconclusive"
-    assert "no block that writes" in report.message
+SHUFFLED = """long long b = blockIdx.x, last = gridDim.x - 1;
+    if (b < last) b = b * 7919 % last; x[{} * 32 + threadIdx.x] = 7;"""
 
 
-def test_a_reference_allows_for_elements_left_alone_and_for_partial_sums():
+@pytest.mark.parametrize(("block", "verdict"), [("b", "clean"), ("__shfl_sync(~0u, b, 0)", "inconclusive")])
+def test_a_probe_whose_block_cannot_be_found_is_inconclusive_not_unwritten(block, verdict):
+    right = {"x": lambda i: i * 0 + 7}
+    report = check(SHUFFLED.format(block), 2**33, Tensor(2**33, "uint8"), grid=2**28, reference=right)
+    assert report.verdict == verdict
+    assert ("No block was found that writes" in report.message) == (verdict != "clean")
+
+
+def test_a_reference_allows_for_elements_left_alone_but_must_have_been_compared():
     body = """long long i = blockIdx.x * 32LL + threadIdx.x; if (i % 2) x[i] = 1;
         atomicAdd((unsigned long long*)out, 1ull);"""
-    right = {"x": lambda i: i % 2, "out": lambda i: i * 0 + 2**33}
-    assert check(body, 2**33, Tensor(2**33, "uint8"), grid=2**28, reference=right).verdict == "clean"
+    x, right = Tensor(2**33, "uint8"), {"x": lambda i: i % 2}
+    assert check(body, 2**33, x, grid=2**28, reference=right).verdict == "clean"
+    summed = check(body, 2**33, x, grid=2**28, reference=right | {"out": lambda i: i * 0 + 2**33})
+    assert (summed.verdict, "were not compared" in summed.message) == ("inconclusive", True)
 
 
 def test_a_gpu_is_told_not_to_poison_an_output_that_is_updated_in_place():

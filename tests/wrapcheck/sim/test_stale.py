@@ -79,9 +79,6 @@ def test_a_table_that_another_thread_filled_gives_no_false_fault(either_compiler
         "x[table[n / 2] - 1] = 1;",
         "if (table[n / 2] == 0) x[-1] = 1;",
         "int at = -1; if (table[n / 2]) at = 0; x[at] = 1;",
-        "if (!table[n / 2]) __trap();",
-        "while (table[n / 2] == 0) {}",
-        "*out = table[n / 2];",
         "for (long long i = 0; i < n; i++) if (i % 1000 == 500) x[table[i]] = 1;",
     ],
 )
@@ -89,6 +86,13 @@ def test_a_store_that_had_to_be_skipped_is_a_doubt_and_never_a_bug(use):
     report = check(f"for (long long i = 0; i < n; i++) table[i] = 1;\n{use}")
     assert (report.verdict, report.findings) == ("inconclusive", ())
     assert "stores values (line 2" in report.message
+
+
+@pytest.mark.parametrize(
+    "use", ["if (!table[n / 2]) __trap();", "while (table[n / 2] == 0) {}", "*out = table[n / 2];"]
+)
+def test_a_skipped_store_that_no_index_depends_on_leaves_a_proof(use):
+    assert check(f"for (long long i = 0; i < n; i++) table[i] = 1;\n{use}").evidence.proved
 
 
 @pytest.mark.parametrize(
@@ -115,7 +119,7 @@ def test_a_long_total_that_reaches_a_sink_is_a_doubt(body):
 
 
 def test_a_chain_that_becomes_an_address_is_a_doubt():
-    report = check("int at = 0; for (long long i = 0; i < n; i++) at = table[at] ^ i % 4;")
+    report = check("int at = table[0] = 0; for (long long i = 0; i < n; i++) at = table[at] ^ i % 4;")
     assert report.verdict == "inconclusive"
     assert "becomes an address" in report.message
 
