@@ -113,11 +113,22 @@ class _Loop:
                 guess.plain.append(name)
             else:
                 guess.bent[name] = first.into | new.into
-        for term in _tests(again.guard.condition, start.guard.condition):
-            if all(u in lines or u.age < age for u, _ in term.parts):
-                base = sum((lines.get(u, (u.term,))[0] * f for u, f in term.parts), number(term.offset))
-                if (step := sum(lines[u][1] * f for u, f in term.parts if u in lines)) > 0:
-                    guess.went_on.append((start.guard.tighten(base), step))
+
+        def line(term: Term) -> tuple[Term, int]:
+            """Its value on the first trip and its step, which is 0 unless it is a sum of straight lines."""
+            if not all(u in lines or u.age < age for u, _ in term.parts):
+                return term, 0
+            base = sum((lines.get(u, (u.term,))[0] * f for u, f in term.parts), number(term.offset))
+            return base, sum(lines[u][1] * f for u, f in term.parts if u in lines)
+
+        for name in list(guess.bent):  # one that is worked out afresh from a counter, on each trip
+            (second, step), was = line(_integer(again, name)), before[name]
+            if step and isinstance(was, Number) and (second - _integer(start, name)).constant == step:
+                guess.steps[name], lines[was.exact.parts[0][0]] = step, (_integer(start, name), step)
+                del guess.bent[name]
+        for base, step in map(line, _tests(again.guard.condition, start.guard.condition)):
+            if step > 0:
+                guess.went_on.append((start.guard.tighten(base), step))
         return guess
 
     def changed(self, start: Path, again: Path, carried: dict[Name, None]) -> list[Name]:

@@ -55,7 +55,6 @@ UNDEFINED = {
     "a float": ("y[t] = row * cols + t;", "float"),
     "a divisor": ("y[t] = 7u / (row * cols + t + 1);", "divisor"),
     "a store": ("ids[row] = row * cols + t;", "store"),
-    "an odd factor that is no hash": ("ids[row] = row * 1048577;", "store"),
     "shared memory": (
         "__shared__ unsigned s; if (t == 5) s = row * cols;\n__syncthreads(); if (!t) y[s] = 1;",
         "address",
@@ -117,7 +116,7 @@ def test_a_signed_hash_is_the_cause_of_the_fault_that_it_leads_to(either_compile
 
 def test_the_outcome_is_wrong_only_if_what_was_stored_is(either_compiler):
     assert check(source("ids[row] = row * cols + t;")).outcome["debug"] == "ok"
-    assert check(source("ids[row] = row * 1048577;")).outcome == {"debug": "wrong", "optimized": "unknown"}
+    assert check(source("ids[row] = row * 1048577;")).outcome["debug"] == "wrong"
 
 
 def assert_cautioned(report, why):

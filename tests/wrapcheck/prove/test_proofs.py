@@ -38,6 +38,7 @@ def check(body, table=None, **more):
         "if (i % 3 == 1 && i > 5) x[n - i] = 1; else x[i / 7] = 2;",
         "for (long long k = i; k < n; k += 1000003) x[k] = 1;",
         "for (int a = 0; a < 3000; a++) for (int b = a; b < 5000; b++) x[(long long)a * 5000 + b] = 1;",
+        "long long k = i; for (long long j = k; k < n; j = k += 999) x[j] = 1;",
         "x[min(i * 3, n - 1) & ~7LL] = 1;",
         "x[i + table[blockIdx.x]] = 1;",
     ],

@@ -196,7 +196,7 @@ class Writer:
             return self.store()
         if kind in ("assign", "add"):
             step = self.size() if draw.random() < 0.6 else self.expression(1)
-            update = binary(draw.choice("+++-*"), self.variable(name), step)
+            update = binary(draw.choice("+++-*"), self.variable(draw.choice([name, name, None])), step)
             return self.assign(name, update if kind == "add" else self.expression())
         if kind == "for":
             return self.loop(depth)
