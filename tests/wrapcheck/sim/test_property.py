@@ -58,7 +58,6 @@ class Value:
     exact: int  # what the author meant: the same with no limits
     inputs: tuple = ()
     wrapped: bool = False  # anywhere in the expression
-    blind: bool = False  # on the way is a wrap that the simulator takes for deliberate
 
 
 def loaded(type, number):
@@ -71,13 +70,9 @@ def literal(number):
 
 def cast(type, a, written=True):
     machine = convert(a.machine, type)
-    bits = np.iinfo(type).bits
-    # PTX has no instruction for a change of sign alone, and keeping one byte is how a word is unpacked.
-    reread = a.machine < 0 or bits == np.iinfo(a.type).bits or (bits == 16 and a.machine < 2**16)
     changed = machine != a.machine
-    blind = a.blind or (changed and (reread or bits == 8))
     text = f"({type}_t){a.text}" if written else a.text
-    return Value(text, type, machine, a.exact, a.inputs, a.wrapped or changed, blind)
+    return Value(text, type, machine, a.exact, a.inputs, a.wrapped or changed)
 
 
 def binary(name, a, b):
@@ -86,16 +81,8 @@ def binary(name, a, b):
     text = f"{name}({a.text}, {b.text})" if name.isalpha() else f"({a.text} {name} {b.text})"
     result = OPERATORS[name](a.machine, b.machine)
     machine, exact = convert(result, type), OPERATORS[name](a.exact, b.exact)
-    blind = (
-        (name == "%" and type[0] == "u" and a.wrapped)
-        or (name == ">>" and "<<" in a.text and a.wrapped)  # how a field is extracted
-        or (type[0] == "u" and exact < 0)
-        or (name not in ("+", "-", "*") and any(t == "uint32" and n >= 2**31 for t, n in a.inputs + b.inputs))
-        or (name == "-" and exact < -(2**31))
-        or abs(exact) >= REACH
-    )
     wrapped = a.wrapped or b.wrapped or machine != result
-    return Value(text, type, machine, exact, a.inputs + b.inputs, wrapped, a.blind or b.blind or blind)
+    return Value(text, type, machine, exact, a.inputs + b.inputs, wrapped)
 
 
 @st.composite
@@ -157,14 +144,15 @@ def test_machine_values_are_those_of_c(batch):
 
 
 @batches
-def test_a_finding_where_a_wrap_moves_an_address_and_none_where_nothing_wraps(batch):
-    batch = [value for value in dict.fromkeys(batch) if abs(value.exact) < REACH and not value.blind]
+def test_a_wrap_that_moves_an_address_is_a_bug_or_is_listed_and_nothing_else_is(batch):
+    batch = list(dict.fromkeys(batch))
     kernel, tables = build(batch, f"if (which == {{k}}) (x + {REACH})[{{value}}] = 1;")
     for which, value in enumerate(batch):
         launch = Launch(1, 1, tables | {"x": Tensor([2 * REACH], "uint8"), "out": None, "which": which})
         report = simulate(kernel, launch, quick=True).report
         if not value.wrapped:
-            assert report.verdict == "clean", value
+            assert report.verdict == ("clean" if abs(value.exact) < REACH else "bug"), value
         elif value.machine != value.exact:
-            assert report.verdict == "bug", value
-            assert report.findings[0].line == which + 3, value
+            blamed = report.findings[:1] if report.verdict == "bug" else report.excused
+            assert {entry.line for entry in blamed} == {which + 3}, value
+            assert not report.evidence.proved, value
