@@ -105,11 +105,16 @@ class Search:
         """Whether it is sure that no thread writes an element which none was seen to write."""
         simulation, coverage = self.simulation, self.simulation.coverage
         met = element in simulation.outputs.get(name, ()) and coverage.meets_probes
-        known = met or not coverage.trips_skipped  # of the blocks that ran
-        if known and not coverage.sampled:
+        if coverage.whole or (met and not coverage.sampled):
             return True
-        besides = simulation.ran if known and len(simulation.ran) <= _MAX_BESIDES else ()
+        besides = simulation.ran if met and len(simulation.ran) <= _MAX_BESIDES else self._settled
         return self._guide.touching(name, element, True, besides) == "no"
+
+    @property
+    def _settled(self) -> set[int]:
+        """The blocks that need not be asked about, since all that they do has been seen."""
+        ran = self.simulation.ran
+        return set() if self.simulation.coverage.trips_skipped or len(ran) > _MAX_BESIDES else ran
 
     def _unwritten(self, name: str) -> list[int]:
         probes = self.simulation.outputs.get(name, ())
@@ -118,7 +123,7 @@ class Search:
 
     def _find(self, wanted: Sequence[tuple[str, int | None, bool | None]]) -> None:
         if wanted and self._can_go_on:
-            answers = [self._guide.touching(*one) for one in wanted]
+            answers = [self._guide.touching(*one, self._settled) for one in wanted]
             pairs = zip(wanted, answers, strict=True)
             self.never |= {
                 (n, at) for (n, at, writes), answer in pairs if answer == "no" and writes is not False

@@ -113,7 +113,7 @@ class Rules(Sinks):
         if not operation.sign:
             return self.of_floats(instruction, inputs, bits) if self.program.rounds_floats else Value(bits)
         wrapped = any(value.shadow for value in inputs)
-        if instruction.library and not wrapped:
+        if instruction.library and not wrapped and instruction.name not in ("min", "max"):
             return Value(bits)
         long_product = operation.part == "hi" and inputs[0].bits.itemsize == 8
         if not (operation.operator and operation.plain) or long_product:
@@ -200,7 +200,7 @@ class Rules(Sinks):
         exact = operation.exactly(*(reading.exact for reading in seen))
         shadows = [Shadow(r.exact, r.blame, r.blame) for r in seen if r.blame is not None]
         if not shadows and noise_of(inputs) and operation.part != "wide":
-            return Value(bits, None, noise)
+            return Value(bits, None, noise * (name != "div"))
         shadows += [value.shadow._replace(left_both=NO_ORIGIN) for value in inputs if value.shadow]
         return settle(bits, exact, instruction.id, shadows, noise)
 

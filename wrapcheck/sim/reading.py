@@ -77,7 +77,8 @@ class Readings:
 
     def is_negative(self, value: Value, reader: Instruction, source: int) -> bool:
         """Whether it is a number below zero, and no literal or pattern of bits that has the top one set."""
-        if reader.kind != "compute" or value.noise or value.bits.view(SIGNED[value.bits.itemsize]).min() >= 0:
+        is_bits = value.noise & ~Noise.SCRAMBLED
+        if reader.kind != "compute" or is_bits or value.bits.view(SIGNED[value.bits.itemsize]).min() >= 0:
             return False
         made = self.program.all_producers(reader.sources[source])
         if any(self.large_literal(i) is not None for i in self.program.behind(reader.sources[source])):

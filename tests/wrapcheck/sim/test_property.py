@@ -58,10 +58,11 @@ class Value:
     exact: int  # what the author meant: the same with no limits
     inputs: tuple = ()
     wrapped: bool = False  # anywhere in the expression
+    past_64: bool = False  # a number on the way does not fit in an int64, which only the prover follows
 
 
 def loaded(type, number):
-    return Value("{}", type, number, number, ((type, number),))
+    return Value("{}", type, number, number, ((type, number),), past_64=number >= 2**63)
 
 
 def literal(number):
@@ -72,7 +73,7 @@ def cast(type, a, written=True):
     machine = convert(a.machine, type)
     changed = machine != a.machine
     text = f"({type}_t){a.text}" if written else a.text
-    return Value(text, type, machine, a.exact, a.inputs, a.wrapped or changed)
+    return Value(text, type, machine, a.exact, a.inputs, a.wrapped or changed, a.past_64 or machine >= 2**63)
 
 
 def binary(name, a, b):
@@ -82,7 +83,7 @@ def binary(name, a, b):
     result = OPERATORS[name](a.machine, b.machine)
     machine, exact = convert(result, type), OPERATORS[name](a.exact, b.exact)
     wrapped = a.wrapped or b.wrapped or machine != result
-    return Value(text, type, machine, exact, a.inputs + b.inputs, wrapped)
+    return Value(text, type, machine, exact, a.inputs + b.inputs, wrapped, a.past_64 or b.past_64 or abs(exact) >= 2**63)
 
 
 @st.composite
@@ -152,7 +153,7 @@ def test_a_wrap_that_moves_an_address_is_a_bug_or_is_listed_and_nothing_else_is(
         report = simulate(kernel, launch, quick=True).report
         if not value.wrapped:
             assert report.verdict == ("clean" if abs(value.exact) < REACH else "bug"), value
-        elif value.machine != value.exact:
-            blamed = report.findings[:1] if report.verdict == "bug" else report.excused
+        elif (value.machine - value.exact) % 2**64:
+            blamed = report.findings[:1] or report.excused or report.unproved * value.past_64
             assert {entry.line for entry in blamed} == {which + 3}, value
             assert not report.evidence.proved, value
