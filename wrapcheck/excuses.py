@@ -9,7 +9,16 @@ from typing import Literal
 from wrapcheck.errors import LabkitError
 
 Rule = Literal[
-    "marked", "hash", "bits", "remainder", "below_zero", "counter", "small_type", "ring", "rounding"
+    "marked",
+    "hash",
+    "bits",
+    "remainder",
+    "below_zero",
+    "counter",
+    "small_type",
+    "ring",
+    "clamped",
+    "rounding",
 ]
 # Each completes "A wrap on line 7 is taken to be meant: ...". None excuses signed overflow, and all but the
 # first are guesses. sim/intent.py has the numbers, and docs/proof.md an example of each.
@@ -22,6 +31,7 @@ RULES: dict[Rule, str] = {
     "counter": "it is only subtracted or compared for equality, as a free-running counter is",
     "small_type": "it is kept in a type that is seldom used for indices",
     "ring": "it lands inside a small tensor, and would not without the wrap",
+    "clamped": "a float from the data does not fit an integer, and a GPU clamps it",
     "rounding": "it is the rounding of a position to a float, which this op's reference shares",
 }
 MARK = "labkit: wraps"

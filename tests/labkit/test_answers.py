@@ -106,12 +106,11 @@ def test_a_grid_stride_loop_over_pow_on_few_blocks_is_followed_to_its_end():
     assert labkit.op("sweep/renorm").run("upstream", source=source, shape="1,2^39").verdict == "clean"
 
 
-def test_an_output_that_is_not_seen_to_its_end_does_not_pass():
+def test_a_long_loop_that_stops_early_fails():
     few_blocks = ("blocks_for(vectors)", "blocks_for(vectors < 4096 ? vectors : 4096)")
     stops_early = ("vectors = numel / 3;", "vectors = numel / 3 < 2000000 ? numel / 3 : 2000000;")
     result = grade(find("cross/offset"), answer("cross/offset", few_blocks, stops_early))
-    assert result.result == "undecided"
-    assert "`out` was not seen written to its end" in result.complaint
+    assert (result.result, result.runs[-1][1].findings[0].kind) == ("failed", "unwritten")
 
 
 @pytest.mark.parametrize(
@@ -125,6 +124,24 @@ def test_an_output_that_is_not_seen_to_its_end_does_not_pass():
 def test_a_pass_with_long_is_told_about_windows(edit, noted):
     attempt = labkit.exercise("wild/d/fix").check(answer("wild/d/fix", edit))
     assert (attempt.passed, "Windows" in attempt.html) == (True, noted)
+
+
+@pytest.mark.parametrize(
+    ("through_a_shuffle", "said"), [(False, "are <b>proved</b>"), (True, "<b>Not proved</b>")]
+)
+def test_a_pass_is_told_whether_it_is_proved(through_a_shuffle, said):
+    edit = (
+        "    if (end",
+        "    end = __shfl_sync(__activemask(), end, 0);\n" * through_a_shuffle + "    if (end",
+    )
+    source = answer("wild/d/fix", edit)
+    attempt = labkit.exercise("wild/d/fix").check(source)
+    assert (attempt.passed, said in attempt.html) == (True, True)
+
+
+def test_a_mark_does_not_excuse_an_answer():
+    source = answer("wild/d/fix", ("long long begin", "/* labkit: wraps */ unsigned begin"))
+    assert grade(find("wild/d/fix"), source).runs[-1][1].findings[0].kind == "narrowing"
 
 
 def test_what_cannot_be_judged_is_not_called_a_mistake():

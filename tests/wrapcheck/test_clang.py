@@ -28,7 +28,8 @@ CASES = [
 CAUTIONED = {
     "expert_weights": "does not fit int8",
     "ring_drain": "partly written",
-    "sequence_window": "partly written",
+    "philox_dropout": "partly written",
+    "paged_kv_store": "partly written",
 }
 
 
@@ -42,7 +43,7 @@ def test_a_case_has_the_verdict_and_line_that_it_has_under_nvrtc(path):
     if path.stem == "fixed":
         assert (report.verdict, report.outcome["debug"]) == ("clean", "ok")
         said = CAUTIONED.get(path.parent.name)
-        assert [said in caution for caution in report.cautions] == [True] * bool(said)
+        assert {bool(said) and said in caution for caution in report.cautions} == ({True} if said else set())
     else:
         expected = json.loads(path.with_name("expected.json").read_text(encoding="utf-8"))
         assert (report.verdict, report.outcome["debug"]) == ("bug", expected["outcome"]["debug"])

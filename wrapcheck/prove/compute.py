@@ -67,7 +67,8 @@ class Step:
         instruction, (low, high) = self.instruction, limits(result.bits, True)
         if result.plain or result.exact.fits(low, high):
             return result
-        if instruction.library and self.ledger.mode != "guess":
+        negates = instruction.name in ("abs", "neg") and self.program.takes_users_value(instruction)
+        if instruction.library and not negates and self.ledger.mode != "guess":
             return replace(Number.any(result.bits, self.hidden(inputs)), into=result.into)
         if instruction in self.ledger.marked:
             self.ledger.require(self.guard, ~result.exact.between(low, high), instruction, "", "marked")
@@ -81,9 +82,7 @@ class Step:
     def narrow(self, value: Number, bits: int) -> Number:
         if value.bits <= bits:
             return value
-        plain = value.plain and (
-            value.machine.fits(-(2 ** (bits - 1)), 2**bits - 1) or self.instruction.library
-        )
+        plain = value.plain and (value.machine.fits(*limits(bits, True)) or self.instruction.library)
         return self.settled(replace(value, bits=bits, plain=plain, into=frozenset()), [value])
 
     def widen(self, value: Number, bits: int, signed: bool) -> Number:

@@ -9,7 +9,7 @@ import numpy as np
 
 from wrapcheck.launch import float_limits
 from wrapcheck.prove.arithmetic import limits, pick
-from wrapcheck.prove.terms import Term, either_way, number, unknown
+from wrapcheck.prove.terms import TRUE, Term, either_way, number, unknown
 from wrapcheck.prove.values import Held, Number, Taint, real_of, taints_of
 from wrapcheck.ptx.isa import Operation, dtype_of, width
 from wrapcheck.ptx.isa.base import raw
@@ -35,8 +35,8 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
             step.guard, step.instruction, "turned into a float", replace(seen, taints=_others(seen))
         )
         inputs, bounds = [seen], [(seen.machine.low, seen.machine.high)]
-        if step.program.rounds_floats and not step.instruction.library:
-            whole = 2 ** (float_limits(dtype_of(result)).nmant + 1)
+        if step.program.rounds_floats and step.program.takes_users_value(step.instruction):
+            whole = _whole(result)
             why = "an integer may lose bits on becoming a float"
             taints += step.taint(~seen.machine.between(-whole, whole), why, "rounding")
         if step.ledger.mode == "guess":
@@ -45,6 +45,11 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
         pairs = zip(numbers, operation.sources, strict=False)
         bounds = [real_of(value, type_) if type_ in _SCALARS else None for value, type_ in pairs]  # type: ignore[misc]
     if converts and result[0] in "su":
+        whole = _whole(operation.sources[0])
+        if step.program.yields_integer(step.instruction) and not (
+            bounds[0] and max(map(abs, bounds[0])) <= whole
+        ):
+            taints += step.taint(TRUE, "a float may be too large to hold every whole number", "rounding")
         return [replace(_to_integer(step, bounds[0]), taints=taints)]
     if step.instruction.name in (*_EXACT, "setp") and (folded := step.folded(inputs, taints)):
         return folded
@@ -54,6 +59,11 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
     if step.program.rounds_floats and result in _SCALARS and (ends := _bounds(step, bounds)):
         results[0] = replace(Number.any(width(result), taints), real=(result, *ends))
     return results
+
+
+def _whole(type_: str) -> int:
+    """Up to here, a float of this type holds every whole number."""
+    return int(2 ** (float_limits(dtype_of(type_)).nmant + 1))
 
 
 def _others(value: Number) -> tuple[Taint, ...]:
@@ -88,7 +98,7 @@ def _to_integer(step: "Step", bounds: Bounds | None) -> Number:
     bits, (low, high) = width(type_), limits(width(type_), type_[0] == "s")
     if bounds and low <= bounds[0] and bounds[1] <= high:
         ends = _at_corners(step.operation, [bounds]).tolist()
-        return Number.of(bits, unknown(*ends))
+        return Number.of(bits, unknown(*ends), plain=ends[1] < 2 ** (bits - 1))
     if (
         bits == 64
         or not step.program.yields_integer(step.instruction)

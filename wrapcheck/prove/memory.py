@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -56,7 +57,7 @@ class Memory:
         pointer = step.read(pointer, signed=pointer.bits == 64)
         address = pointer.machine + instruction.offset + ((space or 0) << WINDOW_BITS)
         windows = [space] if space else self.windows(pointer, address)
-        own = instruction.library and windows and not any(self.is_argument(window) for window in windows)
+        own = instruction.library and windows and not any(map(self.is_users, windows))
         if not own:  # the math library's tables and arrays are its own affair
             ledger.sink(guard, instruction, "used as an address", pointer)
             self.require_inside(step, address, windows)
@@ -91,6 +92,16 @@ class Memory:
             window == WINDOWS["shared"]
             or self.simulation.regions.get(window) in self.simulation.tensors.values()
         )
+
+    def is_users(self, window: int) -> bool:
+        return self.is_argument(window) or (window in self.simulation.regions and window in self._named)
+
+    @cached_property
+    def _named(self) -> set[int]:
+        """The windows whose addresses the user's own code takes."""
+        program = self.simulation.program
+        names = {name for i in program.instructions if not i.library for name in i.sources}
+        return {int(program.constants[name][0]) >> WINDOW_BITS for name in names & program.constants.keys()}
 
     def windows(self, pointer: Number, address: Term) -> list[int]:
         into, half = sorted(pointer.into), 2 ** (WINDOW_BITS - 1)
@@ -219,7 +230,7 @@ class Memory:
                 step = wrapped(access.stored[0].machine, bits, True)
                 low += min(step.low, 0) * access.times * threads
                 high += max(step.high, 0) * access.times * threads
-            unsigned = region is not None and region.tensor.dtype.kind == "u" and low >= 0
+            unsigned = region is not None and region.tensor.dtype == f"uint{bits}" and low >= 0
             floor, ceiling = limits(bits, not unsigned)
             if low < floor or high > ceiling:
                 why = f"an atomic sum may not fit in {bits} bits"

@@ -138,7 +138,7 @@ class Walk:
             return None
         if kind in ("shuffle", "collective", "tally", "print", "start", "wait"):
             return self.exchange(step, inputs)
-        if not self.ledger.solver.never(path.guard.condition):
+        if self.ledger.mode != "guess" and not self.ledger.solver.never(path.guard.condition):
             raise NoProof(f"the prover does not follow {instruction.opcode}", instruction)
         return None
 

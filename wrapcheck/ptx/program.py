@@ -157,6 +157,17 @@ class Program:
             self._behind[register] = frozenset(found)
         return self._behind[register]
 
+    def takes_users_value(self, instruction: Instruction) -> bool:
+        """Whether an operand is the user's own, as for `abs` or `__int2float_rn`, and not a library's."""
+        if instruction.library and instruction not in self._takes_users:
+            made = (i for source in instruction.sources for i in self.all_producers(source))
+            self._takes_users[instruction] = any(not i.library for i in made)
+        return not instruction.library or self._takes_users[instruction]
+
+    @cached_property
+    def _takes_users(self) -> dict[Instruction, bool]:
+        return {}
+
     def may_keep_a_byte(self, instruction: Instruction) -> bool:
         """PTX has no arithmetic on bytes, and NVRTC writes a cast to one as it writes `x & 255`."""
         masks = instruction.name == "and" and instruction.sources[1].startswith("=255:")

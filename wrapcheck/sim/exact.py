@@ -64,7 +64,11 @@ class Rules(Sinks):
             return Value(bits)
         if size < 4 and not value.shadow:  # a small signed number travels as its unsigned bits
             negative = Value(bits).exact
-            travels = size == 1 or self.made_by(instruction.sources[0], "ld", "shr", "or", "and")
+            made = self.program.all_producers(instruction.sources[0])
+            whole = any(i.span > size and i in self.excuses.signed_loads for i in made)
+            travels = not whole and (
+                size == 1 or self.made_by(instruction.sources[0], "ld", "shr", "or", "and")
+            )
             exact = np.where(((exact == bits) | (exact == negative & 0xFFFF)) & travels, negative, exact)
         result = settle(bits, exact, instruction.id, [value.full_shadow], noise)
         if result.shadow and not noise & Noise.HASH:
@@ -113,8 +117,10 @@ class Rules(Sinks):
         if not operation.sign:
             return self.of_floats(instruction, inputs, bits) if self.program.rounds_floats else Value(bits)
         wrapped = any(value.shadow for value in inputs)
-        if instruction.library and not wrapped and instruction.name not in ("min", "max"):
-            return Value(bits)
+        if instruction.library and not wrapped:
+            intrinsic = instruction.name in ("min", "max", "abs", "neg") or not operation.on_integers
+            if not (intrinsic and self.program.takes_users_value(instruction)):
+                return Value(bits)
         long_product = operation.part == "hi" and inputs[0].bits.itemsize == 8
         if not (operation.operator and operation.plain) or long_product:
             return self.unfollowed(instruction, inputs, bits)
@@ -331,7 +337,7 @@ class Rules(Sinks):
         )
         if not blame.any():
             return Value(bits)
-        noise = Noise.SCRAMBLED * self.excuses.from_data(instruction.sources[0])
+        noise = (Noise.SCRAMBLED | Noise.CLAMPED) * self.excuses.from_data(instruction.sources[0])
         return Value(bits, Shadow(np.where(blame != 0, exact, held), blame, blame), noise)
 
 

@@ -24,6 +24,7 @@ _RULES: dict[int, Rule] = {
     Noise.HASH: "hash",
     Noise.PACKED: "bits",
     Noise.SHORTENED: "small_type",
+    Noise.CLAMPED: "clamped",
     Noise.SCRAMBLED: "hash",
     Noise.DISTANCE: "counter",
     Noise.NEGATIVE: "below_zero",
@@ -67,7 +68,8 @@ class Excuses:
 
     def rule_for(self, noise: int, *kinds: int) -> Rule | None:
         """The rule that a value's noise brings, if that is a hash, shortened, or of one of these kinds."""
-        noise &= Noise.HASH | Noise.SHORTENED | sum(kinds)
+        counts = Noise.HASH | Noise.SHORTENED | sum(kinds)
+        noise &= counts | Noise.CLAMPED * bool(counts & Noise.SCRAMBLED)
         return (
             None
             if self.intent.strict
@@ -106,7 +108,9 @@ class Excuses:
             if recurs and other.shadow and other.shadow.left_both.any():
                 noise |= Noise.HASH
             elif factor & factor - 1 == 0:
-                packs = factor >= 2**32 or (bits == 32 and factor >= _PACKS and self.from_data(source))
+                packs = factor >= 2**32 or (
+                    bits == 32 and (factor >= _PACKS or recurs) and self.from_data(source)
+                )
                 noise |= Noise.PACKED * (packs and factor not in self.lengths)
             elif factor % 2 and (factor > _SCRAMBLES or recurs or self.from_data(source)):
                 twice = other.noise & Noise.SCRAMBLED and factor > _SCRAMBLES

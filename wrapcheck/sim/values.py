@@ -37,6 +37,7 @@ class Noise:
     NEGATIVE = 8  # it was below zero, and has been widened as unsigned
     SHORTENED = 16  # data that was cut to 8 or 16 bits
     DISTANCE = 32  # between two counters, one of which has gone round
+    CLAMPED = 64  # with SCRAMBLED: a float from the data that did not fit an integer
 
 
 class Value:

@@ -13,9 +13,10 @@ EXAMPLES = {
     "hash": HASH.format(""),
     "bits": "int w = (int)(i >> 2) << 28;\nx[i] = (float)(w >> 28);",
     "remainder": "unsigned j = (unsigned)i * 4097u;\nx[j % 1000u] = 1;",
-    "below_zero": "unsigned j = blockIdx.x - 1;\nif (j < 1000u) x[j] = 1;",
+    "below_zero": "unsigned j = blockIdx.x - 1; if (j < 1000u) x[j] = 1;",
     "counter": "unsigned h = (unsigned)i + 4000000000u;\nx[i] = h == (unsigned)(i - i % 2 - 294967296);",
     "small_type": "short s = i;\nsmall[i & 255] = s;",
+    "clamped": "int q = (small[0] + 3) * 1e9f;\nx[i] = (float)q > 1;",
     "ring": "unsigned short j = i;\nsmall[j] = 1;",
 }
 

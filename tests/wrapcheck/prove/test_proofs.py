@@ -83,6 +83,25 @@ def test_one_element_that_loses_its_value_rules_a_proof_out(body, value, either_
     assert not check(body, Tensor(BLOCKS, "int32", set={1234567: value})).evidence.proved
 
 
+BAND = "if (blockIdx.x < 37000 || blockIdx.x > 37010) return; "
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int m = n / 3; if (i < m) x[i] = 1;",
+        "short id = table[0]; if (id >= 0) x[id] = 1;",
+        "static __device__ int bins[256]; atomicAdd(&bins[table[0]], 1);",
+        "x[(int)__int2float_rn(i + 20000000)] = 1;",
+        "x[(int)(blockIdx.x * 4096.f + threadIdx.x)] = 1;",
+        "x[abs(table[0] - 50001 - INT_MAX) > 0] = 1;",
+        "static __device__ int count; x[i] = atomicAdd(&count, 1000000);",
+    ],
+)
+def test_a_loss_in_a_few_blocks_is_not_proved_away(body):
+    assert not check(BAND + body, Tensor(BLOCKS, "int32", 50000)).evidence.proved
+
+
 def test_a_sample_names_its_open_line_and_looks_unlike_a_proof():
     sampled, proved = check(THROUGH_MEMORY), check("x[i] = 1;")
     assert (sampled.verdict, sampled.evidence.proved) == ("clean", False)

@@ -83,7 +83,15 @@ def binary(name, a, b):
     result = OPERATORS[name](a.machine, b.machine)
     machine, exact = convert(result, type), OPERATORS[name](a.exact, b.exact)
     wrapped = a.wrapped or b.wrapped or machine != result
-    return Value(text, type, machine, exact, a.inputs + b.inputs, wrapped, a.past_64 or b.past_64 or abs(exact) >= 2**63)
+    return Value(
+        text,
+        type,
+        machine,
+        exact,
+        a.inputs + b.inputs,
+        wrapped,
+        a.past_64 or b.past_64 or abs(exact) >= 2**63,
+    )
 
 
 @st.composite
