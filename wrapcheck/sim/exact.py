@@ -65,7 +65,7 @@ class Rules(Sinks):
         if size < 4 and not value.shadow:  # a small signed number travels as its unsigned bits
             negative = Value(bits).exact
             made = self.program.all_producers(instruction.sources[0])
-            whole = any(i.span > size and i in self.excuses.signed_loads for i in made)
+            whole = any(i in self.excuses.signed_loads and i.span > size for i in made)
             travels = not whole and (
                 size == 1 or self.made_by(instruction.sources[0], "ld", "shr", "or", "and")
             )

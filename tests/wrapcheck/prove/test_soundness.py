@@ -185,7 +185,8 @@ class Writer:
     def store(self):
         at = self.expression(self.draw.randrange(3))
         return Code(
-            f"(x + shift)[{at.text}] = 1", lambda thread: thread["at"].append(at.run(thread).used(at.text))
+            f"(x + shift)[{at.text}] = 1",
+            lambda thread: thread["at"].append(at.run(thread).to("int64").used(at.text)),
         )
 
     def statement(self, depth, in_loop):
