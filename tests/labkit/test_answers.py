@@ -130,12 +130,9 @@ def test_a_pass_with_long_is_told_about_windows(edit, noted):
     ("through_a_shuffle", "said"), [(False, "are <b>proved</b>"), (True, "<b>Not proved</b>")]
 )
 def test_a_pass_is_told_whether_it_is_proved(through_a_shuffle, said):
-    edit = (
-        "    if (end",
-        "    end = __shfl_sync(__activemask(), end, 0);\n" * through_a_shuffle + "    if (end",
-    )
-    source = answer("wild/d/fix", edit)
-    attempt = labkit.exercise("wild/d/fix").check(source)
+    shuffle = "    hw = __shfl_sync(__activemask(), hw, 0);\n" * through_a_shuffle
+    source = answer("wild/channels/fix", ("    if (p >=", f"{shuffle}    if (p >="))
+    attempt = labkit.exercise("wild/channels/fix").check(source)
     assert (attempt.passed, said in attempt.html) == (True, True)
 
 
