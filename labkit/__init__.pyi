@@ -1,4 +1,18 @@
-from .api import LabkitError, Launch, Launcher, Report, Struct, Tensor, assert_clean, check_kernel, op, ptx
+from .api import (
+    LabkitError,
+    Launch,
+    Launcher,
+    Report,
+    Struct,
+    Tensor,
+    assert_clean,
+    asserting_clean,
+    check_kernel,
+    checking,
+    op,
+    ptx,
+    stand_in,
+)
 from .bench import benchmark
 from .doctor import has_gpu, machine
 from .views import bits, diff, picture, plot_outcomes, show_source, table
@@ -16,11 +30,13 @@ __all__ = [
     "Struct",
     "Tensor",
     "assert_clean",
+    "asserting_clean",
     "audit",
     "benchmark",
     "bits",
     "browse",
     "check_kernel",
+    "checking",
     "diff",
     "exercise",
     "explore",
@@ -32,6 +48,7 @@ __all__ = [
     "predict",
     "ptx",
     "show_source",
+    "stand_in",
     "step",
     "table",
 ]

@@ -1,10 +1,24 @@
 """The public names that come from the checker and the ops, and an assertion for a test suite of one's own."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 from labkit import views
 from labkit.ops import get as op
-from wrapcheck import LabkitError, Launch, Launcher, LaunchLike, Report, Struct, Tensor, check_kernel
+from wrapcheck import (
+    Checked,
+    LabkitError,
+    Launch,
+    Launcher,
+    LaunchLike,
+    Report,
+    Struct,
+    Tensor,
+    check_kernel,
+    checking,
+    stand_in,
+)
 from wrapcheck import ptx_of as ptx
 
 __all__ = [
@@ -15,9 +29,12 @@ __all__ = [
     "Struct",
     "Tensor",
     "assert_clean",
+    "asserting_clean",
     "check_kernel",
+    "checking",
     "op",
     "ptx",
+    "stand_in",
 ]
 
 
@@ -29,3 +46,13 @@ def assert_clean(kernel: Any, launch: LaunchLike, *, require_proof: bool = False
     if report.verdict != "clean" or (require_proof and not report.evidence.proved):
         raise AssertionError(views.text(report))
     return report
+
+
+@contextlib.contextmanager
+def asserting_clean(**options: Any) -> Iterator[Checked]:
+    """`checking`, which fails at its end as `assert_clean` does."""
+    __tracebackhide__ = True
+    with checking(**options) as checked:
+        yield checked
+    if checked.report.verdict != "clean":
+        raise AssertionError(views.text(checked.report))

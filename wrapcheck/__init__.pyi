@@ -1,8 +1,10 @@
 from . import gpu, words
 from .cache import cache_folder, use_archive
+from .catch import stand_in
 from .check.arrays import execute_step
 from .check.confirm import with_measurements
 from .check.kernel import LaunchLike, check_kernel, ptx_of
+from .check.python import Checked, checking
 from .check.reports import combine, ends_the_run
 from .check.run import kernels_of, run_steps, simulate_step, target
 from .check.simulate import Simulated
@@ -53,6 +55,7 @@ __all__ = [
     "Answer",
     "Array",
     "Build",
+    "Checked",
     "CompileError",
     "Evidence",
     "Expect",
@@ -82,6 +85,7 @@ __all__ = [
     "assignments",
     "cache_folder",
     "check_kernel",
+    "checking",
     "clang",
     "close_to",
     "combine",
@@ -101,6 +105,7 @@ __all__ = [
     "read_text",
     "run_steps",
     "simulate_step",
+    "stand_in",
     "target",
     "tidy",
     "tokens",

@@ -57,6 +57,14 @@ class Memset:
     byte: int
 
 
+@dataclass(frozen=True)
+class Filled:
+    """What a Python launcher's framework has put in a tensor."""
+
+    tensor: str
+    contents: Tensor
+
+
 def bind(kernel: str, parameters: Sequence[Parameter], args: Mapping[str, Any]) -> tuple[Argument, ...]:
     """Pairs parameters and arguments by position."""
     if len(parameters) != len(args):

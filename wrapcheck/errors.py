@@ -19,3 +19,7 @@ class Unavailable(LabkitError):
 
 class CannotSimulate(LabkitError):
     """A launcher needs something that we lack, which the text names. The verdict is then inconclusive."""
+
+
+class NoLaunch(LabkitError):
+    """A Python launcher raised an exception, or launched nothing. A search passes over such a size."""

@@ -4,7 +4,7 @@ import contextlib
 import math
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -91,6 +91,28 @@ class Unfilled(str):
 
 
 UNFILLED = Unfilled("zeros")
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """A fill whose values are not known. The simulator computes with `values`, and watches where they go."""
+
+    why: str  # follows the tensor's name, and ends the sentence
+    values: Formula
+    known: Formula | None = None  # true for the elements that are known after all
+
+    @classmethod
+    def of(cls, why: str, dtype: np.dtype[Any]) -> "Unknown":
+        """Floats of both signs lead down more branches than zeros would."""
+        return cls(why, lambda index: pattern(index, dtype) if is_float(dtype) else 0)
+
+    def but(self, values: Formula, where: Formula) -> "Unknown":
+        """With other values, of which some more are known."""
+        known = self.known
+        return Unknown(self.why, values, (lambda index: known(index) | where(index)) if known else where)
+
+    def __call__(self, index: Array) -> Array:
+        return self.values(index)
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,6 +232,10 @@ class Tensor:
     def is_array(self) -> bool:
         return hasattr(self.fill, "reshape") and not isinstance(self.fill, np.generic)
 
+    def holding(self, fill: Any) -> "Tensor":
+        """The same memory with other contents."""
+        return replace(self, fill=fill, set={}, period=None, range=None)
+
     def sample(self) -> Array:
         """Flat indices at which to look at the fill: all of them, or the two ends and some between."""
         if self.size <= 3 * _SAMPLE:
@@ -304,14 +330,20 @@ class Launch:
 
 @dataclass(frozen=True, eq=False)
 class Launcher:
-    """A call of the host function `name`, which launches kernels. `args` are as in a Launch."""
+    """A call of the function `name`, in C++ or Python, which launches kernels. `args` are as in a Launch.
+
+    `arrays`, "torch" or "cupy", says what a Python function gets for each tensor.
+    """
 
     name: str
     args: Mapping[str, Any]
+    arrays: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.name, str):
             raise LabkitError(f"a launcher's name must be text, not {self.name!r}")
+        if self.arrays not in (None, "torch", "cupy"):
+            raise LabkitError(f'arrays must be "torch" or "cupy", not {self.arrays!r}')
         object.__setattr__(self, "args", _arguments(self.args))
 
     @property

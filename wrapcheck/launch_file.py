@@ -31,7 +31,7 @@ class LaunchFile:
                 raise LabkitError(
                     f'the launch has a "launcher", which chooses its own "{clash[0]}": drop one'
                 )
-            _keys(self.content, "the launch", ("launcher", "args"), ("sizes", "format", "wraps"))
+            _keys(self.content, "the launch", ("launcher", "args"), ("sizes", "format", "wraps", "arrays"))
         else:
             optional = ("kernel", "sizes", "shared", "format", "launcher", "wraps")
             _keys(self.content, "the launch", ("grid", "block", "args"), optional)
@@ -78,7 +78,8 @@ class LaunchFile:
     def launch(self, **given: Any) -> Launch | Launcher:
         sizes, content = self.sizes(given), self.content
         if "launcher" in content:
-            return Launcher(content["launcher"], self._members(content["args"], "args", sizes, typed=False))
+            args = self._members(content["args"], "args", sizes, typed=False)
+            return Launcher(content["launcher"], args, content.get("arrays"))
         grid, block = (_wholes(content[key], key, sizes) for key in ("grid", "block"))
         args = self._members(content["args"], "args", sizes, typed=False)
         return Launch(grid, block, args, whole(content.get("shared", 0), "shared", sizes))

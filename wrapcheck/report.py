@@ -14,6 +14,7 @@ Kind = Literal[
     "out_of_bounds",  # a stray access that no wrapped value explains
     "misaligned",
     "launch",  # a grid or block that CUDA refuses, with no wrapped value behind it
+    "argument",  # CuPy was given a scalar that the kernel reads as another type
     "hang",
     "divide_by_zero",
     "assert",
@@ -133,6 +134,7 @@ class Evidence:
     simulated: Mapping[Build, Outcome] | None = None  # for gpu and recorded: the simulator on that target
     sanitizer: str | None = None  # compute-sanitizer's verdict, where one was recorded
     clang: str = ""  # its release, if clang made the PTX; `nvrtc` is then empty
+    triton: str = ""  # likewise
     # At this launch, no thread on any trip has an overflow that reaches a sink, or leaves a tensor.
     proved: bool = False
 

@@ -33,6 +33,7 @@ _CAUSE = {
     "out_of_bounds": "stray access",
     "misaligned": "misaligned access",
     "launch": "refused launch",
+    "argument": "argument of the wrong type",
     "hang": "endless loop",
     "divide_by_zero": "division by zero",
     "assert": "failed assertion",
@@ -179,7 +180,8 @@ def outcomes(report: Report) -> list[tuple[str, str]]:
         return [("Both builds", said["debug"])]
     if report.verdict == "bug" and report.outcome.get("optimized") == "ok":
         said["optimized"] = "ok. The optimizer hides the bug here; another target or compiler may not."
-    return [("Debug build (-G)" if build == "debug" else "Optimized build", said[build]) for build in said]
+    first = "Build as written" if report.evidence.triton else "Debug build (-G)"
+    return [(first if build == "debug" else "Optimized build", said[build]) for build in said]
 
 
 def _meaning(outcome: Outcome, report: Report) -> str:
@@ -245,7 +247,7 @@ def method(report: Report) -> str:
     """How a result was got, in full, and how far it can be trusted."""
     evidence = report.evidence
     tools = [("target", evidence.arch), ("NVRTC", evidence.nvrtc), ("clang", evidence.clang)]
-    tools.append(("CUDA", evidence.cuda or ""))
+    tools += [("Triton", evidence.triton), ("CUDA", evidence.cuda or "")]
     versions = ", ".join(f"{name} {value}" for name, value in tools if value)
     how = origin(evidence)
     said = [how[0].upper() + how[1:] + (f" ({versions})." if versions else ".")]

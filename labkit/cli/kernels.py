@@ -73,7 +73,10 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
 @click.option("--require-proof", is_flag=True, help="End with status 3 if it is clean but not proved.")
 @json_option
 def check(kernel: Path, launch: str, as_json: bool, require_proof: bool, **options: Any) -> int:
-    """Check a kernel of your own: a .cu file, or a .ptx file from `nvcc -G -ptx`."""
+    """Check a kernel of your own: a .cu file, a .ptx file, or a .py file with CuPy or Triton code.
+
+    A .py file is run, as `import` would run it.
+    """
     from wrapcheck import check_kernel
 
     report = check_kernel(kernel, launch, progress=progress, **options)

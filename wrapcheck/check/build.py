@@ -55,7 +55,9 @@ class SimulatedBuild:
         # A reference is for the described fill, and not for the worst values of a range.
         self.expect = subject.expect if self.simulation.launch is subject.launch else {}
         self.never = search.never | (first.search.never if first and not known else set())
-        self.comparison = reference.compare(self.simulation, self.expect, self.never)
+        self.uncomputed = {name: why for name, why in self.simulation.soiled.items() if name in self.expect}
+        computed = {name: right for name, right in self.expect.items() if name not in self.uncomputed}
+        self.comparison = reference.compare(self.simulation, computed, self.never)
         self.outcome = self._outcome(first)
 
     def standing(self, arch: str | None) -> Standing:
@@ -72,7 +74,7 @@ class SimulatedBuild:
             return "launch_failed" if bugs else "rejected"
         if simulation.fault:
             return FAULTS[simulation.fault.fault]
-        if self.coverage.gave_up:
+        if self.coverage.gave_up or (self.uncomputed and not bugs):
             return "unknown"
         if comparison.bad or (self.expect and comparison.sure):
             return "wrong" if comparison.bad else "ok"
@@ -94,6 +96,10 @@ class SimulatedBuild:
         """Why finding nothing would not show that the kernel is clean."""
         if doubt := self.coverage.doubt(proved):
             return doubt
+        if steered := sim.unknown.doubt(self.simulation):
+            return steered
+        for name, what in self.uncomputed.items():
+            return f"`{name}` cannot be compared with its reference, since it depends on {what}"
         if self.untouched and not proved:
             return f"The kernel has code to access `{self.untouched[0]}`, but no thread that ran touched it."
         if self.comparison.unfound:
@@ -107,9 +113,9 @@ class SimulatedBuild:
     def notes(self) -> list[str]:
         notes = []
         if not self.simulation.program.debug:
-            notes.append(
-                "This PTX is optimized, which can hide a bug or feign one. Make it with `nvcc -G -ptx`."
-            )
+            triton = self.simulation.program.triton
+            better = 'Check the .py file, with a "launcher".' if triton else "Make it with `nvcc -G -ptx`."
+            notes.append(f"This PTX is optimized, which can hide a bug or feign one. {better}")
         return notes + self.uncompared()
 
     def uncompared(self) -> list[str]:

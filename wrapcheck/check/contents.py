@@ -8,9 +8,13 @@ import numpy as np
 
 from wrapcheck import sim
 from wrapcheck.binding import Memset
-from wrapcheck.launch import Array, Expect, Tensor, is_float
-from wrapcheck.ptx.program import ACCESSES, Instruction
+from wrapcheck.launch import Array, Expect, Formula, Tensor, Unknown
 from wrapcheck.report import State
+
+_EARLIER = (
+    "which an earlier launch computes. That launch {}. To supply the values, check this kernel alone, with a "
+    "fill or a range for that tensor."
+)
 
 
 @dataclass
@@ -21,6 +25,7 @@ class Contents:
     edges: dict[str, list[int]] = field(default_factory=dict)  # elements either side of a memset's ends
     partial: set[str] = field(default_factory=set)  # more of these was written than was seen
     guessed: bool = False  # a launch has read one of those, so what it stored may be off
+    made_up: dict[str, str] = field(default_factory=dict)  # no reference can judge these, and their source
     complete: bool = True  # no launch or trip that writes a probe was left out
 
     def clear(self, memset: Memset) -> None:
@@ -29,51 +34,64 @@ class Contents:
         first, stop = memset.start // size, (memset.start + memset.count) // size
         value = np.full(size, memset.byte, np.uint8).view(old.dtype)[0]
         if memset.count == old.nbytes:
-            self.tensors[name] = replace(old, fill=lambda i: value, set={}, period=1, range=None)
-            self.partial.discard(name)
-            self.written.pop(name, None)
+            self.fill(name, replace(old.holding(lambda i: value), period=1))
             return
         edges = [edge for edge in (first - 1, stop) if 0 <= edge < old.size]
         self.edges.setdefault(name, []).extend([first, stop - 1, *edges])
         kept = {index: v for index, v in old.set.items() if not first <= index < stop}
-        self.tensors[name] = replace(
-            old,
-            fill=lambda i: np.where((i >= first) & (i < stop), value, old.at(i)),
-            set=kept,
-            period=None,
-            range=_widened(old, value),
-        )
+
+        def inside(index: Array) -> Array:
+            return (index >= first) & (index < stop)
+
+        fill = _over(old, lambda i: np.where(inside(i), value, old.at(i)), inside)
+        self.tensors[name] = replace(old, fill=fill, set=kept, period=None, range=_widened(old, value))
         if memset.start % size or memset.count % size:
             self.partial.add(name)
+            self.forget(name, "of which a memset clears part of an element.")
+
+    def fill(self, name: str, tensor: Tensor) -> None:
+        self.tensors[name] = tensor
+        self.partial.discard(name)
+        self.written.pop(name, None)
+        self.made_up.pop(name, None)
+        if isinstance(tensor.fill, Unknown):
+            self.made_up[name] = f"`{name}`, {tensor.fill.why}"
 
     def skip(self, names: Iterable[str]) -> None:
         """A launch that may write these was not run."""
-        self.partial.update(names)
         self.complete = False
+        for name in names:
+            self.partial.add(name)
+            self.forget(name, _EARLIER.format("was not simulated"))
 
-    def doubt(self, simulation: sim.Simulation) -> str | None:
-        """Before `absorb`: why this run says nothing, if it was steered by values that are not known."""
-        for name in sorted(self.partial):
-            if steered := steered_by(simulation, name, branches=not is_float(self.tensors[name].dtype)):
-                return (
-                    f"What {steered.place} does depends on `{name}`, which an earlier launch computes. "
-                    "That launch was not simulated in full. Check this kernel alone, with a fill for it."
-                )
-        return None
+    def forget(self, name: str, why: str) -> None:
+        """What it holds stays, but only as numbers to compute with."""
+        old = self.tensors[name]
+        values = old.fill.values if isinstance(old.fill, Unknown) else old.at
+        self.tensors[name] = replace(old.holding(Unknown(why, values)), set=old.set)
 
     def absorb(self, simulation: sim.Simulation, outputs: Iterable[str]) -> None:
         """Takes in a launch that has run. `outputs` are the tensors that it is able to write."""
-        coverage = simulation.coverage
-        self.guessed |= any(simulation.tensors[name].was_read for name in self.partial)
+        coverage, exact = simulation.coverage, simulation.coverage.whole
+        read = {name for name, memory in simulation.tensors.items() if memory.was_read}
+        if read.isdisjoint(self.partial) or not read.isdisjoint(self.made_up):
+            self.made_up |= simulation.soiled
+        self.guessed |= bool(simulation.soiled) or not read.isdisjoint(self.partial)
         self.complete &= coverage.meets_probes
         for name, memory in simulation.tensors.items():
             if memory.was_written:
                 index, values = memory.stored()
                 self.tensors[name] = _overlaid(self.tensors[name], index, values)
                 self.written.setdefault(name, []).append(index)
+                exact &= coverage.values_hold(summed=memory.accumulates)
                 self.guessed |= not coverage.values_hold(summed=memory.accumulates)
         if self.guessed or not coverage.whole:  # another block may write what none of these did
             self.partial.update(outputs)
+        for name in outputs:
+            if not exact:
+                self.forget(name, _EARLIER.format("was not simulated in full"))
+            elif name in simulation.soiled:
+                self.forget(name, _EARLIER.format("works on values that are not known"))
 
     def compare(
         self, expect: Mapping[str, Expect], probes: Mapping[str, list[int]]
@@ -82,6 +100,9 @@ class Contents:
         bad: list[tuple[str, int, State]] = []
         doubt = None
         for name, right in expect.items():
+            if source := self.made_up.get(name):
+                doubt = f"`{name}` cannot be compared with its reference, since it depends on {source}"
+                continue
             tensor, runs = self.tensors[name], self.written.get(name, [])
             seen = np.concatenate([np.zeros(0, np.int64), *runs])
             exact = name not in self.partial
@@ -109,35 +130,15 @@ def _overlaid(old: Tensor, index: Array, values: Array) -> Tensor:
         return np.where(index[at] == i, values[at], old.at(i))
 
     kept = {where: value for where, value in old.set.items() if where not in index}
-    return replace(old, fill=fill, set=kept, period=None, range=_widened(old, values))
+    new = fill if len(index) == old.size else _over(old, fill, lambda i: np.isin(i, index))
+    return replace(old, fill=new, set=kept, period=None, range=_widened(old, values))
+
+
+def _over(old: Tensor, fill: Formula, changed: Formula) -> Formula:
+    """What was unknown stays so where it has not changed."""
+    return old.fill.but(fill, changed) if isinstance(old.fill, Unknown) else fill
 
 
 def _widened(old: Tensor, values: Array) -> tuple[int, int] | None:
     """Its range, once these values have been stored in it."""
     return old.range and (min(old.range[0], int(values.min())), max(old.range[1], int(values.max())))
-
-
-def steered_by(simulation: sim.Simulation, tensor: str, branches: bool) -> Instruction | None:
-    """An access whose address, or a branch whose way, may depend on what a tensor holds."""
-    program, places = simulation.program, simulation.places
-    tainted: set[object] = {tensor, (tensor, None)}  # registers, regions, and places in them
-    count = 0
-    while count != len(tainted):
-        count = len(tainted)
-        for instruction in program.instructions:
-            uses = not tainted.isdisjoint(instruction.sources)
-            if instruction.kind in ACCESSES and instruction.sources[0] in tainted:
-                return instruction
-            if instruction.kind == "branch" and uses and branches:
-                return instruction
-            for region, offset in places.get(instruction, ()):
-                if uses and instruction.kind != "load":
-                    tainted |= {region, (region, offset)}
-                uses |= (
-                    region in tainted
-                    if offset is None
-                    else not tainted.isdisjoint({(region, offset), (region, None)})
-                )
-            if uses:
-                tainted.update(instruction.targets)
-    return None

@@ -7,8 +7,8 @@ import numpy as np
 
 from wrapcheck import sim
 from wrapcheck.binding import Argument
-from wrapcheck.check.contents import steered_by
 from wrapcheck.launch import Tensor, Unfilled, is_float
+from wrapcheck.ptx.program import ACCESSES, Instruction
 from wrapcheck.report import BUILDS, Report
 from wrapcheck.words import number
 
@@ -63,8 +63,32 @@ def _zero_tables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
             tensor = memory.tensor
             bare = isinstance(tensor.fill, Unfilled) and not (tensor.range or tensor.set)
             table = bare and tensor.dtype.kind in "iu" and memory.was_read and not memory.was_written
-            if table and (access := steered_by(simulation, name, branches=False)):
+            if table and (access := _indexed_by(simulation, name)):
                 yield (
                     f"`{name}` is an index table ({access.place}), and had the default fill of zeros. "
                     "No other index was tried: give it a range, or its real values."
                 )
+
+
+def _indexed_by(simulation: sim.Simulation, tensor: str) -> Instruction | None:
+    """An access whose address may depend on what a tensor holds."""
+    program, places = simulation.program, simulation.places
+    tainted: set[object] = {tensor, (tensor, None)}  # registers, regions, and places in them
+    count = 0
+    while count != len(tainted):
+        count = len(tainted)
+        for instruction in program.instructions:
+            uses = not tainted.isdisjoint(instruction.sources)
+            if instruction.kind in ACCESSES and instruction.sources[0] in tainted:
+                return instruction
+            for region, offset in places.get(instruction, ()):
+                if uses and instruction.kind != "load":
+                    tainted |= {region, (region, offset)}
+                uses |= (
+                    region in tainted
+                    if offset is None
+                    else not tainted.isdisjoint({(region, offset), (region, None)})
+                )
+            if uses:
+                tainted.update(instruction.targets)
+    return None

@@ -28,21 +28,6 @@ class Judgement:
         outcome = {b: "wrong" if o == "ok" and not compared else o for b, o in self.outcome.items()}
         return replace(self, verdict="bug", outcome=outcome, events=causes + self.events)
 
-    def doubted(self, doubt: str | None) -> "Judgement":
-        """With a reason to trust nothing that the run has shown."""
-        if doubt is None:
-            return self
-        return Judgement(
-            self.first,
-            "inconclusive",
-            dict.fromkeys(BUILDS, "unknown"),
-            [],
-            [],
-            self.notes,
-            doubt,
-            Standing(),
-        )
-
 
 def judge(subject: Subject, quick: bool, arch: str | None) -> Judgement:
     """`quick` leaves out the optimized build, whose outcome is then unknown."""
@@ -57,6 +42,8 @@ def judge(subject: Subject, quick: bool, arch: str | None) -> Judgement:
             "NVRTC is not here, so clang compiled this. Only NVIDIA's compiler can say what the optimized "
             "build does, so that outcome is unknown."
         )
+    if subject.compiled.ptx().triton and len(subject.builds) == 1:
+        notes.append("Its tiles are so large that it ran only as written, and with 1,024 threads in a block.")
     if len(subject.builds) == 2 and not quick and (events or first.coverage.gave_up is None):
         second = SimulatedBuild(subject, first)
         outcome["optimized"] = second.outcome

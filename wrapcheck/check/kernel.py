@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
+from wrapcheck.catch import Script
 from wrapcheck.check import described, written
 from wrapcheck.check.confirm import confirm
+from wrapcheck.check.python import simulate_script
+from wrapcheck.check.reference import expected
 from wrapcheck.check.run import simulate_step, target
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.step import Step
@@ -19,7 +20,7 @@ from wrapcheck.compile import Kernel, compile_kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.excuses import Intent, marked_lines
 from wrapcheck.expressions import whole
-from wrapcheck.launch import Array, Expect, Formula, Launch, Launcher, Tensor, close_to, is_float
+from wrapcheck.launch import Formula, Launch, Launcher
 from wrapcheck.launch_file import LaunchFile
 from wrapcheck.report import Report
 
@@ -48,7 +49,8 @@ def check_kernel(
     """Looks for index overflow in one launch of a kernel, at its true size, with no GPU.
 
     `kernel` is CUDA source, the path of a .cu or .ptx file, or a `cupy.RawKernel`; `name` picks one of
-    several, or a template such as "scale<float>". `launch` is a Launch, a Launcher, a launch file's path
+    several, or a template such as "scale<float>". With a Launcher it may also be a Python function, or the
+    path of a .py file, which is then run. `launch` is a Launch, a Launcher, a launch file's path
     or content, or a function from sizes to a Launch or a Launcher.
     `sizes` sets its sizes. `vary` names a size to search, from `from_` as far as
     `up_to`: the report is then of the first size that fails. `reference` gives outputs' right values, each
@@ -58,17 +60,24 @@ def check_kernel(
     other wrap is excused. A clean report's `evidence.proved` says whether it holds for every thread, or only
     for those that were sampled.
     """
+    script = _script(kernel, backend, bool(name or defines or include_dirs))
     arch, given = target(backend, arch), dict(sizes or {})
     launch_at, file, start = _launcher(launch, given, vary)
-    code = _kernel(kernel, name or (file.kernel if file else None), defines, include_dirs)
+    code = script or _kernel(kernel, name or (file.kernel if file else None), defines, include_dirs)
     intent = Intent(strict, marked_lines(wraps) | (file.wraps if file else frozenset()), comments=True)
 
     def run(launch: Described, quick: bool = True) -> Simulated:
-        expect = _expect(launch, reference or {})
+        if isinstance(code, Script):
+            if not isinstance(launch, Launcher):
+                raise LabkitError('Python code needs a "launcher": the function that launches its kernels')
+            return simulate_script(code, launch, reference or {}, arch, quick, intent)
+        expect = expected(launch.tensors, reference or {})
         if isinstance(launch, Launch):
             step = Step(code, launch.args, expect, launch.grid, launch.block, launch.shared)
         elif name:
             raise LabkitError(f"the launcher {launch.name} chooses its own kernels: do not name one")
+        elif launch.arrays:
+            raise LabkitError(f'"arrays" is for a launcher in Python, and {code.file} is not Python')
         else:
             step = Step(code.function(launch.name), launch.args, expect)
         simulated = simulate_step(replace(step, intent=intent), arch, quick)
@@ -131,6 +140,19 @@ def _launcher(
     return file.launch, file, file.sizes(given).get(vary or "")
 
 
+def _script(kernel: Any, backend: str, has_flags: bool) -> Script | None:
+    is_file = isinstance(kernel, str | os.PathLike) and str(kernel).lower().endswith(".py")
+    if not (is_file or (callable(kernel) and type(kernel).__name__ != "RawKernel")):
+        return None
+    if type(kernel).__module__.startswith("triton"):
+        raise LabkitError("give the function that launches this Triton kernel, or use `labkit.checking`")
+    if backend == "gpu":
+        raise LabkitError("a Python launcher is only simulated: on a GPU, simply run it")
+    if has_flags:
+        raise LabkitError("Python code chooses its own kernels, defines and include folders")
+    return Script(Path(kernel) if is_file else kernel)
+
+
 def _kernel(kernel: Any, name: str | None, defines: Any, include_dirs: Any) -> Kernel:
     defines = [defines] if isinstance(defines, str) else defines
     folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else list(include_dirs)
@@ -148,25 +170,3 @@ def _kernel(kernel: Any, name: str | None, defines: Any, include_dirs: Any) -> K
     from wrapcheck import gpu
 
     return gpu.from_raw_kernel(kernel)
-
-
-def _expect(launch: Described, reference: Mapping[str, Formula]) -> dict[str, Expect]:
-    tensors = launch.tensors
-    if unknown := reference.keys() - tensors.keys():
-        raise LabkitError(f"reference names {min(unknown)!r}, but the tensors are {', '.join(tensors)}")
-    return {name: _expected(name, tensors[name], right) for name, right in reference.items()}
-
-
-def _expected(name: str, tensor: Tensor, right: Formula) -> Expect:
-    if not callable(right):
-        raise LabkitError(f"the reference for {name!r} must be a function of the flat index")
-    if not tensor.elements.nested:
-        raise LabkitError(f"a reference for {name!r} needs a view whose axes neither overlap nor interleave")
-
-    def in_view(index: Array) -> Array:  # its gaps keep their fill
-        kept = tensor.wide(index) if is_float(tensor.dtype) else tensor.at(index)
-        return np.where(tensor.elements.hold(index), right(index), kept)
-
-    return replace(
-        close_to(in_view if tensor.strides else right, tensor.dtype), keeps_fill=True, required=True
-    )

@@ -2,14 +2,15 @@
 
 import random
 from collections.abc import Mapping, Set
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wrapcheck import sim
-from wrapcheck.launch import MAX_THREADS, Expect, Tensor
+from wrapcheck.errors import LabkitError
+from wrapcheck.launch import MAX_THREADS, Array, Expect, Formula, Tensor, Unknown, close_to, is_float
 from wrapcheck.report import Answer, Span, State, TensorMap
 
 _ALL_ELEMENTS = 2**22  # up to this size, a launch that ran in full has every element checked
@@ -168,3 +169,24 @@ def _spans(first: NDArray[Any], last: NDArray[Any], state: State) -> list[Span]:
         Span(start, stop, state)
         for start, stop in zip(starts[kept].tolist(), stops[kept].tolist(), strict=True)
     ]
+
+
+def expected(tensors: Mapping[str, Tensor], reference: Mapping[str, Formula]) -> dict[str, Expect]:
+    if unknown := reference.keys() - tensors.keys():
+        raise LabkitError(f"reference names {min(unknown)!r}, but the tensors are {', '.join(tensors)}")
+    return {name: _expected(name, tensors[name], right) for name, right in reference.items()}
+
+
+def _expected(name: str, tensor: Tensor, right: Formula) -> Expect:
+    if not callable(right):
+        raise LabkitError(f"the reference for {name!r} must be a function of the flat index")
+    if not tensor.elements.nested:
+        raise LabkitError(f"a reference for {name!r} needs a view whose axes neither overlap nor interleave")
+
+    def in_view(index: Array) -> Array:  # its gaps keep their fill
+        kept = tensor.wide(index) if is_float(tensor.dtype) else tensor.at(index)
+        return np.where(tensor.elements.hold(index), right(index), kept)
+
+    expect = close_to(in_view if tensor.strides else right, tensor.dtype)
+    keeps_fill = bool(tensor.strides) or not isinstance(tensor.fill, Unknown)
+    return replace(expect, keeps_fill=keeps_fill, required=True)

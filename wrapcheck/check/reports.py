@@ -47,9 +47,8 @@ def _blank(compiled: Compiled, blocks: int, expect: Mapping[str, Expect]) -> Rep
     evidence = Evidence(
         "sim", 0, max(blocks, 0), ptx.arch, ptx.compiler, reference=bool(expect), host_only=kernel.host
     )
-    return Report(
-        kernel.name or kernel.file, "bug", {}, replace(evidence, clang=ptx.clang), sources=compiled.sources
-    )
+    evidence = replace(evidence, clang=ptx.clang, triton=ptx.triton)
+    return Report(kernel.name or kernel.file, "bug", {}, evidence, sources=compiled.sources)
 
 
 def of_refusal(
@@ -117,6 +116,10 @@ def of_nothing(kernel: Kernel, needed: str) -> Report:
     outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, "unknown")
     evidence, message = Evidence("sim", 0, 0, host_only=True), f"The simulator cannot run {needed}."
     return Report(str(kernel.name), "inconclusive", outcome, evidence, message=message, sources=kernel.texts)
+
+
+def in_doubt(report: Report, why: str) -> Report:
+    return replace(report, verdict="inconclusive", outcome=dict.fromkeys(BUILDS, "unknown"), message=why)
 
 
 def ends_the_run(report: Report) -> bool:

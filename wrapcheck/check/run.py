@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from wrapcheck.check.confirm import confirm
+from wrapcheck.check.host import simulate_launcher
 from wrapcheck.check.launcher import arguments_of, call
 from wrapcheck.check.reports import combine
-from wrapcheck.check.sequence import simulate_launcher
 from wrapcheck.check.simulate import Simulated, simulate
 from wrapcheck.check.started import kernel_of
 from wrapcheck.check.step import Step

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from wrapcheck.binding import Argument, bind
+from wrapcheck.binding import Argument, Cell, bind
 from wrapcheck.compile import Compiled, Kernel, compile_kernel
 from wrapcheck.excuses import Intent
 from wrapcheck.job import Job
@@ -43,12 +43,16 @@ class Subject:
         compiled = compile_kernel(kernel, None if host else arch)
         program, assumed = compiled.program(), []
         if program.dynamic_shared and not launch.shared and arguments is None:
-            launch = replace(launch, shared=_USUAL_SHARED - program.sizes["shared"])
+            launch = replace(
+                launch, shared=(_MAX_SHARED if program.triton else _USUAL_SHARED) - program.sizes["shared"]
+            )
             assumed.append(
                 f'The launch has no "shared", so {launch.shared:,} bytes of dynamic shared memory were given.'
             )
         if arguments is None:
-            arguments = bind(kernel.name or kernel.file, compiled.parameters, launch.args)
+            given = compiled.parameters[: max(len(compiled.parameters) - program.hidden, len(launch.args))]
+            arguments = bind(kernel.name or kernel.file, given, launch.args)
+            arguments += tuple(Argument(p, (Cell(0, 8),)) for p in compiled.parameters[len(given) :])
         return cls(compiled, launch, arguments, expect, host, tuple(assumed))
 
     @property
@@ -62,10 +66,11 @@ class Subject:
         if program.max_threads and launch.threads > program.max_threads:
             allowed = program.max_threads
             return f"a block has {launch.threads:,} threads, and __launch_bounds__ allows {allowed:,}"
+        if program.required_block not in (None, launch.block):
+            return f"the block is {launch.block}, and the kernel's .reqntid demands {program.required_block}"
         if not opted_in and launch.shared + program.sizes["shared"] > _USUAL_SHARED:
-            return (
-                f"a block gets over {_USUAL_SHARED:,} bytes of shared memory only after cudaFuncSetAttribute"
-            )
+            how = "cudaFuncSetAttribute, or CuPy's max_dynamic_shared_size_bytes"
+            return f"a block gets over {_USUAL_SHARED:,} bytes of shared memory only after {how}"
         if (shared := launch.shared + program.sizes["shared"]) > _MAX_SHARED:
             asked = f"a block asks for {shared:,} bytes of shared memory"
             return f"{asked}, and no GPU gives more than {_MAX_SHARED:,}"

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from functools import partial
 
 from wrapcheck.check.simulate import Simulated
-from wrapcheck.errors import LabkitError, TooLarge
+from wrapcheck.errors import LabkitError, NoLaunch, TooLarge
 from wrapcheck.launch import Launch, Launcher
 from wrapcheck.report import Outcome, Report, SizeSearch
 from wrapcheck.sim.runtime import SHAPE
 
 LARGEST = 2**36  # the search ends where the size, or a tensor's element count, passes this
 _TINY = 2**20
+_UNITS = (3, 5, 10, *(2**k for k in range(1, 17)))
 _EDGES = (2**31, 2**32)
 _NEARBY = 4096  # how far to look for a size that gives a launch, when not all do
 _AFTER_ONSET = 8  # sizes that are tried from the first at which a value wraps
@@ -67,6 +68,8 @@ class _Search:
         self.failed: set[int] = set()
         self.wraps: dict[int, set[tuple[str, int | None]]] = {}  # the lines, whether or not it did harm
         self.errors: dict[int, str] = {}  # why a size gave no launch
+        self.raised: set[int] = set()
+        self.top = top
         self.too_small = bottom - 1  # up to here, a launcher's grid or block is empty
         self.bottom = self.first_launch(bottom, top)
 
@@ -126,6 +129,17 @@ class _Search:
 
     def attempt(self, size: int, stop: int | None = None) -> int | None:
         """Runs the next size that gives a launch, and returns it; None if there is none before `stop`."""
+        # A Python launcher that raises may only want a rounder size.
+        rounder = {-(-size // unit) * unit for unit in _UNITS}
+        for candidate in sorted({size, *(n for n in rounder if n < (stop or self.top + 1))} - self.raised):
+            try:
+                return self.run_near(candidate, stop)
+            except NoLaunch as error:
+                self.raised.add(candidate)
+                self.errors[candidate] = str(error)
+        return None
+
+    def run_near(self, size: int, stop: int | None) -> int | None:
         found = self.near(size, stop)
         if found and found[0] not in self.tried and found[0] > self.too_small:
             simulated = self.run(found[1])

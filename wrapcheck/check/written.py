@@ -10,6 +10,7 @@ from wrapcheck.binding import Argument, Memset
 from wrapcheck.check.findings import against_reference
 from wrapcheck.check.search import Search
 from wrapcheck.launch import Array, Tensor
+from wrapcheck.ptx import pointers
 from wrapcheck.report import BUILDS, Report, Span
 
 _SETTLING_STEPS = 250_000  # for running every block, where the sample leaves an element in doubt
@@ -81,7 +82,7 @@ class _Output:
 
     def __init__(self, name: str, tensor: Tensor, runs: Runs) -> None:
         self.name, self.tensor, self.runs, self.elements = name, tensor, runs, tensor.elements
-        self.writers = [s for s in runs.simulations if s.tensors[name].was_written]
+        self.writers = [s for s in runs.simulations if name in s.tensors and s.tensors[name].was_written]
         self.able = [s for s in runs.searches if _may_write(s.simulation, name)]
         self.exact = name not in runs.left_out and all(s.simulation.coverage.whole for s in self.able)
         self.cleared = [
@@ -144,6 +145,5 @@ class _Output:
 
 
 def _may_write(simulation: sim.Simulation, name: str) -> bool:
-    outputs = (argument for argument in simulation.arguments if not argument.parameter.constant)
-    given = any(cell.tensor == name for argument in outputs for cell in argument.cells)
-    return given or simulation.tensors[name].was_written
+    written = name in simulation.tensors and simulation.tensors[name].was_written
+    return written or name in pointers.outputs(simulation.program, simulation.arguments)

@@ -3,12 +3,12 @@
 from functools import lru_cache
 
 from wrapcheck.compile import clang, nvrtc, sides
-from wrapcheck.compile.compiled import Compiled, Ptx
+from wrapcheck.compile.compiled import Compiled, Jitted, Ptx
 from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.source import Kernel
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 
-__all__ = ["Compiled", "Kernel", "Ptx", "compile_kernel"]
+__all__ = ["Compiled", "Jitted", "Kernel", "Ptx", "compile_kernel"]
 
 
 @lru_cache(maxsize=128)
@@ -17,6 +17,8 @@ def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
 
     That, like a .ptx file, is one build, whatever is asked for.
     """
+    if isinstance(kernel, Jitted):
+        return Compiled(kernel, kernel.builds, kernel.make)
     if kernel.is_ptx and kernel.host:
         raise LabkitError(f"{kernel.file} is PTX, which has no host code: a launcher needs the .cu file")
     if kernel.is_ptx:

@@ -3,18 +3,18 @@
 import contextlib
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import PurePath
 
 from wrapcheck.binding import Parameter
-from wrapcheck.compile.source import MAX_SOURCE_BYTES, Kernel
+from wrapcheck.compile.source import MAX_SOURCE_BYTES, Embedded, Kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.files import read_text
 from wrapcheck.ptx import Program, load
 from wrapcheck.report import Build
 
-_SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".cpp", ".inl")
+_SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".cpp", ".inl", ".py")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,22 @@ class Ptx:
         release = re.match(r"// clang ([\d.]+)\n", self.text)
         return release[1] if release else ""
 
+    @property
+    def triton(self) -> str:
+        """The release of Triton, if we had it write this."""
+        release = re.match(r"// Triton (\S+)\n", self.text)
+        return release[1] if release else ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jitted(Kernel):
+    """A kernel that Triton has specialised for one call. Its source is Python."""
+
+    key: str
+    stamps: tuple[tuple[str, str], ...]  # the path and the hash of each file that it has lines of
+    builds: tuple[Build, ...]
+    make: Callable[[Build], Ptx] = field(compare=False)
+
 
 class Compiled:
     """A kernel's builds. The first decides the verdict, and describes the parameters and the sources.
@@ -68,6 +84,8 @@ class Compiled:
     def sources(self) -> dict[str, str]:
         """File name to text, the main file first. PTX from nvcc names its files, which may still be there."""
         own, named = self.kernel.texts, {}
+        if isinstance(self.kernel, Embedded) and self.kernel.whole:
+            own[self.kernel.file] = self.kernel.whole
         for file in dict.fromkeys(instruction.file for instruction in self.program().instructions):
             if file not in own and PurePath(file).suffix in _SOURCE_SUFFIXES:
                 with contextlib.suppress(LabkitError):

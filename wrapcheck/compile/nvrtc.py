@@ -13,7 +13,7 @@ from typing import Any
 from wrapcheck import cache as store
 from wrapcheck.compile import integers, sides
 from wrapcheck.compile.compiled import Compiled, Ptx
-from wrapcheck.compile.source import Kernel
+from wrapcheck.compile.source import Embedded, Kernel
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.ptx.parse import file_name
 from wrapcheck.report import BUILDS, Build
@@ -38,7 +38,9 @@ def options(kernel: Kernel, build: Build) -> list[str]:
     lines = "-G" if build == "debug" else "-lineinfo"
     # What is left of the host code, such as its declarations, must pass for device code.
     host = ["-default-device"] * (kernel.host or sides.has_host_code(kernel)) + ["-rdc=true"] * kernel.host
-    return ["--std=c++17", "-ftz=true", lines, *host, *(f"-D{define}" for define in kernel.defines)]
+    own = kernel.flags if isinstance(kernel, Embedded) else ()
+    standard = ["--std=c++17"] * (not any("-std=" in flag for flag in own))
+    return [*standard, "-ftz=true", lines, *host, *own, *(f"-D{define}" for define in kernel.defines)]
 
 
 def _build(kernel: Kernel, arch: str, build: Build) -> Ptx:

@@ -88,6 +88,19 @@ class Kernel:
         return {self.file: self.source} | dict(self.headers)
 
 
+@dataclass(frozen=True)
+class Embedded(Kernel):
+    """The text of a RawKernel. If it was found in a Python file, `#line` gives it the lines of that."""
+
+    flags: tuple[str, ...] = ()  # for NVRTC
+    whole: str = ""  # that file
+
+
+def shown_name(path: str) -> str:
+    """What a report calls a Python file. A notebook's cell has a path, but no file."""
+    return Path(path).name.replace('"', "'") if Path(path).is_file() else "cell"
+
+
 def tokens(source: str) -> list[str]:
     """What is left of source when comments and layout are set aside."""
     return [token for token in _TOKEN.findall(source) if not token.startswith(("//", "/*")) and token != "\\"]

@@ -13,6 +13,7 @@ import numpy as np
 from wrapcheck import cache
 from wrapcheck.binding import Memset
 from wrapcheck.compile import Kernel, compile_kernel, integers, nvrtc, sides
+from wrapcheck.compile.source import Embedded
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.files import write_whole
 from wrapcheck.gpu.card import call, device, require
@@ -20,11 +21,23 @@ from wrapcheck.job import Job
 from wrapcheck.report import Build
 
 DEFAULT_SHARED = 48 * 1024  # a kernel must opt in to more shared memory than this
+_OPTIONS = {
+    **{
+        "-D": "-D",
+        "--define-macro": "-D",
+        "-U": "-U",
+        "--undefine-macro": "-U",
+        "-std": "-std",
+        "--std": "-std",
+    },
+    **{"-I": "-I", "--include-path": "-I", "-include": "-include", "--pre-include": "-include"},
+}
+_sources: dict[tuple[object, ...], Kernel] = {}  # of the RawKernels made here, by code, name and options
 
 
 @lru_cache(maxsize=128)
 def raw_kernel(kernel: Kernel, debug: bool = False) -> Any:
-    """One build, from the text and flags that the simulator uses. A template or a .ptx file needs a GPU."""
+    """One build, from the text and flags that the simulator uses. A .ptx file needs a GPU."""
     try:
         import cupy
     except ImportError as error:
@@ -43,37 +56,63 @@ def raw_kernel(kernel: Kernel, debug: bool = False) -> Any:
         folders += nvrtc.include_dirs()[1:]
     own = [flag for flag in nvrtc.options(kernel, build) if not flag.startswith("-ftz")]  # CuPy adds that one
     flags = (*own, nvrtc.PRE_INCLUDE, *(f"-I{folder}" for folder in folders))
+    if "_GLOBAL__N" not in entry:
+        expressions = (kernel.name,) if "<" in (kernel.name or "") else None
+        _sources[code, entry, flags] = kernel
+        return _raw(code=code, name=entry, options=flags, name_expressions=expressions)
     # An anonymous namespace's symbol depends on the file's name, which CuPy chooses.
-    if "<" not in (kernel.name or "") and "_GLOBAL__N" not in entry:
-        return cupy.RawKernel(code, entry, flags)
     if kernel.name is None:
         raise LabkitError(f"the kernel in {kernel.file} is in an anonymous namespace: give its name")
     require()
     return cupy.RawModule(code=code, options=flags, name_expressions=[kernel.name]).get_function(kernel.name)
 
 
+def _raw(**state: Any) -> Any:
+    import cupy
+
+    raw = cupy.RawKernel("", "")
+    raw.__setstate__(raw.__getstate__() | state)
+    return raw
+
+
+def function_of(module: Any, name: str) -> Any:
+    """`RawModule.get_function` with no GPU. The kernel also works on one."""
+    kept = ("code", "file_path", "options", "backend", "name_expressions", "enable_cooperative_groups")
+    state = {key: getattr(module, key) for key in kept}
+    if name in (module.name_expressions or ()):
+        name = compile_kernel(from_raw_kernel(_raw(name=name, **state))).ptx().entry
+    return _raw(name=name, **state)
+
+
 def from_raw_kernel(raw: Any) -> Kernel:
-    """The source, name, defines and headers of a cupy.RawKernel. Its other options are not kept."""
+    """The source and name of a cupy.RawKernel, with the options that change what its text means."""
+    import cupy
+
     state = raw.__getstate__()
+    if made_from := _sources.get((raw.code, raw.name, raw.options)):
+        return made_from
     if raw.code is None:
         if not state["file_path"].lower().endswith(".ptx"):
             raise LabkitError(f"{state['file_path']} is machine code: labkit needs CUDA source or PTX")
         return Kernel.from_file(state["file_path"], raw.name)
-    values: dict[str, list[str]] = {"D": [], "I": []}
+    values: dict[str, list[str]] = {short: [] for short in _OPTIONS.values()}
     words = iter(raw.options)
     for word in words:
-        if match := re.fullmatch(r"(?:-([DI])|--(d)efine-macro=?|--(i)nclude-path=?)(.*)", word.strip()):
-            values[(match[1] or match[2] or match[3]).upper()].append(match[4].strip() or next(words, ""))
-    folders = [path for path in map(Path, values["I"]) if path.is_dir() and path not in nvrtc.include_dirs()]
+        if match := re.fullmatch(rf"({'|'.join(_OPTIONS)})[= ]?(.*)", word.strip()):
+            values[_OPTIONS[match[1]]].append(match[2].strip() or next(words, ""))
+    folders = [path for path in map(Path, values["-I"]) if path.is_dir() and path not in nvrtc.include_dirs()]
+    flags = [f"-U{name}" for name in values["-U"]] + [f"--std={v}" for v in values["-std"] if v[-2:] >= "20"]
+    flags += [f"-I{Path(cupy.__file__).with_name('_core') / 'include'}"] * ("cupy/" in raw.code)
+    code = "".join(f'#include "{name}"\n#line 1\n' for name in values["-include"]) + raw.code
 
     def named(name: str) -> Kernel:
-        return Kernel.from_text(raw.code, name, defines=values["D"], include_dirs=folders)
+        kernel = Embedded.from_text(code, name, defines=values["-D"], include_dirs=[*folders, Path()])
+        return Embedded(**vars(kernel) | {"flags": tuple(flags)})
 
     # A template's instance keeps only its symbol, so find the expression that gives it.
-    instances = (named(name) for name in state["name_expressions"] or ())
-    return next(
-        (one for one in instances if compile_kernel(one).ptx("optimized").entry == raw.name), named(raw.name)
-    )
+    expressions = state["name_expressions"] or ()
+    instances = (named(name) for name in expressions if raw.name not in expressions)
+    return next((one for one in instances if compile_kernel(one).ptx().entry == raw.name), named(raw.name))
 
 
 def load(job: Job) -> Any:

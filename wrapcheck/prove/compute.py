@@ -187,9 +187,10 @@ class Step:
         formula = _FORMULAS[instruction.name]
         taints: tuple[Taint, ...] = ()
         if bits == 32 and not instruction.library and self.ledger.mode == "prove":
-            if self.program.has_signs and not self.operation.must_not_wrap:
+            unsigned = self.program.has_signs and not self.operation.must_not_wrap
+            if unsigned or (self.program.triton and self.operation.sign == "u"):
                 inputs = tuple(self.read(v, False) if v.plain and v.exact.low < -SMALL else v for v in inputs)
-            else:
+            elif not self.program.triton:
                 taints = self.overflows(formula, inputs)
         result = self.made(bits, lambda *terms: formula(self.guard, *terms)[-1], *inputs)
         return replace(result, taints=result.taints + taints) if taints else result

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.launch import Tensor, is_float
+from wrapcheck.launch import Tensor, Unknown, is_float
 from wrapcheck.prove.arithmetic import choice, floor, limits, modulo, pick, product
 from wrapcheck.prove.terms import Condition, Guard, Term, all_of, number, unknown
 from wrapcheck.prove.values import Number, literal
@@ -31,6 +31,8 @@ class Table:
     def load(self, guard: Guard, offset: Term, size: int) -> Number | None:
         """None if nothing is known of these bytes."""
         tensor, bits = self.tensor, 8 * size
+        if isinstance(tensor.fill, Unknown):
+            return None
         if not tensor.size or (is_float(tensor.dtype) and not self.wants_floats):
             return None
         if size != tensor.dtype.itemsize:

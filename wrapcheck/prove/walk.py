@@ -136,19 +136,21 @@ class Walk:
         if kind == "trap":
             self.ledger.require(path.guard, TRUE, instruction, "", "lead")
             return None
-        if kind in ("shuffle", "collective", "tally", "print", "start", "wait"):
+        if kind in ("shuffle", "exchange", "unknown", "collective", "tally", "print", "start", "wait"):
             return self.exchange(step, inputs)
         if self.ledger.mode != "guess" and not self.ledger.solver.never(path.guard.condition):
             raise NoProof(f"the prover does not follow {instruction.opcode}", instruction)
         return None
 
     def exchange(self, step: Step, inputs: list[Held]) -> list[Held]:
-        """What comes from other threads may be anything."""
+        """What comes from other threads, or from a tensor core, may be anything."""
         instruction, taints = step.instruction, ()
-        for value in inputs[:1]:
+        for value in inputs[: None if instruction.kind == "exchange" else 1]:
             if isinstance(value, Number) and instruction.kind != "print":
                 self.ledger.let_go(step.guard, instruction, "shared with other threads", value)
-        if instruction.name == "redux" and ".add." in instruction.opcode:
+        if instruction.opcode == "unknown.s32" or (
+            instruction.name == "redux" and ".add." in instruction.opcode
+        ):
             taints = step.taint(TRUE, "a sum over a warp may not fit")  # type: ignore[assignment]
         results: list[Held] = []
         for dtype in (self.program.registers[name] for name in instruction.targets):

@@ -16,7 +16,17 @@ from wrapcheck.ptx import flow, isa
 from wrapcheck.ptx.dwarf import Scope, SourceVariable, read_scopes
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.isa.base import Array, raw
-from wrapcheck.ptx.parse import Address, Declaration, Function, Module, Position, Statement, parse
+from wrapcheck.ptx.lower import lower
+from wrapcheck.ptx.parse import (
+    Address,
+    Declaration,
+    Function,
+    Module,
+    Position,
+    Statement,
+    parse,
+    statement_of,
+)
 from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Program
 from wrapcheck.report import Site
 
@@ -74,6 +84,10 @@ class _Decoder:
     def decode(self, entry: str, debug: bool) -> Program:
         function = self.module.functions[entry]
         program = self.program = Program(debug, max_threads=function.max_threads)
+        program.required_block = function.required_block
+        program.triton = bool(function.required_block and self.module.from_triton)
+        if program.triton:
+            program.hidden = len([*itertools.takewhile(lambda p: p.size == 8, function.parameters[:-3:-1])])
         program.registers["carry"] = raw("pred")
         self.call = _Call(function, self.scopes.get(entry, Scope()), "", None)
         described = self.call.scope.parameters
@@ -114,25 +128,26 @@ class _Decoder:
         first = next((s.position for s in call.function.body if s.position), call.position)
         for statement in call.function.body:
             self.position = statement.position or first or (self.file, statement.ptx_line)
-            if statement.opcode == "label":
-                self.name_registers(call.scope.moves.get(str(statement.operands[0]), {}))
-                self.emit("label", "", labels=(f"{statement.operands[0]}{call.suffix}",))
-                continue
-            if statement.guard:
-                run, skip = self.fresh("run"), self.fresh("skip")
-                if direct := statement.opcode.startswith("bra"):
-                    run = f"{statement.operands[0]}{call.suffix}"
-                order = (run, skip) if statement.guard[0] == "!" else (skip, run)
-                self.emit(
-                    "branch", "bra", sources=(self.register(statement.guard.lstrip("!")),), labels=order
-                )
-                if not direct:
-                    self.emit("label", "", labels=(run,))
-                    self.statement(statement)
-                self.emit("label", "", labels=(skip,))
-            else:
-                self.statement(statement)
+            self.guarded(statement)
         self.emit("label", "", labels=(f"return{call.suffix}",))
+
+    def guarded(self, statement: Statement) -> None:
+        call = self.call
+        if statement.opcode == "label":
+            self.name_registers(call.scope.moves.get(str(statement.operands[0]), {}))
+            self.emit("label", "", labels=(f"{statement.operands[0]}{call.suffix}",))
+        elif statement.guard:
+            run, skip = self.fresh("run"), self.fresh("skip")
+            if direct := statement.opcode.startswith("bra"):
+                run = f"{statement.operands[0]}{call.suffix}"
+            order = (run, skip) if statement.guard[0] == "!" else (skip, run)
+            self.emit("branch", "bra", sources=(self.register(statement.guard.lstrip("!")),), labels=order)
+            if not direct:
+                self.emit("label", "", labels=(run,))
+                self.statement(statement)
+            self.emit("label", "", labels=(skip,))
+        else:
+            self.statement(statement)
 
     def name_registers(self, variables: dict[str, SourceVariable]) -> None:
         """Names what the straight-line code before a label has put in these registers."""
@@ -151,8 +166,14 @@ class _Decoder:
     def translate(self, opcode: str, operands: list[Any]) -> None:
         name, *words = opcode.split(".")
         suffix = self.call.suffix
-        if name in ("ld", "ldu", "st", "atom", "red"):
-            self.access(opcode, operands)
+        if (lowered := lower(opcode, operands, self.call.function, self.temporary)) is not None:
+            for statement in filter(None, (statement_of(text, None, 0) for text in lowered)):
+                self.guarded(statement)
+        elif name in ("ld", "ldu", "st", "atom", "red"):
+            self.access(opcode, operands[: len(operands) - ("cache_hint" in opcode)])
+        elif name in ("unknown", "exchange"):
+            targets, *sources = (tuple(self.source(one, "b32") for one in vector) for vector in operands)
+            self.emit(name, opcode, targets, *sources)
         elif name == "mov":
             self.move(opcode, words[-1], *operands)
         elif name == "cvta" and words[-2] in _SPACES:
@@ -206,7 +227,7 @@ class _Decoder:
         else:
             raise Unsupported(f"the barrier {opcode} for part of a block")
 
-    def move(self, opcode: str, type_: str, target: Any, source: Any) -> None:
+    def move(self, opcode: str, type_: str, target: Any, source: Any, variable: str = "") -> None:
         if isinstance(source, list):
             part = f"b{isa.width(type_) // len(source)}"
             sources = tuple(self.source(name, part) for name in source)
@@ -216,6 +237,9 @@ class _Decoder:
             self.emit("unpack", opcode, targets, (self.source(source, type_),), type=type_)
         else:
             self.emit("move", opcode, (self.register(target),), (self.source(source, type_),), type=type_)
+        if variable:  # see compile/triton.py
+            dtype = isa.dtype_of(type_)
+            self.code[-1].variable = SourceVariable(variable, dtype.name, dtype, False, *self.position)
 
     def access(self, opcode: str, operands: list[Any]) -> None:
         name, *words, type_ = (
@@ -411,6 +435,11 @@ class _Decoder:
                 self.addresses[key] = (FIRST_TENSOR_WINDOW + len(self.program.symbols)) << WINDOW_BITS
                 self.program.symbols.append(declared)
         return self.addresses[key]
+
+    def temporary(self, type_: str) -> str:
+        self.count += 1
+        self.call.function.registers[f"%{type_}_<"] = type_
+        return f"%{type_}_{self.count}"
 
     def fresh(self, name: str) -> str:
         self.count += 1

@@ -7,7 +7,8 @@ from wrapcheck.ptx.program import BasicBlock, Instruction, Loop, Program
 
 MAX_LOOP_DEPTH = 32
 _MAX_BLOCK = 64  # dead registers are freed between blocks
-_COSTS = {"move": 0, "load": 6, "store": 6, "atomic": 20, "shuffle": 4, "collective": 8}  # against an add's 1
+# Against an add's 1.
+_COSTS = {"move": 0, "load": 6, "store": 6, "atomic": 20, "shuffle": 4, "collective": 8, "exchange": 12}
 
 
 def arrange(program: Program, code: list[Instruction]) -> None:

@@ -1,5 +1,6 @@
 """Reads the text of PTX into functions, variables and debug sections."""
 
+import math
 import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -45,6 +46,7 @@ class Function:
     variables: dict[str, Declaration] = field(default_factory=dict)
     tables: dict[str, list[str]] = field(default_factory=dict)  # a switch's targets
     max_threads: int | None = None  # __launch_bounds__
+    required_block: tuple[int, int, int] | None = None  # .reqntid
     has_lines: bool = False
 
     def type_of(self, register: str) -> str | None:
@@ -57,11 +59,17 @@ class Module:
     variables: dict[str, Declaration]
     files: dict[int, str]  # only the user's own
     sections: dict[str, str]
+    from_triton: bool
 
 
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _SECTION = re.compile(r"\.section\s+(\.\w+)\s*\{([^}]*)\}")
-_LIBRARY_FILE = re.compile(r"^<|(cuda|nvidia|targets|cccl)[^/\\]*[/\\]+(.*[/\\])?include[/\\]|^/usr/", re.I)
+_LIBRARY_FILE = re.compile(
+    r"^<|(cuda|nvidia|targets|cccl)[^/\\]*[/\\]+(.*[/\\])?include[/\\]|^/usr/(?!.*\.py$)|/triton/language/",
+    re.I,
+)
+_TRITON = re.compile(r'^\s*\.file.*\.py"|^// Triton|^\.extern.* global_smem\[', re.MULTILINE)
+_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 _HEADER = re.compile(r"\.(?:entry|func)\s*(?:\(([^)]*)\))?\s*([\w$]+)\s*(?:\(([^)]*)\))?([^{;]*)([{;])")
 _DECLARATION = re.compile(
     r"\.(param|local|shared|global|const)\b((?:\s*\.\w+(?:\([^)]*\))?(?:\s+\d+)?)*)\s+([\w$%]+)"
@@ -78,25 +86,38 @@ def parse(text: str) -> Module:
         raise LabkitError("this is not 64-bit PTX: it has no `.address_size 64` line")
     start = text.find(".section")
     code, debug = (text, "") if start < 0 else (text[:start], text[start:])
+    if from_triton := bool(_TRITON.search(text)):  # LLVM counts the lines of inline assembly as the source's
+        code = _ASSEMBLY.sub(lambda assembly: re.sub(r"\.loc\s.*", "", assembly[0]), code)
     code = _COMMENT.sub(lambda m: m[1] or "\n" * m[0].count("\n"), code)
     listed = re.findall(r'\.file\s+(\d+)\s+"([^"]*)"', text)
     files = {int(number): file_name(name) for number, name in listed if not _LIBRARY_FILE.search(name)}
     sections: dict[str, str] = {}
     for name, content in _SECTION.findall(debug):
         sections[name] = sections.get(name, "") + content
-    module = Module({}, {}, files, sections)
+    module = Module({}, {}, files, sections, from_triton)
     at = 0
     while header := _HEADER.search(code, at):
         module.variables |= {d.name: d for d in _declarations(code[at : header.start()])}
         at = header.end()
         if header[5] == "{":
             function = Function(header[2], _declarations(header[1] or ""), _declarations(header[3] or ""))
-            if bounds := re.search(r"\.maxntid\s+(\d+)(?:,\s*(\d+))?(?:,\s*(\d+))?", header[4]):
-                function.max_threads = int(bounds[1]) * int(bounds[2] or 1) * int(bounds[3] or 1)
+            if most := _block("maxntid", header[4]):
+                function.max_threads = math.prod(most)
+            function.required_block = _block("reqntid", header[4])
             at = _read_body(code, at, function, files)
             module.functions[function.name] = function
     module.variables |= {d.name: d for d in _declarations(code[at:])}
     return module
+
+
+def _block(directive: str, head: str) -> tuple[int, int, int] | None:
+    sizes = re.search(rf"\.{directive}\s+(\d+)(?:,\s*(\d+))?(?:,\s*(\d+))?", head)
+    return (int(sizes[1]), int(sizes[2] or 1), int(sizes[3] or 1)) if sizes else None
+
+
+def statement_of(text: str, position: Position | None, line: int) -> Statement | None:
+    parts = _INSTRUCTION.match(text)
+    return Statement(parts[2], _operands(parts[3]), parts[1], position, line) if parts else None
 
 
 def file_name(quoted: str) -> str:
@@ -155,8 +176,8 @@ def _read_body(code: str, at: int, function: Function, files: dict[int, str]) ->
             function.body.append(Statement("label", [label], None, position, line))
         elif statement.startswith("."):
             _declare(statement, function, renames, suffix)
-        elif parts := _INSTRUCTION.match(statement):
-            function.body.append(Statement(parts[2], _operands(parts[3]), parts[1], position, line))
+        elif parsed := statement_of(statement, position, line):
+            function.body.append(parsed)
     return at
 
 

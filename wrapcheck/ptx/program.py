@@ -105,9 +105,12 @@ class Loop:
 class Program:
     debug: bool
     has_signs: bool = False  # signed arithmetic is marked, as only our clang does
+    triton: bool = False  # its signed arithmetic wraps by definition
     parameters: list[Parameter] = field(default_factory=list)
     parameter_offsets: list[int] = field(default_factory=list)
     max_threads: int | None = None
+    required_block: tuple[int, int, int] | None = None
+    hidden: int = 0  # the parameters that Triton adds, after the kernel's own
     instructions: list[Instruction] = field(default_factory=list)
     basic_blocks: list[BasicBlock] = field(default_factory=list)  # by rank
     registers: dict[str, np.dtype[Any]] = field(default_factory=dict)  # the type of each one's raw bits

@@ -1,5 +1,6 @@
 """The simulator: runs a decoded program's blocks, and says what it saw and what it covered."""
 
+from wrapcheck.sim import unknown
 from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.engine import run_blocks
 from wrapcheck.sim.memory import TensorMemory
@@ -25,5 +26,6 @@ __all__ = [
     "Value",
     "follow",
     "run_blocks",
+    "unknown",
     "unravel",
 ]

@@ -7,7 +7,7 @@ import numpy as np
 
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.program import BasicBlock, Loop
-from wrapcheck.sim import warps
+from wrapcheck.sim import unknown, warps
 from wrapcheck.sim.execute import WARP, execute
 from wrapcheck.sim.loops import Watch
 from wrapcheck.sim.state import LANES_PER_STEP, MAX_STEPS, Batch, Simulation, unravel
@@ -42,6 +42,7 @@ def run_batch(
     simulation: Simulation, blocks: Sequence[int], prepare: Callable[[Batch], None] | None = None
 ) -> Batch:
     batch = Batch(simulation, blocks, execute)
+    unknown.attach(batch)
     if prepare:
         prepare(batch)
     try:
@@ -51,6 +52,8 @@ def run_batch(
             gave_up = _run(batch)
     except Unsupported as error:
         gave_up = f"The simulator cannot run {error}."
+    except unknown.Steered as error:
+        gave_up = str(error)
     simulation.finish(batch, gave_up)
     return batch
 

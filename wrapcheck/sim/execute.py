@@ -9,7 +9,7 @@ from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOWS, Instruction
 from wrapcheck.sim import access, exact
 from wrapcheck.sim.memory import window_of
 from wrapcheck.sim.state import LANES_PER_STEP, Batch
-from wrapcheck.sim.values import UNSIGNED, Group, Lanes, Value, spread
+from wrapcheck.sim.values import UNSIGNED, Group, Lanes, Value, join, spread
 
 WARP = 32
 _MET = ("met", "met too")  # registers that hold what `meet` has worked out for the next instruction
@@ -127,6 +127,30 @@ def shuffle(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list
     return [inputs[0].take(np.where(present, at, np.arange(len(lanes)))), Value(in_range)]
 
 
+def exchange(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    """A word that stays whole keeps its exact value."""
+    lanes, lane, count = batch.group.lanes, _warp_lanes(batch), len(batch.group.lanes)
+    pool = join(inputs, [count] * len(inputs), np.arange(count * len(inputs)))
+
+    def fetch(result: int, half: int) -> tuple[Value, Lanes]:
+        source, operand, part = isa.matrix_source(instruction.opcode, lane, result, half)
+        at = np.searchsorted(lanes, lanes - lane + source).clip(max=count - 1)
+        return pool.take(operand % len(inputs) * count + at), part
+
+    def turned(result: int) -> Value:
+        low, high = (word.bits >> 16 * part & 0xFFFF for word, part in (fetch(result, 0), fetch(result, 1)))
+        return Value((low | high << 16).astype(np.uint32))
+
+    results = range(len(instruction.targets))
+    return [turned(k) if ".trans" in instruction.opcode else fetch(k, 0)[0] for k in results]
+
+
+def _unknown(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    if batch.simulation.in_place:
+        raise isa.Unsupported(f"{instruction.place} on real arrays: its result is not worked out")
+    return [Value.of(0, batch.simulation.program.registers[name].itemsize) for name in instruction.targets]
+
+
 def _collective(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
     assert instruction.operation
     lanes, lane = batch.group.lanes, _warp_lanes(batch)
@@ -170,6 +194,8 @@ _EXECUTORS: dict[str, Callable[[Batch, Instruction, list[Value]], list[Value] | 
     "print": access.printf,
     "shuffle": shuffle,
     "collective": _collective,
+    "exchange": exchange,
+    "unknown": _unknown,
     "tally": _tally,
     "start": lambda *_: [],
     "wait": lambda *_: [],  # the engine has already gathered the block or the warp

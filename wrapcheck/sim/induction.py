@@ -12,7 +12,7 @@ from wrapcheck.ptx.program import ACCESSES, BasicBlock, Instruction, Loop
 from wrapcheck.sim.memory import Region, TensorMemory
 
 _NARROW = ("s32", "u32", "b32", "s16", "u16")
-_COLLECTIVES = ("wait", "tally", "shuffle", "collective")
+_COLLECTIVES = ("wait", "tally", "shuffle", "collective", "exchange")
 Name = Hashable  # a register, or a place in memory
 
 

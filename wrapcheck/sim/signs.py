@@ -12,7 +12,7 @@ from wrapcheck.ptx.isa import Role
 from wrapcheck.ptx.program import ACCESSES, WINDOW_BITS, Instruction
 from wrapcheck.report import Sink
 from wrapcheck.sim.exact import past_int
-from wrapcheck.sim.execute import shuffle
+from wrapcheck.sim.execute import exchange, shuffle
 from wrapcheck.sim.memory import Scratch, TensorMemory
 from wrapcheck.sim.state import Batch, Event
 from wrapcheck.sim.values import Group, Lanes, Value, spread
@@ -50,6 +50,9 @@ class _Follower:
             results = []
         elif instruction.kind == "shuffle":
             results = [shuffle(self.batch, instruction, [Value(marks[0]), *inputs[1:]])[0].bits]
+        elif instruction.kind == "exchange" and ".trans" not in instruction.opcode:
+            moved = exchange(self.batch, instruction, [Value(mark) for mark in marks])
+            results = [spread(value.bits, len(lanes)) for value in moved]
         else:
             carried = clear if all(m is clear for m in marks) else self.compute(instruction, inputs, marks)
             results = [self.overflow(instruction, group, inputs, carried)] * len(instruction.targets)

@@ -107,6 +107,8 @@ class Simulation:
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
         self.past_int: dict[Instruction, set[int]] = {}  # the blocks where each overflows, if it is signed
         self.places: dict[Instruction, set[tuple[str, int | None]]] = {}  # of each access, as in a Batch
+        self.soiled: dict[str, str] = {}  # the tensors that were given unknown values, and their source
+        self.steered: dict[Instruction, str] = {}  # accesses that an unknown float may let happen, and why
         self.ran: set[int] = set()  # the blocks
         self.steps = 0
         self.printed: list[str] = []
@@ -270,6 +272,8 @@ class Batch:
             mask = mask & (blame != blame[at])
 
     def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
+        if self.simulation.program.triton:
+            return
         starts, present, _ = self.segments(self.group.lanes)
         places = present[np.logical_or.reduceat(spread(mask, len(self.group.lanes)), starts)]
         self.simulation.past_int.setdefault(instruction, set()).update(

@@ -10,7 +10,7 @@ from wrapcheck.ptx.isa import bits, compare, convert, floating, integer, libm
 from wrapcheck.ptx.isa.atomics import atomic
 from wrapcheck.ptx.isa.base import FLOATS, Opcode, Operation, Unsupported, dtype_of, element, width
 from wrapcheck.ptx.isa.operators import OPERATORS, Operator, Role
-from wrapcheck.ptx.isa.warp import collective, shuffle_source, tally
+from wrapcheck.ptx.isa.warp import collective, matrix_source, shuffle_source, tally
 
 __all__ = [
     "Operation",
@@ -21,6 +21,7 @@ __all__ = [
     "collective",
     "decode",
     "dtype_of",
+    "matrix_source",
     "shuffle_source",
     "tally",
     "width",
@@ -28,7 +29,7 @@ __all__ = [
 
 _BUILDERS = integer.BUILDERS | bits.BUILDERS | compare.BUILDERS | convert.BUILDERS | libm.BUILDERS
 _LEFT_OUT = {
-    "tensor-core": ("mma", "wmma", "wgmma", "tcgen05", "ldmatrix", "stmatrix", "movmatrix"),
+    "tensor-core": ("wmma", "tcgen05", "movmatrix"),
     "texture": ("tex", "tld4", "txq"),
     "surface": ("suld", "sust", "sured", "suq"),
 }
@@ -40,7 +41,7 @@ def decode(opcode: str) -> Operation:
     op = Opcode(opcode)
     for kind, names in _LEFT_OUT.items():
         if op.name in names:
-            raise Unsupported(f"{opcode} is a {kind} instruction, which the simulator does not run")
+            raise Unsupported(f"the {kind} instruction {opcode}")
     words, multiplies = set(op.parts), op.name in ("mul", "mad")
     must_not_wrap = op.name in ("add", "sub", "mul", "neg") and bool(op.take("nsw"))
     short = op.name in ("mul24", "mad24") and "lo" in words

@@ -56,7 +56,7 @@ def atomic(op: str, type: str) -> Function:
     """A function from (slots, current, *operands) to what each lane's slot holds before and after it."""
     types, step = _STEPS.get(op, ((), np.add))
     if type not in types:
-        raise Unsupported(f"the instruction atom.{op}.{type} is not supported")
+        raise Unsupported(f"the instruction atom.{op}.{type}")
     step = _flushing_add if type == "f32" else step
     natural, bits = dtype_of(element(type)), raw(type)
 

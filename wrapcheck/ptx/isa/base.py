@@ -79,7 +79,7 @@ def dtype_of(type: str) -> np.dtype[Any]:
     if type in _EXTRA:
         return extra_dtype(_EXTRA[type])
     if type not in _DTYPES:
-        raise Unsupported(f"the type .{type} is not supported")
+        raise Unsupported(f"the type .{type}")
     return _DTYPES[type]
 
 
@@ -104,7 +104,7 @@ class Opcode:
         self.name, *self.parts = text.split(".")
 
     def refusal(self) -> Unsupported:
-        return Unsupported(f"the instruction {self.text} is not supported")
+        return Unsupported(f"the instruction {self.text}")
 
     def take(self, *choices: str) -> str:
         """Removes and returns the first part that is one of `choices`, or "" if none is."""

@@ -27,9 +27,23 @@ def shuffle_source(mode: str, lane: Array, b: Array, c: Array) -> tuple[Array, A
     elif mode == "idx":
         source = lane & segment | b & ~segment
     else:
-        raise Unsupported(f"the instruction shfl.{mode} is not supported")
+        raise Unsupported(f"the instruction shfl.{mode}")
     in_range = source >= limit if mode == "up" else source <= limit
     return np.where(in_range, source, lane), in_range
+
+
+def matrix_source(opcode: str, lane: Array, result: int, half: int) -> tuple[Array, Array, Array]:
+    """For half of one result of an `exchange`: the lane, the operand and the half of it that it comes from.
+
+    Lane 8m + r has row r of matrix m, as four words. Its fragments lie in order along the 32 lanes.
+    """
+    from_rows = ".rows" in opcode
+    row, column = (lane // 4, lane % 4 * 2 + half) if from_rows else (lane % 8, lane * 0 + result * 2 + half)
+    if ".trans" in opcode:
+        row, column = column, row
+    if from_rows:
+        return 8 * result + row, column // 2, column % 2
+    return 4 * row + column // 2, lane // 8, column % 2
 
 
 def _rows(warp: Array) -> tuple[Array, Array]:

@@ -1,0 +1,156 @@
+"""Simulates a launcher in C++, and then the launches that it made."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from wrapcheck import sim
+from wrapcheck.binding import Argument, Memset
+from wrapcheck.check import reports
+from wrapcheck.check.contents import Contents
+from wrapcheck.check.judge import Judgement
+from wrapcheck.check.launcher import Called, call
+from wrapcheck.check.reports import ends_the_run
+from wrapcheck.check.sequence import Sequence
+from wrapcheck.check.simulate import Simulated, refused
+from wrapcheck.check.standing import examine
+from wrapcheck.check.started import arguments_of, handed_on, kernel_of, launch_of
+from wrapcheck.check.step import Step
+from wrapcheck.check.subject import Subject
+from wrapcheck.check.written import Runs
+from wrapcheck.compile import compile_kernel
+from wrapcheck.errors import CannotSimulate
+from wrapcheck.job import Job
+from wrapcheck.launch import Expect
+from wrapcheck.prove import Proof
+from wrapcheck.ptx import Program
+from wrapcheck.ptx.symbols import cpp_name
+from wrapcheck.report import Build, Report
+
+
+def simulate_launcher(step: Step, arch: str | None, quick: bool) -> Simulated:
+    try:
+        return _Host(step, call(step), arch, quick).simulate()
+    except CannotSimulate as error:
+        return Simulated(reports.of_nothing(step.kernel, str(error)), no_jobs="its launches are not known")
+
+
+class _Host(Sequence[sim.Started]):
+    def __init__(self, step: Step, called: Called, arch: str | None, quick: bool) -> None:
+        self.step, self.called = step, called
+        self.arguments = {started: arguments_of(called, started, arch) for started in called.launches}
+        skipped = called.simulation.coverage.trips_skipped and bool(called.launches)
+        super().__init__(
+            step.tensors,
+            called.runtime.actions,
+            step.expect,
+            arch,
+            quick,
+            step.intent,
+            called.returned,
+            skipped,
+        )
+
+    def simulate(self) -> Simulated:
+        called = self.called
+        done, report = self.run() if self.launches else ([*self.each()], self.of_launcher())
+        last, simulated = done[-1] if done else (None, Simulated(report))
+        if self.actions and not ends_the_run(report):
+            report = self.compared(report) if called.returned and not called.doubt else self.of_launcher()
+        only_loops = called.simulation.coverage.trips_skipped and not self.launches
+        standing = examine(
+            self.step.kernel, called.simulation, Proof(called.simulation) if only_loops else None
+        )
+        report = replace(
+            replace(standing, unproved=standing.unproved + self.left_out()).onto(report),
+            title=str(self.step.kernel.name),
+            handed_on=handed_on(called, self.step.args, last),
+            launches=tuple(cpp_name(started.symbol) for started in self.launches),
+        )
+        runs = self.runs([one for _, one in done], report)
+        return self.for_a_gpu(replace(simulated, report=report, runs=runs), last)
+
+    def runs(self, done: list[Simulated], report: Report) -> Runs:
+        called = self.called
+        idle = not (called.runtime.actions or called.doubt or report.findings)
+        left_out = set(self.launches) - self.chosen
+        return Runs(
+            tuple(search for one in done for search in one.runs.searches),
+            tuple(called.simulation.arguments) * called.returned,
+            tuple(action for action in called.runtime.actions if isinstance(action, Memset)),
+            called.returned and (idle or not ends_the_run(report)),
+            frozenset(self.step.tensors if called.simulation.coverage.trips_skipped else ()).union(
+                *map(self.outputs, left_out)
+            ),
+        )
+
+    def of_launcher(self) -> Report:
+        return reports.of_launcher(self.called, self.contents.tensors, self.expect)
+
+    def name(self, started: sim.Started) -> str:
+        return cpp_name(started.symbol)
+
+    def where(self, started: sim.Started) -> str:
+        return started.instruction.place
+
+    def line(self, started: sim.Started) -> tuple[str, int]:
+        return started.instruction.file, started.instruction.line
+
+    def kind(self, started: sim.Started) -> object:
+        return started.instruction, started.symbol
+
+    def telling(self) -> list[sim.Started]:
+        return [s for s in self.launches if s.wraps or any(value.shadow for _, value, _ in s.stores)][:4]
+
+    def program_and_arguments(self, started: sim.Started) -> tuple[Program, tuple[Argument, ...]]:
+        return compile_kernel(kernel_of(self.called, started), self.arch).program(), self.arguments[started]
+
+    def subject(self, started: sim.Started, expect: Mapping[str, Expect], contents: Contents) -> Subject:
+        launch = launch_of(started, contents.tensors)
+        kernel = kernel_of(self.called, started)
+        subject = Subject.of(kernel, launch, expect, self.arch, self.arguments[started])
+        return replace(subject, always_proves=self.step.always_proves)
+
+    def refused(self, started: sim.Started, subject: Subject) -> Simulated | None:
+        if not (refusal := subject.refusal(started.opted_in)):
+            return None
+        report = reports.of_refusal(subject, refusal, self.called, started)
+        if subject.refusal() is None:  # the backend `gpu` would opt in for it
+            return Simulated(report, no_jobs="the launcher does not ask for its shared memory")
+        return refused(subject, report)
+
+    def reported(self, started: sim.Started, subject: Subject, judged: Judgement) -> tuple[Judgement, Report]:
+        # A grid that wrapped is harmless if a loop makes up for it, which only a reference can show.
+        compared = bool(subject.expect)
+        harmless = compared and judged.verdict == "clean"
+        if judged.verdict != "clean" or started is self.launches[-1] or started.wraps:
+            judged = judged.after(self.called.causes(None if harmless else started), compared)
+        return judged, reports.of_launch(subject, judged, self.called, started)
+
+    def for_a_gpu(self, simulated: Simulated, last: sim.Started | None) -> Simulated:
+        """One job for each build, with every launch and memset. A refused launch stays alone."""
+        if last is None or not simulated.jobs or next(iter(simulated.jobs.values())).launch.refusal():
+            return simulated
+        if self.skipped or not self.called.returned:
+            return replace(
+                simulated, jobs={}, no_jobs="the simulator did not see all of the launcher's launches"
+            )
+        actions = self.called.runtime.actions
+        if len(actions) == 1:
+            return simulated
+        fresh = Contents(self.step.tensors)
+        changed = frozenset(
+            name for a in actions for name in ([a.tensor] if isinstance(a, Memset) else self.outputs(a))
+        )
+        jobs: dict[sim.Started, dict[Build, Job]] = {}
+        for started in self.launches:
+            subject = self.subject(started, self.step.expect, fresh)
+            if subject.refusal():
+                return replace(simulated, jobs={}, no_jobs="a later launch is refused")
+            jobs[started] = subject.jobs(changed, changed)
+        whole = {
+            build: replace(
+                job, sequence=tuple(a if isinstance(a, Memset) else jobs[a][build] for a in actions)
+            )
+            for build, job in jobs[last].items()
+        }
+        return replace(simulated, jobs=whole)

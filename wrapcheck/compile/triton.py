@@ -1,0 +1,249 @@
+"""Makes PTX of a Triton kernel with Triton's own compiler, which needs no GPU.
+
+The optimized build is what Triton would launch. In it LLVM has merged the arithmetic of several lines, so the
+verdict comes from a build *as written*: each operation on narrow integers is pinned to one instruction.
+"""
+
+import ast
+import contextlib
+import hashlib
+import json
+import linecache
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import triton
+import triton.language as tl
+from triton._C.libtriton import get_cache_invalidating_env_vars, ir
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource, make_backend
+from triton.compiler.code_generator import CodeGenerator
+from triton.language.semantic import TritonSemantic
+from triton.runtime.jit import create_function_from_signature
+
+from wrapcheck import cache as store
+from wrapcheck.compile.compiled import Jitted, Ptx
+from wrapcheck.compile.nvrtc import target_name
+from wrapcheck.compile.source import shown_name
+from wrapcheck.errors import LabkitError
+from wrapcheck.ptx.parse import file_name
+from wrapcheck.report import BUILDS, Build
+
+DEFAULT_ARCH = "compute_80"  # the oldest that Triton supports
+_MAX_SHARE = 64  # elements of a tile for one thread. Past it the block is widened, which shortens the code.
+_OPERATIONS = {
+    **{"add": "add", "sub": "sub", "mul": "mul.lo", "floordiv": "div", "mod": "rem"},
+    **{"shl": "shl", "ashr": "shr", "lshr": "shr"},
+}
+_CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
+_kernels: dict[str, Jitted] = {}
+
+
+@dataclass(frozen=True)
+class Call:
+    """A kernel's arguments, as Triton binds them."""
+
+    kernel: Jitted
+    named: dict[str, Any]  # all of them, as a grid's function gets them
+    passed: list[tuple[str, str, Any]]  # the name, Triton's type and the value of each that is no constant
+
+
+def target(arch: str | None) -> GPUTarget:
+    number = int(re.sub(r"\D", "", target_name(arch or DEFAULT_ARCH)))
+    if number < 80:
+        raise LabkitError(f"Triton has no target {arch}: its oldest is {DEFAULT_ARCH}")
+    return GPUTarget("cuda", number, 32)
+
+
+def specialise(function: Any, args: tuple[Any, ...], options: dict[str, Any], arch: str | None) -> Call:
+    """Compiles the `JITFunction` for these arguments, and leaves its own caches alone."""
+    backend = make_backend(target(arch))
+    options = {"debug": function.debug, **options}
+    bound, kinds, rest = _binder(function, backend.target)(*args, **options)
+    parsed, signature, constants, hints = function._pack_args(backend, options, bound, kinds, rest)
+    source = ASTSource(function, signature, constants, hints)
+    place = function.fn.__code__.co_filename
+    # Triton's hash leaves out the lines of the functions that a kernel calls.
+    parts = [_fingerprint(), source.hash(), place, linecache.getlines(place), parsed]
+    key = hashlib.sha256(repr([*parts, get_cache_invalidating_env_vars()]).encode()).hexdigest()[:32]
+    if key not in _kernels or not _is_current(_kernels[key].stamps):
+        _kernels[key] = _jitted(key, place, source, backend, parsed)
+    passed = [one for name, value in bound.items() for one in _flat(name, signature[name], value)]
+    return Call(_kernels[key], bound, passed)
+
+
+@cache
+def _binder(function: Any, target: GPUTarget) -> Any:
+    return create_function_from_signature(function.signature, function.params, make_backend(target))
+
+
+@cache
+def _fingerprint() -> str:
+    return f"{triton.__version__}-{hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]}"
+
+
+def _flat(name: str, kind: Any, value: Any) -> Iterator[tuple[str, str, Any]]:
+    if isinstance(kind, tuple):
+        for k, pair in enumerate(zip(kind, value, strict=True)):
+            yield from _flat(f"{name}[{k}]", *pair)
+    elif kind != "constexpr":
+        yield name, kind, value
+
+
+def _text(path: str) -> str:
+    linecache.checkcache(path)
+    return "".join(linecache.getlines(path))
+
+
+def _stamp(path: str) -> tuple[str, str]:
+    return path, hashlib.sha256(_text(path).encode()).hexdigest()
+
+
+def _is_current(stamps: Any) -> bool:
+    return all(_stamp(path) == (path, stamp) for path, stamp in stamps)
+
+
+def _jitted(key: str, place: str, source: ASTSource, backend: Any, options: Any) -> Jitted:
+    @cache
+    def made(build: Build) -> dict[str, Any]:
+        found = json.loads(store.read(f"{key}-{build}") or "null")
+        if not (found and _is_current(found["stamps"])):
+            found = _compile(place, source, backend, options, build)
+            store.write(f"{key}-{build}", json.dumps(found))
+        return dict(found)
+
+    first = made("debug")
+    (file, text), *others = ((name, _text(path)) for path, name in first["files"].items())
+    return Jitted(
+        text,
+        source.name,
+        file,
+        headers=tuple(others),
+        key=key,
+        stamps=tuple(map(tuple, first["stamps"])),
+        builds=BUILDS[:1] if first["widened"] else BUILDS,
+        make=lambda build: Ptx(made(build)["ptx"], made(build)["entry"]),
+    )
+
+
+def _compile(place: str, source: ASTSource, backend: Any, options: Any, build: Build) -> dict[str, Any]:
+    """Triton's own stages, but for the last: ptxas is slow, and its machine code is of no use here."""
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    with _as_written() if build == "debug" else contextlib.nullcontext():
+        functions = backend.get_codegen_implementation(options)
+        module = source.make_ir(backend.target, options, functions, backend.get_module_map(), context)
+    widened = False
+    if build == "debug":
+        tiles = re.findall(r"tensor<((?:\d+x)+)!tt\.ptr", text := str(module))
+        largest = max((math.prod(map(int, tile.split("x")[:-1])) for tile in tiles), default=0)
+        widened = largest > _MAX_SHARE * 32 * options.num_warps and not re.search(r"%(n?tid|laneid)", text)
+        options = replace(options, num_stages=1, num_warps=32 if widened else options.num_warps)
+    stages: dict[str, Callable[..., Any]] = {}
+    backend.add_stages(stages, options, source.language)
+    del stages["cubin"]
+    metadata = {"target": backend.target, **options.__dict__}
+    for stage in stages.values():
+        module = stage(module, metadata)
+    ptx, files = _placed(module, place)
+    ptx = re.sub(r"\.extern (\.shared .*)\[\]", rf"\1[{max(metadata['shared'], 1)}]", ptx)
+    ptx = re.sub(r"^\.target .*", r"\g<0>" + ", debug" * (build == "debug"), ptx, flags=re.MULTILINE)
+    found = {"ptx": f"// Triton {triton.__version__}\n{ptx}", "entry": metadata["name"], "files": files}
+    return found | {"stamps": [_stamp(path) for path in files], "widened": widened}
+
+
+def _placed(ptx: str, place: str) -> tuple[str, Mapping[str, str]]:
+    """With short names for its files; and by path, the names of those that are not Triton's own."""
+    files = {place: shown_name(place)}
+
+    def short(match: re.Match[str]) -> str:
+        path = file_name(match[2])
+        if path != place and Path(path).is_relative_to(Path(triton.__file__).parent / "language"):
+            return f'{match[1]}"<{Path(path).name}>"'
+        if path not in files:
+            name = shown_name(path)
+            files[path] = f"{name} ({len(files)})" if name in files.values() else name
+        return f'{match[1]}"{files[path]}"'
+
+    def located(match: re.Match[str]) -> str:
+        return f".loc {numbers[match[3]]} {match[2]} 0\n{match[1]}" if match[3] in numbers else match[0]
+
+    listed = {file_name(name): number for number, name in re.findall(r'\.file\s+(\d+)\s+"(.*)"', ptx)}
+    ptx = re.sub(r'^(\s*\.file\s+\d+\s+)"(.*)".*$', short, ptx, flags=re.MULTILINE)
+    numbers = {path: number for path, number in listed.items() if path in files}
+    return re.sub(r"(// begin inline asm\n(?:.*\.loc.*\n)?.*;) // written (\d+) (.*)", located, ptx), files
+
+
+@contextlib.contextmanager
+def _as_written() -> Iterator[None]:
+    hooks = {name: partial(_operation, instruction) for name, instruction in _OPERATIONS.items()}
+    with contextlib.ExitStack() as stack:
+        for name, hook in (hooks | {"cast": _cast}).items():
+            stack.enter_context(patch.object(TritonSemantic, name, hook(getattr(TritonSemantic, name))))
+        stack.enter_context(patch.object(CodeGenerator, "assignTarget", _named(CodeGenerator.assignTarget)))
+        yield
+
+
+def _bits(value: Any) -> int:
+    """Of an integer tensor that a register holds as it is; else 0."""
+    whole = isinstance(value, tl.tensor) and value.dtype.is_int()
+    return value.dtype.int_bitwidth if whole and value.dtype.int_bitwidth in _CONSTRAINTS else 0
+
+
+def _type(value: tl.tensor) -> str:
+    return f"{'s' if value.dtype.is_int_signed() else 'u'}{_bits(value)}"
+
+
+def _pin(semantic: Any, text: str, result: tl.tensor, *operands: tl.tensor) -> tl.tensor:
+    builder = semantic.builder
+    constraints = "=" + ",".join(_CONSTRAINTS[_bits(value)] for value in (result, *operands))
+    handles = [operand.handle for operand in operands]
+    # LLVM forgets the line of what it moves or merges, so the text says it too.
+    place = re.search(r'"([^"]*)":(\d+):', str(builder.get_loc()))
+    text += f"; // written {place[2]} {place[1].replace('$', '$$')}" if place else ";"
+    call = builder.create_inline_asm(text, constraints, handles, [result.type.to_ir(builder)], True, 1)
+    return tl.tensor(call.get_result(0), result.type)
+
+
+def _operation(instruction: str, original: Callable[..., Any]) -> Callable[..., Any]:
+    def pinned(self: Any, a: Any, b: Any, *args: Any, **options: Any) -> Any:
+        result = original(self, a, b, *args, **options)
+        if not _bits(result) or (_bits(result) == 64 and instruction in ("add", "sub", "mul.lo")):
+            return result
+        a, b = (self.cast(x, result.dtype) for x in self.binary_op_type_checking_impl(a, b))
+        b = self.cast(b, tl.uint32) if instruction in ("shl", "shr") else b
+        type_ = f"b{_bits(result)}" if instruction == "shl" else _type(result)
+        if instruction == "shr":
+            type_ = f"{'s' if original.__name__ == 'ashr' else 'u'}{_bits(result)}"
+        return _pin(self, f"{instruction}.{type_} $0, $1, $2", result, a, b)
+
+    return pinned
+
+
+def _cast(original: Callable[..., Any]) -> Callable[..., Any]:
+    def pinned(self: Any, input: Any, *args: Any, **options: Any) -> Any:
+        result = original(self, input, *args, **options)
+        if not _bits(input) > _bits(result) > 0:
+            return result
+        return _pin(self, f"cvt.{_type(result)}.{_type(input)} $0, $1", result, input)
+
+    return pinned
+
+
+def _named(original: Callable[..., Any]) -> Callable[..., Any]:
+    """PTX has no names, so a move gets a third operand: `mov.s32 %r2, %r1, row`."""
+
+    def assign(self: Any, target: ast.AST, value: Any) -> Any:
+        own = not self.jit_fn.fn.__module__.startswith("triton.language")
+        if own and isinstance(target, ast.Name) and target.id.isascii() and _bits(value):
+            value = _pin(self.semantic, f"mov.{_type(value)} $0, $1, {target.id}", value, value)
+        return original(self, target, value)
+
+    return assign
