@@ -84,6 +84,9 @@ def patches() -> Iterator[Patch]:
     yield patch.object(torch.autograd, "_engine_run_backward", backward)
     for name, answer in _answers().items():
         yield swap(torch.cuda, name, answer, but_for="torch")
+    yield patch.multiple(
+        torch.cuda.device, __init__=Idle.__init__, __enter__=Idle.__enter__, __exit__=Idle.__exit__
+    )
     yield _AsCuda()
     yield _Contents()
 
@@ -99,6 +102,7 @@ def _answers() -> dict[str, Callable[..., Any]]:
         )
 
     idle = ("synchronize", "set_device", "empty_cache", "current_stream", "default_stream", "stream")
+    idle += ("Stream", "Event", "set_stream", "manual_seed", "manual_seed_all")
     fixed = {"is_available": True, "device_count": 1, "current_device": 0, "is_bf16_supported": True}
     fixed |= {"is_current_stream_capturing": False}
     return {
@@ -107,7 +111,6 @@ def _answers() -> dict[str, Callable[..., Any]]:
         "get_device_name": lambda *_, **__: "NVIDIA GPU",
         "get_device_capability": capability,
         "get_device_properties": properties,
-        "_exchange_device": lambda _: 0,
     }
 
 

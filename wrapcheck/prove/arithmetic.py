@@ -5,6 +5,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from wrapcheck.prove.bits import combined
 from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, all_of, number, unknown
 
 _MAX_RUNS = 3  # of ones in a mask that is followed exactly
@@ -106,6 +107,8 @@ def masked(term: Term, mask: int) -> Term:
 
 def bitwise(name: str, a: Term, b: Term) -> Term:
     """`and`, `or` or `xor`, on numbers with as many bits as they need."""
+    if exact := combined(name, a, b):
+        return exact
     if a.constant is not None or b.constant is not None:
         both = masked(a, b.offset) if a.parts else masked(b, a.offset)
         return both if name == "and" else a + b - both * (1 if name == "or" else 2)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.prove import arithmetic, floats
-from wrapcheck.prove.arithmetic import floor, limits, pick, product, wrapped
+from wrapcheck.prove.arithmetic import floor, limits, modulo, pick, product, wrapped
 from wrapcheck.prove.ledger import Ledger
 from wrapcheck.prove.terms import FALSE, TRUE, Condition, Guard, Term, any_of, either_way, truth, unknown
 from wrapcheck.prove.values import Held, Number, Taint, literal, one_of, tainted, taints_of
@@ -113,6 +113,8 @@ class Step:
             return [self.select(*inputs)]
         if not operation.on_integers:
             return floats.compute(self, inputs)
+        if self.instruction.name == "bfe" and (field := self.field(*inputs)):
+            return [field]
         if not (operator and operation.plain):
             return self.unfollowed(inputs)
         if operator.role is Role.COMPARES:
@@ -145,6 +147,15 @@ class Step:
             )
             for type_ in self.operation.results
         ]
+
+    def field(self, value: Number, start: Number, length: Number) -> Number | None:
+        """`bfe`, if its place is a constant and lies within the word."""
+        if start.constant is None or not length.constant or start.constant + length.constant > value.bits:
+            return None
+        size = 2**length.constant
+        term = modulo(floor(value.machine, 2**start.constant), size)
+        term -= floor(term, size // 2) * size * (self.instruction.opcode.startswith("bfe.s"))
+        return Number.of(value.bits, term, taints=self.hidden([value]))
 
     def select(self, a: Number, b: Number, when: Condition) -> Number:
         options = []

@@ -6,6 +6,7 @@ from typing import Any
 
 from wrapcheck.prove import loops
 from wrapcheck.prove.arithmetic import floor, modulo
+from wrapcheck.prove.bits import counter
 from wrapcheck.prove.compute import Step
 from wrapcheck.prove.ledger import Ledger, NoProof
 from wrapcheck.prove.memory import Memory
@@ -24,6 +25,8 @@ class Walk:
         launch = memory.simulation.launch
         self.block = [unknown(0, size - 1) for size in launch.grid]
         thread = [unknown(0, size - 1) for size in launch.block]
+        if self.program.triton and launch.block[0].bit_count() == 1:
+            thread[0] = counter(launch.block[0])
         flat = thread[0] + (thread[1] + thread[2] * launch.block[1]) * launch.block[0]
         special = {
             "%laneid": modulo(flat, 32),
