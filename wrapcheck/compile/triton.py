@@ -32,7 +32,7 @@ from wrapcheck.compile.compiled import Jitted, Ptx
 from wrapcheck.compile.nvrtc import target_name
 from wrapcheck.compile.source import shown_name
 from wrapcheck.errors import LabkitError
-from wrapcheck.ptx.parse import file_name
+from wrapcheck.ptx.parse import LIBRARY_COLUMN, file_name
 from wrapcheck.report import BUILDS, Build
 
 DEFAULT_ARCH = "compute_80"  # the oldest that Triton supports
@@ -42,6 +42,7 @@ _OPERATIONS = {
     **{"shl": "shl", "ashr": "shr", "lshr": "shr"},
 }
 _CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
+_RANDOM = tl.random.__file__
 _kernels: dict[str, Jitted] = {}
 
 
@@ -173,11 +174,16 @@ def _placed(ptx: str, place: str) -> tuple[str, Mapping[str, str]]:
         return f'{match[1]}"{files[path]}"'
 
     def located(match: re.Match[str]) -> str:
-        return f".loc {numbers[match[3]]} {match[2]} 0\n{match[1]}" if match[3] in numbers else match[0]
+        column = LIBRARY_COLUMN * (match[3] == _RANDOM)
+        return (
+            f".loc {numbers[match[3]]} {match[2]} {column}\n{match[1]}" if match[3] in numbers else match[0]
+        )
 
     listed = {file_name(name): number for number, name in re.findall(r'\.file\s+(\d+)\s+"(.*)"', ptx)}
     ptx = re.sub(r'^(\s*\.file\s+\d+\s+)"(.*)".*$', short, ptx, flags=re.MULTILINE)
-    numbers = {path: number for path, number in listed.items() if path in files}
+    numbers = {path: number for path, number in listed.items() if path in (*files, _RANDOM)}
+    if _RANDOM in numbers:
+        ptx = re.sub(rf"(\.loc\s+{numbers[_RANDOM]} \d+) \d+", rf"\1 {LIBRARY_COLUMN}", ptx)
     return re.sub(r"(// begin inline asm\n(?:.*\.loc.*\n)?.*;) // written (\d+) (.*)", located, ptx), files
 
 
@@ -187,7 +193,10 @@ def _as_written() -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         for name, hook in (hooks | {"cast": _cast}).items():
             stack.enter_context(patch.object(TritonSemantic, name, hook(getattr(TritonSemantic, name))))
-        stack.enter_context(patch.object(CodeGenerator, "assignTarget", _named(CodeGenerator.assignTarget)))
+        for name, hook in {"assignTarget": _named, "call_Function": _marked}.items():
+            stack.enter_context(patch.object(CodeGenerator, name, hook(getattr(CodeGenerator, name))))
+        # An overflow may break a promise such as `tl.assume(i >= 0)`, and the optimizer would then hide it.
+        stack.enter_context(patch.object(TritonSemantic, "assume", lambda *_: None))
         yield
 
 
@@ -235,6 +244,20 @@ def _cast(original: Callable[..., Any]) -> Callable[..., Any]:
         return _pin(self, f"cvt.{_type(result)}.{_type(input)} $0, $1", result, input)
 
     return pinned
+
+
+def _marked(original: Callable[..., Any]) -> Callable[..., Any]:
+    """The math library is inlined with the caller's line, so the column must tell its code apart."""
+
+    def call(self: Any, node: ast.Call, function: Any, args: Any, options: Any) -> Any:
+        module = str(getattr(function, "__module__", ""))
+        floats = all(value.dtype.is_floating() for value in args if isinstance(value, tl.tensor))
+        if floats and re.fullmatch(r"triton\.language\.(math|extra\..*libdevice)", module):
+            line = self.begin_line + node.lineno
+            self.builder.set_loc(self.builder.create_loc(self.file_name, line, LIBRARY_COLUMN))
+        return original(self, node, function, args, options)
+
+    return call
 
 
 def _named(original: Callable[..., Any]) -> Callable[..., Any]:

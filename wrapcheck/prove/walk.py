@@ -163,6 +163,11 @@ class Walk:
                 else Number.any(8 * dtype.itemsize)
             )
             results.append(either_way() if dtype.kind == "b" else replace(value, taints=taints))
+        # In Triton's code a whole warp comes to the same shuffle, so what bounds one lane bounds them all.
+        if self.program.triton and instruction.kind == "shuffle" and isinstance(given := inputs[0], Number):
+            term = given.machine
+            if term.fits(0, 2**31 - 1):
+                results[0] = replace(Number.of(32, unknown(term.low, term.high)), opaque=given.opaque)
         return results
 
 

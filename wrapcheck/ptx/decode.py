@@ -79,6 +79,7 @@ class _Decoder:
         self.addresses: dict[tuple[str, str], int] = {}
         self.pieces: dict[str, list[Piece]] = {}
         self.position: Position = (file, 0)
+        self.library = False
         self.count = 0
 
     def decode(self, entry: str, debug: bool) -> Program:
@@ -128,6 +129,7 @@ class _Decoder:
         first = next((s.position for s in call.function.body if s.position), call.position)
         for statement in call.function.body:
             self.position = statement.position or first or (self.file, statement.ptx_line)
+            self.library = statement.library
             self.guarded(statement)
         self.emit("label", "", labels=(f"return{call.suffix}",))
 
@@ -448,7 +450,7 @@ class _Decoder:
     def emit(self, *fields: Any, **named: Any) -> None:
         instruction, call = Instruction(*fields, **named), self.call
         instruction.file, instruction.line, instruction.scope = *self.position, call.owner
-        instruction.library = bool(self.module.files) and not call.function.has_lines
+        instruction.library = self.library or (bool(self.module.files) and not call.function.has_lines)
         if instruction.targets:
             instruction.variable = call.scope.registers.get(instruction.targets[0].removesuffix(call.suffix))
         self.code.append(instruction)

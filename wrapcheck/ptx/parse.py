@@ -15,6 +15,7 @@ class Address(NamedTuple):
 
 Operand = str | Address | list[str]  # a name or a literal, [base+offset], or {a, b} and (a, b)
 Position = tuple[str, int]  # file and line
+LIBRARY_COLUMN = 32_000  # our build of a Triton kernel gives it to inlined code that wraps on purpose
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Statement:
     guard: str | None  # "%p1" or "!%p1"
     position: Position | None  # the user's line: None in code that is all library
     ptx_line: int
+    library: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,9 +117,9 @@ def _block(directive: str, head: str) -> tuple[int, int, int] | None:
     return (int(sizes[1]), int(sizes[2] or 1), int(sizes[3] or 1)) if sizes else None
 
 
-def statement_of(text: str, position: Position | None, line: int) -> Statement | None:
+def statement_of(text: str, position: Position | None, line: int, library: bool = False) -> Statement | None:
     parts = _INSTRUCTION.match(text)
-    return Statement(parts[2], _operands(parts[3]), parts[1], position, line) if parts else None
+    return Statement(parts[2], _operands(parts[3]), parts[1], position, line, library) if parts else None
 
 
 def file_name(quoted: str) -> str:
@@ -148,7 +150,7 @@ def _read_body(code: str, at: int, function: Function, files: dict[int, str]) ->
     scopes: list[tuple[dict[str, str], int]] = [({}, 0)]  # renamings, and where in the body each began
     position: Position | None = None
     callers: dict[tuple[str, ...], Position | None] = {}
-    line, counted = 1, 0
+    line, counted, library = 1, 0, False
     while scopes:
         token = _TOKEN.match(code, at)
         if not token:
@@ -161,6 +163,7 @@ def _read_body(code: str, at: int, function: Function, files: dict[int, str]) ->
         if location is not None:
             function.has_lines = True
             numbers = re.findall(r"(?<![\w$+])\d+", location)
+            library = numbers[2:3] == [str(LIBRARY_COLUMN)]
             if int(numbers[0]) in files and numbers[1] != "0":
                 position = files[int(numbers[0])], int(numbers[1])
             elif "inlined_at" in location:
@@ -176,7 +179,7 @@ def _read_body(code: str, at: int, function: Function, files: dict[int, str]) ->
             function.body.append(Statement("label", [label], None, position, line))
         elif statement.startswith("."):
             _declare(statement, function, renames, suffix)
-        elif parsed := statement_of(statement, position, line):
+        elif parsed := statement_of(statement, position, line, library):
             function.body.append(parsed)
     return at
 
