@@ -43,16 +43,20 @@ def assert_clean(kernel: Any, launch: LaunchLike, *, require_proof: bool = False
     and with `require_proof` so does a clean verdict that is not proved."""
     __tracebackhide__ = True
     report = check_kernel(kernel, launch, **options)
-    if report.verdict != "clean" or (require_proof and not report.evidence.proved):
-        raise AssertionError(views.text(report))
+    _require_clean(report, require_proof)
     return report
 
 
 @contextlib.contextmanager
-def asserting_clean(**options: Any) -> Iterator[Checked]:
+def asserting_clean(*, require_proof: bool = False, **options: Any) -> Iterator[Checked]:
     """`checking`, which fails at its end as `assert_clean` does."""
     __tracebackhide__ = True
     with checking(**options) as checked:
         yield checked
-    if checked.report.verdict != "clean":
-        raise AssertionError(views.text(checked.report))
+    _require_clean(checked.report, require_proof)
+
+
+def _require_clean(report: Report, proved: bool) -> None:
+    __tracebackhide__ = True
+    if report.verdict != "clean" or (proved and not report.evidence.proved):
+        raise AssertionError(views.text(report))

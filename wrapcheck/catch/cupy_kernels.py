@@ -1,7 +1,7 @@
 """Catches the calls of a `cupy.RawKernel`, and passes its arguments as CuPy does: unchecked."""
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,12 +13,12 @@ from wrapcheck import gpu
 from wrapcheck.binding import Argument, Cell, Parameter
 from wrapcheck.catch import strings
 from wrapcheck.catch.cupy_arrays import Pointer, StandIn
-from wrapcheck.catch.recorder import Caught, Place, give_up, recorder
+from wrapcheck.catch.recorder import Caught, Place, give_up, launching, recorder
 from wrapcheck.catch.storage import Storage, View
 from wrapcheck.catch.swap import Patch, swap_in_extension
 from wrapcheck.compile import Kernel, compile_kernel
 from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Launch, Tensor, is_float
+from wrapcheck.launch import DTYPES, Launch, Tensor, dtype_of, is_float
 
 _PYTHON = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
 _shared: dict[tuple[str, str], int] = {}  # by code and name: the dynamic shared memory that was asked for
@@ -50,6 +50,7 @@ def patches() -> Iterator[Patch]:
     )
 
 
+@launching()
 def _launch(raw: Any, grid: Any, block: Any, args: Any, shared_mem: int = 0, **_: Any) -> None:
     now, place = recorder(), Place.here()
     if not (isinstance(grid, tuple) and isinstance(block, tuple)):
@@ -62,6 +63,7 @@ def _launch(raw: Any, grid: Any, block: Any, args: Any, shared_mem: int = 0, **_
             f"{_name(kernel)} takes {len(parameters)} arguments ({takes}), but {place} gives {len(args)}"
         )
     passed = [_argument(parameter, value, place) for parameter, value in zip(parameters, args, strict=True)]
+    _doubt_narrowed(parameters, args, place)
     grid, block = ([max(1, operator.index(size)) for size in sizes[:3]] for sizes in (grid, block))  # as CuPy
     caught = Caught(kernel, Launch(grid, block, {}, shared_mem), tuple(a for a, _ in passed), place)
     # With a GPU, the memory may have been asked for before the check began.
@@ -69,6 +71,23 @@ def _launch(raw: Any, grid: Any, block: Any, args: Any, shared_mem: int = 0, **_
         shared_mem > 2**15 and bool(gpu.device())
     )
     now.add(replace(caught, opted_in=opted_in, mistake=next((m for _, m in passed if m), "")))
+
+
+def _doubt_narrowed(parameters: Sequence[Parameter], args: tuple[Any, ...], place: Place) -> None:
+    """NumPy cuts its own 64-bit integers down in silence, as in `np.int32(np.prod(x.shape))`."""
+    views = [view for view in map(_view, args) if view]
+    sizes = {n for view in views for n in (view.size, *view.shape)}
+    sizes |= {
+        abs(stride) // dtype_of(v.dtype).itemsize for v in views if v.dtype in DTYPES for stride in v.strides
+    }
+    given = {int(value) for value in args if isinstance(value, int | np.integer)}
+    for parameter, value in zip(parameters, args, strict=True):
+        if isinstance(value, np.int32 | np.uint32) and value and int(value) not in sizes:
+            for size in (size for size in sizes - given if (size - int(value)) % 2**32 == 0):
+                recorder().doubts.append(
+                    f"On {place}, `{parameter.name}` is {value:,}, which is what 32 bits leave of an array's "
+                    f"size, {size:,}. If NumPy has narrowed that, pass Python's own integer to see the harm."
+                )
 
 
 def _name(kernel: Kernel) -> str:

@@ -75,7 +75,12 @@ def _module(name: str) -> Any:
 
 def _needs_a_device(error: Exception) -> bool:
     refused = isinstance(error, TypeError) and "cupy._core" in str(error) and "StandIn" in str(error)
-    return refused or type(error).__module__.startswith("cupy_backends")
+    inner = (
+        isinstance(error, AttributeError)
+        and type(error.obj).__name__ == "StandIn"
+        and str(error.name)[0] == "_"
+    )
+    return refused or (inner) or type(error).__module__.startswith("cupy_backends")
 
 
 def _last_own_line(error: Exception) -> Place:

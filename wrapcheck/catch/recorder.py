@@ -1,9 +1,11 @@
 """What a Python launcher did, as plain data: its launches, and what it put in their tensors between them."""
 
+import contextlib
 import inspect
+import itertools
 import linecache
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from types import FrameType
 from typing import NoReturn
 
@@ -133,6 +135,22 @@ class Recorder:
                 self._listed[name] = tensor
                 self.actions.append(Filled(name, tensor))
 
+    def other_choices(self) -> Iterator["Recorder"]:
+        """The same actions if each autotuner takes its first configuration, then its second, and so on."""
+        for k in itertools.count():
+            actions, spares, found = list[Caught | Filled](), list[Caught](), False
+            for action in self.actions:
+                if isinstance(action, Caught) and action.spare:
+                    spares.append(action)
+                elif isinstance(action, Caught):
+                    actions.append(replace(spares[k], spare=False) if spares[k:] else action)
+                    spares, found = [], found or bool(spares[k:])
+                else:
+                    actions.append(action)
+            if not found:
+                return
+            yield replace(self, actions=actions)
+
     def start_again(self) -> None:
         vars(self).update(vars(Recorder(self.arch, cautions=self.cautions, doubts=self.doubts)))
 
@@ -152,6 +170,16 @@ def recorder() -> Recorder:
 def give_up(what: str) -> NoReturn:
     recorder().doubts.append(f"On {Place.here()}, the launcher {what}")
     raise Undecided(recorder().doubts[-1])
+
+
+@contextlib.contextmanager
+def launching() -> Iterator[None]:
+    """A launcher may catch our error and go on, and the launch must not then pass for checked."""
+    try:
+        yield
+    except LabkitError as error:
+        recorder().doubts.append(f"The launch on {Place.here()} could not be checked: {error}")
+        raise
 
 
 def read_back(view: View) -> np.ndarray:

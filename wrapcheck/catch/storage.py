@@ -12,6 +12,7 @@ from wrapcheck.launch import DTYPES, UNFILLED, Array, Tensor, Unknown, dtype_of
 FIRST_ADDRESS = 2**61  # of the made-up ones that Python code is given: no size is so large
 _SPAN = 2**61
 _MAX_LAYERS = 32  # partial writes to one storage
+_MAX_SET = 64  # elements that are listed one by one
 SUPPLY = "To supply its values, make it an argument of the launcher, or a stand-in, with a fill or a range."
 
 
@@ -88,21 +89,22 @@ class View:
     def _is_whole(self) -> bool:
         return self.size == self.storage.tensor.size and all(a == b for _, a, b in self._axes)
 
+    def _places(self, index: Array) -> Array:
+        """Where these of its elements lie in the storage."""
+        first = self.offset // self.storage.tensor.dtype.itemsize
+        return sum((index // step % n * stride for n, stride, step in self._axes), index * 0 + first)
+
     def read(self) -> Tensor | None:
         """A contiguous copy of its elements, if they are known."""
-        held, axes = self.storage.tensor, self._axes
+        held = self.storage.tensor
         if isinstance(held.fill, Unknown) or held.dtype.name != self.dtype:
             return None
         if self._is_whole:
             return replace(held, shape=self.shape, offset=0, strides=None, written=False)
         if held.range:
             return Tensor(self.shape, held.dtype, range=held.range)
-        first = self.offset // held.dtype.itemsize
-
-        def fill(index: Array) -> Array:
-            return held.at(sum((index // step % n * stride for n, stride, step in axes), index * 0 + first))
-
-        return Tensor(self.shape, held.dtype, fill, period=1 if held.period == 1 and not held.set else None)
+        period = 1 if held.period == 1 and not held.set else None
+        return Tensor(self.shape, held.dtype, lambda index: held.at(self._places(index)), period=period)
 
     def write(self, values: Tensor | None, why: str) -> None:
         """`values` has its shape, or one element. With none, all of the storage is unknown, and `why`."""
@@ -121,9 +123,17 @@ class View:
             storage.forget(why)
         elif values.size == 1 and self.size == old.size:
             storage.tensor = old.holding(values.at(np.zeros(1, np.int64)).astype(old.dtype)[0].item())
+        elif len(old.set) + self.size <= _MAX_SET and not isinstance(old.fill, Unknown):
+            storage.tensor = replace(old, set={**old.set, **self._listed(values)})
         else:
             storage.tensor = _patched(old, self.offset // old.dtype.itemsize, axes, values)
             storage.layers += 1
+
+    def _listed(self, values: Tensor) -> dict[int, Any]:
+        """By their places in the storage. The prover knows single elements, wherever they lie."""
+        index, dtype = np.arange(self.size), self.storage.tensor.dtype
+        held = values.at(index % values.size).astype(dtype)
+        return dict(zip(self._places(index).tolist(), held.tolist(), strict=True))
 
 
 def _converts(values: Tensor, dtype: np.dtype[Any]) -> bool:

@@ -8,6 +8,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
+from torch.utils import _device
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -135,7 +136,8 @@ class _AsCuda(TorchFunctionMode):
             return func(args[0].cpu(), *args[1:], **options)
         if name == "cuda":
             return args[0].to(_META)
-        if _is_cuda(options.get("device")) or isinstance(options.get("device"), int):
+        default = _device.CURRENT_DEVICE if func in _device._device_constructors() else None
+        if _is_cuda(options.get("device") or default) or isinstance(options.get("device"), int):
             options["device"] = _META
         if name in ("tensor", "as_tensor", "asarray", "new_tensor"):  # on meta, these drop their data
             return self.from_data(func, args, options, ours)
@@ -165,6 +167,10 @@ class _Contents(TorchDispatchMode):
             return func(*args, **options)
         if func.namespace not in ("aten", "prims", "prim", "profiler"):
             return self.custom(func, args, options)
+        if torch.is_inference_mode_enabled():  # autograd would have split it into plainer ops
+            with self:
+                if (result := func.decompose(*args, **options)) is not NotImplemented:
+                    return result
         if name == "_local_scalar_dense":
             return read_back(view_of(args[0])).item()
         if name == "_to_copy" and options.get("device") not in (None, _META):

@@ -14,7 +14,7 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner, JITFunction, driver
 
 from wrapcheck.binding import Argument, Cell, Parameter, bind
-from wrapcheck.catch.recorder import Caught, Place, give_up, multiprocessors, recorder
+from wrapcheck.catch.recorder import Caught, Place, give_up, launching, multiprocessors, recorder
 from wrapcheck.catch.storage import Storage, View
 from wrapcheck.catch.swap import Opaque, Patch
 from wrapcheck.compile import compile_kernel
@@ -80,6 +80,7 @@ def _pointed(value: Any) -> Any:
     return value
 
 
+@launching()
 def _launch(function: Any, *args: Any, grid: Any, warmup: bool, **options: Any) -> Opaque:
     for hook in function.pre_run_hooks:
         hook(*args, **options)

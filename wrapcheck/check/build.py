@@ -96,7 +96,7 @@ class SimulatedBuild:
         """Why finding nothing would not show that the kernel is clean."""
         if doubt := self.coverage.doubt(proved):
             return doubt
-        if steered := sim.unknown.doubt(self.simulation):
+        if not proved and (steered := sim.unknown.doubt(self.simulation)):
             return steered
         for name, what in self.uncomputed.items():
             return f"`{name}` cannot be compared with its reference, since it depends on {what}"

@@ -73,6 +73,7 @@ class Contents:
     def absorb(self, simulation: sim.Simulation, outputs: Iterable[str]) -> None:
         """Takes in a launch that has run. `outputs` are the tensors that it is able to write."""
         coverage, exact = simulation.coverage, simulation.coverage.whole
+        outputs = {*outputs, *(name for name, memory in simulation.tensors.items() if memory.was_written)}
         read = {name for name, memory in simulation.tensors.items() if memory.was_read}
         if read.isdisjoint(self.partial) or not read.isdisjoint(self.made_up):
             self.made_up |= simulation.soiled

@@ -5,8 +5,9 @@ import io
 import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
-from wrapcheck.binding import Argument, Filled
+from wrapcheck.binding import Argument, Cell, Filled
 from wrapcheck.catch import Caught, Recorder, Script, catching
 from wrapcheck.check import described, reference, reports, written
 from wrapcheck.check.contents import Contents
@@ -17,12 +18,13 @@ from wrapcheck.check.subject import Subject
 from wrapcheck.compile import Jitted, compile_kernel
 from wrapcheck.errors import LabkitError, NoLaunch
 from wrapcheck.excuses import Intent, marked_lines
-from wrapcheck.launch import Expect, Formula, Launcher, Tensor, Unknown
+from wrapcheck.launch import Expect, Formula, Launcher, Tensor, Unknown, is_float
 from wrapcheck.ptx import Program
 from wrapcheck.ptx.symbols import cpp_name
 from wrapcheck.report import BUILDS, Evidence, Finding, Report
 
 References = Mapping[str, Formula]
+MAX_DIFFERENT = 128  # launches
 _MAX_PRINTED = 10_000
 
 
@@ -85,7 +87,16 @@ def _simulate(
     recorder: Recorder, what: str, references: References, quick: bool, intent: Intent
 ) -> Simulated:
     if recorder.launches:
-        return _Python(recorder, references, quick, intent).simulate()
+        simulated = _Python(recorder, references, quick, intent).simulate()
+        marked = any(storage.tensor.written for storage in recorder.storages.values())
+        for other in recorder.other_choices() if references or marked else ():
+            if simulated.report.verdict == "clean":  # each configuration must leave the right outputs
+                one = _Python(other, references, quick, intent).simulate()
+                chosen = "; ".join(dict.fromkeys(c.configuration for c in other.launches if c.configuration))
+                cautions = (f"This is if the autotuner chooses {chosen}.", *one.report.cautions)
+                if one.report.verdict != "clean":
+                    simulated = Simulated(replace(one.report, cautions=cautions))
+        return simulated
     if not recorder.doubts:
         raise NoLaunch(f"{what} launches no RawKernel and no Triton kernel, so there is nothing to check")
     report = Report(what, "clean", {}, Evidence("sim", 0, 0))
@@ -107,14 +118,14 @@ class _Python(Sequence[Caught]):
         if not reports.ends_the_run(report):
             report = self.compared(report)
         report = Standing(unproved=self.left_out()).onto(report)
-        if self.recorder.doubts and report.verdict == "clean":
-            report = reports.in_doubt(report, self.recorder.doubts[0])
         refilled = {action.tensor for action in self.actions if isinstance(action, Filled)}
         runs = written.Runs(
             tuple(search for _, one in done for search in one.runs.searches),
             ended=not reports.ends_the_run(report),
             left_out=frozenset(refilled).union(*map(self.outputs, set(self.launches) - self.chosen)),
         )
+        if report.verdict == "clean" and (doubt := next(self.doubts(runs), None)):
+            report, runs = reports.in_doubt(report, doubt), replace(runs, ended=False)
         outputs = {name: t for name, t in self.first.items() if t.written or isinstance(t.fill, Unknown)}
         report = written.judged(report, outputs, runs)
         given = {name: t for name, t in self.first.items() if t is self.recorder.storages[name].described}
@@ -125,23 +136,51 @@ class _Python(Sequence[Caught]):
         return Simulated(replace(report, title=title, launches=names, cautions=cautions))
 
     def tuned(self) -> Iterator[str]:
-        if any(caught.configuration for caught in self.launches):
+        if any(caught.spare for caught in self.launches):
             yield "Each of an autotuner's configurations counts as a launch, since any of them may win."
 
+    @cached_property
+    def alike(self) -> list[list[Caught]]:
+        """The launches, grouped where only their floats, or which arrays of one size they get, differ."""
+        groups: dict[object, list[Caught]] = {}
+        fills = dict[str, int]()  # by tensor of integers: when it was last filled
+
+        def told(cell: Cell) -> object:
+            if cell.tensor is None:
+                return cell.exact if cell.size > 1 else cell.bits
+            return cell.bits, self.first[cell.tensor].nbytes, fills.get(cell.tensor)
+
+        for k, action in enumerate(self.recorder.actions):
+            if isinstance(action, Caught):
+                launch, cells = action.launch, (cell for one in action.arguments for cell in one.cells)
+                key = (
+                    action.kernel,
+                    launch.grid,
+                    launch.block,
+                    launch.shared,
+                    action.mistake,
+                    *map(told, cells),
+                )
+                groups.setdefault(key, []).append(action)
+            elif not is_float(action.contents.dtype):
+                fills[action.tensor] = k
+        return list(groups.values())
+
     def telling(self) -> list[Caught]:
-        """Of each kind, those in which a size, a number or an offset is at its least or its most."""
-        kinds: dict[object, list[tuple[Caught, list[int]]]] = {}
-        for caught in self.launches:
-            cells = [cell for argument in caught.arguments for cell in argument.cells]
-            sizes = [self.first[c.tensor].size if c.tensor else c.exact or 0 for c in cells]
-            numbers = [*caught.launch.grid, *sizes, *(c.bits * bool(c.tensor) for c in cells)]
-            kinds.setdefault((self.kind(caught), len(cells)), []).append((caught, numbers))
-        return [
-            end(alike, key=lambda pair: pair[1][k])[0]
-            for alike in kinds.values()
-            for k in range(len(alike[0][1]))
-            for end in (min, max)
-        ]
+        step = -(-len(self.alike) // MAX_DIFFERENT)
+        return [caught for group in self.alike[::step] for caught in (group[0], group[-1])]
+
+    def doubts(self, runs: written.Runs) -> Iterator[str]:
+        """Why finding nothing would not show that the launcher is clean."""
+        yield from self.recorder.doubts
+        if len(self.alike) > MAX_DIFFERENT:
+            yield (
+                f"The launcher makes {len(self.alike):,} different launches, and only {len(self.chosen)} were "
+                f"checked. Shorten its loop to {MAX_DIFFERENT}."
+            )
+        memories = [memory for simulation in runs.simulations for memory in simulation.tensors.values()]
+        if memories and all(m.nbytes and not (m.was_read or m.was_written) for m in memories):
+            yield "No thread touches any array. Look at the sizes that the launcher passes."
 
     def name(self, caught: Caught) -> str:
         return cpp_name(caught.kernel.name or caught.kernel.file)

@@ -119,6 +119,7 @@ def of_nothing(kernel: Kernel, needed: str) -> Report:
 
 
 def in_doubt(report: Report, why: str) -> Report:
+    report = replace(report, evidence=replace(report.evidence, proved=False))
     return replace(report, verdict="inconclusive", outcome=dict.fromkeys(BUILDS, "unknown"), message=why)
 
 

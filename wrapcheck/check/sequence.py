@@ -40,6 +40,7 @@ class Sequence(ABC, Generic[One]):
         self.arch, self.quick, self.intent, self.skipped = arch, quick, intent, skipped
         # A lone launch that has the last word is compared with the reference as any other is.
         self.alone = self.launches == self.actions[-1:] and finished and not skipped
+        self.changed: set[str] = set()  # the `__device__` variables that a launch has set
 
     @abstractmethod
     def name(self, one: One) -> str: ...
@@ -130,8 +131,14 @@ class Sequence(ABC, Generic[One]):
         aims = {name: right for name, right in self.expect.items() if name in subject.launch.tensors}
         judged = judge(subject if self.alone else replace(subject, aims=aims), self.quick, self.arch)
         judged, report = self.reported(one, subject, judged)
+        simulation = judged.first.simulation
+        variables = [m for m in simulation.regions.values() if m not in simulation.tensors.values()]
+        if stale := [m.name for m in variables if m.was_read and m.name in self.changed]:
+            why = f"The kernel reads the variable `{stale[0]}`, which an earlier launch has set. Pass it in."
+            report = replace(reports.in_doubt(report, why), findings=(), trace=())
+        self.changed |= {memory.name for memory in variables if memory.was_written}
         if not (self.alone or self.is_spare(one)):
-            self.contents.absorb(judged.first.simulation, self.outputs(one))
+            self.contents.absorb(simulation, self.outputs(one))
         return ran(subject, judged, report)
 
     def compared(self, report: Report) -> Report:

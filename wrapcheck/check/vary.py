@@ -100,6 +100,8 @@ class _Search:
 
     def barred_above(self, size: int, top: int) -> int | None:
         """Where errors in the launch begin for good, if that is above `size` and no further than `top`."""
+        if any(n > size + max(_UNITS) for n in self.raised):  # and so no rounder size has helped
+            return min(n for n in self.raised if n > size)
         end = self.crossing(self.largest, LARGEST + 1, top + 1)
         return end if size < end <= top and not self.near(end) and end in self.errors else None
 

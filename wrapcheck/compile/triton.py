@@ -42,6 +42,7 @@ _OPERATIONS = {
     **{"shl": "shl", "ashr": "shr", "lshr": "shr"},
 }
 _CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
+_MATH = re.compile(r"triton\.language\.(math|extra\..*libdevice)")
 _RANDOM = tl.random.__file__
 _kernels: dict[str, Jitted] = {}
 
@@ -239,6 +240,11 @@ def _operation(instruction: str, original: Callable[..., Any]) -> Callable[..., 
 def _cast(original: Callable[..., Any]) -> Callable[..., Any]:
     def pinned(self: Any, input: Any, *args: Any, **options: Any) -> Any:
         result = original(self, input, *args, **options)
+        if _bits(input) and result.dtype in (tl.int8, tl.uint8):  # a byte travels in a register of 16 bits
+            wide = self.cast(result, tl.int16 if result.dtype == tl.int8 else tl.uint16)
+            return original(
+                self, _pin(self, f"cvt.{_type(wide)[0]}8.{_type(input)} $0, $1", wide, input), result.dtype
+            )
         if not _bits(input) > _bits(result) > 0:
             return result
         return _pin(self, f"cvt.{_type(result)}.{_type(input)} $0, $1", result, input)
@@ -249,10 +255,12 @@ def _cast(original: Callable[..., Any]) -> Callable[..., Any]:
 def _marked(original: Callable[..., Any]) -> Callable[..., Any]:
     """The math library is inlined with the caller's line, so the column must tell its code apart."""
 
-    def call(self: Any, node: ast.Call, function: Any, args: Any, options: Any) -> Any:
-        module = str(getattr(function, "__module__", ""))
-        floats = all(value.dtype.is_floating() for value in args if isinstance(value, tl.tensor))
-        if floats and re.fullmatch(r"triton\.language\.(math|extra\..*libdevice)", module):
+    def call(self: Any, node: Any, function: Any, args: Any, options: Any) -> Any:
+        owner = getattr(function, "__self__", None)
+        method = isinstance(node, ast.Call) and isinstance(owner, tl.tensor)  # as in `x.sin()`
+        free = getattr(tl.math, getattr(node.func, "attr", ""), None) if method else function
+        floats = all(value.dtype.is_floating() for value in (owner, *args) if isinstance(value, tl.tensor))
+        if floats and _MATH.fullmatch(str(getattr(free, "__module__", ""))):
             line = self.begin_line + node.lineno
             self.builder.set_loc(self.builder.create_loc(self.file_name, line, LIBRARY_COLUMN))
         return original(self, node, function, args, options)

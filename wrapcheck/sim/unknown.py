@@ -123,7 +123,7 @@ class _Follower:
         for block in self.branches.get(register, ()):
             choice = _choice(self.simulation.program, block)
             why = f"What {choice.branch.place} does depends on {source.what}"
-            if choice.fatal or (source.whole and choice.accesses):
+            if choice.fatal or (source.whole and choice.accesses and not self.simulation.is_proved()):
                 raise Steered(why)
             self.simulation.steered |= dict.fromkeys(choice.accesses, why)
             self.stores |= dict.fromkeys(choice.stores, source)
