@@ -174,7 +174,7 @@ class Program:
     def may_keep_a_byte(self, instruction: Instruction) -> bool:
         """PTX has no arithmetic on bytes, and NVRTC writes a cast to one as it writes `x & 255`."""
         masks = instruction.name == "and" and instruction.sources[1].startswith("=255:")
-        return masks and self.debug and not (self.has_signs or instruction.library)
+        return masks and self.debug and not (self.has_signs or self.triton or instruction.library)
 
     def keeps_a_byte(self, instruction: Instruction) -> bool:
         """Whether it is such a cast for sure: the byte comes by way of a 16-bit register."""

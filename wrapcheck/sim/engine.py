@@ -118,6 +118,8 @@ def _run(batch: Batch) -> str | None:
 def _is_fragile(batch: Batch, loop: Loop) -> bool:
     """Whether skipping a loop's trips leaves a doubt. A few blocks try it: a run cannot be undone."""
     simulation = batch.simulation
+    if simulation.fault:  # nothing is left in doubt
+        return False
     if loop not in simulation.fragile and not (simulation.trial or simulation.is_proved()):
         trial = simulation.again(exact_path=simulation.exact_path)
         trial.trial = True

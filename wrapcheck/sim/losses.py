@@ -1,6 +1,7 @@
 """Works out what one jump over a loop's trips leaves out of date, and tells `stale`."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Losses:
         self.stale = self.batch.stale
         self.set_anew: list[Extent] = []  # memory that the trip so far has overwritten, whatever it held
         self.reads_anew: set[Instruction] = set()
+        self._addresses = cache(self._find_addresses)  # each store is compared with each access
         self.reach = {access: self._reach(access) for access in self.graph.accesses}
 
     def note(self, registers: Iterable[str]) -> None:
@@ -155,7 +157,7 @@ class Losses:
                 spared.add(access)
         return spared
 
-    def _addresses(self, access: Instruction) -> Lanes | None:
+    def _find_addresses(self, access: Instruction) -> Lanes | None:
         """As the horizon has them. One that has not run goes where another with the same formula does."""
         for twin in (access, *self.graph.twins(access)):
             if (addresses := self.horizon.addresses(twin)) is not None:

@@ -6,6 +6,7 @@ which real stores fill again.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -60,12 +61,15 @@ class _Hole:
     extent: Extent
     unit: int  # the bytes of a cell
     filled: list[Lanes] = field(default_factory=list)  # the cells that have been stored to since
+    merged: Lanes | None = None  # all of those, in order, when last asked for
 
     def is_filled(self, cells: Lanes) -> bool:
         if not self.filled:
             return False
-        if len(self.filled) > 1:
-            self.filled = [np.unique(np.concatenate(self.filled))]
+        if self.filled[-1] is not self.merged:
+            every = np.sort(np.concatenate(self.filled))
+            self.merged = every[np.append(True, every[1:] != every[:-1])]
+            self.filled = [self.merged]
         known = self.filled[0]
         return bool((known[known.searchsorted(cells).clip(max=len(known) - 1)] == cells).all())
 
@@ -104,22 +108,20 @@ class Stale:
     def touch(self, access: Instruction, extent: Extent, offsets: Lanes) -> None:
         """An access is about to run."""
         self.extents[access] = extent.joined(self.extents.get(access))
+        cells = cache(partial(self._cells, access, extent.region, offsets))
         for cause, hole in self.holes_at(access, extent):
             if access.kind == "store":
-                cells = self._cells(access, hole, offsets)
-                hole.filled += [cells] if hole.filled else [np.unique(cells)]
-            elif cause not in self.of(access.targets) and not hole.is_filled(
-                self._cells(access, hole, offsets)
-            ):
+                hole.filled.append(cells(hole.unit))
+            elif cause not in self.of(access.targets) and not hole.is_filled(cells(hole.unit)):
                 self.mark(access.targets, frozenset([cause]))
         if access.kind != "load" and self.registers and (causes := self.of(access.sources)):
             self.dig(access, extent, causes)
 
-    def _cells(self, access: Instruction, hole: _Hole, offsets: Lanes) -> Lanes:
-        batch, region = self.batch, hole.extent.region
+    def _cells(self, access: Instruction, region: Region, offsets: Lanes, unit: int) -> Lanes:
+        batch = self.batch
         if isinstance(region, Scratch):
             offsets = offsets + region.pitch * (batch.group.lanes // (region is batch.local or batch.threads))
-        return ((offsets[:, None] + np.arange(0, access.span, hole.unit)) // hole.unit).ravel()
+        return ((offsets[:, None] + np.arange(0, access.span, unit)) // unit).ravel()
 
     def follow(self, instruction: Instruction, region: Region | None = None) -> None:
         """Hands the causes of its sources on. `region`: what it would access, if it has not run."""

@@ -323,5 +323,6 @@ class Batch:
         """Ends the blocks of these lanes. The others run on, so that a report can show what they did."""
         group = self.group
         self.alive[group.lanes[spread(mask, len(group.lanes))] // self.threads] = 0
-        rest = group.part(self.alive[group.lanes // self.threads] > 0)
-        group.lanes, group.registers = rest.lanes, rest.registers
+        if not (living := self.alive[group.lanes // self.threads] > 0).all():
+            rest = group.part(living)
+            group.lanes, group.registers = rest.lanes, rest.registers
