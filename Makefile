@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: agreement mutants lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
+.PHONY: agreement frameworks mutants lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
 .NOTPARALLEL:
 
 lab: .venv/workbook.stamp
@@ -22,9 +22,15 @@ lint: .venv/dev.stamp
 unit: .venv/dev.stamp
 	$(PYTEST) --dist worksteal
 
-# With NVRTC and CuPy hidden, as on a Mac. A notebook's cells share a kernel, and so a worker.
+# With NVRTC and CuPy hidden, as on a Mac; then with them, the lessons that call RawKernels.
+# A notebook's cells share a kernel, and so a worker.
 nbval: .venv/dev.stamp
 	PYTHONPATH="$(CURDIR)/tests/platforms/no_cuda" $(PYTEST) --dist loadfile --nbval --nbval-current-env notebooks
+	$(PYTEST) --dist loadfile --nbval --nbval-current-env $$(grep -l "labkit.checking" notebooks/*.ipynb)
+
+# Without these, the tests of Triton code are skipped.
+frameworks: .venv/dev.stamp
+	$(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -r tests/frameworks.txt
 
 notebooks: .venv/dev.stamp
 	$(BIN)/python -m tools.notebooks refresh
@@ -49,6 +55,7 @@ check-ptx: .venv/dev.stamp
 
 bench: .venv/dev.stamp
 	$(BIN)/python benchmarks/sim.py
+	$(BIN)/python benchmarks/caught.py
 
 test-platforms: .venv/dev.stamp
 	$(BIN)/python -m pytest -v -rsP tests/platforms

@@ -1,4 +1,4 @@
-# The root environment.yml without its pip section: Binder has no GPU, and postBuild installs the project.
+# The root environment.yml without its pip section: postBuild installs the project and CuPy.
 name: labkit
 channels:
   - conda-forge

@@ -141,9 +141,10 @@ def _jupyter() -> Check:
 def _cupy() -> Check:
     wheels = [f"{name} {version}" for name, version in gpu.cupy_wheels().items()]
     if not wheels:
-        mend = 'Only a GPU needs it. With one, run `python -m pip install ".[gpu]"` in a checkout.'
+        uses = "Only a GPU and the cells that call RawKernels need it."
+        mend = f'{uses} Run `python -m pip install ".[gpu]"` in a checkout. macOS has no wheel.'
         if sys.version_info >= (3, 15):
-            mend = "Only a GPU needs it. It has no wheel for this Python: with a GPU, use Python 3.14."
+            mend = f"{uses} It has no wheel for this Python: use Python 3.14."
         return Check("CuPy", False, "not installed", mend)
     if len(wheels) > 1:
         mend = "Uninstall them all, then install the one for your driver's CUDA version."

@@ -23,7 +23,7 @@ def test_binder_is_the_root_environment_without_its_pip_section():
     root = yaml.safe_load(text("environment.yml"))
     assert root["dependencies"].pop() == {"pip": [*EXTRAS["gpu"], "-c constraints.txt", "-e ."]}
     assert yaml.safe_load(text("binder/environment.yml")) == root
-    assert "-c constraints.txt ." in text("binder/postBuild")
+    assert '-c constraints.txt ".[gpu]"' in text("binder/postBuild")
 
 
 def test_every_way_to_install_names_the_workbooks_packages():

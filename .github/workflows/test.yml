@@ -21,4 +21,7 @@ jobs:
           cache-dependency-path: |
             pyproject.toml
             constraints.txt
+            tests/frameworks.txt
       - run: bash .ci/run
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu

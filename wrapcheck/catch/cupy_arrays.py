@@ -96,7 +96,7 @@ class StandIn:
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # for `isinstance`
-        return cupy.ndarray  # type: ignore[no-any-return]
+        return cupy.ndarray
 
     def __repr__(self) -> str:
         return f"<stand-in for a cupy.ndarray of shape {self.shape} and dtype {self.dtype}>"
@@ -294,7 +294,7 @@ def _compute(name: str, *args: Any, **options: Any) -> StandIn:
         out = next((arg for arg in args[2 + (name == "clip") :] if isinstance(arg, StandIn)), None)
     if out is not None:
         out._view.storage.forget(computed_by(name))
-        return out  # type: ignore[no-any-return]
+        return out
     shape, dtype = shapes.result_of(getattr(np, name), args, options, StandIn)
     return _empty(shape, dtype, why=computed_by(name))
 

@@ -23,7 +23,8 @@ class Script:
     """A file, which is run once, at the first call; or a function that is there already."""
 
     def __init__(self, source: Path | Callable[..., Any]) -> None:
-        self.function, self.path = (None, source.resolve()) if isinstance(source, Path) else (source, None)
+        self.path = source.resolve() if isinstance(source, Path) else None
+        self.function = None if isinstance(source, Path) else source
         self.text = read_text(source, MAX_SOURCE_BYTES) if isinstance(source, Path) else ""
         self.module: ModuleType | None = None
         self.modules: dict[str, ModuleType] = {}  # the file's own and its neighbours', between calls

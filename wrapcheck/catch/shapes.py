@@ -32,7 +32,7 @@ def sliced(view: View, keys: tuple[Any, ...]) -> View:
     offset, strides, axes = view.offset, [], zip(view.shape, view.strides, strict=True)
     for key in (*keys[:at], *[slice(None)] * rest, *keys[at + 1 :]):
         length, stride = (1, 0) if key is None else next(axes)
-        chosen = range(length)[slice(None) if key is None else key]
+        chosen: Any = range(length)[slice(None) if key is None else key]
         if isinstance(chosen, range):
             strides.append(stride * chosen.step)
             chosen = chosen[0] if chosen else 0
@@ -82,7 +82,7 @@ def result_of(
         return np.zeros([primes.get(length, length) for length in array.shape], array.dtype)
 
     def large(length: int) -> int:
-        factors = []
+        factors = list[int]()
         for true, prime in primes.items():
             while length and length % prime == 0:
                 factors, length = [*factors, true], length // prime

@@ -20,7 +20,7 @@ class Storage:
     """`tensor` is what it holds now, as far as Python code can know that."""
 
     _next = 0
-    _addressed: "ClassVar[weakref.WeakSet[Storage]]" = weakref.WeakSet()
+    _addressed: ClassVar["weakref.WeakSet[Storage]"] = weakref.WeakSet()
 
     def __init__(self, tensor: Tensor, name: str | None = None) -> None:
         self.tensor, self.name, self.layers = tensor, name, 0

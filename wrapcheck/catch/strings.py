@@ -41,7 +41,7 @@ def _placed(kernel: Embedded, near: tuple[str, ...], _: object, raw: Any) -> Ker
     if not path or 2 * len(found[path]) < sum(bool(line.strip()) for line in lines):
         return kernel
     first = min(found[path])
-    shift, text = None, []
+    shift, text = None, list[str]()
     for k, line in enumerate(lines):  # a line that was filled in follows on from its neighbour
         wanted = (
             found[path][k] - k if k in found[path] else found[path][first] - first if shift is None else shift

@@ -102,8 +102,8 @@ def _answers() -> dict[str, Callable[..., Any]]:
             "the GPU", major=major, minor=minor, multi_processor_count=multiprocessors(), warp_size=32
         )
 
-    idle = ("synchronize", "set_device", "empty_cache", "current_stream", "default_stream", "stream")
-    idle += ("Stream", "Event", "set_stream", "manual_seed", "manual_seed_all")
+    idle = ["synchronize", "set_device", "empty_cache", "current_stream", "default_stream", "stream"]
+    idle += ["Stream", "Event", "set_stream", "manual_seed", "manual_seed_all"]
     fixed = {"is_available": True, "device_count": 1, "current_device": 0, "is_bf16_supported": True}
     fixed |= {"is_current_stream_capturing": False}
     return {

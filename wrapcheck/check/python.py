@@ -95,7 +95,7 @@ def _simulate(
                 chosen = "; ".join(dict.fromkeys(c.configuration for c in other.launches if c.configuration))
                 cautions = (f"This is if the autotuner chooses {chosen}.", *one.report.cautions)
                 if one.report.verdict != "clean":
-                    simulated = Simulated(replace(one.report, cautions=cautions))
+                    simulated = replace(one, report=replace(one.report, cautions=cautions))
         return simulated
     if not recorder.doubts:
         raise NoLaunch(f"{what} launches no RawKernel and no Triton kernel, so there is nothing to check")
@@ -133,7 +133,7 @@ class _Python(Sequence[Caught]):
         names = tuple(self.name(caught) for caught in self.launches)
         cautions = tuple(dict.fromkeys([*report.cautions, *self.recorder.cautions, *said, *self.tuned()]))
         title = ", ".join(dict.fromkeys(names))
-        return Simulated(replace(report, title=title, launches=names, cautions=cautions))
+        return Simulated(replace(report, title=title, launches=names, cautions=cautions), runs=runs)
 
     def tuned(self) -> Iterator[str]:
         if any(caught.spare for caught in self.launches):
@@ -175,8 +175,8 @@ class _Python(Sequence[Caught]):
         yield from self.recorder.doubts
         if len(self.alike) > MAX_DIFFERENT:
             yield (
-                f"The launcher makes {len(self.alike):,} different launches, and only {len(self.chosen)} were "
-                f"checked. Shorten its loop to {MAX_DIFFERENT}."
+                f"The launcher makes {len(self.alike):,} different launches, and only {len(self.chosen)} "
+                f"were checked. Shorten its loop to {MAX_DIFFERENT}."
             )
         memories = [memory for simulation in runs.simulations for memory in simulation.tensors.values()]
         if memories and all(m.nbytes and not (m.was_read or m.was_written) for m in memories):

@@ -107,7 +107,7 @@ def from_raw_kernel(raw: Any) -> Kernel:
 
     def named(name: str) -> Kernel:
         kernel = Embedded.from_text(code, name, defines=values["-D"], include_dirs=[*folders, Path()])
-        return Embedded(**vars(kernel) | {"flags": tuple(flags)})
+        return Embedded(**vars(kernel) | dict[str, Any](flags=tuple(flags)))
 
     # A template's instance keeps only its symbol, so find the expression that gives it.
     expressions = state["name_expressions"] or ()

@@ -15,10 +15,9 @@ def counter(size: int) -> Term:
 
 def combined(name: str, a: Term, b: Term) -> Term | None:
     """`and`, `or` or `xor`; None if an operand is no such number. Where two unknowns meet, any bit."""
-    function, flips = _OPERATORS[name], (_flips(a), _flips(b))
-    if flips[0] is None or flips[1] is None:
+    function, first, second = _OPERATORS[name], _flips(a), _flips(b)
+    if first is None or second is None:
         return None
-    first, second = flips
     mixed = 0
     for u, mask in first.items():
         mixed |= sum(mask & other for v, other in second.items() if v is not u)

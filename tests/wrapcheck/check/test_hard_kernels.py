@@ -1,4 +1,4 @@
-"""Every CUDA file in tests/wrapcheck/hard, against its known answer."""
+"""Every kernel in tests/wrapcheck/hard, against its known answer."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,8 @@ import pytest
 
 import labkit
 
-KERNELS = sorted((Path(__file__).parents[1] / "hard").glob("*/*.cu"))
+HARD = Path(__file__).parents[1] / "hard"
+KERNELS = sorted([*HARD.glob("*/*.cu"), *HARD.glob("*/*.py")])
 
 
 def expected(kernel):
@@ -15,6 +16,9 @@ def expected(kernel):
 
 
 def check(kernel, **more):
+    text = kernel.read_text(encoding="utf-8")
+    for package in ["triton", "torch"] * ("import triton" in text) + ["cupy"] * ("import cupy" in text):
+        pytest.importorskip(package)
     return labkit.check_kernel(
         kernel, kernel.with_name("launch.json"), arch=expected(kernel).get("arch"), **more
     )
@@ -33,6 +37,7 @@ def test_the_verdict_and_the_line(kernel):
     elif kernel.stem == "fixed":
         assert report.verdict == "clean"
         assert report.evidence.proved != bool(report.unproved)
+        assert report.evidence.proved or kernel.suffix == ".cu"
     else:
         assert (report.verdict, report.findings[0].line) == ("bug", known["line"])
         assert not report.evidence.proved
