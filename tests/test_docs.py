@@ -36,8 +36,10 @@ def includes(whole, part):
 
 
 @pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
-@pytest.mark.parametrize("name", ["api.md", "cli.md", "launch-file.md", "launchers.md"])
+@pytest.mark.parametrize("name", ["api.md", "cli.md", "launch-file.md", "launchers.md", "python.md"])
 def test_the_examples_do_what_they_say(name, tmp_path, monkeypatch, capsys):
+    for package in ("triton", "torch") if name == "python.md" else ():
+        pytest.importorskip(package)
     monkeypatch.chdir(tmp_path)
     variables, printed = {}, ""
     monkeypatch.setattr(

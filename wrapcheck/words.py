@@ -33,7 +33,7 @@ _CAUSE = {
     "out_of_bounds": "stray access",
     "misaligned": "misaligned access",
     "launch": "refused launch",
-    "argument": "argument of the wrong type",
+    "argument": "argument passed wrongly",
     "hang": "endless loop",
     "divide_by_zero": "division by zero",
     "assert": "failed assertion",

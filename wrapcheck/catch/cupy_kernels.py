@@ -70,7 +70,9 @@ def _launch(raw: Any, grid: Any, block: Any, args: Any, shared_mem: int = 0, **_
     opted_in = _shared.get((raw.code, raw.name), -1) >= shared_mem or (
         shared_mem > 2**15 and bool(gpu.device())
     )
-    now.add(replace(caught, opted_in=opted_in, mistake=next((m for _, m in passed if m), "")))
+    mistakes = [mistake for _, mistake in passed if mistake]
+    mistakes += [f"On {place}, CuPy cuts a grid of {n:,} down to 32 bits." for n in grid if n >= 2**32]
+    now.add(replace(caught, opted_in=opted_in, mistake=next(iter(mistakes), "")))
 
 
 def _doubt_narrowed(parameters: Sequence[Parameter], args: tuple[Any, ...], place: Place) -> None:

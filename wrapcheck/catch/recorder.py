@@ -13,10 +13,10 @@ import numpy as np
 
 from wrapcheck.binding import Argument, Cell, Filled
 from wrapcheck.catch.storage import FIRST_ADDRESS, Storage, View
-from wrapcheck.compile import Kernel, compile_kernel
+from wrapcheck.compile import Jitted, Kernel, compile_kernel
 from wrapcheck.compile.source import shown_name
 from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Launch, Tensor, Unknown
+from wrapcheck.launch import Launch, Tensor, Unfilled, Unknown
 from wrapcheck.ptx import pointers
 
 MAX_LAUNCHES = 4096
@@ -85,7 +85,9 @@ class Recorder:
     doubts: list[str] = field(default_factory=list)
     storages: dict[str, Storage] = field(default_factory=dict)
     views: dict[Tensor, View] = field(default_factory=dict)  # of the Tensors that were handed to kernels
+    jitted: dict[object, Jitted] = field(default_factory=dict)
     count: int = 0  # of launches
+    token: object = field(default_factory=object)  # tells this check from others, and holds nothing
     _listed: dict[str, Tensor] = field(default_factory=dict)  # what the actions have left in each storage
 
     @property
@@ -152,7 +154,9 @@ class Recorder:
             yield replace(self, actions=actions)
 
     def start_again(self) -> None:
-        vars(self).update(vars(Recorder(self.arch, cautions=self.cautions, doubts=self.doubts)))
+        vars(self).update(
+            vars(Recorder(self.arch, cautions=self.cautions, doubts=self.doubts, token=self.token))
+        )
 
     def caution(self, text: str) -> None:
         self.cautions += [text] * (text not in self.cautions)
@@ -190,6 +194,10 @@ def read_back(view: View) -> np.ndarray:
         why = fill.why if isinstance(fill, Unknown) else "whose values are not known. Give it a fill."
         known = [name for name, storage in recorder().storages.items() if storage is view.storage]
         give_up(f"reads {f'`{known[0]}`' if known else 'a tensor'}, {why}")
+    if isinstance(view.storage.tensor.fill, Unfilled) and not view.storage.tensor.set:
+        recorder().caution(
+            f"On {Place.here()}, the launcher reads a tensor that had the default fill of zeros."
+        )
     if tensor.size > MAX_READ:
         give_up(f"reads {tensor.size:,} elements back, and the limit is {MAX_READ:,}.")
     return tensor.at(np.arange(tensor.size)).reshape(tensor.shape)

@@ -45,6 +45,9 @@ def view_of(tensor: torch.Tensor, why: str = "which is a meta tensor, and so has
         dtype, notes = str(tensor.dtype).removeprefix("torch."), vars(memory)
         if "wrapcheck" not in notes or notes["wrapcheck"].tensor.nbytes != memory.nbytes():
             notes["wrapcheck"] = Storage.blank(shape, memory.nbytes(), dtype, why)
+        elif notes.get("watched") is not recorder().token and not tensor.is_inference() and tensor._version:
+            notes["wrapcheck"].forget("which may have been changed outside the check")
+        notes["watched"] = recorder().token
         strides = tuple(stride * size for stride in tensor.stride())
         return View(notes["wrapcheck"], int(tensor.storage_offset()) * size, shape, strides, dtype)
 

@@ -87,7 +87,7 @@ def _launch(function: Any, *args: Any, grid: Any, warmup: bool, **options: Any) 
     if warmup:
         return Opaque("a compiled kernel")
     now, pointers = recorder(), {name: _pointed(value) for name, value in options.items()}
-    call = compiler.specialise(function, tuple(map(_pointed, args)), pointers, now.arch)
+    call = compiler.specialise(function, tuple(map(_pointed, args)), pointers, now.arch, now.jitted)
     given = dict(zip(function.arg_names, args, strict=False)) | options
     named = {name: given.get(name, value) for name, value in call.named.items()}
     sizes = [operator.index(size) for size in (grid(named) if callable(grid) else grid)]

@@ -55,7 +55,6 @@ class Jitted(Kernel):
     """A kernel that Triton has specialised for one call. Its source is Python."""
 
     key: str
-    stamps: tuple[tuple[str, str], ...]  # the path and the hash of each file that it has lines of
     builds: tuple[Build, ...]
     make: Callable[[Build], Ptx] = field(compare=False)
 

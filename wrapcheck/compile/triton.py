@@ -13,7 +13,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -44,7 +44,6 @@ _OPERATIONS = {
 _CONSTRAINTS = {16: "h", 32: "r", 64: "l"}
 _MATH = re.compile(r"triton\.language\.(math|extra\..*libdevice)")
 _RANDOM = tl.random.__file__
-_kernels: dict[str, Jitted] = {}
 
 
 @dataclass(frozen=True)
@@ -63,24 +62,27 @@ def target(arch: str | None) -> GPUTarget:
     return GPUTarget("cuda", number, 32)
 
 
-def specialise(function: Any, args: tuple[Any, ...], options: dict[str, Any], arch: str | None) -> Call:
-    """Compiles the `JITFunction` for these arguments, and leaves its own caches alone."""
+def specialise(
+    function: Any,
+    args: tuple[Any, ...],
+    options: dict[str, Any],
+    arch: str | None,
+    made: dict[object, Jitted],
+) -> Call:
+    """Compiles the `JITFunction` for these arguments, unless it is in `made`. Its caches are left alone."""
     backend = make_backend(target(arch))
-    options = {"debug": function.debug, **options}
+    options = {"debug": function.debug, "enable_fp_fusion": True, **options}
     bound, kinds, rest = _binder(function, backend.target)(*args, **options)
     parsed, signature, constants, hints = function._pack_args(backend, options, bound, kinds, rest)
     source = ASTSource(function, signature, constants, hints)
-    place = function.fn.__code__.co_filename
-    # Triton's hash leaves out the lines of the functions that a kernel calls.
-    parts = [_fingerprint(), source.hash(), place, linecache.getlines(place), parsed]
-    key = hashlib.sha256(repr([*parts, get_cache_invalidating_env_vars()]).encode()).hexdigest()[:32]
-    if key not in _kernels or not _is_current(_kernels[key].stamps):
-        _kernels[key] = _jitted(key, place, source, backend, parsed)
+    key = id(function), source.hash(), repr(parsed)
+    if key not in made:
+        made[key] = _jitted(function.fn.__code__.co_filename, source, backend, parsed)
     passed = [one for name, value in bound.items() for one in _flat(name, signature[name], value)]
-    return Call(_kernels[key], bound, passed)
+    return Call(made[key], bound, passed)
 
 
-@cache
+@lru_cache(maxsize=128)
 def _binder(function: Any, target: GPUTarget) -> Any:
     return create_function_from_signature(function.signature, function.params, make_backend(target))
 
@@ -103,22 +105,22 @@ def _text(path: str) -> str:
     return "".join(linecache.getlines(path))
 
 
-def _stamp(path: str) -> tuple[str, str]:
-    return path, hashlib.sha256(_text(path).encode()).hexdigest()
+def _jitted(place: str, source: ASTSource, backend: Any, options: Any) -> Jitted:
+    """The cache goes by Triton's IR. Its own hash misses a constant that comes from another module."""
 
-
-def _is_current(stamps: Any) -> bool:
-    return all(_stamp(path) == (path, stamp) for path, stamp in stamps)
-
-
-def _jitted(key: str, place: str, source: ASTSource, backend: Any, options: Any) -> Jitted:
     @cache
     def made(build: Build) -> dict[str, Any]:
-        found = json.loads(store.read(f"{key}-{build}") or "null")
-        if not (found and _is_current(found["stamps"])):
-            found = _compile(place, source, backend, options, build)
-            store.write(f"{key}-{build}", json.dumps(found))
-        return dict(found)
+        context = ir.context()
+        ir.load_dialects(context)
+        backend.load_dialects(context)
+        with _as_written() if build == "debug" else contextlib.nullcontext():
+            functions = backend.get_codegen_implementation(options)
+            module = source.make_ir(backend.target, options, functions, backend.get_module_map(), context)
+        parts = [_fingerprint(), build, place, str(module), options, get_cache_invalidating_env_vars()]
+        key = hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+        if not (found := store.read(key)):
+            store.write(key, found := json.dumps(_compile(place, module, source, backend, options, build)))
+        return dict(json.loads(found), key=key)
 
     first = made("debug")
     (file, text), *others = ((name, _text(path)) for path, name in first["files"].items())
@@ -127,21 +129,16 @@ def _jitted(key: str, place: str, source: ASTSource, backend: Any, options: Any)
         source.name,
         file,
         headers=tuple(others),
-        key=key,
-        stamps=tuple(map(tuple, first["stamps"])),
+        key=first["key"],
         builds=BUILDS[:1] if first["widened"] else BUILDS,
         make=lambda build: Ptx(made(build)["ptx"], made(build)["entry"]),
     )
 
 
-def _compile(place: str, source: ASTSource, backend: Any, options: Any, build: Build) -> dict[str, Any]:
+def _compile(
+    place: str, module: Any, source: ASTSource, backend: Any, options: Any, build: Build
+) -> dict[str, Any]:
     """Triton's own stages, but for the last: ptxas is slow, and its machine code is of no use here."""
-    context = ir.context()
-    ir.load_dialects(context)
-    backend.load_dialects(context)
-    with _as_written() if build == "debug" else contextlib.nullcontext():
-        functions = backend.get_codegen_implementation(options)
-        module = source.make_ir(backend.target, options, functions, backend.get_module_map(), context)
     widened = False
     if build == "debug":
         tiles = re.findall(r"tensor<((?:\d+x)+)!tt\.ptr", text := str(module))
@@ -158,7 +155,7 @@ def _compile(place: str, source: ASTSource, backend: Any, options: Any, build: B
     ptx = re.sub(r"\.extern (\.shared .*)\[\]", rf"\1[{max(metadata['shared'], 1)}]", ptx)
     ptx = re.sub(r"^\.target .*", r"\g<0>" + ", debug" * (build == "debug"), ptx, flags=re.MULTILINE)
     found = {"ptx": f"// Triton {triton.__version__}\n{ptx}", "entry": metadata["name"], "files": files}
-    return found | {"stamps": [_stamp(path) for path in files], "widened": widened}
+    return found | {"widened": widened}
 
 
 def _placed(ptx: str, place: str) -> tuple[str, Mapping[str, str]]:

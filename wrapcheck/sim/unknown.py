@@ -71,7 +71,8 @@ def _uses(program: Program) -> tuple[dict[str, Instruction], dict[str, list[Basi
 
 
 def _is_math(program: Program, access: Instruction) -> bool:
-    return access.library or (access.space in ("local", "global") and program.triton)
+    """Triton's own loads from tensors are never `.nc`, and it keeps nothing in local memory."""
+    return access.library or (program.triton and (access.space == "local" or ".nc" in access.opcode))
 
 
 @lru_cache(maxsize=4096)

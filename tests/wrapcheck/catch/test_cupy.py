@@ -127,6 +127,10 @@ def test_a_scalar_of_another_size_or_kind_is_a_bug(kernel, value):
     assert (report.verdict, report.findings[0].kind) == ("bug", "argument")
 
 
+def test_a_grid_that_cupy_would_cut_down_is_a_bug():
+    assert "32 bits" in check(lambda x: launch("scale", 2**32 + 5, x, np.float32(1))).findings[0].message
+
+
 def test_a_python_integer_is_narrowed_by_its_parameter():
     def run(x):
         launch("twice", 4096, x, cp.empty_like(x), x.size, threads=256)

@@ -258,6 +258,33 @@ def test_the_default_device_may_be_cuda():
     assert check(run).verdict == "bug"
 
 
+def test_a_stand_in_that_was_changed_before_the_check_is_unknown():
+    table = labkit.stand_in(Tensor(9, "int32", 0))
+    assert check(lambda x: gather[(9,)](x, table)).evidence.proved
+    table += ROWS - 1
+    assert check(lambda x: gather[(9,)](x, table)).verdict == "inconclusive"
+
+
+FILE = """import triton, triton.language as tl, sizes
+@triton.jit
+def kernel(x):
+    tl.store(x + tl.program_id(0) * sizes.STRIDE, 1)
+def run(x):
+    kernel[(9,)](x)
+"""
+
+
+def test_an_edit_to_a_neighbouring_module_or_to_the_lines_is_seen(tmp_path):
+    def run(stride, blank_lines=0):
+        (tmp_path / "sizes.py").write_text(f"import triton\nSTRIDE = triton.language.constexpr({stride})\n")
+        (tmp_path / "mine.py").write_text("\n" * blank_lines + FILE)
+        return labkit.check_kernel(tmp_path / "mine.py", Launcher("run", {"x": Tensor(9)}))
+
+    assert run(1).evidence.proved
+    assert run(2**30).findings[0].line == 4
+    assert (run(20).findings[0].line, run(20, 3).findings[0].line) == (4, 7)
+
+
 def test_our_own_tensors_need_no_pytorch(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with labkit.checking() as checked:

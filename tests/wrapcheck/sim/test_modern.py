@@ -29,7 +29,8 @@ MMA = """asm("mma.sync.aligned.m16n8k8.row.col.f16.f16.f16.f16 {%0, %1}, {%2, %2
 WGMMA = """asm volatile("wgmma.fence.sync.aligned;"
         "wgmma.mma_async.sync.aligned.m64n8k16.f16.f16.f16 {%0, %1}, %2, %2, 1, 1, 1, 0, 0;"
         "wgmma.commit_group.sync.aligned; wgmma.wait_group.sync.aligned 0;" : "+r"(b), "+r"(c) : "l"(0LL));"""
-WAITS = """asm volatile("griddepcontrol.wait; fence.proxy.async; fence.acq_rel.gpu; griddepcontrol.launch_dependents;");"""
+WAITS = """asm volatile("griddepcontrol.wait; fence.proxy.async; fence.acq_rel.gpu;"
+        "griddepcontrol.launch_dependents;");"""
 
 
 def check(body, blocks=1, step=128, skew=0, **options):
