@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import importlib.util
+import re
 import sys
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
@@ -20,6 +21,7 @@ _FRAMEWORKS = {
     "torch": ("torch_tensors",),
     "triton": ("triton_kernels",),
 }
+_REFUSAL = re.compile(r"(cupy\._core|^Unsupported type).*StandIn")  # by CuPy's compiled functions
 
 
 def stand_in(tensor: Tensor, arrays: str = "torch", name: str | None = None) -> Any:
@@ -74,7 +76,7 @@ def _module(name: str) -> Any:
 
 
 def _needs_a_device(error: Exception) -> bool:
-    refused = isinstance(error, TypeError) and "cupy._core" in str(error) and "StandIn" in str(error)
+    refused = isinstance(error, TypeError) and bool(_REFUSAL.search(str(error)))
     inner = (
         isinstance(error, AttributeError)
         and type(error.obj).__name__ == "StandIn"
