@@ -82,7 +82,9 @@ class Step:
     def narrow(self, value: Number, bits: int) -> Number:
         if value.bits <= bits:
             return value
-        plain = value.plain and (value.machine.fits(*limits(bits, True)) or self.instruction.library)
+        # Triton names the sign of each cast that the user wrote, and shuffles a half as an unsigned word.
+        signed = not (self.program.triton and self.instruction.opcode == "cvt.u16.u32")
+        plain = value.plain and (value.machine.fits(*limits(bits, signed)) or self.instruction.library)
         return self.settled(replace(value, bits=bits, plain=plain, into=frozenset()), [value])
 
     def widen(self, value: Number, bits: int, signed: bool) -> Number:

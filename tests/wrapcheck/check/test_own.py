@@ -104,7 +104,8 @@ def test_a_launch_past_cudas_limits_is_a_finding(grid, block, cause):
         (BUGGY, {"backend": "cpu"}, "cpu"),
         pytest.param(BUGGY + " " * 2**20, {}, "larger than the limit", id="long"),
         ("absent.cu", {}, "cannot read absent.cu"),
-        (print, {}, "kernel must be"),
+        (42, {}, "kernel must be"),
+        (print, {}, "needs a .launcher."),
     ],
 )
 def test_a_bad_kernel_names_its_cause(source, options, cause):
