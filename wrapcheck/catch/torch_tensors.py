@@ -133,6 +133,8 @@ class _AsCuda(TorchFunctionMode):
         if ours and name == "data_ptr":
             view = view_of(args[0])
             return view.storage.address() + view.offset
+        if ours and name in ("untyped_storage", "storage"):
+            view_of(args[0]).storage.forget("which may have been changed through its storage")
         if ours and name in ("get_device", "record_stream"):
             return 0
         if ours and name in ("tolist", "numpy", "__array__", "__format__"):

@@ -1,7 +1,7 @@
 """Walks a launch, settles what the walk left to be shown, and turns what stays open into threads to run."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -103,18 +103,20 @@ class Proof:
                 yield from self._witnesses(duty.when, duty.trips)
 
     def touching(
-        self, tensor: str, element: int | None = None, writes: bool | None = None, besides: Iterable[int] = ()
+        self, tensor: str, element: int | None = None, writes: bool | None = None, besides: Collection[int] = ()
     ) -> Witness | Literal["no", "unknown"]:
         """A block that touches a tensor, or one element of it; only by writing or by reading, if so asked."""
         memory, unsure = self.simulation.tensors[tensor], bool(self.stopped or self._memory.lost)
-        other = all_of(~self._block.equals(block) for block in sorted(besides))
         for access in self._accesses:
             ours = self.simulation.regions.get(access.window) is memory
             kind = access.instruction.kind
             if ours and (writes is None or kind != ("load" if writes else "store")):
                 at = (element or 0) * memory.itemsize
                 hits = access.offset.between(at - access.instruction.span + 1, at + memory.itemsize - 1)
-                answer = self._solver.ask(access.when & other & (TRUE if element is None else hits))
+                when = access.when & (TRUE if element is None else hits)
+                answer = self._solver.ask(when)
+                if isinstance(answer, Model) and answer.of(self._block) in besides:
+                    answer = self._solver.ask(when & all_of(~self._block.equals(b) for b in sorted(besides)))
                 if isinstance(answer, Model):
                     return self._witness(answer, access.trips)
                 unsure |= answer == "unknown"
