@@ -193,6 +193,11 @@ def one_element(x):
     return table
 
 
+def by_its_storage(x):
+    (table := zeros(x)).untyped_storage().fill_(1)
+    return table
+
+
 def by_a_launch(x):
     fill[(len(x) // 64,)](table := zeros(x), len(x), BLOCK=64)
     return table
@@ -210,6 +215,7 @@ def by_a_launch(x):
         (lambda x: torch.empty_like(zeros(x)), "inconclusive"),
         (lambda x: zeros(x).add_(len(x) - 1), "inconclusive"),
         (lambda x: zeros(x).random_(len(x)), "inconclusive"),
+        (by_its_storage, "inconclusive"),
         (by_a_launch, "inconclusive"),
     ],
 )
