@@ -60,6 +60,7 @@ class Domain:
             return
         found = [self._around(self._products[0], _FLOAT_ROUNDS)[1], *self._largest_for_int().values()]
         found += [self._around(product, 2**31)[1] for product in self._products]
+        found += [s for product in self._products if self.keeps_int for s in self._rounded_to_int(product)]
         for name in self.sizes:
             past = self._index_past([name], 2**31)
             found.append(past if past[name] > 2**31 else self._index_past([name], _FLOAT_ROUNDS))
@@ -108,6 +109,14 @@ class Domain:
         return {
             product: self._around(product, self.keeps_int)[0] for product in self._products if self.keeps_int
         }
+
+    def _rounded_to_int(self, product: str) -> list[Sizes]:
+        """This product alone past 2^31, as far as a `float` still rounds it down to that."""
+        names = self._names(product)
+        start = self._ones | {name: self.sizes[name].usual for name in names}
+        free = [name for name in names if not self.sizes[name].looped]
+        grown = (self._grown([name], lambda s: _value(product, s) <= 2**31 + 128, start) for name in free)
+        return [sizes for sizes in grown if _value(product, sizes) > 2**31]
 
     def _groups(self) -> Iterator[tuple[str, ...]]:
         """Each size, and each part of a product. A looped size would add nothing to a part."""

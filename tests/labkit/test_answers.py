@@ -39,7 +39,7 @@ WRONG = [
     ("grid_sample/widen", ("(row + 1) * width", "int(row + 1) * int(width)")),
     ("grid_sample/widen", ("int64_t c =", "unsigned c =")),
     ("grid_sample/dispatch", ("grid_size <= INT_MAX", "2 * points <= INT_MAX")),
-    ("grid_sample/dispatch", ("x_size <=", "unsigned(x_size) <=")),
+    ("grid_sample/dispatch", ("x_size <=", "float(x_size) <=")),
     ("grid_sample/dispatch", (FITS, "x_size + grid_size + out_size <= INT_MAX")),
     ("grid_sample/edges", ("at >= -1", "at >= 0")),
     ("grid_sample/edges", ("at >= -1", "at >= -0.5f")),
