@@ -1,14 +1,33 @@
-"""The options of a check, which `labkit check` and `%%check_kernel` share."""
+"""The options of a check, which the commands and `%%check_kernel` share."""
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 import click
 
 from wrapcheck import assignments
 
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def _all_of(*options: Decorator) -> Decorator:
+    """Gives a command these options, as keyword arguments for `check_kernel`."""
+    return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
+
+
 arch_option = click.option("--arch", metavar="TARGET", help="The target to simulate.  [default: compute_75]")
-_CHECK_OPTIONS = (
+strict_option = click.option("--strict", is_flag=True, help="Excuse only the wraps that are marked as meant.")
+compile_options = _all_of(
+    click.option("-I", "include_dirs", multiple=True, metavar="FOLDER", help="Look for headers here too."),
+    click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
+    arch_option,
+)
+nvcc_options = _all_of(
+    click.option("--nvcc", metavar='"FLAGS"', help="Compile with nvcc and these flags."),
+    click.option("-p", "compile_commands", metavar="DATABASE", help="Or as this compile_commands.json says."),
+)
+check_options = _all_of(
     click.option(
         "--kernel", "name", metavar="NAME", help="In place of the launch file's; may be scale<float>."
     ),
@@ -25,16 +44,7 @@ _CHECK_OPTIONS = (
     ),
     click.option("--from", "from_", metavar="N", help="Where that search starts.  [default: 1]"),
     click.option("--up-to", metavar="N", help="Where it ends.  [default: at 2^36 elements]"),
-    click.option("--strict", is_flag=True, help="Excuse only the wraps that are marked as meant."),
-    click.option("-I", "include_dirs", multiple=True, metavar="FOLDER", help="Look for headers here too."),
-    click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
+    strict_option,
+    compile_options,
     click.option("--backend", type=click.Choice(["sim", "gpu"]), default="sim", show_default=True),
-    arch_option,
 )
-
-
-def check_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Gives a command those options, as keyword arguments for `check_kernel`."""
-    for option in reversed(_CHECK_OPTIONS):
-        command = option(command)
-    return command

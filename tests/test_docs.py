@@ -36,7 +36,7 @@ def includes(whole, part):
 
 
 @pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
-@pytest.mark.parametrize("name", ["api.md", "cli.md", "launch-file.md", "launchers.md", "python.md"])
+@pytest.mark.parametrize("name", ["api.md", "ci.md", "cli.md", "launch-file.md", "launchers.md", "python.md"])
 def test_the_examples_do_what_they_say(name, tmp_path, monkeypatch, capsys):
     for package in ("triton", "torch") if name == "python.md" else ():
         pytest.importorskip(package)
@@ -63,7 +63,9 @@ def test_the_examples_do_what_they_say(name, tmp_path, monkeypatch, capsys):
                 if status:  # a line with none needs a GPU, or opens a browser
                     assert cli.main(shlex.split(command)[1:]) == int(status), line
                     printed = capsys.readouterr().out
-        else:
+        elif language == "text":
+            assert printed == text
+        elif language != "console":  # that needs a project of one's own
             assert language == "json" and includes(json.loads(printed), json.loads(text)), text
 
 
@@ -91,7 +93,7 @@ def test_each_field_of_a_report_is_documented():
     assert (fields | words) - set(re.findall(r"`(\w+)`", read("api.md"))) == set()
 
 
-@pytest.mark.parametrize("name", ["check", "run", "list", "lab", "doctor"])
+@pytest.mark.parametrize("name", ["check", "kernels", "init", "ci", "run", "list", "lab", "doctor"])
 def test_each_option_of_a_command_is_documented(name):
     section = read("cli.md").split(f"\n## labkit {name}\n")[1].split("\n## ")[0]
     flags = {flag for parameter in cli.labkit.commands[name].params for flag in parameter.opts}

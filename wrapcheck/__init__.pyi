@@ -3,12 +3,16 @@ from .cache import cache_folder, use_archive
 from .catch import stand_in
 from .check.arrays import execute_step
 from .check.confirm import with_measurements
+from .check.entry import Entry, unlaunched, watching
+from .check.folder import check_folder
 from .check.kernel import LaunchLike, check_kernel, ptx_of
+from .check.listing import list_kernels
 from .check.python import Checked, checking
 from .check.reports import combine, ends_the_run
 from .check.run import kernels_of, run_steps, simulate_step, target
 from .check.simulate import Simulated
 from .check.step import Result, Step
+from .check.template import launch_template
 from .compile import Kernel, clang, compile_kernel, nvrtc
 from .compile.outline import functions
 from .compile.source import tokens
@@ -57,6 +61,7 @@ __all__ = [
     "Build",
     "Checked",
     "CompileError",
+    "Entry",
     "Evidence",
     "Expect",
     "Finding",
@@ -84,6 +89,7 @@ __all__ = [
     "Variable",
     "assignments",
     "cache_folder",
+    "check_folder",
     "check_kernel",
     "checking",
     "clang",
@@ -98,6 +104,8 @@ __all__ = [
     "is_device_array",
     "is_float",
     "kernels_of",
+    "launch_template",
+    "list_kernels",
     "nvrtc",
     "parse_shape",
     "pattern",
@@ -109,7 +117,9 @@ __all__ = [
     "target",
     "tidy",
     "tokens",
+    "unlaunched",
     "use_archive",
+    "watching",
     "whole",
     "with_measurements",
     "words",

@@ -288,18 +288,23 @@ class Launch:
 
     An argument is a Tensor, a real array, a number, a Struct, or None for a null pointer. Give a number
     its true value even if the parameter's type cannot hold it: that narrowing is what labkit looks for.
+    `constants` gives what the host has put in `__constant__` and `__device__` variables, by their names.
     """
 
     grid: Any
     block: Any
     args: Mapping[str, Any]
     shared: int = 0  # bytes of dynamic shared memory
+    constants: Mapping[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "grid", _dim3(self.grid, "grid"))
         object.__setattr__(self, "block", _dim3(self.block, "block"))
         object.__setattr__(self, "args", _arguments(self.args))
         object.__setattr__(self, "shared", whole(self.shared, "shared"))
+        if not isinstance(self.constants, Mapping):
+            raise LabkitError("constants must be a dict from each variable's name to what it holds")
+        object.__setattr__(self, "constants", _arguments(self.constants))
         if self.shared < 0:
             raise LabkitError(f"shared is a number of bytes, and cannot be {self.shared}")
 
@@ -314,8 +319,11 @@ class Launch:
 
     @property
     def tensors(self) -> dict[str, Tensor]:
-        """Every tensor argument. One inside a struct is called `argument.field`."""
-        return _tensors(self.args, "")
+        """Every tensor argument. One inside a struct is called `argument.field`. Then the constants."""
+        tensors = _tensors(self.args, "")
+        return tensors | {
+            n: v for n, v in self.constants.items() if isinstance(v, Tensor) and n not in tensors
+        }
 
     def refusal(self) -> str | None:
         """Why the driver would refuse this grid or block, or None if it would not."""

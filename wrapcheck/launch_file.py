@@ -1,8 +1,9 @@
 """Reads a launch file: JSON in which any number may be an expression of named sizes."""
 
 import difflib
+import itertools
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,10 @@ from wrapcheck.launch import UNFILLED, Launch, Launcher, Struct, Tensor
 
 FORMAT = 1
 MAX_BYTES = 2**24
+BLANK = "?"  # what `labkit init` leaves to be filled in
+_SHARED_KEYS = ("sizes", "format", "wraps", "source", "vary", "from", "up_to", "limit")
+_MEMBERS = {"args": "argument", "fields": "field", "constants": "constant"}
+_MAX_BLANKS = 8  # named in one message
 _WORDS = ("inf", "-inf", "nan")
 
 
@@ -26,22 +31,33 @@ class LaunchFile:
     folder: Path = field(default_factory=Path)  # where its .npy files are
 
     def __post_init__(self) -> None:
+        if blanks := list(_blanks(self.content)):
+            more = f", and {len(blanks) - _MAX_BLANKS} more" * (len(blanks) > _MAX_BLANKS)
+            raise LabkitError(
+                f'fill in each "{BLANK}" of the launch: {", ".join(blanks[:_MAX_BLANKS])}{more}'
+            )
         if isinstance(self.content, Mapping) and "launcher" in self.content:
-            if clash := [key for key in ("kernel", "grid", "block", "shared") if key in self.content]:
+            if clash := [
+                key for key in ("kernel", "grid", "block", "shared", "constants") if key in self.content
+            ]:
                 raise LabkitError(
                     f'the launch has a "launcher", which chooses its own "{clash[0]}": drop one'
                 )
-            _keys(self.content, "the launch", ("launcher", "args"), ("sizes", "format", "wraps", "arrays"))
+            _keys(self.content, "the launch", ("launcher", "args"), (*_SHARED_KEYS, "arrays"))
         else:
-            optional = ("kernel", "sizes", "shared", "format", "launcher", "wraps")
+            optional = ("kernel", "shared", "constants", "launcher", *_SHARED_KEYS)
             _keys(self.content, "the launch", ("grid", "block", "args"), optional)
         if self.content.get("format", FORMAT) != FORMAT:
             raise LabkitError(f"the launch has format {self.content['format']!r}; this labkit reads {FORMAT}")
-        for key in ("kernel", "launcher"):
+        for key in ("kernel", "launcher", "source", "vary"):
             if not isinstance(self.content.get(key, ""), str):
                 raise LabkitError(f'"{key}" must be a name, in quotes')
         if not isinstance(self.content.get("sizes", {}), Mapping):
             raise LabkitError('"sizes" must be an object, such as {"n": 1000}')
+        if self.vary is not None and self.vary not in self.content.get("sizes", {}):
+            raise LabkitError(f'"vary" is {self.vary!r}, which is not one of the launch\'s "sizes"')
+        if not self.vary and (bounds := [key for key in ("from", "up_to", "limit") if key in self.content]):
+            raise LabkitError(f'"{bounds[0]}" is of the size that is searched: name that in "vary"')
 
     @classmethod
     def read(cls, path: str | Path) -> "LaunchFile":
@@ -61,8 +77,24 @@ class LaunchFile:
         return self.content.get("kernel")
 
     @property
+    def vary(self) -> str | None:
+        return self.content.get("vary")
+
+    @property
     def wraps(self) -> frozenset[tuple[str, int]]:
         return marked_lines(self.content.get("wraps", ()))
+
+    def bounds(self, given: Mapping[str, Any]) -> tuple[int | None, int | None, int | None]:
+        """Those of its search: "from", "up_to" and "limit". They may use the sizes before that one."""
+        sizes = self.sizes(given)
+        sizes = dict(itertools.takewhile(lambda size: size[0] != self.vary, sizes.items()))
+        bottom, top, limit = (
+            whole(self.content[key], f'"{key}"', sizes) if key in self.content else None
+            for key in ("from", "up_to", "limit")
+        )
+        if limit is not None and not max(bottom or 1, 1) <= limit <= (top or limit):
+            raise LabkitError(f'"limit" is {limit:,}, which is outside the sizes that are searched')
+        return bottom, top, limit
 
     def sizes(self, given: Mapping[str, Any]) -> dict[str, int]:
         """Each size, with `given` in place of the file's. A size may use those before it."""
@@ -82,7 +114,8 @@ class LaunchFile:
             return Launcher(content["launcher"], args, content.get("arrays"))
         grid, block = (_wholes(content[key], key, sizes) for key in ("grid", "block"))
         args = self._members(content["args"], "args", sizes, typed=False)
-        return Launch(grid, block, args, whole(content.get("shared", 0), "shared", sizes))
+        constants = self._members(content.get("constants", []), "constants", sizes, typed=True)
+        return Launch(grid, block, args, whole(content.get("shared", 0), "shared", sizes), constants)
 
     def _members(self, entries: Any, what: str, sizes: dict[str, int], typed: bool) -> dict[str, Any]:
         """The arguments; or a struct's fields, whose numbers need a dtype."""
@@ -98,7 +131,7 @@ class LaunchFile:
             try:
                 members[name] = self._member(entry, sizes, typed)
             except LabkitError as error:
-                raise type(error)(f"{'field' if typed else 'argument'} {name!r}: {error}") from None
+                raise type(error)(f"{_MEMBERS[what]} {name!r}: {error}") from None
         return members
 
     def _member(self, entry: Mapping[str, Any], sizes: dict[str, int], typed: bool) -> Any:
@@ -142,6 +175,21 @@ class LaunchFile:
                 f"unknown fill {fill!r}: use a number, zeros, arange, pattern or a formula of i"
             )
         return formula(fill, sizes)
+
+
+def _blanks(content: Any) -> Iterator[str]:
+    """The place of each, such as `x.shape`."""
+    stack: list[tuple[Any, tuple[str, ...]]] = [(content, ())]
+    while stack:
+        value, path = stack.pop()
+        if isinstance(value, str) and value == BLANK:
+            yield ".".join(path)
+        elif isinstance(value, list | tuple):
+            stack += ((item, path) for item in value[::-1] if not isinstance(item, int | float))
+        elif isinstance(value, Mapping):
+            path += (str(value["name"]),) if "name" in value else ()
+            inner = ((v, path + (str(k),) * (k not in _MEMBERS)) for k, v in value.items() if k != "comment")
+            stack += reversed(list(inner))
 
 
 def _array(path: Path) -> Any:

@@ -1,5 +1,6 @@
 """What a run found, as plain data. `words` puts it in sentences."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
@@ -135,6 +136,8 @@ class Evidence:
     sanitizer: str | None = None  # compute-sanitizer's verdict, where one was recorded
     clang: str = ""  # its release, if clang made the PTX; `nvrtc` is then empty
     triton: str = ""  # likewise
+    nvcc: str = ""  # likewise
+    nvvm: str = ""  # likewise, for a .ptx file from either of NVIDIA's compilers
     # At this launch, no thread on any trip has an overflow that reaches a sink, or leaves a tensor.
     proved: bool = False
 
@@ -167,6 +170,23 @@ class SizeSearch:
     up_to: int
     tried: tuple[tuple[int, Outcome], ...]  # each size that was run, with the debug build's outcome
     doubt: str = ""  # why it stopped early
+    gpu_bytes: int | None = None  # of the tensors, at the first failing size
+    limit: int | None = None  # the launch file accepts that larger sizes fail
+
+    @property
+    def accepted(self) -> bool:
+        """Whether the sizes that were tried pass up to the limit, and reach it."""
+        if self.limit is None or self.limit < self.tried[0][0]:
+            return False
+        ends = [self.first_failing, *(size for size, outcome in self.tried if outcome == "unknown")]
+        return all(size > self.limit for size in ends if size) and self.tried[-1][0] >= self.limit
+
+    @property
+    def shown(self) -> int:
+        """The size to report on: the first that fails, unless that is accepted; or the largest that ran."""
+        if self.accepted and (self.first_failing or self.doubt):
+            return max(size for size, _ in self.tried if size <= (self.limit or 0))
+        return self.first_failing or self.tried[-1][0]
 
 
 @dataclass(frozen=True, repr=False)
@@ -203,6 +223,12 @@ class Report:
     def first_failing(self) -> int | None:
         """After a search with `vary`: the smallest size that fails, or None."""
         return self.search.first_failing if self.search else None
+
+    @property
+    def gpu_bytes(self) -> int:
+        """What its tensors take as plain allocations."""
+        bits = (re.search(r"\d+", tensor.dtype) or "8" for tensor in self.tensors)
+        return sum(tensor.size * int(width[0]) // 8 for tensor, width in zip(self.tensors, bits, strict=True))
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the sources and the trace, ready for `json.dumps`."""

@@ -135,6 +135,11 @@ def searched(search: SizeSearch) -> str:
             f"; {name} = {search.last_passing:,} passes" if search.last_passing and not search.doubt else ""
         )
         found = f"First failing size: {name} = {search.first_failing:,}{below}."
+        found += f" Its tensors take {memory(search.gpu_bytes)} of GPU memory." if search.gpu_bytes else ""
+    if search.limit is not None:
+        stands = "holds" if search.accepted else "was not shown to hold"
+        stands = "does not hold" if search.first_failing and not search.accepted else stands
+        found += f" The accepted limit, {name} = {search.limit:,}, {stands}."
     return found + f" The search stopped {search.doubt}" * bool(search.doubt)
 
 
@@ -176,6 +181,11 @@ def outcomes(report: Report) -> list[tuple[str, str]]:
         build: f"{OUTCOMES[outcome]}. {_meaning(outcome, report)}"
         for build, outcome in report.outcome.items()
     }
+    if {finding.kind for finding in report.findings} == {"misaligned"}:
+        faults = (build for build, outcome in report.outcome.items() if outcome == "out_of_bounds")
+        said |= dict.fromkeys(
+            faults, "misaligned. A GPU faults on an access that is not aligned to its size."
+        )
     if len(said) > 1 and len(set(said.values())) == 1:
         return [("Both builds", said["debug"])]
     if report.verdict == "bug" and report.outcome.get("optimized") == "ok":
@@ -247,6 +257,7 @@ def method(report: Report) -> str:
     """How a result was got, in full, and how far it can be trusted."""
     evidence = report.evidence
     tools = [("target", evidence.arch), ("NVRTC", evidence.nvrtc), ("clang", evidence.clang)]
+    tools += [("nvcc", evidence.nvcc), ("a PTX file from NVIDIA's NVVM, of CUDA", evidence.nvvm)]
     tools += [("Triton", evidence.triton), ("CUDA", evidence.cuda or "")]
     versions = ", ".join(f"{name} {value}" for name, value in tools if value)
     how = origin(evidence)

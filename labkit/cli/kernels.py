@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from labkit.cli.output import json_option, print_json, progress
-from labkit.options import arch_option, check_options
+from labkit.options import arch_option, check_options, nvcc_options
 from wrapcheck import assignments
 
 if TYPE_CHECKING:
@@ -70,6 +70,7 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
 @click.argument("kernel", type=click.Path(path_type=Path))
 @click.option("--launch", required=True, metavar="LAUNCH.json", help="The grid, the block and the arguments.")
 @check_options
+@nvcc_options
 @click.option("--require-proof", is_flag=True, help="End with status 3 if it is clean but not proved.")
 @json_option
 def check(kernel: Path, launch: str, as_json: bool, require_proof: bool, **options: Any) -> int:

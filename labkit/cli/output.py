@@ -2,7 +2,6 @@
 
 import json
 import math
-import sys
 from typing import Any
 
 import click
@@ -24,5 +23,4 @@ def _finite(data: Any) -> Any:
 
 
 def progress(text: str) -> None:
-    if sys.stderr.isatty():
-        click.echo(text, err=True)
+    click.echo(text, err=True)

@@ -8,7 +8,7 @@ import numpy as np
 from wrapcheck import sim
 from wrapcheck.binding import Argument
 from wrapcheck.launch import Tensor, Unfilled, is_float
-from wrapcheck.ptx.program import ACCESSES, Instruction
+from wrapcheck.ptx.program import ACCESSES, FIRST_TENSOR_WINDOW, Instruction
 from wrapcheck.report import BUILDS, Report
 from wrapcheck.words import number
 
@@ -17,7 +17,12 @@ _WHOLE_ARRAY = 2**28  # elements; of a larger array, as of a large formula, a sa
 
 
 def cautions(tensors: Mapping[str, Tensor], simulations: Sequence[sim.Simulation]) -> list[str]:
-    return [*_converted(tensors), *_zero_tables(simulations)]
+    return [
+        *_converted(tensors),
+        *_zero_tables(simulations),
+        *_zero_variables(simulations),
+        *_crooked(simulations),
+    ]
 
 
 def doubted(report: Report, arguments: Iterable[Argument]) -> Report:
@@ -33,6 +38,19 @@ def doubted(report: Report, arguments: Iterable[Argument]) -> Report:
                 report, verdict="inconclusive", outcome=dict.fromkeys(BUILDS, "unknown"), message=message
             )
     return report
+
+
+def as_built(report: Report, caution: str) -> Report:
+    """With what a project's flags leave open. They may even have left the kernel empty."""
+    report = replace(report, cautions=(*report.cautions, *[caution] * bool(caution)))
+    filled = [tensor for tensor in report.tensors if tensor.size]
+    if report.verdict != "clean" or not filled or any(t.reach is not None or t.spans for t in filled):
+        return report
+    message = (
+        "No thread touches any tensor, so nothing was checked. The kernel may be empty for "
+        f"{report.evidence.arch} or with these macros, or the launch may give it no work."
+    )
+    return replace(report, verdict="inconclusive", outcome=dict.fromkeys(BUILDS, "unknown"), message=message)
 
 
 def _converted(tensors: Mapping[str, Tensor]) -> Iterator[str]:
@@ -68,6 +86,28 @@ def _zero_tables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
                     f"`{name}` is an index table ({access.place}), and had the default fill of zeros. "
                     "No other index was tried: give it a range, or its real values."
                 )
+
+
+def _zero_variables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
+    """For each `__device__` variable that is read, and that only the host could have given a value."""
+    for simulation in simulations:
+        for window, symbol in enumerate(simulation.program.symbols, FIRST_TENSOR_WINDOW):
+            memory = simulation.regions[window]
+            bare = symbol.initial is None and memory.name not in simulation.launch.constants
+            if bare and memory.was_read and not memory.was_written:
+                yield (
+                    f"The variable `{memory.name}` has no initialiser, and was read as zeros. "
+                    'If the host fills it in, give its values in "constants".'
+                )
+
+
+def _crooked(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
+    for simulation in simulations:
+        if simulation.crooked:
+            yield (
+                f"In the debug build, {min(simulation.crooked, key=lambda i: i.id).place} accesses a local "
+                "variable with a wider type than it is aligned for. That can fault under -G. It was let pass."
+            )
 
 
 def _indexed_by(simulation: sim.Simulation, tensor: str) -> Instruction | None:

@@ -1,31 +1,35 @@
 """Checks a kernel of the user's own: what the function, the magic, the command and the assertion all call."""
 
+import contextlib
 import inspect
 import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from wrapcheck.catch import Script
-from wrapcheck.check import described, written
+from wrapcheck.check import described, inputs, written
 from wrapcheck.check.confirm import confirm
+from wrapcheck.check.entry import contents, tell, watchers
 from wrapcheck.check.python import simulate_script
 from wrapcheck.check.reference import expected
 from wrapcheck.check.run import simulate_step, target
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.step import Step
 from wrapcheck.check.vary import describe, search_sizes
-from wrapcheck.compile import Kernel, compile_kernel
+from wrapcheck.compile import Built, compile_kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.excuses import Intent, marked_lines
 from wrapcheck.expressions import whole
 from wrapcheck.launch import Formula, Launch, Launcher
 from wrapcheck.launch_file import LaunchFile
-from wrapcheck.report import Report
+from wrapcheck.report import Report, SizeSearch
 
 Described = Launch | Launcher
 LaunchLike = Described | Mapping[str, Any] | str | os.PathLike[str] | Callable[..., Described]
+_MAX_SEARCHES = 3  # sizes that are tried in turn
 
 
 def check_kernel(
@@ -45,6 +49,8 @@ def check_kernel(
     from_: int | str | None = None,
     strict: bool = False,
     wraps: Iterable[int | str] = (),
+    nvcc: str | Iterable[str] | None = None,
+    compile_commands: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Looks for index overflow in one launch of a kernel, at its true size, with no GPU.
 
@@ -54,17 +60,32 @@ def check_kernel(
     or content, or a function from sizes to a Launch or a Launcher.
     `sizes` sets its sizes. `vary` names a size to search, from `from_` as far as
     `up_to`: the report is then of the first size that fails. `reference` gives outputs' right values, each
-    as a function of the flat index.
+    as a function of the flat index. With `nvcc`, its flags, or with `compile_commands`, the path of a
+    compile_commands.json, the file is compiled by nvcc as its project does.
 
     `wraps` lists the lines whose wraps are meant, as the comment `// labkit: wraps` does; with `strict` no
     other wrap is excused. A clean report's `evidence.proved` says whether it holds for every thread, or only
     for those that were sampled.
     """
-    script = _script(kernel, backend, bool(name or defines or include_dirs))
-    arch, given = target(backend, arch), dict(sizes or {})
+    has_flags = bool(name or defines or include_dirs) or nvcc is not None or compile_commands is not None
+    script = inputs.script_of(kernel, backend, has_flags) if inputs.is_python(kernel) else None
+    arch, given, folders = target(backend, arch), dict(sizes or {}), inputs.folders_of(include_dirs)
     launch_at, file, start = _launcher(launch, given, vary)
-    code = script or _kernel(kernel, name or (file.kernel if file else None), defines, include_dirs)
+    bottom, top, limit = None, None, None
+    if file and file.vary and (vary == file.vary or not (vary or file.vary in given)):
+        vary, start, (bottom, top, limit) = file.vary, file.sizes(given)[file.vary], file.bounds(given)
+    if not vary and (up_to is not None or from_ is not None):
+        raise LabkitError(
+            f"{'from' if up_to is None else 'up_to'} bounds a search: also name the size to vary"
+        )
+    if file or start is not None:
+        launch_at(**given)  # a mistake in the launch is an error, not a size to pass over
+    chosen = name or (file.kernel if file else None)
+    code = script or inputs.kernel_of(
+        kernel, chosen, defines, folders, nvcc, compile_commands, arch, progress
+    )
     intent = Intent(strict, marked_lines(wraps) | (file.wraps if file else frozenset()), comments=True)
+    launched: set[str] = set()
 
     def run(launch: Described, quick: bool = True) -> Simulated:
         if isinstance(code, Script):
@@ -73,7 +94,7 @@ def check_kernel(
             return simulate_script(code, launch, reference or {}, arch, quick, intent)
         expect = expected(launch.tensors, reference or {})
         if isinstance(launch, Launch):
-            step = Step(code, launch.args, expect, launch.grid, launch.block, launch.shared)
+            step = Step(code, launch.args, expect, launch.grid, launch.block, launch.shared, launch.constants)
         elif name:
             raise LabkitError(f"the launcher {launch.name} chooses its own kernels: do not name one")
         elif launch.arrays:
@@ -88,21 +109,37 @@ def check_kernel(
             report = replace(report, cautions=tuple(dict.fromkeys([*report.cautions, *said])))
         return replace(simulated, report=report)
 
+    def at(size: str, value: int) -> Described:
+        return launch_at(**given | {size: value})
+
+    def quickly(launch: Described) -> Simulated:
+        simulated = run(launch)
+        launched.update(simulated.report.launches)
+        return simulated
+
     search = None
     if vary:
-        if start is not None:
-            launch_at(**given)  # a mistake in the launch is an error, not a size to pass over
-        top = None if up_to is None else whole(up_to, "up_to")
-        bottom = 1 if from_ is None else whole(from_, "from")
-        search = search_sizes(vary, lambda n: launch_at(**given | {vary: n}), run, start, top, bottom)
-        given[vary] = search.first_failing or search.tried[-1][0]
-    elif up_to is not None or from_ is not None:
-        bound = "from" if up_to is None else "up_to"
-        raise LabkitError(f"{bound} bounds a search: also name the size to vary")
-    simulated = run(launch_at(**given), quick=False)
+        top = top if up_to is None else whole(up_to, "up_to")
+        bottom = (bottom or 1) if from_ is None else whole(from_, "from")
+        search = search_sizes(vary, partial(at, vary), quickly, start, top, bottom, limit)
+        given[vary] = search.shown
+    last = launch_at(**given)
+    if backend == "gpu" and isinstance(last, Launch) and last.constants:
+        raise LabkitError("a launch with constants is only simulated: they cannot be set on a GPU")
+    simulated = run(last, quick=False)
     report: Report = confirm(simulated, progress=progress) if backend == "gpu" else simulated.report
-    if search and search.doubt and report.verdict == "clean":  # the sizes that matter may lie beyond
+    if search and search.doubt and report.verdict == "clean" and not search.accepted:
+        # The sizes that matter may lie beyond.
         report = replace(report, verdict="inconclusive", message="The search did not reach its end.")
+    if isinstance(code, Built):
+        report = described.as_built(report, code.caution)
+    if watchers:
+        values = file.sizes(given) if file else {size: whole(n, size) for size, n in given.items()}
+        found = search or (_first_failure(report, values, at, quickly) if report.verdict == "bug" else None)
+        more = contents(
+            inputs.path_of(kernel), code, isinstance(last, Launch), arch, {*launched, *report.launches}
+        )
+        tell(report, found, [Path(more["source"]).parent, *folders], sizes=values, **more)
     title = " ".join([report.title, *(f"{size}={value}" for size, value in given.items())])
     return replace(
         report, title=title, search=search, notes=(*(describe(search) if search else ()), *report.notes)
@@ -111,7 +148,7 @@ def check_kernel(
 
 def ptx_of(kernel: Any, *, debug: bool = False, arch: str | None = None, name: str | None = None) -> str:
     """The PTX that the simulator runs for one build of a kernel, which is given as to `check_kernel`."""
-    return compile_kernel(_kernel(kernel, name, (), ()), arch).ptx("debug" if debug else "optimized").text
+    return compile_kernel(inputs.kernel_of(kernel, name), arch).ptx("debug" if debug else "optimized").text
 
 
 def _launcher(
@@ -140,33 +177,23 @@ def _launcher(
     return file.launch, file, file.sizes(given).get(vary or "")
 
 
-def _script(kernel: Any, backend: str, has_flags: bool) -> Script | None:
-    is_file = isinstance(kernel, str | os.PathLike) and str(kernel).lower().endswith(".py")
-    if not (is_file or (callable(kernel) and type(kernel).__name__ != "RawKernel")):
-        return None
-    if type(kernel).__module__.startswith("triton"):
-        raise LabkitError("give the function that launches this Triton kernel, or use `labkit.checking`")
-    if backend == "gpu":
-        raise LabkitError("a Python launcher is only simulated: on a GPU, simply run it")
-    if has_flags:
-        raise LabkitError("Python code chooses its own kernels, defines and include folders")
-    return Script(Path(kernel) if is_file else kernel)
+def _first_failure(
+    report: Report,
+    sizes: Mapping[str, int],
+    at: Callable[[str, int], Described],
+    run: Callable[[Described], Simulated],
+) -> SizeSearch | None:
+    """For a bug at one launch: the first value of its largest size that brings on the same bug."""
 
+    def cause(found: Report) -> list[tuple[str | None, int | None]]:
+        return [(finding.file, finding.line) for finding in found.findings[:1]]
 
-def _kernel(kernel: Any, name: str | None, defines: Any, include_dirs: Any) -> Kernel:
-    defines = [defines] if isinstance(defines, str) else defines
-    folders = [include_dirs] if isinstance(include_dirs, str | os.PathLike) else list(include_dirs)
-    if isinstance(kernel, os.PathLike) or (isinstance(kernel, str) and not set(kernel) & set("\n{;")):
-        return Kernel.from_file(Path(kernel), name, defines=defines, include_dirs=folders)
-    if isinstance(kernel, str):
-        file = "kernel.ptx" if "\n.address_size" in kernel else "kernel.cu"
-        return Kernel.from_text(kernel, name, file=file, defines=defines, include_dirs=[*folders, Path()])
-    if type(kernel).__name__ != "RawKernel":
-        raise LabkitError(
-            f"kernel must be CUDA source, a path or a cupy.RawKernel, not a {type(kernel).__name__}"
-        )
-    if defines or folders:
-        raise LabkitError("a RawKernel brings its own defines and include folders, in its options")
-    from wrapcheck import gpu
-
-    return gpu.from_raw_kernel(kernel)
+    for name in sorted((name for name in sizes if sizes[name] > 1), key=lambda name: -sizes[name])[
+        :_MAX_SEARCHES
+    ]:
+        with contextlib.suppress(LabkitError):
+            search = search_sizes(name, partial(at, name), run, sizes[name], sizes[name])
+            found = search.first_failing and search.last_passing and not search.doubt
+            if found and cause(run(at(name, search.first_failing or 0)).report) == cause(report):
+                return search
+    return None

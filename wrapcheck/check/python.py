@@ -11,6 +11,7 @@ from wrapcheck.binding import Argument, Cell, Filled
 from wrapcheck.catch import Caught, Recorder, Script, catching
 from wrapcheck.check import described, reference, reports, written
 from wrapcheck.check.contents import Contents
+from wrapcheck.check.entry import tell, watchers
 from wrapcheck.check.sequence import Sequence
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.standing import Standing
@@ -57,6 +58,8 @@ def checking(
     with catching(arch) as recorder:
         yield checked
     checked._report = _simulate(recorder, "the `with` block", reference or {}, False, intent).report
+    if watchers:
+        tell(checked._report, None, [], launched=sorted(set(checked._report.launches)))
 
 
 def simulate_script(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from wrapcheck import sim
 from wrapcheck.check import findings, reference
@@ -9,7 +10,7 @@ from wrapcheck.check.build import FAULTS
 from wrapcheck.check.judge import Judgement
 from wrapcheck.check.launcher import Called, refusal_in
 from wrapcheck.check.subject import Subject
-from wrapcheck.compile import Compiled, Kernel
+from wrapcheck.compile import Built, Compiled, Kernel
 from wrapcheck.launch import Expect, Tensor
 from wrapcheck.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Unproved, Verdict
 
@@ -44,10 +45,11 @@ def of_launch(
 def _blank(compiled: Compiled, blocks: int, expect: Mapping[str, Expect]) -> Report:
     """What is known before any block has run."""
     kernel, ptx = compiled.kernel, compiled.ptx()
-    evidence = Evidence(
-        "sim", 0, max(blocks, 0), ptx.arch, ptx.compiler, reference=bool(expect), host_only=kernel.host
-    )
-    evidence = replace(evidence, clang=ptx.clang, triton=ptx.triton)
+    evidence = Evidence("sim", 0, max(blocks, 0), ptx.arch, reference=bool(expect), host_only=kernel.host)
+    # A .ptx file does not say whether nvcc or NVRTC drove the compiler that they share.
+    maker = "nvcc" if isinstance(kernel, Built) else "nvvm" if kernel.is_ptx else "nvrtc"
+    made: dict[str, Any] = {maker: ptx.compiler, "clang": ptx.clang, "triton": ptx.triton}
+    evidence = replace(evidence, **made)
     return Report(kernel.name or kernel.file, "bug", {}, evidence, sources=compiled.sources)
 
 

@@ -60,7 +60,7 @@ def launch_of(step: Step) -> Launch:
     """That of a step with no launcher. A CPU loop is one thread."""
     if step.cpu:
         return Launch(1, 1, arguments_of(step, compile_kernel(step.kernel)))
-    return Launch(step.grid, step.block, step.args, step.shared)
+    return Launch(step.grid, step.block, step.args, step.shared, step.constants)
 
 
 def kernels_of(step: Step) -> list[Kernel]:

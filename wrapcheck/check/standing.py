@@ -12,7 +12,7 @@ from typing import Any
 from wrapcheck import sim, words
 from wrapcheck.check import findings
 from wrapcheck.check.search import Search
-from wrapcheck.compile import Kernel, clang
+from wrapcheck.compile import Built, Kernel, clang
 from wrapcheck.errors import LabkitError, Unavailable
 from wrapcheck.prove import Open, Proof
 from wrapcheck.ptx.program import Instruction, Program
@@ -162,7 +162,7 @@ def _with_types(kernel: Kernel, first: sim.Simulation, arch: str | None) -> Prog
 @lru_cache(maxsize=32)  # so that a search over sizes does not fail to compile at each
 def _compiled(kernel: Kernel, arch: str | None) -> Program | str:
     """clang's build, or why there is none."""
-    if kernel.is_ptx:
+    if kernel.is_ptx or isinstance(kernel, Built):  # without the project's flags, it would be other code
         return "PTX does not say which"
     try:
         return clang.compiled(kernel, arch).program()

@@ -23,6 +23,7 @@ class Step:
     grid: Any = None
     block: Any = None
     shared: int = 0
+    constants: Mapping[str, Any] = field(default_factory=dict)
     by_name: bool = False  # the function takes those of `args` that it names, in any order
     cpu: bool = False  # the function is a CPU loop: its tensors are in host memory
     intent: Intent = field(default_factory=Intent)

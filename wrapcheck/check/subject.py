@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from wrapcheck.binding import Argument, Cell, bind
+from wrapcheck.binding import Argument, Cell, bind, bind_constants
 from wrapcheck.compile import Compiled, Kernel, compile_kernel
 from wrapcheck.excuses import Intent
 from wrapcheck.job import Job
 from wrapcheck.launch import Expect, Launch, is_float
+from wrapcheck.ptx.symbols import cpp_name
 from wrapcheck.report import Build
 
 _USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for more
@@ -49,6 +50,9 @@ class Subject:
             assumed.append(
                 f'The launch has no "shared", so {launch.shared:,} bytes of dynamic shared memory were given.'
             )
+        if launch.constants:
+            sizes = {cpp_name(symbol.name): symbol.size for symbol in program.symbols}
+            launch = replace(launch, constants=bind_constants(sizes, launch))
         if arguments is None:
             given = compiled.parameters[: max(len(compiled.parameters) - program.hidden, len(launch.args))]
             arguments = bind(kernel.name or kernel.file, given, launch.args)

@@ -30,16 +30,20 @@ def search_sizes(
     start: int | None,
     up_to: int | None,
     bottom: int = 1,
+    limit: int | None = None,
 ) -> SizeSearch:
-    """`start` is the size that the user gave, which is tried if it lies from `bottom` to `up_to`."""
+    """The user's own size, `start`, is tried if it lies from `bottom` to `up_to`. So is `limit`."""
     if bottom < 0 or (up_to is not None and up_to < max(bottom, 1)):
         raise LabkitError(f"there are no sizes to search from {bottom:,}" + f" to {up_to}" * (bottom >= 0))
     search = _Search(launch_at, run, max(bottom, 1), up_to or max(LARGEST, bottom))
     bottom = search.bottom
-    top = up_to or max(start or 1, bottom, search.crossing(search.largest, LARGEST + 1, LARGEST + 1) - 1)
+    top = up_to or max(
+        start or 1, limit or 1, bottom, search.crossing(search.largest, LARGEST + 1, LARGEST + 1) - 1
+    )
     doubt = ""
     try:
-        for size in sorted(size for size in search.scan(top) | {bottom, start or 1} if bottom <= size <= top):
+        sizes = search.scan(top) | {bottom, start or 1, limit or 1}
+        for size in sorted(size for size in sizes if bottom <= size <= top):
             search.attempt(size)
         search.narrow_down()
         search.try_onset()
@@ -52,7 +56,8 @@ def search_sizes(
     if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
         doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
     passing = max((size for size in search.tried if failing and size < failing), default=None)
-    return SizeSearch(name, failing, passing, top, tuple(sorted(search.tried.items())), doubt)
+    tried = tuple(sorted(search.tried.items()))
+    return SizeSearch(name, failing, passing, top, tried, doubt, search.failed.get(failing or 0), limit)
 
 
 class _Search:
@@ -65,7 +70,7 @@ class _Search:
     ) -> None:
         self.launch_at, self.run = launch_at, run
         self.tried: dict[int, Outcome] = {}
-        self.failed: set[int] = set()
+        self.failed: dict[int, int] = {}  # with the bytes that each needs
         self.wraps: dict[int, set[tuple[str, int | None]]] = {}  # the lines, whether or not it did harm
         self.errors: dict[int, str] = {}  # why a size gave no launch
         self.raised: set[int] = set()
@@ -153,9 +158,10 @@ class _Search:
                 return found[0]
             self.tried[found[0]] = next((o for o in report.outcome.values() if o != "unknown"), "unknown")
             if report.verdict == "inconclusive":
+                self.tried[found[0]] = "unknown"
                 raise _Inconclusive(f"at {found[0]:,}: {report.message}")
             if report.verdict == "bug":
-                self.failed.add(found[0])
+                self.failed[found[0]] = report.gpu_bytes
         return found[0] if found else None
 
     def narrow_down(self) -> None:

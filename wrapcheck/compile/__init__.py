@@ -2,13 +2,14 @@
 
 from functools import lru_cache
 
-from wrapcheck.compile import clang, nvrtc, sides
+from wrapcheck.compile import clang, nvcc, nvrtc, sides
 from wrapcheck.compile.compiled import Compiled, Jitted, Ptx
 from wrapcheck.compile.names import find_entry
+from wrapcheck.compile.nvcc import Built
 from wrapcheck.compile.source import Kernel
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 
-__all__ = ["Compiled", "Jitted", "Kernel", "Ptx", "compile_kernel"]
+__all__ = ["Built", "Compiled", "Jitted", "Kernel", "Ptx", "compile_kernel"]
 
 
 @lru_cache(maxsize=128)
@@ -19,6 +20,13 @@ def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
     """
     if isinstance(kernel, Jitted):
         return Compiled(kernel, kernel.builds, kernel.make)
+    if isinstance(kernel, Built) and kernel.host:
+        raise LabkitError(
+            f'nvcc makes no PTX of host code, so it cannot serve {kernel.name}: give a "kernel", '
+            'a "grid" and a "block", or check the file without nvcc'
+        )
+    if isinstance(kernel, Built):
+        return nvcc.compiled(kernel)
     if kernel.is_ptx and kernel.host:
         raise LabkitError(f"{kernel.file} is PTX, which has no host code: a launcher needs the .cu file")
     if kernel.is_ptx:

@@ -14,7 +14,7 @@ from wrapcheck.files import read_text
 from wrapcheck.ptx import Program, load
 from wrapcheck.report import Build
 
-_SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hpp", ".cpp", ".inl", ".py")
+_SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".cc", ".cpp", ".inc", ".inl", ".py")
 
 
 @dataclass(frozen=True)
@@ -88,5 +88,5 @@ class Compiled:
         for file in dict.fromkeys(instruction.file for instruction in self.program().instructions):
             if file not in own and PurePath(file).suffix in _SOURCE_SUFFIXES:
                 with contextlib.suppress(LabkitError):
-                    named[file] = read_text(file, MAX_SOURCE_BYTES)
+                    named[file] = read_text(self.kernel.path_of(file), MAX_SOURCE_BYTES)
         return named | own if self.kernel.is_ptx else own | named

@@ -1,18 +1,27 @@
 """Finds a kernel in PTX by its C++ name."""
 
 import re
+from collections import Counter
 
 from wrapcheck.compile.source import Kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.ptx.symbols import cpp_name
 
+_MAX_NAMES = 20  # in one message
+
+
+def kernel_names(text: str) -> dict[str, str]:
+    """By symbol, a name for each kernel in PTX. Overloads differ only in their symbols, and go by those."""
+    names = {symbol: cpp_name(symbol) for symbol in re.findall(r"\.entry\s+([\w$]+)", text)}
+    uses = Counter(map(_spelling, names.values()))
+    return {symbol: name if uses[_spelling(name)] == 1 else symbol for symbol, name in names.items()}
+
 
 def find_entry(kernel: Kernel, text: str) -> str:
     """The symbol of the one kernel in `text` that has `kernel`'s name, or of its only kernel."""
-    symbols, wanted = re.findall(r"\.entry\s+([\w$]+)", text), kernel.name
-    if wanted in symbols:
-        return str(wanted)
-    found = [symbol for symbol in symbols if not wanted or _is_called(symbol, wanted)]
+    symbols, wanted = kernel_names(text), kernel.name
+    found = [symbol for symbol, name in symbols.items() if wanted in (symbol, name)]
+    found = found or [symbol for symbol in symbols if not wanted or _is_called(symbol, wanted)]
     if len(found) == 1:
         return found[0]
     if not symbols and kernel.is_ptx:
@@ -22,11 +31,11 @@ def find_entry(kernel: Kernel, text: str) -> str:
             f"{kernel.file} has no kernel. If it is a template, name it with its arguments, "
             f"such as {(wanted or 'scale').partition('<')[0]}<float>"
         )
-    names = [cpp_name(symbol) for symbol in found or symbols]
-    if found:
-        choices = names if len(set(names)) == len(names) else found  # overloads differ only in their symbols
-        raise LabkitError(f"{kernel.file} has several kernels; name one of: {', '.join(choices)}")
-    raise LabkitError(f"{kernel.file} has no kernel named {wanted!r}; it has: {', '.join(names)}")
+    alike = [symbol for symbol in symbols if _is_called(symbol, (wanted or "").partition("<")[0])]
+    names = [symbols[symbol] for symbol in found or alike or symbols]
+    more = f", and {len(names) - _MAX_NAMES:,} more, which `labkit kernels` lists" * bool(names[_MAX_NAMES:])
+    problem = "several kernels; name one of" if found else f"no kernel named {wanted!r}; it has"
+    raise LabkitError(f"{kernel.file} has {problem}: {', '.join(names[:_MAX_NAMES])}{more}")
 
 
 def _is_called(symbol: str, wanted: str) -> bool:

@@ -23,7 +23,8 @@ PRE_INCLUDE = f"--pre-include={integers.NAME}"
 STAND_INS = Path(__file__).with_name("include")  # the standard headers that NVRTC lacks
 _MAKE_PTX = (
     "NVRTC has only CUDA's own headers. If the file needs a framework's, or has host code outside its "
-    "functions, make PTX with your usual flags and check that:\n    nvcc -G -ptx {file} -o {stem}.ptx"
+    'functions, let nvcc compile it: add `-p compile_commands.json` or `--nvcc "FLAGS"`. Or make PTX '
+    "with your usual flags and check that:\n    nvcc -G -ptx {file} -o {stem}.ptx"
 )
 _NEEDS_NVCC = re.compile(r"(cannot|could not) open source file|host functions?|host variables?|__host__")
 

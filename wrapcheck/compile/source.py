@@ -11,7 +11,7 @@ from wrapcheck.errors import LabkitError
 from wrapcheck.files import read_text, tidy
 
 MAX_SOURCE_BYTES = 2**20  # a .cu file or one header
-MAX_PTX_BYTES = 2**24
+MAX_PTX_BYTES = 2**28
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")  # how Python holds such bytes of a name or an argument
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S', re.DOTALL)
@@ -53,7 +53,7 @@ class Kernel:
                 raise LabkitError(f"the include folder {folder} does not exist")
         source = tidy(source)
         headers: dict[str, str] = {}
-        _gather(source, folders, [], headers, set())
+        _gather(source if limit == MAX_SOURCE_BYTES else "", folders, [], headers, set())
         return cls(source, name, file, defines, tuple(sorted(headers.items())))
 
     @classmethod
@@ -77,6 +77,10 @@ class Kernel:
     def function(self, name: str) -> "Kernel":
         """A host function of the same file: a launcher, or a CPU loop."""
         return replace(self, name=name, host=True)
+
+    def path_of(self, file: str) -> Path:
+        """Where a file that its PTX names may be read."""
+        return Path(file)
 
     @property
     def is_ptx(self) -> bool:

@@ -11,8 +11,8 @@ from typing import Any
 from wrapcheck.errors import LabkitError, Unavailable
 from wrapcheck.gpu.card import require
 from wrapcheck.gpu.layout import bytes_needed, memory_limit, require_room
-from wrapcheck.gpu.process import Child, Lost
 from wrapcheck.job import Job, Measurement, Progress
+from wrapcheck.process import Child, Lost
 
 _ERROR = re.compile(r"^=+ (Invalid \S+ \w+|Error: .*|Trace/breakpoint trap)", re.MULTILINE)
 _SANITIZER = (

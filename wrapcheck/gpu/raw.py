@@ -12,7 +12,7 @@ import numpy as np
 
 from wrapcheck import cache
 from wrapcheck.binding import Memset
-from wrapcheck.compile import Kernel, compile_kernel, integers, nvrtc, sides
+from wrapcheck.compile import Built, Kernel, compile_kernel, integers, nvrtc, sides
 from wrapcheck.compile.source import Embedded
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.files import write_whole
@@ -45,10 +45,11 @@ def raw_kernel(kernel: Kernel, debug: bool = False) -> Any:
         raise Unavailable(f"CuPy is installed but does not load: {error}") from error
     card = device()
     build: Build = "debug" if debug else "optimized"
-    entry = compile_kernel(kernel, card.arch if card else None).ptx(build).entry
-    if kernel.is_ptx:
+    ptx = compile_kernel(kernel, card.arch if card else None).ptx(build)
+    entry = ptx.entry
+    if kernel.is_ptx or isinstance(kernel, Built):
         require()
-        path = _folder({"kernel.ptx": kernel.source}) / "kernel.ptx"
+        path = _folder({"kernel.ptx": ptx.text}) / "kernel.ptx"
         return cupy.RawModule(path=str(path)).get_function(entry)
     code, headers = _contained(sides.device_side(kernel))
     folders = [_folder({integers.NAME: integers.header(kernel), **headers}), nvrtc.STAND_INS]

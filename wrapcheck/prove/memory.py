@@ -108,14 +108,15 @@ class Memory:
         near = [w for w in into if address.low - half <= w << WINDOW_BITS <= address.high + half]
         return near or into
 
-    def require_inside(self, step: Step, address: Term, windows: Sequence[int]) -> None:
+    def require_inside(self, step: Step, address: Term, windows: list[int]) -> None:
         instruction, extents = step.instruction, [self.extent(window) for window in windows]
         inside = any_of(address.between(start, start + size - instruction.span) for start, size, _ in extents)
         names = " or ".join(name for _, _, name in extents)
         why = f"an access may leave {names}" if names else "an address is not known to be in any tensor"
         step.ledger.require(step.guard, ~inside, instruction, why, "stray")
-        crooked = modulo(address, instruction.span) > 0
-        step.ledger.require(step.guard, crooked, instruction, "an access may be misaligned", "stray")
+        if windows != [LOCAL] or not step.program.debug:  # see sim/access.py
+            crooked = modulo(address, instruction.span) > 0
+            step.ledger.require(step.guard, crooked, instruction, "an access may be misaligned", "stray")
 
     def load(self, step: Step, path: Path, window: int, offset: Term, size: int) -> Number:
         if window == LOCAL and offset.constant is not None:
@@ -161,7 +162,7 @@ class Memory:
         cells = {cell: _number(path, cell) for cell in _overlapping(path, at, at + size)}
         if len(cells) == 1 and (at, size) in cells:
             return cells[at, size]
-        if len(cells) == 1 and (around := next(iter(cells)))[1] > size:
+        if len(cells) == 1 and (around := next(iter(cells)))[0] <= at <= sum(around) - size:
             return step.piece(cells[around], 8 * (at - around[0]), 8 * size)
         starts = sorted(cells)
         edges = itertools.accumulate([n for _, n in starts], initial=at)
@@ -188,7 +189,9 @@ class Memory:
                     path.held |= {(at, 1): step.piece(old, 8 * (at - cell[0]), 8) for at in rest}
                 elif not surely:
                     ledger.let_go(guard, instruction, "kept in an array", old)
-            if surely:
+            if surely and offset.low % size:  # cells are aligned
+                path.held |= {(offset.low + k, 1): step.piece(value, 8 * k, 8) for k in range(size)}
+            elif surely:
                 path.held[offset.low, size] = value
             else:
                 ledger.let_go(guard, instruction, "kept in an array", value)

@@ -13,7 +13,7 @@ import numpy as np
 from wrapcheck.binding import Parameter
 from wrapcheck.errors import LabkitError
 from wrapcheck.ptx import flow, isa
-from wrapcheck.ptx.dwarf import Scope, SourceVariable, read_scopes
+from wrapcheck.ptx.dwarf import Scope, SourceVariable, read_scope
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.isa.base import Array, raw
 from wrapcheck.ptx.lower import lower
@@ -74,7 +74,7 @@ def load(text: str, entry: str, file: str, debug: bool, host: bool = False) -> P
 
 class _Decoder:
     def __init__(self, module: Module, file: str, host: bool) -> None:
-        self.module, self.file, self.host, self.scopes = module, file, host, read_scopes(module)
+        self.module, self.file, self.host = module, file, host
         self.code: list[Instruction] = []
         self.addresses: dict[tuple[str, str], int] = {}
         self.pieces: dict[str, list[Piece]] = {}
@@ -83,14 +83,14 @@ class _Decoder:
         self.count = 0
 
     def decode(self, entry: str, debug: bool) -> Program:
-        function = self.module.functions[entry]
+        function = self.module.functions[entry]()
         program = self.program = Program(debug, max_threads=function.max_threads)
         program.required_block = function.required_block
         program.triton = bool(function.required_block and self.module.from_triton)
         if program.triton:
             program.hidden = len([*itertools.takewhile(lambda p: p.size == 8, function.parameters[:-3:-1])])
         program.registers["carry"] = raw("pred")
-        self.call = _Call(function, self.scopes.get(entry, Scope()), "", None)
+        self.call = _Call(function, read_scope(self.module, entry), "", None)
         described = self.call.scope.parameters
         for k, declared in enumerate(function.parameters):
             if len(described) == len(function.parameters):
@@ -304,7 +304,7 @@ class _Decoder:
         results = operands[0] if isinstance(operands[0], list) else []
         name, *rest = operands[1:] if isinstance(operands[0], list) else operands
         passed = [str(self.passed(operand)) for operand in [*results, *(rest[0] if rest else [])]]
-        caller, function = self.call, self.module.functions.get(name)
+        caller, function = self.call, self.module.functions[name]() if name in self.module.functions else None
         if name == "vprintf":
             result, *pointers = (self.piece(p, (0, 8 if k else 4)) for k, p in enumerate(passed))
             self.pieces[passed[0]] = [(0, 4)]
@@ -328,7 +328,7 @@ class _Decoder:
             )
         else:
             aliases = dict(zip((d.name for d in function.results + function.parameters), passed, strict=True))
-            scope, position = self.scopes.get(name, Scope()), self.position
+            scope, position = read_scope(self.module, name), self.position
             suffix = self.fresh("")
             owner = suffix if any(statement.position for statement in function.body) else caller.owner
             self.call = _Call(function, scope, suffix, position, (*caller.callers, name), owner, aliases)
@@ -424,8 +424,6 @@ class _Decoder:
                 self.addresses[key] = sizes[declared.space] + -sizes[declared.space] % declared.align
                 sizes[declared.space] = self.addresses[key] + declared.size
                 self.program.starts.setdefault(declared.space, []).append(self.addresses[key])
-            elif declared.space == "const" and declared.initial is None:
-                raise Unsupported(f"the __constant__ variable {declared.name}, which the host fills in")
             elif re.search(r"(?<![\w.])[A-Za-z_$]", declared.initial or ""):
                 raise Unsupported(f"the initialiser of {declared.name}, which holds an address")
             elif (size := declared.size + sum(s.size for s in self.program.symbols)) > MAX_SYMBOL_BYTES:

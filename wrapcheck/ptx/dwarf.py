@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ _BLOCK_FORMS = {0x0A: 1, 0x03: 2, 0x04: 4}
 _STRING_FORM, _LEB_FORMS = 0x08, (0x0D, 0x0F)
 _OP_ADDRESS, _OP_PLUS, _OP_REGISTER = 0x03, 0x23, 0x90
 _KINDS = {2: "b", 4: "f", 5: "i", 6: "i", 7: "u", 8: "u"}
+_MALFORMED = (KeyError, IndexError, ValueError, OverflowError)
 _HALVES = {"__half": "float16", "__nv_bfloat16": "bfloat16"}
 
 
@@ -115,20 +117,28 @@ class _Bytes:
         return place
 
 
-def read_scopes(module: Module) -> dict[str, Scope]:
-    """By function symbol. Empty for a build without -G, or with DWARF in a form not known here."""
-    if ".debug_info" not in module.sections:
-        return {}
+def read_scope(module: Module, symbol: str) -> Scope:
+    """Of one function. Empty for a build without -G, or with DWARF in a form not known here."""
     try:
-        return _Reader(module).scopes()
-    except (KeyError, IndexError, ValueError, OverflowError):
-        return {}
+        reader = _reader(module)
+        return reader.scope(symbol) if reader else Scope()
+    except _MALFORMED:
+        return Scope()
+
+
+@lru_cache(maxsize=2)
+def _reader(module: Module) -> "_Reader | None":
+    try:
+        return _Reader(module)
+    except _MALFORMED:
+        return None
 
 
 class _Reader:
     def __init__(self, module: Module) -> None:
         self.module = module
         self.lists = _Bytes(module.sections.get(".debug_loc", ""))
+        self.scopes: dict[str, Scope] = {}
         self.entries: dict[int, _Entry] = {}
         self.layouts: dict[int, Member] = {}
         shapes = _abbreviations(_Bytes(module.sections[".debug_abbrev"]))
@@ -146,24 +156,27 @@ class _Reader:
             parents[-1].children.append(entry)
             if has_children:
                 parents.append(entry)
+        defined = (e for e in self.entries.values() if e.tag == _FUNCTION and _LOW_PC in e.attributes)
+        self.functions = {self.get(entry, _LINKAGE) or self.get(entry, _NAME): entry for entry in defined}
 
-    def scopes(self) -> dict[str, Scope]:
-        scopes = {}
-        for entry in self.entries.values():
-            if entry.tag == _FUNCTION and _LOW_PC in entry.attributes:
-                scope = scopes[self.get(entry, _LINKAGE) or self.get(entry, _NAME)] = Scope()
-                scope.parameters = [self.parameter(e) for e in entry.children if e.tag == _PARAMETER]
-                _, dtype, pointer = self.type(self.get(entry, _TYPE))
-                scope.returns = None if pointer else dtype
-                for inner in _descendants(entry):
-                    if inner.tag in (_PARAMETER, _VARIABLE) and (variable := self.variable(inner)).file:
-                        for label, place in self.places(inner):
-                            if isinstance(place, str):
-                                names = scope.moves.setdefault(label, {}) if label else scope.registers
-                                names.setdefault(place, variable)
-                            elif place:
-                                scope.frame[place] = variable
-        return scopes
+    def scope(self, symbol: str) -> Scope:
+        if symbol not in self.scopes:
+            self.scopes[symbol] = self._scope(self.functions[symbol])
+        return self.scopes[symbol]
+
+    def _scope(self, entry: _Entry) -> Scope:
+        scope = Scope([self.parameter(e) for e in entry.children if e.tag == _PARAMETER])
+        _, dtype, pointer = self.type(self.get(entry, _TYPE))
+        scope.returns = None if pointer else dtype
+        for inner in _descendants(entry):
+            if inner.tag in (_PARAMETER, _VARIABLE) and (variable := self.variable(inner)).file:
+                for label, place in self.places(inner):
+                    if isinstance(place, str):
+                        names = scope.moves.setdefault(label, {}) if label else scope.registers
+                        names.setdefault(place, variable)
+                    elif place:
+                        scope.frame[place] = variable
+        return scope
 
     def get(self, entry: _Entry, attribute: int) -> Any:
         """An inlined or out-of-line copy takes its attributes from the declaration."""

@@ -2,7 +2,9 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
 from wrapcheck.errors import LabkitError
@@ -36,6 +38,12 @@ class Declaration:
     size: int  # bytes; 0 for dynamic shared memory
     align: int
     initial: str | None = None
+    extern: bool = False
+
+    @property
+    def from_host(self) -> bool:
+        """Whether only the host, or another file, can say what it holds."""
+        return self.initial is None and (self.space == "const" or (self.space == "global" and self.extern))
 
 
 @dataclass
@@ -55,9 +63,9 @@ class Function:
         return self.registers.get(register) or self.registers.get(register.rstrip("0123456789") + "<")
 
 
-@dataclass
+@dataclass(eq=False)
 class Module:
-    functions: dict[str, Function]
+    functions: dict[str, Callable[[], Function]]  # each is read when it is first asked for
     variables: dict[str, Declaration]
     files: dict[int, str]  # only the user's own
     sections: dict[str, str]
@@ -67,14 +75,16 @@ class Module:
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _SECTION = re.compile(r"\.section\s+(\.\w+)\s*\{([^}]*)\}")
 _LIBRARY_FILE = re.compile(
-    r"^<|(cuda|nvidia|targets|cccl)[^/\\]*[/\\]+(.*[/\\])?include[/\\]|^/usr/(?!.*\.py$)|/triton/language/",
+    r"^<|^(\w:)?[/\\].*(cuda|nvidia|targets|cccl)[^/\\]*[/\\]+(.*[/\\])?include[/\\]"
+    r"|^/usr/(?!.*\.py$)|/triton/language/",
     re.I,
 )
+_BRACE = re.compile(r"[{}]")
 _TRITON = re.compile(r'^\s*\.file.*\.py"|^// Triton|^\.extern.* global_smem\[', re.MULTILINE)
 _ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
 _HEADER = re.compile(r"\.(?:entry|func)\s*(?:\(([^)]*)\))?\s*([\w$]+)\s*(?:\(([^)]*)\))?([^{;]*)([{;])")
 _DECLARATION = re.compile(
-    r"\.(param|local|shared|global|const)\b((?:\s*\.\w+(?:\([^)]*\))?(?:\s+\d+)?)*)\s+([\w$%]+)"
+    r"(\.extern\s+)?\.(param|local|shared|global|const)\b((?:\s*\.\w+(?:\([^)]*\))?(?:\s+\d+)?)*)\s+([\w$%]+)"
     r"((?:\[\d*\])*)(?:\s*=\s*([^;]*))?"
 )
 _TOKEN = re.compile(r"\s*(?:\.loc\s+([^\n]*)|([{}])|([\w$]+)\s*:(?!:)|([^;]*);)")
@@ -83,6 +93,7 @@ _OPERAND = re.compile(r"\[([^\]]*)\]|[{(]([^})]*)[})]|([^,\s][^,]*)")
 _NAME = re.compile(r"(?<![\w$%.])[A-Za-z_$%][\w$]*")
 
 
+@lru_cache(maxsize=2)  # both builds of a file, whose kernels may be checked in turn
 def parse(text: str) -> Module:
     if not re.search(r"\.address_size\s+64", text):
         raise LabkitError("this is not 64-bit PTX: it has no `.address_size 64` line")
@@ -97,19 +108,34 @@ def parse(text: str) -> Module:
     for name, content in _SECTION.findall(debug):
         sections[name] = sections.get(name, "") + content
     module = Module({}, {}, files, sections, from_triton)
-    at = 0
+    at, line = 0, 1
     while header := _HEADER.search(code, at):
         module.variables |= {d.name: d for d in _declarations(code[at : header.start()])}
-        at = header.end()
+        line, at = line + code.count("\n", at, header.end()), header.end()
         if header[5] == "{":
-            function = Function(header[2], _declarations(header[1] or ""), _declarations(header[3] or ""))
-            if most := _block("maxntid", header[4]):
-                function.max_threads = math.prod(most)
-            function.required_block = _block("reqntid", header[4])
-            at = _read_body(code, at, function, files)
-            module.functions[function.name] = function
+            module.functions[header[2]] = cache(partial(_function, header, line, files))
+            at = _end_of_body(header)
+            line += code.count("\n", header.end(), at)
     module.variables |= {d.name: d for d in _declarations(code[at:])}
     return module
+
+
+def _end_of_body(header: re.Match[str]) -> int:
+    depth = 1
+    for brace in _BRACE.finditer(header.string, header.end()):
+        depth += 1 if brace[0] == "{" else -1
+        if not depth:
+            return brace.end()
+    raise LabkitError(f"the PTX ends inside {header[2]}")
+
+
+def _function(header: re.Match[str], line: int, files: dict[int, str]) -> Function:
+    function = Function(header[2], _declarations(header[1] or ""), _declarations(header[3] or ""))
+    if most := _block("maxntid", header[4]):
+        function.max_threads = math.prod(most)
+    function.required_block = _block("reqntid", header[4])
+    _read_body(header.string, header.end(), line, function, files)
+    return function
 
 
 def _block(directive: str, head: str) -> tuple[int, int, int] | None:
@@ -132,7 +158,7 @@ def file_name(quoted: str) -> str:
 
 def _declarations(text: str) -> list[Declaration]:
     found = []
-    for space, qualifiers, name, dimensions, initial in _DECLARATION.findall(text):
+    for extern, space, qualifiers, name, dimensions, initial in _DECLARATION.findall(text):
         type_ = re.search(r"\.([busf])(\d+)\b", qualifiers)
         if not type_:  # a texture, say: an instruction that names it will be refused
             continue
@@ -141,16 +167,18 @@ def _declarations(text: str) -> list[Declaration]:
             size *= int(count or 0)
         align = re.search(r"\.align\s+(\d+)", qualifiers)
         aligned = int(align[1]) if align and ".ptr" not in qualifiers else element
-        found.append(Declaration(space, name, type_[1] + type_[2], size, aligned, initial or None))
+        found.append(
+            Declaration(space, name, type_[1] + type_[2], size, aligned, initial or None, bool(extern))
+        )
     return found
 
 
-def _read_body(code: str, at: int, function: Function, files: dict[int, str]) -> int:
+def _read_body(code: str, at: int, line: int, function: Function, files: dict[int, str]) -> None:
     """Reads to the closing brace. A name declared in inner braces gets a suffix, so that scopes vanish."""
     scopes: list[tuple[dict[str, str], int]] = [({}, 0)]  # renamings, and where in the body each began
     position: Position | None = None
     callers: dict[tuple[str, ...], Position | None] = {}
-    line, counted, library = 1, 0, False
+    counted, library = at, False
     while scopes:
         token = _TOKEN.match(code, at)
         if not token:
@@ -181,7 +209,6 @@ def _read_body(code: str, at: int, function: Function, files: dict[int, str]) ->
             _declare(statement, function, renames, suffix)
         elif parsed := statement_of(statement, position, line, library):
             function.body.append(parsed)
-    return at
 
 
 def _declare(statement: str, function: Function, renames: dict[str, str], suffix: str) -> None:

@@ -32,6 +32,8 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     if region and region.name in batch.simulation.on_device:
         verb = "reads" if instruction.kind == "load" else "writes"
         raise isa.Unsupported(f"a launcher that {verb} `{region.name}` itself ({instruction.place})")
+    if region in batch.simulation.unfilled:
+        raise isa.Unsupported(batch.simulation.unfilled[region])
     shift = instruction.offset - (region.start if isinstance(region, TensorMemory) else base)
     offsets = seen.machine + shift
     size, span = isa.width(instruction.type) // 8, instruction.span
@@ -43,6 +45,9 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     else:
         batch.places.pop(instruction, None)
     crooked = np.bitwise_or.reduce(seen.machine + instruction.offset) % span
+    if crooked and region is batch.local and batch.simulation.program.debug:
+        batch.simulation.crooked.add(instruction)  # when optimized, such an array is mostly in registers
+        crooked = 0
     seen = Reading(offsets, offsets if seen.blame is None else seen.exact + shift, seen.blame)
     if region is None or low < 0 or high > limit or crooked:
         _divide(batch, instruction, inputs[0], seen, span)

@@ -10,6 +10,7 @@ from wrapcheck.ptx.decode import literal_bits
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.parse import Declaration
 from wrapcheck.ptx.program import WINDOW_BITS
+from wrapcheck.ptx.symbols import cpp_name
 from wrapcheck.sim.values import UNSIGNED, Lanes, Noise, Shadow, Value, spread
 
 MAX_STORED = 2**23  # elements of one large tensor that a sampled run may write
@@ -34,10 +35,11 @@ class Scratch:
         return self.data[index * self.pitch : (index + 1) * self.pitch].tobytes()
 
     def load(self, rows: Lanes, offsets: Lanes, size: int) -> Value:
-        slots = (rows * self.pitch + offsets) // size
-        bits = self.data.view(UNSIGNED[size])[slots]
+        starts = rows * self.pitch + offsets
+        bits = self._words(size)[starts]
         if size not in self.shadows:
             return Value(bits)
+        slots = starts // size
         stored, noise, *shadow = (part[slots] for part in self.shadows[size])
         kept = stored == bits  # else a store of another width has been here since
         exact = np.where(kept, shadow[0], Value(bits).exact)
@@ -49,16 +51,21 @@ class Scratch:
 
     def store(self, rows: Lanes, offsets: Lanes, value: Value) -> None:
         size = value.bits.itemsize
-        slots = spread((rows * self.pitch + offsets) // size, max(len(rows), len(offsets), len(value.bits)))
-        self.data.view(UNSIGNED[size])[slots] = value.bits
+        starts = spread(rows * self.pitch + offsets, max(len(rows), len(offsets), len(value.bits)))
+        self._words(size)[starts] = value.bits
         if size not in self.shadows and (value.shadow or value.noise):
             types = (UNSIGNED[size], np.uint8, np.int64, np.int32, np.int32)
             self.shadows[size] = [np.zeros(len(self.data) // size, type_) for type_ in types]
         if size in self.shadows:
+            slots = starts // size
             for part, new in zip(
                 self.shadows[size], (value.bits, value.noise, *value.full_shadow), strict=True
             ):
                 part[slots] = new
+
+    def _words(self, size: int) -> Lanes:
+        """The word that starts at each byte, aligned or not."""
+        return np.ndarray(len(self.data) - size + 1, UNSIGNED[size], self.data, strides=(1,))
 
 
 @dataclass
@@ -99,7 +106,7 @@ class TensorMemory:
         data = np.zeros(symbol.size // type_.itemsize, type_)
         given = [literal_bits(text, symbol.type) for text in re.findall(r"[^{},\s]+", symbol.initial or "")]
         data[: len(given)] = [bits % 256**type_.itemsize for bits in given]
-        return cls(symbol.name, Tensor.of(data.view(np.uint8)), window, in_place=True)
+        return cls(cpp_name(symbol.name), Tensor.of(data.view(np.uint8)), window, in_place=True)
 
     def load(self, offsets: Lanes, size: int) -> Value:
         """`size` bytes at each offset: one element, several, or part of one."""

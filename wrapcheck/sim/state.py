@@ -11,6 +11,7 @@ from wrapcheck.binding import Argument, Cell
 from wrapcheck.excuses import Intent, Rule
 from wrapcheck.launch import Dim3, Launch
 from wrapcheck.ptx.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Loop, Program
+from wrapcheck.ptx.symbols import cpp_name
 from wrapcheck.report import Sink, Site
 from wrapcheck.sim.coverage import Coverage, Gap
 from wrapcheck.sim.exact import Rules, settle
@@ -77,12 +78,21 @@ class Simulation:
         )
         self.outputs, self.on_device, self.runtime = probes or {}, on_device, Runtime() if host else None
         self.regions: dict[int, TensorMemory] = {}
+        self.unfilled: dict[Region, str] = {}  # the variables that the launch had to give, in words
+        given = {}
         for window, symbol in enumerate(program.symbols, FIRST_TENSOR_WINDOW):
+            if (name := cpp_name(symbol.name)) in launch.constants:
+                given[name] = window
+                continue
             self.regions[window] = TensorMemory.of_symbol(symbol, window << WINDOW_BITS)
+            if symbol.from_host:
+                what = "__constant__" if symbol.space == "const" else "extern"
+                unfilled = f'the {what} variable {name}, which the host fills in: give it in "constants"'
+                self.unfilled[self.regions[window]] = unfilled
         self.tensors: dict[str, TensorMemory] = {}
-        for window, (name, tensor) in enumerate(
-            launch.tensors.items(), FIRST_TENSOR_WINDOW + len(self.regions)
-        ):
+        first = FIRST_TENSOR_WINDOW + len(program.symbols)
+        for window, (name, tensor) in enumerate(launch.tensors.items(), first):
+            window = given.get(name, window)
             self.regions[window] = self.tensors[name] = TensorMemory(
                 name, tensor, window << WINDOW_BITS, in_place
             )
@@ -109,6 +119,7 @@ class Simulation:
         self.places: dict[Instruction, set[tuple[str, int | None]]] = {}  # of each access, as in a Batch
         self.soiled: dict[str, str] = {}  # the tensors that were given unknown values, and their source
         self.steered: dict[Instruction, str] = {}  # accesses that an unknown float may let happen, and why
+        self.crooked: set[Instruction] = set()  # misaligned accesses to local memory, in a debug build
         self.ran: set[int] = set()  # the blocks
         self.steps = 0
         self.printed: list[str] = []
@@ -166,7 +177,8 @@ class Simulation:
     @property
     def coverage(self) -> Coverage:
         """Of the batches that have run so far."""
-        faulted, unsupported = self.fault is not None, self.program.unsupported
+        faulted = self.fault is not None
+        unsupported = self.program.unsupported or next(iter(self.unfilled.values()), None)
         stale = tuple((gap, min(causes, key=lambda i: i.id).place) for gap, causes in self.stale.items())
         blocks = len(self.ran), self.launch.blocks
         return Coverage(*blocks, self._gaps, faulted, self._gave_up, unsupported, stale)

@@ -12,8 +12,8 @@ import pytest
 from wrapcheck import Measurement, gpu
 from wrapcheck.errors import LabkitError, Unavailable
 from wrapcheck.gpu import parent
-from wrapcheck.gpu.process import Child, Lost
 from wrapcheck.launch import Tensor
+from wrapcheck.process import Child, Lost
 
 
 def test_results_errors_and_progress_come_back_past_printing():
@@ -47,7 +47,7 @@ def test_a_timeout_or_an_interrupt_leaves_no_child():
 def test_the_child_ends_with_its_parent():
     psutil = pytest.importorskip("psutil")
     script = (
-        "import os, time; from wrapcheck.gpu.process import Child;"
+        "import os, time; from wrapcheck.process import Child;"
         "Child().run(lambda say: (say(os.getpid()), time.sleep(99)), 99, lambda pid: print(pid, flush=True))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as middle:

@@ -22,9 +22,10 @@ class Lost(Exception):
 
 
 class Child:
-    """Use it in a `with` block. `wrapper` is a program to run Python under."""
+    """Use it in a `with` block. `wrapper` is a program to run Python under, and `name` is for messages."""
 
-    def __init__(self, wrapper: Sequence[str] = ()) -> None:
+    def __init__(self, wrapper: Sequence[str] = (), name: str = "the GPU's process") -> None:
+        self.name = name
         self._log = tempfile.TemporaryFile()  # noqa: SIM115 (closed on exit)
         self._replies: queue.Queue[Any] = queue.Queue()
         self.process = subprocess.Popen(
@@ -81,7 +82,7 @@ class Child:
             if kind == "error":
                 raise value
             if kind == "ended":
-                raise Lost(f"the GPU's process died while {stage}. {self._last_words()}".strip())
+                raise Lost(f"{self.name} died while {stage}. {self._last_words()}".strip())
             stage = value
             if progress:
                 progress(stage)

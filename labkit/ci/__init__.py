@@ -1,0 +1,1 @@
+"""A project's checks as a whole: one table, a SARIF log, and a plugin for pytest."""

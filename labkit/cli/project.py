@@ -1,0 +1,88 @@
+"""The commands for a project's own files: kernels, init and ci."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from labkit.cli.output import json_option, print_json, progress
+from labkit.options import compile_options, nvcc_options, strict_option
+
+_file = click.argument("file", type=click.Path(path_type=Path))
+
+
+@click.command()
+@_file
+@compile_options
+@nvcc_options
+@json_option
+def kernels(file: Path, as_json: bool, **options: Any) -> None:
+    """List a file's kernels, by their C++ names."""
+    from wrapcheck import list_kernels
+
+    names = list_kernels(file, progress=progress, **options)
+    if as_json:
+        print_json(names)
+    elif names:
+        click.echo("\n".join(names))
+    else:
+        click.echo(f"{file} has no kernel.", err=True)
+
+
+@click.command()
+@_file
+@click.option(
+    "--kernel", "name", metavar="NAME", help="As `labkit kernels` lists it.  [default: the only one]"
+)
+@compile_options
+@nvcc_options
+def init(file: Path, name: str | None, **options: Any) -> None:
+    """Print a launch file for a kernel, with a "?" for each thing to fill in."""
+    from wrapcheck import launch_template
+
+    click.echo(launch_template(file, name, progress=progress, **options))
+
+
+@click.command()
+@click.argument("paths", metavar="FOLDER...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@compile_options
+@nvcc_options
+@strict_option
+@click.option("--require-proof", is_flag=True, help="End with status 3 if a check is clean but not proved.")
+@click.option("--require-launched", is_flag=True, help="End with status 3 if nothing launches some kernel.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=1800,
+    show_default=True,
+    metavar="SECONDS",
+    help="For one launch file, compiling included.",
+)
+@click.option(
+    "--sarif", "log", type=click.Path(dir_okay=False, path_type=Path), help="Also write SARIF here."
+)
+@json_option
+def ci(
+    paths: tuple[Path, ...],
+    require_proof: bool,
+    require_launched: bool,
+    log: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> int:
+    """Check every launch file in a folder, and end with one table."""
+    from labkit.ci import sarif, summary
+    from wrapcheck import check_folder
+
+    entries = check_folder(paths, progress=progress, **options)
+    if as_json:
+        print_json([asdict(entry) for entry in entries])
+    else:
+        click.echo(summary.table(entries))
+    if log:
+        sarif.write(log, entries)
+    return summary.exit_status(entries, require_proof, require_launched)
+
+
+COMMANDS = (kernels, init, ci)

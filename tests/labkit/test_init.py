@@ -1,0 +1,79 @@
+"""`labkit kernels` and `labkit init`."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import labkit
+from labkit import cli
+
+SOURCE = """\
+struct Base { int rank; };
+struct Pair { float* data; long long size; };
+struct Params : Base { Pair pairs[2]; int strides[3]; void* extra[2]; union { char tag; int code; }; };
+__constant__ float taps[4];
+namespace ns { __global__ void walk(Params p, const float* __restrict__ x, int) {
+    extern __shared__ float tile[];
+    tile[0] = taps[0] * x[p.rank];
+} }
+__global__ void walk(int* x) {}
+__global__ void twin(int* x) {}
+__global__ void twin(float* x) {}
+template <class T> __global__ void scale(T* x) {}
+"""
+PYTHON = """\
+@triton.jit
+def helper(x): ...
+@triton.autotune(configs=[], key=[])
+@triton.jit(debug=True)
+def outer(x): helper(x)
+raw = cupy.RawKernel(code, "raw")
+raise SystemExit
+"""
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    Path("k.cu").write_text(SOURCE, encoding="utf-8")
+    Path("k.py").write_text(PYTHON, encoding="utf-8")
+
+    def run(*words, status=0):
+        assert cli.main(list(words)) == status
+        return capsys.readouterr()[status == 2]
+
+    return run
+
+
+def test_each_listed_name_finds_its_kernel(run, either_compiler):
+    names = run("kernels", "k.cu").splitlines()
+    assert sorted(names) == ["_Z4twinPf", "_Z4twinPi", "ns::walk", "scale<...>", "walk"]
+    for name in (name.replace("...", "float") for name in names):
+        assert json.loads(run("init", "k.cu", "--kernel", name))["kernel"] == name
+    assert "template arguments" in run("init", "k.cu", "--kernel", "scale<...>", status=2)
+    assert "several kernels" in run("init", "k.cu", status=2)
+
+
+def test_a_python_file_is_listed_without_being_run(run):
+    assert json.loads(run("kernels", "k.py", "--json")) == ["outer", "raw"]
+
+
+def test_the_blanks_are_refused_until_the_last_is_filled(run):
+    text = run("init", "k.cu", "--kernel", "ns::walk")
+    struct, x, unnamed = json.loads(text)["args"]
+    assert [field["name"] for field in struct["fields"]] == [
+        *("rank", "pairs[0]", "pairs[1]", "strides", "extra[0]", "extra[1]", "code")
+    ]
+    assert (x["name"], x["dtype"], unnamed["comment"]) == ("x", "float32", "int")
+    with pytest.raises(labkit.LabkitError, match=r"sizes.n, grid, block, shared, p.rank.value, .* more"):
+        labkit.check_kernel("k.cu", json.loads(text))
+    text = text.replace('"?", "comment": "int[3]"', '[1, 2, 3], "comment": ""').replace('"vary": "n",', "")
+    text = (
+        text.replace('"dtype": "?"', '"dtype": "float32"')
+        .replace('["?"]', "[4]")
+        .replace('"shared": "?"', '"shared": 4')
+    )
+    with pytest.raises(labkit.LabkitError, match=r"launch: taps\.fill$"):
+        labkit.check_kernel("k.cu", json.loads(text.replace('"?"', "1", text.count('"?"') - 1)))
+    assert labkit.check_kernel("k.cu", json.loads(text.replace('"?"', "1"))).evidence.proved

@@ -1,0 +1,113 @@
+"""What the host puts in variables, and local arrays that a debug build leaves misaligned."""
+
+import numpy as np
+import pytest
+
+from wrapcheck import LabkitError, Launch, Struct, Tensor, check_kernel, ptx_of, words
+
+TABLE = """namespace ns { __constant__ int strides[2]; }
+__global__ void k(char* x) {
+    x[(int)blockIdx.x * ns::strides[1]] = 1;
+}"""
+X = {"x": Tensor(2**32, "int8")}
+
+
+def with_table(blocks, value, name="ns::strides"):
+    return check_kernel(TABLE, Launch(blocks, 1, X, constants={name: value}))
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        np.array([0, 2**20], np.int32),
+        ("int32", [0, 2**20]),
+        Struct({"a": ("int8", 0), "b": ("int32", 2**20)}),
+        Tensor(2, "int32", range=(0, 2**20)),
+    ],
+    ids=["array", "pair", "struct", "range"],
+)
+def test_a_constant_decides_the_verdict(value):
+    assert with_table(2048, value).evidence.proved
+    assert with_table(2049, value).findings[0].exact == 2**31
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "said"),
+    [
+        ("stride", ("int32", [1, 1]), "no variable called 'stride'; it uses: ns::strides"),
+        ("ns::strides", ("int32", 1), "has 4 bytes, but the variable has 8"),
+        ("ns::strides", ("int32", [0, 2**31]), "does not fit in int32"),
+        ("ns::strides", Struct({"p": Tensor(1)}), "pointer in a constant"),
+        ("ns::strides", 3, "must be a Tensor"),
+    ],
+)
+def test_a_constant_must_fit_its_variable(name, value, said):
+    with pytest.raises(LabkitError, match=said):
+        with_table(1, value, name)
+
+
+def test_a_constant_that_is_not_given_leaves_a_doubt_even_where_no_thread_reads_it():
+    report = check_kernel(TABLE.replace("x[", "if (threadIdx.x) x["), Launch(1, 1, X))
+    assert report.verdict == "inconclusive" and '"constants"' in report.message
+
+
+def test_a_device_variable_is_zeros_with_a_caution_unless_it_is_given():
+    source = TABLE.replace("__constant__", "__device__")
+    assert "`ns::strides` has no initialiser" in check_kernel(source, Launch(2049, 1, X)).cautions[-1]
+    given = {"ns::strides": ("int32", [0, 2**20])}
+    assert check_kernel(source, Launch(2049, 1, X, constants=given)).verdict == "bug"
+
+
+def test_a_variable_of_another_file_is_not_zeros():
+    ptx = ptx_of(TABLE, debug=True).replace("\n.const ", "\n.extern .global ").replace(".const.", ".global.")
+    assert "the extern variable" in check_kernel(ptx, Launch(2049, 1, X)).message
+
+
+CROOKED = """__global__ void k(const float4* x, float* y, int width) {
+    char pad[1] = {1}; float own[4]; char more[1] = {0};
+    *reinterpret_cast<float4*>(own) = x[0];
+    y[(int)blockIdx.x * width] = own[1] * pad[width < 0] + more[width < 0];
+}"""
+SHIFTED = """__global__ void k(char* y, long long width) {
+    alignas(8) char own[16];
+    *reinterpret_cast<long long*>(own + 3) = width;
+    y[blockIdx.x * *reinterpret_cast<long long*>(own + 3) + own[5]] = 1;
+}"""
+
+
+def test_a_misaligned_local_array_does_not_hide_the_overflow_behind_it():
+    def check(blocks):
+        args = {"x": Tensor(4, fill="arange"), "y": Tensor([blocks, 2**20]), "width": 2**20}
+        return check_kernel(CROOKED, Launch(blocks, 1, args))
+
+    small, large = check(2048), check(2049)
+    assert small.evidence.proved and "line 3 of kernel.cu accesses a local variable" in small.cautions[-1]
+    assert [(finding.kind, finding.line) for finding in large.findings] == [("overflow", 4)]
+
+
+def test_a_misaligned_local_value_keeps_its_bytes():
+    def check(size):
+        launch = Launch(2**20, 1, {"y": Tensor(size, "int8"), "width": 7 << 16})
+        return check_kernel(ptx_of(SHIFTED, debug=True), launch)
+
+    last = (2**20 - 1) * (7 << 16) + 7
+    assert check(last + 1).verdict == "clean"
+    assert check(last).findings[0].index == last
+
+
+def test_a_misaligned_tensor_is_not_said_to_be_left():
+    args = {"x": Tensor(5, offset=1), "y": Tensor(1), "width": 1}
+    report = check_kernel(CROOKED, Launch(1, 1, args))
+    assert report.findings[0].kind == "misaligned" and "outside" not in str(words.outcomes(report))
+
+
+def test_a_ptx_file_is_not_credited_to_nvrtc():
+    report = check_kernel(ptx_of("__global__ void k() {}", debug=True), Launch(1, 1, {}))
+    assert report.evidence.nvvm and "NVRTC" not in words.method(report)
+
+
+def test_a_large_ptx_file_is_read_only_as_far_as_its_kernel():
+    ptx = ptx_of("__global__ void k() {}", debug=True)
+    unreadable = ".func other() {\n" + "no instruction at all\n" * 800_000 + "}\n.visible .entry"
+    assert len(unreadable) > 2**24
+    assert check_kernel(ptx.replace(".visible .entry", unreadable), Launch(1, 1, {})).verdict == "clean"

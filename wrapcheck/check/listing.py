@@ -1,0 +1,74 @@
+"""Names the kernels of a file."""
+
+import ast
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from wrapcheck.check import inputs
+from wrapcheck.compile import Built, Kernel, compile_kernel, nvcc
+from wrapcheck.compile.names import kernel_names
+from wrapcheck.compile.outline import functions
+from wrapcheck.compile.source import MAX_SOURCE_BYTES
+from wrapcheck.errors import LabkitError
+from wrapcheck.files import read_text
+
+ANY_INSTANCE = "<...>"
+_EMPTY = "wrapcheck_empty"
+
+
+def list_kernels(path: Path, *, arch: str | None = None, **options: Any) -> list[str]:
+    """Each by a name that a launch file can use. `options` say how to compile, as for `check_kernel`."""
+    if inputs.is_python(path):
+        return in_python(path)
+    return in_cuda(inputs.kernel_of(path, None, arch=arch, **options), arch)
+
+
+def in_cuda(kernel: Kernel, arch: str | None) -> list[str]:
+    """Without nvcc, host code makes no instance of a template, which is then listed as `name<...>`."""
+    if isinstance(kernel, Built) or kernel.is_ptx:
+        text = nvcc.ptx(kernel, "debug") if isinstance(kernel, Built) else kernel.source
+        if ".address_size" not in text:
+            raise LabkitError(f"{kernel.file} is not PTX: it has no `.address_size` line")
+        return list(kernel_names(text).values())
+    # A compiler is asked for one kernel, so here is one that is sure to be there.
+    source = f'{kernel.source}\n\nextern "C" __global__ void {_EMPTY}() {{}}\n'
+    text = compile_kernel(replace(kernel, source=source, name=_EMPTY), arch).ptx().text
+    names = [name for name in kernel_names(text).values() if name != _EMPTY]
+    found = (f for text in kernel.texts.values() for f in functions(text))
+    generic = (f for f in found if f.head[0] == "template" and f.head[2:3] != (">",))
+    templates = dict.fromkeys(f.name for f in generic if "__global__" in f.head)
+    return names + [name + ANY_INSTANCE for name in templates if name not in map(template_of, names)]
+
+
+def template_of(name: str) -> str:
+    """`ns::scale<float>` is an instance of `scale`."""
+    return name.partition("<")[0].rpartition("::")[2]
+
+
+def name_of(kernel: Kernel, arch: str | None) -> str:
+    """As the list has it."""
+    ptx = compile_kernel(kernel, arch).ptx()
+    return kernel_names(ptx.text)[ptx.entry]
+
+
+def in_python(path: Path) -> list[str]:
+    """Without running it: the Triton functions that no other calls, and the RawKernels with a plain name."""
+    try:
+        nodes = list(ast.walk(ast.parse(read_text(path, MAX_SOURCE_BYTES))))
+    except SyntaxError as error:
+        raise LabkitError(f"{path} is not Python: line {error.lineno}: {error.msg}") from None
+    jitted = [n for n in nodes if isinstance(n, ast.FunctionDef) and "jit" in map(_called, n.decorator_list)]
+    helpers = {n.id for function in jitted for n in ast.walk(function) if isinstance(n, ast.Name)}
+    names = [function.name for function in jitted if function.name not in helpers]
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        by_place = {"RawKernel": call.args[1:2], "get_function": call.args[:1]}.get(_called(call))
+        given = [] if by_place is None else [*by_place, *(k.value for k in call.keywords if k.arg == "name")]
+        names += [str(name.value) for name in given if isinstance(name, ast.Constant)]
+    return list(dict.fromkeys(names))
+
+
+def _called(node: ast.expr) -> str:
+    """The last name in `triton.jit` or `cupy.RawKernel(...)`."""
+    node = node.func if isinstance(node, ast.Call) else node
+    return str(getattr(node, "attr", getattr(node, "id", "")))

@@ -1,0 +1,103 @@
+"""Writes a launch file for a kernel, with a blank for all that only its launcher knows."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wrapcheck.binding import Parameter
+from wrapcheck.check import inputs
+from wrapcheck.check.listing import ANY_INSTANCE, name_of
+from wrapcheck.compile import compile_kernel
+from wrapcheck.errors import LabkitError
+from wrapcheck.launch_file import BLANK
+from wrapcheck.ptx.symbols import cpp_name
+from wrapcheck.structs import Member
+
+Entry = dict[str, Any]
+
+
+def launch_template(path: Path, name: str | None, *, arch: str | None = None, **options: Any) -> str:
+    """`options` say how to compile, as for `check_kernel`."""
+    if inputs.is_python(path):
+        raise LabkitError('for Python code, write a launch file that names a "launcher" and its arguments')
+    if ANY_INSTANCE in (name or ""):
+        raise LabkitError(f"give {name} its template arguments, in place of the dots")
+    kernel = inputs.kernel_of(path, name, arch=arch, **options)
+    program, name = compile_kernel(kernel, arch).program(), name_of(kernel, arch)
+    parameters = program.parameters[: len(program.parameters) - program.hidden]
+    launch = {"kernel": name, "sizes": {"n": BLANK}, "vary": "n", "grid": BLANK, "block": BLANK}
+    launch |= {"shared": BLANK} if program.dynamic_shared else {}
+    lists = {"args": _apart([_argument(parameter) for parameter in parameters])}
+    if constants := [symbol for symbol in program.symbols if symbol.from_host]:
+        lists["constants"] = [
+            {"name": cpp_name(s.name), "shape": [BLANK], "dtype": BLANK, "fill": BLANK}
+            | {"comment": f"{s.size} bytes"}
+            for s in constants
+        ]
+    lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in launch.items()]
+    lines += [f'"{key}": {_listed(entries, "  ")}' for key, entries in lists.items()]
+    return "{\n  " + ",\n  ".join(lines) + "\n}"
+
+
+def _argument(parameter: Parameter) -> Entry:
+    name, layout = parameter.name, parameter.layout
+    if layout and layout.members is not None:
+        return {"name": name, "comment": parameter.type, "fields": _apart([*_fields(layout)])}
+    if parameter.pointer:
+        return _tensor(name, parameter.dtype, parameter.type)
+    unknown = f"{parameter.size} bytes; for a pointer, give shape and dtype in place of value"
+    return {"name": name, "value": BLANK, "comment": parameter.type or unknown}
+
+
+def _fields(struct: Member) -> Iterator[Entry]:
+    """Of a union, the largest member. Those of a base class stand among the struct's own."""
+    members = struct.members or ()
+    for member in sorted(members, key=lambda m: -m.size * m.count)[:1] if struct.union else members:
+        names = [f"{member.name}[{k}]" for k in range(member.count)] if member.count != 1 else [member.name]
+        if member.members is not None and member.name[:4] in ("", "__b_"):  # NVIDIA's name for a base
+            yield from _fields(member)
+        elif member.members is not None:
+            fields = _apart([*_fields(member)])
+            yield from ({"name": name, "comment": member.type, "fields": fields} for name in names)
+        elif member.pointer:
+            yield from (_tensor(name, member.dtype, member.type) for name in names)
+        elif member.count:
+            spelled = member.type + f"[{member.count}]" * (member.count != 1)
+            yield {"name": member.name, "dtype": _named(member.dtype), "value": BLANK, "comment": spelled}
+
+
+def _tensor(name: str, dtype: np.dtype[Any] | None, spelled: str) -> Entry:
+    return {"name": name, "shape": [BLANK], "dtype": _named(dtype), "comment": spelled}
+
+
+def _named(dtype: np.dtype[Any] | None) -> str:
+    return BLANK if dtype is None else dtype.name
+
+
+def _apart(entries: list[Entry]) -> list[Entry]:
+    """Names must differ, though a parameter may have none, and a base class may share one."""
+    names = [entry["name"] for entry in entries]
+    return [
+        entry if name and name not in names[:k] else entry | {"name": f"{name or 'unnamed'}_{k + 1}"}
+        for k, (name, entry) in enumerate(zip(names, entries, strict=True))
+    ]
+
+
+def _listed(entries: list[Entry], indent: str) -> str:
+    """JSON, with a line for each entry."""
+
+    def line(entry: Entry) -> str:
+        if "fields" not in entry:
+            return json.dumps(entry)
+        head = json.dumps({key: value for key, value in entry.items() if key != "fields"})
+        return f'{head[:-1]}, "fields": {_listed(entry["fields"], indent + "  ")}}}'
+
+    return (
+        "["
+        + ",".join(f"\n{indent}  {line(entry)}" for entry in entries)
+        + f"\n{indent}" * bool(entries)
+        + "]"
+    )
