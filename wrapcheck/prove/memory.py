@@ -176,6 +176,8 @@ class Memory:
             surely = surely and offset.constant is not None and instruction.kind == "store"
             if instruction.library and offset.high - offset.low > 256:
                 return
+            if ledger.mode == "guess" and not surely:  # its index is not bounded yet, so it would hit all
+                return
             for cell in list(_overlapping(path, offset.low, offset.high + size)):
                 old, covered = (
                     _number(path, cell),

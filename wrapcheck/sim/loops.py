@@ -123,6 +123,8 @@ class Watch:
     def look(self, facts: Facts, group: Group) -> Horizon | None:
         """Notes this trip if it is time to, and gives the horizon once there are three in a row."""
         patience = _PATIENCE if facts.drifts or facts.data_exit else 0
+        if self.copies_parameters():
+            patience = self.batch.simulation.parameters.nbytes + 1
         if self.trips < max(self.next_look, patience) or self.batch.simulation.in_place:
             return None
         if self.history and not among(self.history[-1].lanes, group.lanes).all():
@@ -131,6 +133,12 @@ class Watch:
             self.batch.observers.append(self.observe)
         self.remember(facts, group)
         return Horizon(self.batch, facts, self.history) if len(self.history) == 3 else None
+
+    def copies_parameters(self) -> bool:
+        """A debug build copies a large struct argument to local memory so. All that follows rests on it."""
+        batch = self.batch
+        places = {batch.places.get(access, (None,))[0] for access in self.accesses}
+        return places == {batch.simulation.parameters, batch.local}
 
     def observe(self, instruction: Instruction, group: Group, inputs: list[Value]) -> None:
         if instruction in self.watched and instruction not in self.seen:

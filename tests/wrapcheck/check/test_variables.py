@@ -111,3 +111,29 @@ def test_a_large_ptx_file_is_read_only_as_far_as_its_kernel():
     unreadable = ".func other() {\n" + "no instruction at all\n" * 800_000 + "}\n.visible .entry"
     assert len(unreadable) > 2**24
     assert check_kernel(ptx.replace(".visible .entry", unreadable), Launch(1, 1, {})).verdict == "clean"
+
+
+LARGE = """struct Table { char* data; int rows[700]; int width; };
+__device__ char* row_of(const Table& t) { return t.data + t.rows[blockIdx.x + 352] * t.width; }
+__global__ void k(Table t) {
+    char own[4];
+    for (int i = 0; i < 4; ++i) own[i] = i;
+    for (int i = 0; i < t.width; i += 32) { REWRITE row_of(t)[i + threadIdx.x] = own[i % 4]; }
+}"""
+
+
+def with_rows(last, rewrite=""):
+    rows = ("int32", [0] * 352 + [last] + [0] * 347)
+    table = Struct({"data": Tensor([last + 1, 4096], "int8"), "rows": rows, "width": ("int32", 4096)})
+    return check_kernel(LARGE.replace("REWRITE", rewrite), Launch(1, 32, {"t": table}))
+
+
+def test_a_large_struct_is_copied_whole_and_outlives_a_loop_over_a_local_array():
+    report = with_rows(2**19 - 1)
+    assert report.evidence.proved and report.tensors[0].reach == 2**31 - 1
+    assert with_rows(2**19).findings[0].line == 2
+
+
+def test_a_loop_that_does_change_the_struct_is_not_proved():
+    report = with_rows(2**19 - 1, "t.rows[i / 8] += 1;")
+    assert report.verdict != "clean" and not report.evidence.proved
