@@ -16,7 +16,7 @@ import pytest
 import labkit
 from labkit import cli
 from labkit.ci import summary
-from wrapcheck import Entry
+from wrapcheck import Entry, unlaunched, watching
 
 SOURCE = """\
 __global__ void narrow(float* x, int n) {
@@ -88,6 +88,7 @@ def test_a_size_that_is_asked_for_is_checked_whatever_the_limit():
     ("keys", "said"),
     [
         ({"limit": 5}, 'name that in "vary"'),
+        ({"vary": "m", "sizes": {"m": 1, "n": 1}, "up_to": 2}, "does not change with that size"),
         ({"vary": "m"}, "not one of the launch's"),
         ({"vary": "n", "limit": 0}, "outside the sizes"),
         ({"vary": "n", "limit": 9, "up_to": 8}, "outside the sizes"),
@@ -248,3 +249,19 @@ def test_pytest_ends_with_the_table_and_fails_on_a_bug_that_no_test_asserts(tmp_
 def test_pytest_passes_an_expected_failure_but_not_a_run_that_checks_nothing(tmp_path, words, status):
     done = run_pytest(tmp_path, *words)
     assert (done.returncode, "= labkit =" in done.stdout) == (status, "--labkit" in words)
+
+
+def test_a_with_block_is_an_entry_of_the_file_that_has_its_kernel(tmp_path, monkeypatch):
+    pytest.importorskip("cupy")
+    code = 'extern "C" __global__ void used(float* x) { x[1] = 1; }\nextern "C" __global__ void idle() {}'
+    text = f'import cupy\nCODE = """{code}"""\n'
+    text += 'used, idle = cupy.RawKernel(CODE, "used"), cupy.RawKernel(CODE, "idle")\n'
+    lay_out(tmp_path, {"own_kernels.py": text})
+    monkeypatch.syspath_prepend(tmp_path)
+    with watching() as entries, labkit.checking():
+        import own_kernels
+
+        own_kernels.used((1,), (1,), (own_kernels.cupy.empty(1, "float32"),))
+    (finding,) = entries[0].findings
+    assert (finding["file"], finding["line"]) == (str(tmp_path / "own_kernels.py"), 2)
+    assert [entry.kernel for entry in unlaunched(entries)] == ["idle"]

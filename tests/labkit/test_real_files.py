@@ -56,7 +56,7 @@ def project(tmp_path_factory, monkeypatch):
     write("cuda/include/walk.cuh", HEADER.format("long long"))
     write("k.json", LAUNCH)
     targets = "-gencode arch=compute_75,code=sm_75 -gencode arch=compute_80,code=sm_80"
-    command = f"nvcc -I../first -I../cuda/include {targets} -c ../src/k.cu -o k.o"
+    command = f"nvcc -I../first -I../cuda/include {targets} -dc ../src/k.cu -o k.o"
     write(
         "build/compile_commands.json",
         [{"directory": str(root / "build"), "file": "../src/k.cu", "command": command}],

@@ -80,6 +80,8 @@ def tell(report: Report, search: SizeSearch | None, folders: Iterable[Path], **m
         {"kind": f.kind, "file": _find(f.file or main, report, folders), "line": f.line, "message": f.message}
         for f in report.findings
     ]
+    if not more.get("source") and main.endswith(".py") and (source := _find(main, report, folders)):
+        more |= {"source": os.path.realpath(source), "kernels": listing.in_python(Path(source))}
     fails = search is not None and search.first_failing is not None
     entry = Entry(
         status,

@@ -123,6 +123,9 @@ def check_kernel(
         bottom = (bottom or 1) if from_ is None else whole(from_, "from")
         search = search_sizes(vary, partial(at, vary), quickly, start, top, bottom, limit)
         given[vary] = search.shown
+        ends = {size: repr(at(vary, size)) for size, _ in (search.tried[0], search.tried[-1])}
+        if file and file.vary == vary and len(ends) > len(set(ends.values())):
+            raise LabkitError(f'"vary" is {vary!r}, but the launch does not change with that size')
     last = launch_at(**given)
     if backend == "gpu" and isinstance(last, Launch) and last.constants:
         raise LabkitError("a launch with constants is only simulated: they cannot be set on a GPU")

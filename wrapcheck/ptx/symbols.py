@@ -7,6 +7,8 @@ from functools import lru_cache
 @lru_cache(maxsize=4096)
 def cpp_name(symbol: str) -> str:
     """`_ZN2ns5scaleIfEEvPT_` is `ns::scale<float>`."""
+    if static := re.match(r"__nv_static_(\d+)_", symbol):  # with -rdc, the file's name goes first
+        symbol = symbol[static.end() + int(static[1]) + 1 :]
     if not symbol.startswith("_Z"):
         return symbol
     import demangle
