@@ -137,3 +137,18 @@ def test_a_large_struct_is_copied_whole_and_outlives_a_loop_over_a_local_array()
 def test_a_loop_that_does_change_the_struct_is_not_proved():
     report = with_rows(2**19 - 1, "t.rows[i / 8] += 1;")
     assert report.verdict != "clean" and not report.evidence.proved
+
+
+def test_a_sum_with_the_high_half_of_a_product_is_seen_to_wrap():
+    source = """__global__ void k(char* x, unsigned magic) {
+        unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+        unsigned row = (__umulhi(i, magic) + i) >> 13;
+        x[row * 4352ull + (i - row * 4097)] = 1;
+    }"""
+
+    def check(rows):
+        args = {"x": Tensor([rows, 4352], "int8"), "magic": 2**32 * 4095 // 4097 + 1}
+        return check_kernel(source, Launch(rows * 4097 // 256, 256, args))
+
+    assert check(500_000).verdict == "clean"
+    assert check(600_000).findings[0].line == 3

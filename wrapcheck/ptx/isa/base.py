@@ -70,7 +70,10 @@ class Operation:
         if self.relation:
             return self.operator.apply(self.relation, *wide)
         if self.part == "hi":
-            return (numbers[0] * numbers[1] >> width(self.results[0])) + sum(numbers[2:])
+            # Two unsigned factors of 32 bits may need all 64.
+            a, b = numbers[:2]
+            high = a * b >> (bits := width(self.results[0]))
+            return np.where((a >= 0) & (b >= 0), high % 2 ** (64 - bits), high) + sum(numbers[2:])
         return self.operator.apply(*wide).view(np.int64)
 
 
