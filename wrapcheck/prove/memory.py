@@ -23,6 +23,7 @@ from wrapcheck.ptx.isa import width
 from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS
 
 _MAX_CHOICES = 512  # cells that one load may pick from
+_MAX_GUESSED = 32  # likewise while a loop is guessed at, when an index may reach the whole frame
 _SHARED = "shared with other threads"
 LOCAL = WINDOWS["local"]
 
@@ -36,6 +37,7 @@ class Memory:
     tables: dict[int, Table] = field(default_factory=dict)
     trusted: set[int] = field(default_factory=set)  # those whose description a load has relied on
     lost: bool = False  # some address is not known to point into any region
+    choices: int = 0  # what loads at an unknown place have cost, in instructions
 
     def extent(self, window: int) -> tuple[int, int, str]:
         """A region's first address, its bytes and its name."""
@@ -125,9 +127,11 @@ class Memory:
             spacing = offset.spacing or 1
             places = range(offset.low + (offset.offset - offset.low) % spacing, offset.high + 1, spacing)
             places = places if 0 <= offset.low <= offset.high <= self.extent(window)[1] - size else range(0)
-            if window == LOCAL and (len(places) > _MAX_CHOICES or step.instruction.library):
+            most = _MAX_GUESSED if step.ledger.mode == "guess" else _MAX_CHOICES
+            if window == LOCAL and (len(places) > most or step.instruction.library):
                 cells = _overlapping(path, offset.low, offset.high + size)
                 return Number.any(8 * size, step.hidden([path.held[cell] for cell in cells]))
+            self.choices += len(places) * 2
             values = [
                 self.cell(step, path, at, size) if window == LOCAL else self.argument(step, at, size)
                 for at in places

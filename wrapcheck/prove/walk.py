@@ -70,7 +70,7 @@ class Walk:
 
     def block_of(self, block: BasicBlock, path: Path) -> Ways:
         self.walked += len(block.steps)
-        if self.walked > MAX_WALKED:
+        if self.walked + self.memory.choices > MAX_WALKED:
             raise NoProof(
                 f"the prover reached its limit of {MAX_WALKED:,} instructions", self.first_of([block])
             )
