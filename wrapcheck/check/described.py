@@ -94,7 +94,8 @@ def _zero_variables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
         for window, symbol in enumerate(simulation.program.symbols, FIRST_TENSOR_WINDOW):
             memory = simulation.regions[window]
             bare = symbol.initial is None and memory.name not in simulation.launch.constants
-            if bare and memory.was_read and not memory.was_written:
+            own = "$" not in symbol.name  # else the compiler's, for a value such as `Sum{}`
+            if bare and own and memory.was_read and not memory.was_written:
                 yield (
                     f"The variable `{memory.name}` has no initialiser, and was read as zeros. "
                     'If the host fills it in, give its values in "constants".'

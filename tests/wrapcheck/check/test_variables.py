@@ -152,3 +152,9 @@ def test_a_sum_with_the_high_half_of_a_product_is_seen_to_wrap():
 
     assert check(500_000).verdict == "clean"
     assert check(600_000).findings[0].line == 3
+
+
+def test_a_variable_that_the_compiler_made_gets_no_caution():
+    ptx = ptx_of(TABLE.replace("__constant__", "__device__"), debug=True)
+    report = check_kernel(ptx.replace("_ZN2ns7stridesE", "_Z1k$12"), Launch(1, 1, X))
+    assert report.verdict == "clean" and "initialiser" not in str(report.cautions)
