@@ -9,11 +9,12 @@ from labkit import ops
 from labkit.ops.domain import Case
 from labkit.ops.exercise import Candidate, Exercise
 from labkit.ops.op import Op, Setting, Settings
-from wrapcheck import Evidence, Kernel, LabkitError, Report, Step, kernels_of, tokens
+from wrapcheck import Evidence, Kernel, LabkitError, Report, Step, compile_kernel, kernels_of, tokens
 
 Result = Literal["passed", "failed", "undecided"]
 _PATIENCE = 3  # runs that cannot be judged, before giving up: each is slow, but the next may show a bug
 _LONG = re.compile(r"(?<!long )\blong\b(?! long| double)|\b(0x[\da-f]+|\d+)u?lu?\b", re.IGNORECASE)
+_SHARED = re.compile(r"\.shared\b")  # in PTX
 _LONG_NOTE = (
     "Your source uses `long`, or a literal that ends in `L`. On Windows those have only 32 bits, so an index "
     "that relies on them overflows there. `int64_t`, `long long` and `LL` have 64 bits everywhere."
@@ -75,7 +76,7 @@ def grade(exercise: Exercise, source: str) -> Grade:
         settings: Settings = case
         report = answer.op.run(exercise.version, source=source, **settings)
         run = " ".join(f"{name}={value}" for name, value in case.items()), report
-        if doubt := _doubt(report):
+        if doubt := _doubt(report) or answer.lacks_proof(case, report):
             doubts.append((run, doubt))
             if len(doubts) == _PATIENCE:
                 break
@@ -108,14 +109,30 @@ class _Answer:
 
     def picks_int(self, case: Case) -> bool:
         """Whether the launcher picks the `int` kernel. Only the launcher is run."""
+        return any(str(kernel.name).endswith("<int>") for kernel in self._kernels(case))
+
+    def lacks_proof(self, case: Case, report: Report) -> str | None:
+        """What keeps a clean run from counting, if the exercise is a puzzle."""
+        if not self.exercise.puzzle or report.verdict != "clean":
+            return None
+        if _is_sampled(report.evidence):
+            return "Nothing went wrong in the blocks that ran, but a puzzle needs a proof for all of them."
+        if any(_SHARED.search(compile_kernel(kernel).ptx("debug").text) for kernel in self._kernels(case)):
+            return "Its threads share memory, and races are not looked for. No puzzle needs shared memory."
+        return None
+
+    def _kernels(self, case: Case) -> list[Kernel]:
         steps = self.op.steps_of(self.exercise.version, self.op.parse(case), self.source)
-        return any(str(kernel.name).endswith("<int>") for step in steps for kernel in kernels_of(step))
+        return [kernel for step in steps for kernel in kernels_of(step)]
 
     def complaint(self, case: Case, report: Report) -> str | None:
         if report.verdict == "bug":
             return next((finding.message for finding in report.findings if finding.message), "It has a bug.")
         if "rejected" in report.outcome.values():
             return "A guard refuses this size. That is safe, but the task is to make it work."
+        for tensor in report.tensors if self.exercise.puzzle else ():
+            if tensor.name != "out" and any(span.state == "written" for span in tensor.spans):
+                return f"It writes to `{tensor.name}`, which is an input."
         for grid in report.handed_on:
             if grid.name == "blocks" and isinstance(grid.exact, int) and grid.exact >= 2**32:
                 return (

@@ -51,6 +51,7 @@ class Exercise:
     examples: Sequence[str] = ()
     version: str = "buggy"
     variation: Variation | None = None
+    puzzle: bool = False  # written from a blank body: only a proof passes, and each attempt is drawn
 
     @cached_property
     def cases(self) -> list[Case]:

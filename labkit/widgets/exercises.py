@@ -13,6 +13,11 @@ from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
 from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy, words
 
 _ERROR_LINE = re.compile(r"(?<=\.cu\()\d+(?=\))")  # NVRTC writes "buggy.cu(12): error: ..."
+# The editor of the cell under a task wraps its lines, so that a narrow window hides no part of the source.
+_WRAP = (
+    ".jp-Cell:has(.labkit-task) + .jp-Cell .cm-content"
+    "{white-space:break-spaces;overflow-wrap:anywhere;flex-shrink:1}"
+)
 _UNDECIDED = (
     "That is a limit of the simulator: no mistake was found, and your answer may be right. "
     "A plainer way of writing the same fix can usually be judged."
@@ -52,7 +57,8 @@ class Task(Live):
             picker.selected_index = None
         items = "".join(f"<li>{prose(fix.label)}</li>" for fix in self._choices)
         static = head + fold(title, f"<ul>{items}</ul>")
-        super().__init__(f"exercise: {spec.name}", [Panel(head).widget, picker], static)
+        super().__init__(f"exercise: {spec.name}", [Panel(head).widget, picker], static, _WRAP)
+        self.widget.add_class("labkit-task")
 
     def check(self, source: str) -> Attempt:
         """Grades `source`, a whole file. The result shows the verdict, and has `.passed` and `.report`."""
@@ -109,17 +115,20 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
     case, report = result.runs[-1]
     report = _renumbered(report, shift)
     why = para(prose(result.why)) if result.why else ""
+    drawn = _drawn(result) if spec.puzzle else ""
     if result.passed:
         head = f"Passed: right in all {len(result.runs)} cases"
         why = _standing(result, shift) + why + (para(prose(result.note)) if result.note else "")
         runs = fold("The cases that were run", views.table(dict(result.runs)).html)
         ours = fold("Compare with our solution", _solution(spec))
-        return Attempt(card(GREEN, f"<b>✓ {head}</b>", why + runs + ours), head, True, report)
+        return Attempt(card(GREEN, f"<b>✓ {head}</b>", why + drawn + runs + ours), head, True, report)
     earlier = _passed_at([name for name, _ in result.runs[:-1]])
     if result.result == "undecided":
         head = f"We cannot tell: the simulator could not judge {case}"
         shown = card(
-            AMBER, f"<b>? {escape(head)}</b>", para(prose(f"{result.complaint} {_UNDECIDED}")) + earlier
+            AMBER,
+            f"<b>? {escape(head)}</b>",
+            para(prose(f"{result.complaint} {_UNDECIDED}")) + drawn + earlier,
         )
         return Attempt(shown + views.html(report) + _help(spec), head, False, report)
     head = f"Not yet: it fails at {case}"
@@ -129,7 +138,7 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
         details = fold("The starter's report", details)
     if report.verdict != "bug":  # otherwise the report below opens with the same sentence
         intro += para(prose(result.complaint or ""))
-    shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + earlier + why) + details + _help(spec)
+    shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + drawn + earlier + why) + details + _help(spec)
     return Attempt(shown, head, False, report)
 
 
@@ -146,6 +155,13 @@ def _standing(result: grade.Grade, shift: int) -> str:
         f"<b>Not proved</b> in {len(result.sampled)} of them, where nothing went wrong in the blocks that "
         f"ran. That is no mistake of yours. {prose(f'At `{case}`: {open_}')}"
     )
+
+
+def _drawn(result: grade.Grade) -> str:
+    """What the source touched: in the first case, and in the largest or the one that decided the result."""
+    largest = max(result.runs, key=lambda run: sum(tensor.size for tensor in run[1].tensors))
+    shown = dict([result.runs[0], largest if result.passed else result.runs[-1]])
+    return "".join(aside(f"At {escape(case)}:") + views.picture(run).html for case, run in shown.items())
 
 
 def _passed_at(cases: list[str]) -> str:

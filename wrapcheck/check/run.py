@@ -1,7 +1,9 @@
 """Runs a list of steps on a backend, as one report."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from wrapcheck.check import written
 from wrapcheck.check.confirm import confirm
 from wrapcheck.check.host import simulate_launcher
 from wrapcheck.check.launcher import arguments_of, call
@@ -37,8 +39,13 @@ def run_steps(
     guards: bool = True,
     progress: Callable[[str], None] | None = None,
 ) -> Report:
-    simulations = (simulate_step(step, arch) for step in steps)
-    return combine(confirm(s, guards, progress) if backend == "gpu" else s.report for s in simulations)
+    def report(step: Step) -> Report:
+        simulated = simulate_step(step, arch)
+        whole = {name: tensor for name, tensor in step.tensors.items() if tensor.written}
+        simulated = replace(simulated, report=written.judged(simulated.report, whole, simulated.runs))
+        return confirm(simulated, guards, progress) if backend == "gpu" else simulated.report
+
+    return combine(map(report, steps))
 
 
 def simulate_step(step: Step, arch: str | None = None, quick: bool = False) -> Simulated:
