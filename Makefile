@@ -22,7 +22,7 @@ lint: .venv/dev.stamp
 unit: .venv/dev.stamp
 	$(PYTEST) --dist worksteal
 
-# With NVRTC and CuPy hidden, as on a Mac; then with them, the lessons that call RawKernels.
+# With NVRTC, CuPy and Triton hidden, as on a Mac; then with them, the lessons that call RawKernels.
 # A notebook's cells share a kernel, and so a worker.
 nbval: .venv/dev.stamp
 	PYTHONPATH="$(CURDIR)/tests/platforms/no_cuda" $(PYTEST) --dist loadfile --nbval --nbval-current-env notebooks

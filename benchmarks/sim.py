@@ -73,9 +73,11 @@ def cold() -> None:
 
 
 def grading() -> None:
-    """CPU time, of a solution that no cache or archive has seen."""
+    """CPU time, of a CUDA solution that no cache or archive has seen."""
     times = {}
     for exercise in (exercise for name in ops.names(unlisted=True) for exercise in ops.get(name).exercises):
+        if exercise.name.startswith("triton/"):
+            continue
         source = f"{exercise.source(exercise.solution)}// {uuid.uuid4()}\n"
         start = time.process_time()
         result = grade.grade(exercise, source)

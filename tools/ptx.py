@@ -92,7 +92,9 @@ def use(name: str) -> None:
     for exercise in op.exercises:
         graded = grade.op_of(exercise)
         for source in (exercise.starter, *map(exercise.source, (exercise.solution, *exercise.half_fixes))):
-            for case in _unlike(exercise.cases):
+            # Triton's PTX is shipped for each size, and CUDA's for each template.
+            is_triton = op.path(exercise.version, op.parse({})).suffix == ".py"
+            for case in exercise.cases if is_triton else _unlike(exercise.cases):
                 _compile(graded, exercise.version, case, source)
 
 

@@ -13,6 +13,7 @@ from .check.run import kernels_of, run_steps, simulate_step, target
 from .check.simulate import Simulated
 from .check.step import Result, Step
 from .check.template import launch_template
+from .check.triton_step import triton_step
 from .compile import Kernel, clang, compile_kernel, nvrtc
 from .compile.outline import functions
 from .compile.source import tokens
@@ -117,6 +118,7 @@ __all__ = [
     "target",
     "tidy",
     "tokens",
+    "triton_step",
     "unlaunched",
     "use_archive",
     "watching",

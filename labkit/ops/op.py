@@ -187,7 +187,8 @@ class Op:
             for name, value in settings.items()
             if value is not None and (name in ("shape", "grid", "dtype") or value != defaults[name])
         )
-        return " ".join([f"{self.name} ({version})", *shown])
+        only = self.versions == (version,)  # a file as it stands, which need not have a bug
+        return " ".join([self.name if only else f"{self.name} ({version})", *shown])
 
     def gpu_bytes(self, **settings: Any) -> int:
         """The memory that a GPU would need for the tensors, as plain allocations."""

@@ -11,6 +11,7 @@ from wrapcheck.compile import nvrtc
 from wrapcheck.errors import CompileError
 
 EXERCISES = [exercise for name in ops.names(unlisted=True) for exercise in ops.get(name).exercises]
+IN_CUDA = [exercise for exercise in EXERCISES if not exercise.name.startswith("triton/")]
 each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda exercise: exercise.name)
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
 
@@ -29,7 +30,7 @@ def test_the_solution_passes_every_case(exercise):
     assert result.why == exercise.solution.why
 
 
-@each_exercise
+@pytest.mark.parametrize("exercise", IN_CUDA, ids=lambda exercise: exercise.name)
 def test_clang_alone_grades_the_solution_alike(exercise, clang_alone):
     result = grade(exercise, exercise.source(exercise.solution))
     assert result.passed, result.complaint
@@ -40,7 +41,7 @@ def test_clang_alone_grades_the_solution_alike(exercise, clang_alone):
     ("exercise", "fix"),
     [
         pytest.param(exercise, fix, id=f"{exercise.name}-{number}")
-        for exercise in EXERCISES
+        for exercise in IN_CUDA
         for number, fix in enumerate(exercise.half_fixes)
     ],
 )

@@ -1,5 +1,5 @@
-"""With this folder on PYTHONPATH, Python has neither NVRTC nor CuPy, as on a Mac."""
+"""With this folder on PYTHONPATH, Python has no NVRTC, CuPy or Triton, as on a Mac."""
 
 import sys
 
-sys.modules.update(dict.fromkeys(["cuda", "cuda.bindings", "cupy"]))
+sys.modules.update(dict.fromkeys(["cuda", "cuda.bindings", "cupy", "triton"]))
