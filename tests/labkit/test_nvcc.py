@@ -13,7 +13,10 @@ from labkit.ops.op import INCLUDE
 pytestmark = pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
 
 OPS = INCLUDE.parent
-FOLDERS = sorted({ops.get(name).folder for name in ops.names(unlisted=True)})
+# Lesson 10's programs were built by nvcc to record them, and lesson 11's are Python.
+FOLDERS = sorted(
+    {ops.get(name).folder for name in ops.names(unlisted=True)} - {OPS / "peers", OPS / "triton"}
+)
 
 
 def build(tmp_path, folder, sources):

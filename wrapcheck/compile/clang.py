@@ -28,7 +28,7 @@ _TIME_LIMIT = 120  # seconds for one call
 _SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")  # that clang would obey
 _ENTRY = "__entry_point"
 _BOTH_STAGES = (
-    *("--no-default-config", "--cuda-feature=+ptx88", "-O0", "-g", "-w"),
+    *("--no-default-config", "--cuda-feature=+ptx88", "-O0", "-g"),
     *("-S", "-fno-verbose-asm", "-o", "-"),
 )
 _FRONT_END = (
@@ -70,22 +70,35 @@ def version() -> str | None:
 
 def compile_source(kernel: Kernel, arch: str = "sm_75", host: bool = False) -> tuple[str, str]:
     """The symbol of the kernel's name, if it has one, and the PTX."""
+    front = _front_end(kernel, arch, host, "-w")
+    ir = re.sub(r'(!DIFile\(.*directory: )"[^"]*"', r'\1""', literal.rewrite(front.stdout))
+    back = _run(
+        [*_BOTH_STAGES, "-w", "-x", "ir", "--target=nvptx64-nvidia-cuda", f"-march={arch}", "-"], text=ir
+    )
+    if back.returncode:
+        raise CompileError(f"clang could not make PTX of {kernel.file}:\n{_shortened(back.stderr)}")
+    symbol = re.search(rf"^@{_ENTRY} = .* ptr @([\w$]+)", ir, re.MULTILINE)
+    release = re.search(r'producer: "[^"]*clang version ([\d.]+)', ir)
+    return symbol[1] if symbol else "", f"// clang {release[1] if release else ''}\n{back.stdout}"
+
+
+def warnings(kernel: Kernel, *flags: str) -> str:
+    """What clang warns of in the main file under these flags, a line for each."""
+    log = _front_end(sides.unit_of(kernel), "sm_75", kernel.host, "-Wno-everything", *flags).stderr
+    return "\n".join(re.findall(rf"(?m)^{re.escape(kernel.file)}\(\d+\): warning: .*", log))
+
+
+def _front_end(kernel: Kernel, arch: str, host: bool, *warn: str) -> subprocess.CompletedProcess[str]:
     flags = [*_BOTH_STAGES, *_FRONT_END, f"--target={_host_target()}", f"--cuda-gpu-arch={arch}"]
     flags += [f"-ffile-prefix-map={HEADERS.parent}=<labkit", f"-I{HEADERS}", f"-I{STAND_INS}"]
     flags += [*(f"-D{define}" for define in kernel.defines), *["-fgpu-rdc"] * host]
     with tempfile.TemporaryDirectory(prefix="labkit-") as folder:
         for name, text in _files(kernel, host).items():
             Path(folder, name).write_bytes(text.encode(errors="replace"))
-        front = _run([*flags, "unit"], folder)
+        front = _run([*flags, *warn, "unit"], folder)
     if front.returncode:
         raise _explain(kernel, arch, front.stderr)
-    ir = re.sub(r'(!DIFile\(.*directory: )"[^"]*"', r'\1""', literal.rewrite(front.stdout))
-    back = _run([*_BOTH_STAGES, "-x", "ir", "--target=nvptx64-nvidia-cuda", f"-march={arch}", "-"], text=ir)
-    if back.returncode:
-        raise CompileError(f"clang could not make PTX of {kernel.file}:\n{_shortened(back.stderr)}")
-    symbol = re.search(rf"^@{_ENTRY} = .* ptr @([\w$]+)", ir, re.MULTILINE)
-    release = re.search(r'producer: "[^"]*clang version ([\d.]+)', ir)
-    return symbol[1] if symbol else "", f"// clang {release[1] if release else ''}\n{back.stdout}"
+    return front
 
 
 def _files(kernel: Kernel, host: bool) -> dict[str, str]:

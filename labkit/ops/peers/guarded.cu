@@ -1,0 +1,12 @@
+#include <cstdint>
+
+__global__ void fill(char* out, int n) {
+    int i = blockIdx.x * 256 + threadIdx.x;
+    if (i < n) out[i] = 1;
+}
+
+void launch(char* out, int rows, int cols) {
+    int64_t n = int64_t(rows) * cols;
+    if (n > INT32_MAX) throw "too large";
+    fill<<<unsigned((n + 255) / 256), 256>>>(out, n);
+}
