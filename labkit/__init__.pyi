@@ -15,11 +15,13 @@ from .api import (
 )
 from .bench import benchmark
 from .doctor import has_gpu, machine
-from .views import bits, diff, picture, plot_outcomes, show_source, table
+from .peers import compare_tools
+from .views import bits, diff, picture, plot_outcomes, plot_threads, plot_wrap, show_source, table
 from .widgets.audit import audit
 from .widgets.exercises import exercise
 from .widgets.explorer import browse, explore
 from .widgets.prediction import predict
+from .widgets.review import review
 from .widgets.stepper import step
 
 __all__ = [
@@ -37,6 +39,7 @@ __all__ = [
     "browse",
     "check_kernel",
     "checking",
+    "compare_tools",
     "diff",
     "exercise",
     "explore",
@@ -45,8 +48,11 @@ __all__ = [
     "op",
     "picture",
     "plot_outcomes",
+    "plot_threads",
+    "plot_wrap",
     "predict",
     "ptx",
+    "review",
     "show_source",
     "stand_in",
     "step",

@@ -43,6 +43,14 @@ def test_links_lead_to_files_that_a_learner_gets(path):
     assert [name for name in targets if path.parent / unquote(name) not in workbook.files()] == []
 
 
+@pytest.mark.parametrize("path", [LESSONS[0], *LESSONS[5:]], ids=lambda path: path.stem)
+def test_open_code_fits_a_window_of_1024_pixels(path):
+    """An exercise's cell wraps its lines."""
+    shown = (c.source for c in load(path).cells if c.cell_type == "code" and not cells.is_folded(c))
+    lines = (line for text in shown if not text.startswith("%%exercise") for line in text.split("\n"))
+    assert [line for line in lines if len(line) > 72] == []
+
+
 @each_lesson
 def test_exercise_cells_hold_their_starters(path):
     for cell in load(path).cells:

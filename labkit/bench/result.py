@@ -70,8 +70,9 @@ class Benchmark:
             svg.rule(left + full, 24, bottom),
             svg.label(left + full, 18, "device copy: 100%", "middle"),
         ]
+        parts.append(svg.label(8, 18, "", bold="Bandwidth: a longer bar is faster"))
         parts.append(svg.label(8, bottom + 18, self._origin()))
-        alt = f"Bandwidth against a device copy's. {'; '.join(told)}. {self._origin()}"
+        alt = f"Bandwidth against a device copy's: more is faster. {'; '.join(told)}. {self._origin()}"
         return svg.image(parts, bottom + 28, alt)
 
     def _targets(self) -> list[dict[str, Any]]:

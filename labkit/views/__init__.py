@@ -1,9 +1,21 @@
 """Text, HTML and pictures of a Report. Nothing here runs a kernel, and no output varies between runs."""
 
+from labkit.views.basics import plot_threads, plot_wrap
 from labkit.views.binary import bits
 from labkit.views.code import diff, show_source
 from labkit.views.outcomes import plot_outcomes, table
 from labkit.views.report import html, text
 from labkit.views.tensors import picture
 
-__all__ = ["bits", "diff", "html", "picture", "plot_outcomes", "show_source", "table", "text"]
+__all__ = [
+    "bits",
+    "diff",
+    "html",
+    "picture",
+    "plot_outcomes",
+    "plot_threads",
+    "plot_wrap",
+    "show_source",
+    "table",
+    "text",
+]

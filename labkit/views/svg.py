@@ -63,6 +63,10 @@ def rule(x: float, top: float, bottom: float) -> str:
     return f'<path d="M{x:.1f} {top:.1f}V{bottom:.1f}" stroke="{GREY}" stroke-dasharray="3 2"/>'
 
 
+def line(x: float, y: float, to_x: float, to_y: float, colour: str, width: float = 2.2) -> str:
+    return f'<path d="M{x:.1f} {y:.1f}L{to_x:.1f} {to_y:.1f}" stroke="{colour}" stroke-width="{width}"/>'
+
+
 def power(exponent: int) -> str:
     return "2" + str(exponent).translate(str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹"))
 

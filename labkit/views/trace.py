@@ -64,7 +64,7 @@ def _row(variable: Variable, fresh: bool) -> list[str]:
     name, held = escape(variable.name or "(result)"), escape(words.number(variable.value))
     pattern = ""
     if isinstance(variable.value, int) and variable.bits and 8 <= variable.bits <= 32:
-        pattern = f'<samp style="white-space:nowrap">{binary.pattern(variable.value, variable.bits)}</samp>'
+        pattern = f"<samp>{binary.pattern(variable.value, variable.bits)}</samp>"
     wrong = variable.exact is not None
     return [
         f"<b>► {name}</b>" if fresh else name,

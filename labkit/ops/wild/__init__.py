@@ -1,4 +1,4 @@
-"""The kernels of lessons 07 and 09. Those of 09 go by letters, so that a name says nothing of a bug."""
+"""The kernels of lessons 07 to 09. Those of 09 go by letters, so that a name says nothing of a bug."""
 
 import inspect
 from collections.abc import Callable
@@ -51,6 +51,7 @@ def _described(launch: Launch) -> str:
 
 OPS = (
     _specimen("channels", launches.chan, lesson=7),
+    _specimen("tiles", launches.twice, lesson=8),
     _specimen("a", launches.warp_softmax),
     _specimen("b", launches.rotate_image),
     _specimen("c", launches.bin_count),

@@ -1,4 +1,4 @@
-"""The exercises of lessons 07 and 09: one for each kernel that has a bug."""
+"""The exercises of lessons 07 to 09: one for each kernel that has a bug."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -56,6 +56,21 @@ EXERCISES = (
          "That widens `off + p`. With more channels, `off += hw` has already overflowed."),
         ("Tell the compiler not to unroll the loop", "    for (", "    #pragma unroll 1\n    for (",
          "For compute_75, that hides the bug at 5 channels too. The source overflows just as it did."),
+    ),
+    _exercise(
+        "tiles",
+        "This kernel has a 64-bit start and `int` offsets, and still fails. Make it right for up to 2^40 "
+        "elements. You can do so with `count` and `k` left as `int`s.",
+        "How large is `n - start` in the first block? Is it made small before it is narrowed, or after?",
+        [_domain(n=Size(2501, 2**40))],
+        "n=2^31",
+        ("Clamp in 64 bits, and then narrow", "n - start;\n    if (count > 1024) count = 1024;",
+         "n - start < 1024 ? n - start : 1024;",
+         "Only a value of at most 1,024 is narrowed, so `k` stays small too."),
+        ("Make count unsigned", "int count", "unsigned count",
+         "That moves the limit to 2^32, where the first block's `count` is 0."),
+        ("Treat a negative count as a whole tile", "count > 1024", "count > 1024 || count < 0",
+         "A narrowed value need not be negative. At 2^32 it is 0."),
     ),
     _exercise(
         "a",

@@ -17,6 +17,12 @@ def chan(channels: int = 3, pixels: int = 721_420_288) -> Checked:
     return Launch(_cdiv(pixels, 512), 512, args), {"out": Expect(image.wide, item=lambda i: i % pixels)}
 
 
+def twice(n: int = 2**31 + 1) -> Checked:
+    x = patterned((n,), "float32")
+    right = Expect(lambda i: 2 * x.wide(i), item=lambda i: i // 1024 * 256)
+    return Launch(_cdiv(n, 1024), 256, {"x": x, "out": Tensor(n), "n": n}), {"out": right}
+
+
 def warp_softmax(rows: int = 2_100_000, cols: int = 1024) -> Checked:
     scores = patterned((rows, cols), "float16")
     total = _of_row(scores, cols, lambda values: np.exp(values).sum(1))

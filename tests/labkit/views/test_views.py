@@ -1,4 +1,5 @@
 import base64
+import ctypes
 import re
 import subprocess
 import sys
@@ -279,3 +280,16 @@ def test_a_long_source_line_wraps_and_keeps_its_text():
     page = BeautifulSoup(views.show_source(f"int a;\n{long}\n").html, "html.parser")
     (wrapped,) = page.select('[style*="pre-wrap"]')
     assert wrapped.text == f"  2  {long}\n"
+
+
+@pytest.mark.parametrize("value", [0, 2**31 - 1, 2**31, 2**32, 2**33 - 1])
+def test_the_wrap_is_drawn_as_c_converts(value):
+    held = f"unsigned holds {ctypes.c_uint32(value).value:,} and int holds {ctypes.c_int32(value).value:,}."
+    assert held in repr(views.plot_wrap(value))
+
+
+def test_threads_are_drawn_with_those_that_are_spare_or_missing():
+    assert "Spare threads: 1." in repr(views.plot_threads(2, 3, 5))
+    assert "Elements with no thread: 2." in repr(views.plot_threads(2, 3, 8))
+    with pytest.raises(LabkitError, match="room"):
+        views.plot_threads(2**20, 512, 5)

@@ -1,0 +1,20 @@
+"""A kernel to review: which of its lines, if any, has the overflow?"""
+
+from labkit import ops, views
+from labkit.views.markup import View
+from labkit.widgets.prediction import predict
+
+
+def review(name: str, *suspects: int) -> View:
+    """Shows a kernel of lesson 09, such as "wild/a", asks which of these lines is at fault, and runs it."""
+    from IPython.display import display
+
+    op = ops.get(name)
+    report = op.run()
+    options: dict[int | str | None, str | tuple[str, str]] = {line: f"Line {line}" for line in suspects}
+    why_clean = "No overflow does harm. See the answers." if report.verdict == "clean" else ""
+    options["clean"] = "None: it is right at this launch", why_clean
+    options |= {cause.line: (f"Line {cause.line}", cause.message) for cause in report.findings[:1]}
+    display(views.show_source(op.source()))
+    guess = predict(f"The launch is {op.summary}. Which line has the first overflow that does harm?", options)
+    return guess.reveal(report.findings[0].line if report.findings else report.verdict)
