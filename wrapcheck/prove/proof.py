@@ -103,7 +103,11 @@ class Proof:
                 yield from self._witnesses(duty.when, duty.trips)
 
     def touching(
-        self, tensor: str, element: int | None = None, writes: bool | None = None, besides: Collection[int] = ()
+        self,
+        tensor: str,
+        element: int | None = None,
+        writes: bool | None = None,
+        besides: Collection[int] = (),
     ) -> Witness | Literal["no", "unknown"]:
         """A block that touches a tensor, or one element of it; only by writing or by reading, if so asked."""
         memory, unsure = self.simulation.tensors[tensor], bool(self.stopped or self._memory.lost)
