@@ -5,7 +5,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: agreement frameworks mutants lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
+.PHONY: agreement corpus frameworks mutants lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
 .NOTPARALLEL:
 
 lab: .venv/workbook.stamp
@@ -46,6 +46,9 @@ agreement: .venv/dev.stamp
 
 mutants: .venv/dev.stamp
 	$(BIN)/python -m tools.mutants
+
+corpus: frameworks
+	$(BIN)/python -m tools.corpus
 
 ptx: .venv/dev.stamp
 	$(BIN)/python -m tools.ptx build

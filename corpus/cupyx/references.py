@@ -1,0 +1,2 @@
+def upfirdn_rows(tap, x):
+    return tap * x

@@ -1,0 +1,9 @@
+from torch.nn import functional
+
+
+def swiglu(gate, up):
+    return functional.silu(gate) * up
+
+
+def geglu(gate, up):
+    return functional.gelu(gate) * up

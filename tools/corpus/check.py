@@ -1,0 +1,114 @@
+"""Checks one entry at each of its sizes."""
+
+import importlib.util
+import re
+import shlex
+import signal
+import sysconfig
+import time
+from pathlib import Path
+from typing import Any, NoReturn
+
+import labkit
+from tools.corpus.library import Entry, Library
+
+LIMIT = 120  # seconds of CPU for one size, or ten times that for a search. nvcc's own are not counted.
+
+
+class _Slow(BaseException):
+    """No Exception, so that a launcher does not catch it."""
+
+
+def check(library: Library, entry: Entry) -> dict[str, Any]:
+    """It ends at the first size that is a bug."""
+    runs: list[dict[str, Any]] = []
+    kernels, passing = set[str](), 0
+    for n in entry.sizes:
+        start, report = time.process_time(), _attempt(library, entry, n)
+        runs.append({"n": n, "seconds": round(time.process_time() - start, 1)} | _summary(report))
+        if isinstance(report, str):
+            continue
+        kernels = _reached(entry, report)
+        if report.verdict == "clean":
+            passing = n
+        elif report.verdict == "bug":
+            first, report = _first(library, entry, passing, n, report) if passing else (None, report)
+            finding = {key: getattr(report.findings[0], key) for key in ("file", "line", "kind")}
+            return {"kernels": sorted(kernels), "runs": runs, "finding": finding, "first_failing": first}
+    return {"kernels": sorted(kernels), "runs": runs}
+
+
+def _summary(report: labkit.Report | str) -> dict[str, Any]:
+    if isinstance(report, str):
+        return {"verdict": "inconclusive", "why": report}
+    if report.verdict == "clean" and report.evidence.proved:
+        return {"verdict": "proved"}
+    if report.verdict == "clean":
+        return {"verdict": "sampled", "why": "; ".join(dict.fromkeys(line.why for line in report.unproved))}
+    return {
+        "verdict": report.verdict,
+        "why": report.findings[0].message if report.findings else report.message,
+    }
+
+
+def _reached(entry: Entry, report: labkit.Report) -> set[str]:
+    """A check stops at the first launch that is not clean."""
+    if entry.file and not report.launches:  # the launch file names the kernel itself
+        return {report.title.rpartition(" n=")[0]}
+    stopped = re.match(r"This is launch (\d+) of", "".join(report.cautions[:1]))
+    return set(report.launches[: stopped and int(stopped[1])])
+
+
+def _first(
+    library: Library, entry: Entry, passing: int, failing: int, report: labkit.Report
+) -> tuple[int | None, labkit.Report]:
+    """The first failing size, and its report. Most are where they were last time, or at the size tried."""
+    before = library.read("results.json").get(entry.name, {}).get("first_failing") or failing
+    guess = before if passing < before < failing else failing
+    at, below = (
+        report if guess == failing else _attempt(library, entry, guess),
+        _attempt(library, entry, guess - 1),
+    )
+    if (
+        not isinstance(at, str)
+        and not isinstance(below, str)
+        and (below.verdict, at.verdict) == ("clean", "bug")
+    ):
+        return guess, at
+    found = _attempt(library, entry, failing, vary="n", from_=passing, up_to=failing)
+    if isinstance(found, str) or not found.search or found.search.doubt:
+        return None, report
+    return found.first_failing, found
+
+
+def _attempt(library: Library, entry: Entry, n: int, **search: Any) -> labkit.Report | str:
+    """The report, or why there is none."""
+
+    def slow(*_: Any) -> NoReturn:
+        raise _Slow(f"no answer in {seconds} s")
+
+    seconds = LIMIT * (10 if search else 1)
+    signal.signal(signal.SIGPROF, slow)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        return report_of(library, entry, n, **search)
+    except (Exception, _Slow) as error:
+        last = str(error).strip().rpartition("\n")[2]
+        return f"{type(error).__name__.strip('_')}: " + re.sub(r"/(?:[\w.+-]+/)+", "", last)[:300]
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def report_of(library: Library, entry: Entry, n: int, **options: Any) -> labkit.Report:
+    if not entry.file:
+        launch = {"launcher": entry.name, "sizes": {"n": n}, "args": [{"name": "n", "value": "n"}]}
+        return labkit.check_kernel(library.launches, launch, sizes={"n": n}, **options)
+    root, torch = library.release.unpacked(), importlib.util.find_spec("torch")
+    folders = {release.package: release.unpacked() for release in library.needs}
+    folders |= {"root": root, "python": Path(sysconfig.get_path("include"))}
+    folders |= {"torch": Path(str(torch.origin)).parent} if torch else {}
+    if entry.nvcc:
+        options["nvcc"] = entry.nvcc.format_map({name: shlex.quote(str(f)) for name, f in folders.items()})
+    return labkit.check_kernel(
+        root / entry.file, library.folder / f"{entry.name}.json", sizes={"n": n}, **options
+    )

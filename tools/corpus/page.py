@@ -1,0 +1,136 @@
+"""Writes the tables of docs/libraries.md from the corpus's results."""
+
+import re
+import statistics
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tools.corpus.library import ROOT, Entry, Library, libraries
+
+PAGE = ROOT / "docs" / "libraries.md"
+VERDICTS = ("proved", "sampled", "bug", "inconclusive")
+_SEEN = {"fault": "faults", "wrong": "wrong values", "right": "right", "error": "did not run"}
+
+
+@dataclass
+class Checked:
+    library: Library
+    entry: Entry
+    result: dict[str, Any]
+    gpu: dict[str, Any]
+
+    @property
+    def package(self) -> str:
+        return f"{self.library.release.package} {self.library.release.version}"
+
+    @property
+    def name(self) -> str:
+        return f"`{self.library.name}/{self.entry.name}`"
+
+    @property
+    def verdict(self) -> str:
+        """The worst of its sizes'."""
+        seen = {run["verdict"] for run in self.result["runs"]}
+        return next(verdict for verdict in ("bug", "inconclusive", "sampled", "proved") if verdict in seen)
+
+    @property
+    def reading(self) -> dict[str, str]:
+        return self.library.readings.get(self.entry.name, {"label": "not read", "note": "Not read."})
+
+    @property
+    def seen(self) -> list[str]:
+        """What a GPU did, if it ran the sizes that are now claimed."""
+        failing, runs = self.result.get("first_failing"), self.gpu.get("runs", [])
+        claimed = [failing - 1, failing] if failing else list(self.entry.sizes[1:])
+        return [run["outcome"] for run in runs] if [run["n"] for run in runs[1:]] == claimed else []
+
+    @property
+    def agrees(self) -> bool:
+        last = ("fault", "wrong") if self.verdict == "bug" else ("right",)
+        return self.seen[:2] == ["right", "right"] and self.seen[2] in last
+
+
+def checked() -> list[Checked]:
+    found = []
+    for library in libraries():
+        gpu = library.read("gpu.json")
+        for name, result in library.read("results.json").items():
+            found.append(Checked(library, library.entries[name], result, gpu.get(name, {})))
+    return sorted(found, key=lambda one: one.package)
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    return "".join("| " + " | ".join(map(str, row)) + " |\n" for row in [head, ["---"] * len(head), *rows])
+
+
+def totals(every: list[Checked]) -> str:
+    def row(name: str, some: list[Checked]) -> list[object]:
+        kernels = {(one.package, *_kernel(one, name)) for one in some for name in one.result["kernels"]}
+        cpp = sum(not language for _, language, _ in kernels)
+        return [
+            name,
+            len(kernels),
+            cpp,
+            len(some),
+            *map(Counter(o.verdict for o in some).__getitem__, VERDICTS),
+        ]
+
+    packages = dict.fromkeys(one.package for one in every)
+    rows = [row(package, [one for one in every if one.package == package]) for package in packages]
+    head = ["Library", "Kernels", "Of them from `.cu` files", "Entries", *map(str.capitalize, VERDICTS)]
+    return _table(head, [*rows, row(f"**All {len(packages)}**", every)])
+
+
+def _kernel(one: Checked, name: str) -> tuple[bool, str]:
+    """A template's instances are one kernel."""
+    return not one.entry.file, name.partition("<")[0]
+
+
+def figures(every: list[Checked]) -> str:
+    count, labels = Counter(one.verdict for one in every), Counter(one.reading["label"] for one in every)
+    # A large size finds its kernel compiled, unless Triton specialises it anew.
+    seconds = [run["seconds"] for one in every for run in one.result["runs"][1:]]
+    rows = [
+        ["Entries with a verdict", f"{len(every) - count['inconclusive']} of {len(every)}"],
+        ["Clean entries that are proved", f"{count['proved']} of {count['proved'] + count['sampled']}"],
+        ["Bugs that are real, by reading", f"{labels['real']} of {count['bug']}"],
+        ["False alarms, by reading", labels["false alarm"]],
+        ["Clean entries known to hide a bug", labels["missed"]],
+        ["CPU time at a large size", f"Median {statistics.median(seconds):.1f} s, most {max(seconds):.0f} s"],
+    ]
+    for what, verdicts in ("Bugs", ("bug",)), ("Clean entries", ("proved", "sampled")):
+        held = [one for one in every if one.seen and one.verdict in verdicts]
+        agreed = f"{sum(one.agrees for one in held)} of the {len(held)} that it ran"
+        rows.append(
+            [f"{what} that a GPU confirmed", f"{agreed}, in {len({o.package for o in held})} libraries"]
+        )
+    rows.append(["The GPU", "; ".join(sorted({one.gpu["machine"] for one in every if one.seen})) or "None"])
+    return _table(["Figure", "Result"], rows)
+
+
+def findings(every: list[Checked]) -> str:
+    def row(one: Checked) -> list[str]:
+        found, failing = one.result["finding"], one.result["first_failing"]
+        size = " x ".join(f"{side:,}" for side in (failing or one.result["runs"][-1]["n"], *one.entry.each))
+        gpu = _SEEN[one.seen[2]].capitalize() if one.agrees else ", ".join(map(_SEEN.__getitem__, one.seen))
+        note = "**A false alarm.** " * (one.reading["label"] == "false alarm") + one.reading["note"]
+        return [one.name, f"`{found['file']}`, {found['line']}", size + " or less" * (not failing), gpu, note]
+
+    head = ["Entry", "File, line", "First failing size", "On a GPU", "What wraps"]
+    return _table(head, (row(one) for one in every if one.verdict == "bug"))
+
+
+def inconclusive(every: list[Checked]) -> str:
+    causes: dict[str, list[str]] = {}
+    for one in every:
+        if one.verdict == "inconclusive":
+            causes.setdefault(one.reading["note"], []).append(one.name)
+    return _table(["Cause", "Entries"], ([cause, ", ".join(names)] for cause, names in causes.items()))
+
+
+def updated() -> str:
+    page, every = PAGE.read_text(encoding="utf-8"), checked()
+    tables = {make.__name__: make(every) for make in (totals, figures, findings, inconclusive)}
+    return re.sub(r"(?s)(<!-- (\w+):start -->\n).*?(?=<!-- \2:end -->)", lambda m: m[1] + tables[m[2]], page)
