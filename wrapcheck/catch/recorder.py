@@ -22,6 +22,7 @@ from wrapcheck.ptx import pointers
 MAX_LAUNCHES = 4096
 MAX_READ = 2**24  # elements that Python code may read back
 MULTIPROCESSORS = 108  # an A100's, for code that asks
+SHARED_MEMORY = 163 * 1024  # likewise: the most that a block can have
 _FRAMEWORKS = ("wrapcheck", "labkit", "triton", "torch", "cupy", "numpy", "contextlib")
 
 
@@ -212,7 +213,10 @@ def uninitialised() -> str:
 
 
 def multiprocessors() -> int:
-    recorder().caution(f"The launcher asks about the GPU, and was told of {MULTIPROCESSORS} multiprocessors.")
+    recorder().caution(
+        f"The launcher asks about the GPU, and was told of {MULTIPROCESSORS} multiprocessors "
+        f"and {SHARED_MEMORY // 1024} KiB of shared memory."
+    )
     return MULTIPROCESSORS
 
 

@@ -12,7 +12,15 @@ from torch.utils import _device
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from wrapcheck.catch.recorder import computed_by, give_up, multiprocessors, read_back, recorder, uninitialised
+from wrapcheck.catch.recorder import (
+    SHARED_MEMORY,
+    computed_by,
+    give_up,
+    multiprocessors,
+    read_back,
+    recorder,
+    uninitialised,
+)
 from wrapcheck.catch.storage import Storage, View
 from wrapcheck.catch.swap import Idle, Opaque, Patch, swap
 from wrapcheck.compile.nvrtc import target_name
@@ -88,9 +96,9 @@ def patches() -> Iterator[Patch]:
     yield patch.object(torch.autograd, "_engine_run_backward", backward)
     for name, answer in _answers().items():
         yield swap(torch.cuda, name, answer, but_for="torch")
-    yield patch.multiple(
-        torch.cuda.device, __init__=Idle.__init__, __enter__=Idle.__enter__, __exit__=Idle.__exit__
-    )
+    idle = {name: getattr(Idle, name) for name in ("__init__", "__enter__", "__exit__", "idx")}
+    for choice in (torch.cuda.device, torch.accelerator.device_index):
+        yield patch.multiple(choice, create=True, **idle)
     yield _AsCuda()
     yield _Contents()
 
@@ -101,9 +109,9 @@ def _answers() -> dict[str, Callable[..., Any]]:
 
     def properties(*_: Any, **__: Any) -> Opaque:
         major, minor = capability()
-        return Opaque(
-            "the GPU", major=major, minor=minor, multi_processor_count=multiprocessors(), warp_size=32
-        )
+        sizes = {"multi_processor_count": multiprocessors(), "max_threads_per_multi_processor": 2048}
+        sizes |= {"shared_memory_per_block": 48 * 1024, "shared_memory_per_block_optin": SHARED_MEMORY}
+        return Opaque("the GPU", major=major, minor=minor, warp_size=32, **sizes)
 
     idle = ["synchronize", "set_device", "empty_cache", "current_stream", "default_stream", "stream"]
     idle += ["Stream", "Event", "set_stream", "manual_seed", "manual_seed_all"]

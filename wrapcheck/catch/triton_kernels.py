@@ -14,7 +14,15 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner, JITFunction, driver
 
 from wrapcheck.binding import Argument, Cell, Parameter, bind
-from wrapcheck.catch.recorder import Caught, Place, give_up, launching, multiprocessors, recorder
+from wrapcheck.catch.recorder import (
+    SHARED_MEMORY,
+    Caught,
+    Place,
+    give_up,
+    launching,
+    multiprocessors,
+    recorder,
+)
 from wrapcheck.catch.storage import Storage, View
 from wrapcheck.catch.swap import Opaque, Patch
 from wrapcheck.compile import compile_kernel
@@ -38,7 +46,9 @@ def patches() -> Iterator[Patch]:
 
 def _driver() -> Opaque:
     def properties(_: Any) -> Opaque:
-        return Opaque("the GPU", multiprocessor_count=multiprocessors(), warpSize=32)
+        return Opaque(
+            "the GPU", multiprocessor_count=multiprocessors(), max_shared_mem=SHARED_MEMORY, warpSize=32
+        )
 
     return Opaque(
         "Triton's driver",

@@ -264,6 +264,19 @@ def test_the_default_device_may_be_cuda():
     assert check(run).verdict == "bug"
 
 
+def test_a_launcher_may_pick_its_device_and_ask_for_its_limits():
+    def asking(x):
+        own = torch.cuda.get_device_properties(torch.cuda.device(x.device).idx)
+        tritons = triton.runtime.driver.active.utils.get_device_properties(0)
+        assert own.shared_memory_per_block < own.shared_memory_per_block_optin == tritons["max_shared_mem"]
+        with torch.accelerator.device_index(x.device.index):
+            narrow_kernel[(own.multi_processor_count * own.max_threads_per_multi_processor,)](x, 2**14)
+
+    report = check(asking, rows=2**20)
+    assert report.findings[0].line == line_of("start = tl.program_id(0) * stride")
+    assert any("163 KiB of shared memory" in caution for caution in report.cautions)
+
+
 def test_a_stand_in_that_was_changed_before_the_check_is_unknown():
     table = labkit.stand_in(Tensor(9, "int32", 0))
     assert check(lambda x: gather[(9,)](x, table)).evidence.proved
