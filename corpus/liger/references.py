@@ -39,3 +39,19 @@ def causal_mask_backward(gradient):
 
 def embedding(table, ids):
     return table[ids.long()]
+
+
+def relu_squared_backward(x, gradient):
+    return 2 * x.relu() * gradient
+
+
+def softmax_backward(gradient, y):
+    return y * (gradient - (gradient * y).sum(-1, keepdim=True))
+
+
+def dyt(x, alpha, gamma, beta):
+    return gamma * (alpha * x).tanh() + beta
+
+
+def mhc_pre(x, weights):
+    return (x * weights[..., None]).sum(1)

@@ -7,3 +7,7 @@ def swiglu(gate, up):
 
 def geglu(gate, up):
     return functional.gelu(gate) * up
+
+
+def geglu_tanh(gate, up):
+    return functional.gelu(gate, approximate="tanh") * up

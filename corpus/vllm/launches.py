@@ -130,13 +130,15 @@ def temperature(n, vocabulary=32768):
 
 
 def log_probabilities(n, vocabulary=32768):
-    _worker("sample.logprob").compute_token_logprobs(floats(n, vocabulary), indices(n, 4, below=vocabulary))
+    return _worker("sample.logprob").compute_token_logprobs(
+        floats(n, vocabulary), indices(n, 4, below=vocabulary)
+    )
 
 
 def scaled_matmul(n, width=1024):
     a, b = tensor(n, width, dtype="int8"), tensor(width, 128, dtype="int8")
     function = _layer("quantization.compressed_tensors.triton_scaled_mm").triton_scaled_mm
-    function(a, b, floats(n, 1), floats(128, 1), torch.bfloat16)
+    return function(a, b, floats(n, 1), floats(128, 1), torch.bfloat16)
 
 
 def prefill_attention(n, length=256, heads=8, width=64):

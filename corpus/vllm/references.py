@@ -22,3 +22,11 @@ def merge_attention(first, second, *_):
 
 def quantize_int8(x):
     return (x * 127 / x.abs().amax(-1, keepdim=True)).round()
+
+
+def scaled_matmul(a, b, rows, columns):
+    return a @ b * rows * columns.T
+
+
+def log_probabilities(logits, ids):
+    return logits.log_softmax(-1).gather(1, ids.long())
