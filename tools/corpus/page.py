@@ -90,15 +90,16 @@ def _kernel(one: Checked, name: str) -> tuple[bool, str]:
 
 def figures(every: list[Checked]) -> str:
     count, labels = Counter(one.verdict for one in every), Counter(one.reading["label"] for one in every)
-    # A large size finds its kernel compiled, unless Triton specialises it anew.
-    seconds = [run["seconds"] for one in every for run in one.result["runs"][1:]]
+    runs = [[run["seconds"] for run in one.result["runs"] if "seconds" in run] for one in every]
+    large, most = [one for sizes in runs for one in sizes[1:]], max(one for sizes in runs for one in sizes)
     rows = [
         ["Entries with a verdict", f"{len(every) - count['inconclusive']} of {len(every)}"],
         ["Clean entries that are proved", f"{count['proved']} of {count['proved'] + count['sampled']}"],
         ["Bugs that are real, by reading", f"{labels['real']} of {count['bug']}"],
         ["False alarms, by reading", labels["false alarm"]],
         ["Clean entries known to hide a bug", labels["missed"]],
-        ["CPU time at a large size", f"Median {statistics.median(seconds):.1f} s, most {max(seconds):.0f} s"],
+        ["CPU time at a large size", f"Median {statistics.median(large):.1f} s, most {max(large):.0f} s"],
+        ["CPU time at any size, with Triton's compiler", f"Most {most:.0f} s"],
     ]
     for what, verdicts in ("Bugs", ("bug",)), ("Clean entries", ("proved", "sampled")):
         held = [one for one in every if one.seen and one.verdict in verdicts]
