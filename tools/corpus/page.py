@@ -79,7 +79,7 @@ def totals(every: list[Checked]) -> str:
 
     packages = dict.fromkeys(one.package for one in every)
     rows = [row(package, [one for one in every if one.package == package]) for package in packages]
-    head = ["Library", "Kernels", "Of them from `.cu` files", "Entries", *map(str.capitalize, VERDICTS)]
+    head = ["Library", "Kernels", "Of them in `.cu` files", "Entries", *map(str.capitalize, VERDICTS)]
     return _table(head, [*rows, row(f"**All {len(packages)}**", every)])
 
 
@@ -92,7 +92,7 @@ def figures(every: list[Checked]) -> str:
     count, labels = Counter(one.verdict for one in every), Counter(one.reading["label"] for one in every)
     runs = [[run["seconds"] for run in one.result["runs"] if "seconds" in run] for one in every]
     large, most = [one for sizes in runs for one in sizes[1:]], max(one for sizes in runs for one in sizes)
-    rows = [
+    rows: list[list[object]] = [
         ["Entries with a verdict", f"{len(every) - count['inconclusive']} of {len(every)}"],
         ["Clean entries that are proved", f"{count['proved']} of {count['proved'] + count['sampled']}"],
         ["Bugs that are real, by reading", f"{labels['real']} of {count['bug']}"],
