@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Launch, Struct, Tensor, can_point_to, is_float
+from wrapcheck.launch import Struct, Tensor, can_point_to, is_float
 from wrapcheck.report import Site
 from wrapcheck.structs import Field, Member, as_declared, as_in_c
 
@@ -81,41 +81,6 @@ def bind(kernel: str, parameters: Sequence[Parameter], args: Mapping[str, Any]) 
         )
     pairs = zip(parameters, args.items(), strict=True)
     return tuple(Argument(p, _cells(p, name, value)) for p, (name, value) in pairs)
-
-
-def bind_constants(sizes: Mapping[str, int], launch: Launch) -> dict[str, Tensor]:
-    """The launch's constants as tensors. `sizes` has the bytes of each variable that the kernel uses."""
-    bound = {}
-    for name, value in launch.constants.items():
-        if name not in sizes:
-            raise LabkitError(
-                f"the kernel uses no variable called {name!r}; it uses: {', '.join(sizes) or 'none'}"
-            )
-        if name in launch.args:
-            raise LabkitError(f"an argument and a constant are both called {name!r}: rename the argument")
-        bound[name] = value if isinstance(value, Tensor) else _as_bytes(name, value)
-        if sizes[name] not in (0, bound[name].nbytes):  # an extern array may have no size
-            raise LabkitError(
-                f"constant {name!r} has {bound[name].nbytes:,} bytes, but the variable has {sizes[name]:,}"
-            )
-    return bound
-
-
-def _as_bytes(name: str, value: Any) -> Tensor:
-    """A struct, laid out as C does, or a `(dtype, value)` pair."""
-    if isinstance(value, tuple) and len(value) == 2:
-        return Tensor(np.size(value[1]), value[0], np.ravel(np.array(value[1], object)).tolist())
-    if not isinstance(value, Struct):
-        raise LabkitError(f"constant {name!r} must be a Tensor, an array, a Struct or a (dtype, value) pair")
-    fields, size, _ = as_in_c(value, name)
-    data = np.zeros(size, np.uint8)
-    for field in fields:
-        if isinstance(field.value, Tensor):
-            raise LabkitError(f"field {field.path} is a pointer in a constant, which is not supported")
-        if field.dtype:
-            held = Tensor(1, field.dtype, [field.value]).fill
-            data[field.offset : field.offset + field.size] = held.view(np.uint8)
-    return Tensor.of(data)
 
 
 def _cells(parameter: Parameter, name: str, value: Any) -> tuple[Cell, ...]:

@@ -87,6 +87,13 @@ def as_declared(declared: Member, fields: Sequence[Field]) -> list[Field]:
     return [_placed(field, member) for field, member in pairs]
 
 
+def holds_only(declared: Member, dtype: np.dtype[Any]) -> bool:
+    """Whether all its numbers are of this type, or for a union those of one member."""
+    if declared.members is None:
+        return not declared.pointer and _fits(Field("", 0, dtype, 0), declared)
+    return (any if declared.union else all)(holds_only(member, dtype) for member in declared.members)
+
+
 def _meet(member: Member, start: int, fields: Sequence[Field], used: int) -> list[tuple[Field, Member]]:
     """Pairs the fields after the first `used` with the numbers and pointers of `member`."""
     pairs: list[tuple[Field, Member]] = []

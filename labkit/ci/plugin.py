@@ -46,23 +46,41 @@ class _Table:
         self.config, self.stack = config, contextlib.ExitStack()
         self.fresh = self.stack.enter_context(watching())
         config.add_cleanup(self.stack.close)
-        self.entries: list[Entry] = []
-        self.binding: list[Entry] = []  # those of tests that are not expected to fail
+        self.shared: list[Entry] = []  # made on import or by a wider fixture, so that no one test owns them
+        self.entries: list[tuple[Entry, bool]] = []  # each with whether it is its test's own
+        self.expected: set[str] = set()  # the tests that are expected to fail
         self.said = ""
+
+    def _share(self, since: int = 0) -> None:
+        self.shared += self.fresh[since:]
+        del self.fresh[since:]
+
+    def pytest_collection_finish(self) -> None:
+        self._share()
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, Any]:
+        since = len(self.fresh)
+        try:
+            return (yield)
+        finally:
+            if fixturedef.scope != "function":
+                self._share(since)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
         report = yield
-        report.labkit = [asdict(replace(entry, name=report.nodeid)) for entry in self.fresh]
-        self.fresh.clear()
+        made = [(entry, False) for entry in self.shared] + [(entry, True) for entry in self.fresh]
+        report.labkit = [(asdict(replace(entry, name=report.nodeid)), own) for entry, own in made]
+        del self.fresh[:], self.shared[:]
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         from wrapcheck import Entry
 
-        entries = [Entry(**fields) for fields in getattr(report, "labkit", ())]
-        self.entries += entries
-        self.binding += [] if hasattr(report, "wasxfail") else entries
+        self.entries += [(Entry(**fields), own) for fields, own in getattr(report, "labkit", ())]
+        if hasattr(report, "wasxfail"):
+            self.expected.add(report.nodeid)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         from labkit.ci import sarif, summary
@@ -71,11 +89,13 @@ class _Table:
         option = self.config.getoption
         if hasattr(self.config, "workerinput") or option("collectonly"):
             return
-        idle = unlaunched(self.entries)
-        entries = sorted(self.entries, key=lambda entry: entry.name) + idle
+        made = [entry for entry, _ in self.entries]
+        binding = [entry for entry, own in self.entries if not (own and entry.name in self.expected)]
+        idle = unlaunched(made)
+        entries = sorted(made, key=lambda entry: entry.name) + idle
         self.said = summary.table(entries) if entries else "No test checked a kernel."
         demands = option("labkit_require_proof"), option("labkit_require_launched")
-        failed = bool(summary.exit_status(self.binding + idle, *demands)) or not entries
+        failed = bool(summary.exit_status(binding + idle, *demands)) or not entries
         try:
             if path := option("labkit_sarif"):
                 sarif.write(self.config.invocation_params.dir / path, entries)

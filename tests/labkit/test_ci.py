@@ -77,11 +77,10 @@ def test_a_limit_excuses_a_doubt_only_above_it():
     assert (check(127), check(128)) == ("clean", "inconclusive")
 
 
-def test_a_size_that_is_asked_for_is_checked_whatever_the_limit():
-    assert (
-        labkit.check_kernel(SOURCE, launch("narrow", vary="n", limit=5000), sizes={"n": 2**31}).verdict
-        == "bug"
-    )
+@pytest.mark.parametrize("vary", [None, "n"])
+def test_a_size_that_is_asked_for_is_checked_whatever_the_limit(vary):
+    described = launch("narrow", **NEAR, limit="2^31 - 1")
+    assert labkit.check_kernel(SOURCE, described, sizes={"n": 2**31}, vary=vary).verdict == "bug"
 
 
 @pytest.mark.parametrize(
@@ -218,13 +217,13 @@ def test_no_kernel(): ...
 """
 
 
-def run_pytest(root, *words):
+def run_pytest(root, *words, suite=SUITE):
     files = {
         "wide.json": launch("wide<float>"),
         "bug.json": launch("narrow", "2^31"),
         "unknown.json": launch("unknown"),
     }
-    lay_out(root, files | {"k.cu": SOURCE, "test_k.py": SUITE})
+    lay_out(root, files | {"k.cu": SOURCE, "test_k.py": suite})
     variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(Path(labkit.__file__).parents[1])}
     command = [sys.executable, "-m", "pytest", "-p", "labkit.ci.plugin", *words]
     return subprocess.run(command, cwd=root, env=os.environ | variables, capture_output=True, text=True)
@@ -249,6 +248,33 @@ def test_pytest_ends_with_the_table_and_fails_on_a_bug_that_no_test_asserts(tmp_
 def test_pytest_passes_an_expected_failure_but_not_a_run_that_checks_nothing(tmp_path, words, status):
     done = run_pytest(tmp_path, *words)
     assert (done.returncode, "= labkit =" in done.stdout) == (status, "--labkit" in words)
+
+
+OWNERS = """\
+import labkit, pytest
+
+def check(): return labkit.check_kernel("k.cu", "bug.json")
+@pytest.fixture(scope="module")
+def wide(): check()
+@pytest.fixture
+def own(): check()
+{}
+"""
+
+
+@pytest.mark.parametrize(
+    ("tests", "status"),
+    [
+        ("check()\n@pytest.mark.xfail\ndef test(): assert 0", 1),
+        ("@pytest.mark.xfail\ndef test(request): request.getfixturevalue('wide'); assert 0", 1),
+        ("@pytest.mark.xfail\ndef test(own): assert 0", 0),
+        ("def test():\n  with pytest.raises(Exception): labkit.check_kernel('k.cu', {})", 1),
+    ],
+    ids=["on import", "wide fixture", "own fixture", "caught error"],
+)
+def test_an_expected_failure_excuses_only_its_own_checks(tmp_path, tests, status):
+    done = run_pytest(tmp_path, "--labkit", suite=OWNERS.format(tests))
+    assert done.returncode == status and ("1 bug," in done.stdout or "1 error," in done.stdout)
 
 
 def test_a_with_block_is_an_entry_of_the_file_that_has_its_kernel(tmp_path, monkeypatch):

@@ -7,6 +7,8 @@ import pytest
 
 import labkit
 from labkit import cli
+from wrapcheck import Kernel
+from wrapcheck.compile.names import find_entry
 
 SOURCE = """\
 struct Base { int rank; };
@@ -25,6 +27,8 @@ template <class T> __global__ void scale(T* x) {}
 PYTHON = """\
 @triton.jit
 def helper(x): ...
+@triton.jit
+def x(y): ...
 @triton.autotune(configs=[], key=[])
 @triton.jit(debug=True)
 def outer(x): helper(x)
@@ -55,8 +59,23 @@ def test_each_listed_name_finds_its_kernel(run, either_compiler):
     assert "several kernels" in run("init", "k.cu", status=2)
 
 
+def test_templates_are_told_apart_by_namespace_and_found_through_a_macro(run):
+    source = """#define KERNEL __global__ void
+    namespace fwd { template <class T> KERNEL k(T* x) {} template KERNEL k<long>(long*); }
+    namespace bwd { template <class T> KERNEL k(T* x) {} }
+    KERNEL k(int) {}
+    template <class T> KERNEL k(T* x) {}"""
+    Path("k.cu").write_text(source, encoding="utf-8")
+    assert sorted(run("kernels", "k.cu").split()) == ["bwd::k<...>", "fwd::k<long>", "k", "k<...>"]
+
+
+def test_an_instance_answers_to_the_standard_integer_names():
+    text = ".entry _Z1kIlhEvv .entry _Z1kIihEvv"
+    assert find_entry(Kernel("", "k<std::int64_t, uint8_t>"), text) == "_Z1kIlhEvv"
+
+
 def test_a_python_file_is_listed_without_being_run(run):
-    assert json.loads(run("kernels", "k.py", "--json")) == ["outer", "raw"]
+    assert json.loads(run("kernels", "k.py", "--json")) == ["x", "outer", "raw"]
 
 
 def test_the_blanks_are_refused_until_the_last_is_filled(run):

@@ -124,6 +124,15 @@ def test_a_kernel_that_the_target_leaves_empty_does_not_pass():
 
 
 @needs_nvcc
+def test_all_targets_mean_the_newest_and_native_must_be_named():
+    launch = labkit.Launch(1, 1, {"x": labkit.Tensor(1, "int8")})
+    report = labkit.check_kernel("src/k.cu", launch, name="newer", nvcc="-Icuda/include -arch=all-major")
+    assert report.verdict == "bug" and "compute_80, compute_90" in "".join(report.cautions)
+    with pytest.raises(labkit.LabkitError, match="name it with --arch"):
+        labkit.check_kernel("src/k.cu", launch, nvcc="-arch=native")
+
+
+@needs_nvcc
 def test_nvcc_s_complaint_is_passed_on(capsys):
     assert cli.main(["kernels", "src/k.cu", "--nvcc", "-std=c++17"]) == 2
     assert "walk.cuh" in capsys.readouterr().err

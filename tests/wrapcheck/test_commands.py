@@ -60,6 +60,16 @@ def test_entries_may_differ_only_in_their_targets_and_outputs():
         read(one, {"command": "nvcc -DT=long"})
 
 
+def test_each_call_of_nvcc_counts_and_no_other_program_does():
+    assert read({"command": "nvcc -M -DA && nvcc -DB b.cu"}, {"command": "gcc -DC"}).flags == ("-DB",)
+    with pytest.raises(LabkitError, match="differ in -DA -DB"):
+        read({"command": "nvcc -DA && nvcc -DB"})
+
+
+def test_the_last_arch_wins():
+    assert commands.from_flags("-arch=sm_90 -arch sm_75", SOURCE).targets == ("75",)
+
+
 @pytest.mark.parametrize(
     ("entry", "said"),
     [

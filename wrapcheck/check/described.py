@@ -1,5 +1,6 @@
 """Says where the data that was described may not be the data that the kernel got."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from wrapcheck import sim
 from wrapcheck.binding import Argument
-from wrapcheck.launch import Tensor, Unfilled, is_float
+from wrapcheck.compile import Built, Kernel
+from wrapcheck.compile.outline import directives
+from wrapcheck.launch import Launch, Launcher, Tensor, Unfilled, is_float
 from wrapcheck.ptx.program import ACCESSES, FIRST_TENSOR_WINDOW, Instruction
 from wrapcheck.report import BUILDS, Report
 from wrapcheck.words import number
@@ -40,11 +43,18 @@ def doubted(report: Report, arguments: Iterable[Argument]) -> Report:
     return report
 
 
-def as_built(report: Report, caution: str) -> Report:
-    """With what a project's flags leave open. They may even have left the kernel empty."""
-    report = replace(report, cautions=(*report.cautions, *[caution] * bool(caution)))
-    filled = [tensor for tensor in report.tensors if tensor.size]
-    if report.verdict != "clean" or not filled or any(t.reach is not None or t.spans for t in filled):
+def as_built(report: Report, kernel: Kernel, launch: Launch | Launcher) -> Report:
+    """With what flags and macros leave open. They may even have left the kernel empty."""
+    if isinstance(kernel, Built):
+        report = replace(report, cautions=(*report.cautions, *[kernel.caution] * bool(kernel.caution)))
+    elif not any(
+        re.match(r"\s*#\s*if", line[0]) for text in kernel.texts.values() for line in directives(text)
+    ):
+        return report
+    constants = launch.constants if isinstance(launch, Launch) else {}
+    filled = [tensor for tensor in report.tensors if tensor.size and tensor.name not in constants]
+    idle = filled and report.evidence.blocks_total and not any(t.reach is not None or t.spans for t in filled)
+    if report.verdict != "clean" or not idle:
         return report
     message = (
         "No thread touches any tensor, so nothing was checked. The kernel may be empty for "

@@ -11,8 +11,9 @@ from typing import Any, Literal
 from wrapcheck import words
 from wrapcheck.catch import Script
 from wrapcheck.check import listing
-from wrapcheck.check.listing import ANY_INSTANCE, template_of
+from wrapcheck.check.listing import template_of
 from wrapcheck.compile import Kernel
+from wrapcheck.errors import LabkitError
 from wrapcheck.report import Report, SizeSearch
 
 Status = Literal["proved", "sampled", "bug", "inconclusive", "error", "not launched"]
@@ -48,6 +49,17 @@ def watching() -> Iterator[list[Entry]]:
         yield entries
     finally:
         watchers.pop()
+
+
+@contextlib.contextmanager
+def telling_errors() -> Iterator[None]:
+    """A check that cannot be made is an entry too, whoever catches its error."""
+    try:
+        yield
+    except LabkitError as error:
+        for entries in watchers[-1:]:
+            entries.append(Entry("error", why=str(error)))
+        raise
 
 
 def contents(
@@ -116,12 +128,12 @@ def unlaunched(entries: Iterable[Entry]) -> list[Entry]:
     for entry in entries:
         kernels, launched = by_source.setdefault(entry.source, ({}, set()))
         kernels |= dict.fromkeys(entry.kernels)
-        launched |= {*entry.launched, *(template_of(name) + ANY_INSTANCE for name in entry.launched)}
+        launched |= {*entry.launched, *map(template_of, entry.launched)}
     found = []
     for source, (kernels, launched) in by_source.items():
         families: dict[str, list[str]] = {}
         for name in kernels:
-            families.setdefault(name.partition("<")[0] + ANY_INSTANCE * ("<" in name), []).append(name)
+            families.setdefault(template_of(name), []).append(name)
         for family, names in families.items():
             if left := [name for name in names if name not in launched]:
                 why = f"{len(left)} of its {len(names)} instances" * (len(names) > 1)

@@ -12,14 +12,14 @@ from typing import Any
 from wrapcheck.catch import Script
 from wrapcheck.check import described, inputs, written
 from wrapcheck.check.confirm import confirm
-from wrapcheck.check.entry import contents, tell, watchers
+from wrapcheck.check.entry import contents, tell, telling_errors, watchers
 from wrapcheck.check.python import simulate_script
 from wrapcheck.check.reference import expected
 from wrapcheck.check.run import simulate_step, target
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.step import Step
 from wrapcheck.check.vary import describe, search_sizes
-from wrapcheck.compile import Built, compile_kernel
+from wrapcheck.compile import compile_kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.excuses import Intent, marked_lines
 from wrapcheck.expressions import whole
@@ -32,6 +32,7 @@ LaunchLike = Described | Mapping[str, Any] | str | os.PathLike[str] | Callable[.
 _MAX_SEARCHES = 3  # sizes that are tried in turn
 
 
+@telling_errors()
 def check_kernel(
     kernel: Any,
     launch: LaunchLike,
@@ -74,6 +75,7 @@ def check_kernel(
     bottom, top, limit = None, None, None
     if file and file.vary and (vary == file.vary or not (vary or file.vary in given)):
         vary, start, (bottom, top, limit) = file.vary, file.sizes(given)[file.vary], file.bounds(given)
+        limit = None if vary in given else limit
     if not vary and (up_to is not None or from_ is not None):
         raise LabkitError(
             f"{'from' if up_to is None else 'up_to'} bounds a search: also name the size to vary"
@@ -134,8 +136,8 @@ def check_kernel(
     if search and search.doubt and report.verdict == "clean" and not search.accepted:
         # The sizes that matter may lie beyond.
         report = replace(report, verdict="inconclusive", message="The search did not reach its end.")
-    if isinstance(code, Built):
-        report = described.as_built(report, code.caution)
+    if not isinstance(code, Script):
+        report = described.as_built(report, code, last)
     if watchers:
         values = file.sizes(given) if file else {size: whole(n, size) for size, n in given.items()}
         found = search or (_first_failure(report, values, at, quickly) if report.verdict == "bug" else None)
@@ -175,8 +177,8 @@ def _launcher(
             f"launch must be a Launch, a dict, a path or a function, not a {type(launch).__name__}"
         )
     file = LaunchFile(launch) if isinstance(launch, Mapping) else LaunchFile.read(Path(launch))
-    if vary:
-        file.sizes({vary: 1})
+    if vary and vary not in file.content.get("sizes", {}):
+        file.sizes({vary: 1})  # which refuses it
     return file.launch, file, file.sizes(given).get(vary or "")
 
 

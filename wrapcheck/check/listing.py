@@ -1,6 +1,7 @@
 """Names the kernels of a file."""
 
 import ast
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from wrapcheck.check import inputs
 from wrapcheck.compile import Built, Kernel, compile_kernel, nvcc
 from wrapcheck.compile.names import kernel_names
-from wrapcheck.compile.outline import functions
+from wrapcheck.compile.outline import directives, functions
 from wrapcheck.compile.source import MAX_SOURCE_BYTES
 from wrapcheck.errors import LabkitError
 from wrapcheck.files import read_text
@@ -35,15 +36,20 @@ def in_cuda(kernel: Kernel, arch: str | None) -> list[str]:
     source = f'{kernel.source}\n\nextern "C" __global__ void {_EMPTY}() {{}}\n'
     text = compile_kernel(replace(kernel, source=source, name=_EMPTY), arch).ptx().text
     names = [name for name in kernel_names(text).values() if name != _EMPTY]
+    lines = (line[0] for text in kernel.texts.values() for line in directives(text))
+    marks = {
+        "__global__",
+        *(m[1] for line in lines if (m := re.search(r"define\s+(\w+)(?s:.*)__global__", line))),
+    }
     found = (f for text in kernel.texts.values() for f in functions(text))
     generic = (f for f in found if f.head[0] == "template" and f.head[2:3] != (">",))
-    templates = dict.fromkeys(f.name for f in generic if "__global__" in f.head)
-    return names + [name + ANY_INSTANCE for name in templates if name not in map(template_of, names)]
+    templates = ("::".join([*f.namespaces, f.name]) + ANY_INSTANCE for f in generic if marks & set(f.head))
+    return names + [name for name in dict.fromkeys(templates) if name not in map(template_of, names)]
 
 
 def template_of(name: str) -> str:
-    """`ns::scale<float>` is an instance of `scale`."""
-    return name.partition("<")[0].rpartition("::")[2]
+    """`ns::scale<float>` is an instance of `ns::scale<...>`. Any other kernel stands for itself."""
+    return name.partition("<")[0] + ANY_INSTANCE * ("<" in name)
 
 
 def name_of(kernel: Kernel, arch: str | None) -> str:
@@ -59,13 +65,20 @@ def in_python(path: Path) -> list[str]:
     except SyntaxError as error:
         raise LabkitError(f"{path} is not Python: line {error.lineno}: {error.msg}") from None
     jitted = [n for n in nodes if isinstance(n, ast.FunctionDef) and "jit" in map(_called, n.decorator_list)]
-    helpers = {n.id for function in jitted for n in ast.walk(function) if isinstance(n, ast.Name)}
+    helpers = {name for function in jitted for name in _free_names(function)}
     names = [function.name for function in jitted if function.name not in helpers]
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         by_place = {"RawKernel": call.args[1:2], "get_function": call.args[:1]}.get(_called(call))
         given = [] if by_place is None else [*by_place, *(k.value for k in call.keywords if k.arg == "name")]
         names += [str(name.value) for name in given if isinstance(name, ast.Constant)]
     return list(dict.fromkeys(names))
+
+
+def _free_names(function: ast.FunctionDef) -> set[str]:
+    nodes = list(ast.walk(function))
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    own = {node.arg for node in nodes if isinstance(node, ast.arg)}
+    return {name.id for name in names} - own - {name.id for name in names if isinstance(name.ctx, ast.Store)}
 
 
 def _called(node: ast.expr) -> str:

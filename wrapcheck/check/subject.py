@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from wrapcheck.binding import Argument, Cell, bind, bind_constants
+from wrapcheck.binding import Argument, Cell, bind
 from wrapcheck.compile import Compiled, Kernel, compile_kernel
+from wrapcheck.constants import bind_constants
 from wrapcheck.excuses import Intent
 from wrapcheck.job import Job
 from wrapcheck.launch import Expect, Launch, is_float
@@ -51,8 +52,8 @@ class Subject:
                 f'The launch has no "shared", so {launch.shared:,} bytes of dynamic shared memory were given.'
             )
         if launch.constants:
-            sizes = {cpp_name(symbol.name): symbol.size for symbol in program.symbols}
-            launch = replace(launch, constants=bind_constants(sizes, launch))
+            variables = {cpp_name(s.name): (s.size, program.layouts[s.name]) for s in program.symbols}
+            launch = replace(launch, constants=bind_constants(variables, launch))
         if arguments is None:
             given = compiled.parameters[: max(len(compiled.parameters) - program.hidden, len(launch.args))]
             arguments = bind(kernel.name or kernel.file, given, launch.args)

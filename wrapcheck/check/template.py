@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from wrapcheck.check.listing import ANY_INSTANCE, name_of
 from wrapcheck.compile import compile_kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.launch_file import BLANK
+from wrapcheck.ptx.parse import Declaration
 from wrapcheck.ptx.symbols import cpp_name
 from wrapcheck.structs import Member
 
@@ -32,11 +34,7 @@ def launch_template(path: Path, name: str | None, *, arch: str | None = None, **
     launch |= {"shared": BLANK} if program.dynamic_shared else {}
     lists = {"args": _apart([_argument(parameter) for parameter in parameters])}
     if constants := [symbol for symbol in program.symbols if symbol.from_host]:
-        lists["constants"] = [
-            {"name": cpp_name(s.name), "shape": [BLANK], "dtype": BLANK, "fill": BLANK}
-            | {"comment": f"{s.size} bytes"}
-            for s in constants
-        ]
+        lists["constants"] = [_constant(symbol, program.layouts[symbol.name]) for symbol in constants]
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in launch.items()]
     lines += [f'"{key}": {_listed(entries, "  ")}' for key, entries in lists.items()]
     return "{\n  " + ",\n  ".join(lines) + "\n}"
@@ -50,6 +48,16 @@ def _argument(parameter: Parameter) -> Entry:
         return _tensor(name, parameter.dtype, parameter.type)
     unknown = f"{parameter.size} bytes; for a pointer, give shape and dtype in place of value"
     return {"name": name, "value": BLANK, "comment": parameter.type or unknown}
+
+
+def _constant(symbol: Declaration, layout: Member | None) -> Entry:
+    name = cpp_name(symbol.name)
+    if layout and layout.members is not None:
+        array = Member("", "", symbol.size, members=(replace(layout, name=name),))
+        fields = _apart([*_fields(array if layout.count > 1 else layout)])
+        return {"name": name, "comment": layout.type, "fields": fields}
+    shape, dtype = (layout.count, _named(layout.dtype)) if layout else (BLANK, BLANK)
+    return {"name": name, "shape": [shape], "dtype": dtype, "fill": BLANK, "comment": f"{symbol.size} bytes"}
 
 
 def _fields(struct: Member) -> Iterator[Entry]:

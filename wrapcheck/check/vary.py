@@ -2,8 +2,9 @@
 
 import bisect
 import itertools
-from collections.abc import Callable
-from functools import partial
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.errors import LabkitError, NoLaunch, TooLarge
@@ -16,6 +17,7 @@ _TINY = 2**20
 _UNITS = (3, 5, 10, *(2**k for k in range(1, 17)))
 _EDGES = (2**31, 2**32)
 _NEARBY = 4096  # how far to look for a size that gives a launch, when not all do
+_CLOSE = 256  # likewise, if the sizes that do are known to be multiples of one number
 _AFTER_ONSET = 8  # sizes that are tried from the first at which a value wraps
 
 
@@ -35,7 +37,7 @@ def search_sizes(
     """The user's own size, `start`, is tried if it lies from `bottom` to `up_to`. So is `limit`."""
     if bottom < 0 or (up_to is not None and up_to < max(bottom, 1)):
         raise LabkitError(f"there are no sizes to search from {bottom:,}" + f" to {up_to}" * (bottom >= 0))
-    search = _Search(launch_at, run, max(bottom, 1), up_to or max(LARGEST, bottom))
+    search = _Search(launch_at, run, max(bottom, 1), up_to or max(LARGEST, bottom), start)
     bottom = search.bottom
     top = up_to or max(
         start or 1, limit or 1, bottom, search.crossing(search.largest, LARGEST + 1, LARGEST + 1) - 1
@@ -55,6 +57,8 @@ def search_sizes(
     failing = min(search.failed, default=None)
     if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
         doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
+    if not (failing or doubt) and limit and max(search.tried) < limit:
+        doubt = f"at {max(search.tried):,}: no larger size was found that gives a launch."
     passing = max((size for size in search.tried if failing and size < failing), default=None)
     tried = tuple(sorted(search.tried.items()))
     return SizeSearch(name, failing, passing, top, tried, doubt, search.failed.get(failing or 0), limit)
@@ -67,8 +71,9 @@ class _Search:
         run: Callable[[Launch | Launcher], Simulated],
         bottom: int,
         top: int,
+        start: int | None,
     ) -> None:
-        self.launch_at, self.run = launch_at, run
+        self.launch_at, self.run, self.start = launch_at, run, start
         self.tried: dict[int, Outcome] = {}
         self.failed: dict[int, int] = {}  # with the bytes that each needs
         self.wraps: dict[int, set[tuple[str, int | None]]] = {}  # the lines, whether or not it did harm
@@ -82,16 +87,35 @@ class _Search:
         """Where sizes begin to give work: a grid of `n - 2` has none below 3."""
 
         def works(size: int) -> bool:
-            found = self.near(size, size + _NEARBY // 16)
+            found = self.near(size, reach=_CLOSE)
             return found is not None and (isinstance(found[1], Launcher) or _has_work(found[1]))
 
-        ladder = (min(bottom - 1 + 2**k, top) for k in range(top.bit_length() + 1))
-        high = next(filter(works, ladder), bottom)
+        ladder = {min(bottom - 1 + 2**k, top) for k in range(top.bit_length() + 1)}
+        ladder |= {self.start} if self.start and bottom <= self.start <= top else set()
+        high = next(filter(works, sorted(ladder)), bottom)
         return bisect.bisect_left(range(high), True, lo=bottom, key=works)
 
-    def near(self, size: int, stop: int | None = None) -> tuple[int, Launch | Launcher] | None:
+    @cached_property
+    def unit(self) -> int | None:
+        """The least step from the user's own size to another that gives a launch, of those that divide it."""
+        start = self.start or 1
+        small = [n for n in range(1, min(math.isqrt(start), _TINY) + 1) if start % n == 0]
+        steps = [*small, *(start // n for n in small[::-1])]
+        return next((n for n in steps if self.near(start + n, reach=1)), None)
+
+    def near(
+        self, size: int, stop: int | None = None, reach: int = _NEARBY
+    ) -> tuple[int, Launch | Launcher] | None:
         """The next size that gives a launch: `n / 4` may not be whole, and `n // 256` may be 0."""
-        for candidate in range(size, min(size + _NEARBY, stop or size + _NEARBY)):
+
+        def candidates() -> Iterator[int]:
+            yield from range(size, size + min(reach, _CLOSE))
+            if reach > 1 and self.unit and self.unit > _CLOSE:
+                yield -(-size // self.unit) * self.unit
+            else:
+                yield from range(size + _CLOSE, size + reach)
+
+        for candidate in itertools.takewhile(lambda n: stop is None or n < stop, candidates()):
             try:
                 launch = self.launch_at(candidate)
             except TooLarge:
@@ -107,20 +131,20 @@ class _Search:
         """Where errors in the launch begin for good, if that is above `size` and no further than `top`."""
         if any(n > size + max(_UNITS) for n in self.raised):  # and so no rounder size has helped
             return min(n for n in self.raised if n > size)
-        end = self.crossing(self.largest, LARGEST + 1, top + 1)
+        end = self.crossing(self.largest, LARGEST + 1, top + 1, size)
         return end if size < end <= top and not self.near(end) and end in self.errors else None
 
     def largest(self, launch: Launch | Launcher) -> int:
         return max((tensor.size for tensor in launch.tensors.values()), default=0)
 
-    def crossing(self, measure: Callable[[Launch | Launcher], int], edge: int, top: int) -> int:
-        """The first size at which `measure` reaches `edge`, or `top`."""
+    def crossing(self, measure: Callable[[Launch | Launcher], int], edge: int, top: int, low: int = 0) -> int:
+        """The first size from `low` on at which `measure` reaches `edge`, or `top`."""
 
         def reached(size: int) -> bool:
             found = self.near(size)
             return found is None or measure(found[1]) >= edge
 
-        low = self.bottom
+        low = max(low, self.bottom)
         while low * 2 < top and not reached(low * 2):  # so that no absurd size is ever built
             low *= 2
         return bisect.bisect_left(range(min(low * 2, top)), True, lo=low, key=reached)

@@ -1,5 +1,6 @@
 """Reads how a project compiles a file: from flags, or from compile_commands.json."""
 
+import itertools
 import json
 import os
 import re
@@ -38,7 +39,9 @@ _DROPPED_WITH_VALUE = _names(
     -keep-dir --keep-dir -time --time -Werror --Werror -Xptxas --ptxas-options -Xlinker --linker-options
     -Xnvlink --nvlink-options -Xfatbin -Xarchive --archive-options -l --library -L --library-path"""
 )
-_TARGETS = _names("-arch --gpu-architecture -gencode --generate-code")
+_ONLY_HEADERS = _names("-M --generate-dependencies -MM --generate-nonsystem-dependencies")
+_ARCH = _names("-arch --gpu-architecture")  # of several, nvcc takes the last
+_TARGETS = _ARCH | _names("-gencode --generate-code")
 _OPTION_FILES = _names("-optf --options-file")
 _QUOTED = _names(
     "-D --define-macro -U --undefine-macro -I --include-path -isystem --system-include -include --pre-include"
@@ -72,7 +75,9 @@ def from_database(database: Path, source: Path) -> Command:
             f"it has {alike[0]}, which is another file" if alike else "check a file that the build compiles"
         )
         raise LabkitError(f"{database} has no entry for {real}: {hint}")
-    commands = [entry.command() for entry in own]
+    # A tool that watches the build also lists the host compiler that nvcc starts.
+    own = [entry for entry in own if "nvcc" in str(entry.arguments)] or own
+    commands = [command for entry in own for command in entry.commands()]
     first = commands[0]
     for other in commands:
         if replace(other, targets=first.targets) != first:
@@ -81,7 +86,7 @@ def from_database(database: Path, source: Path) -> Command:
                 f"{database} compiles {source.name} in several ways, which differ in "
                 f"{' '.join(odd) or 'their folder, compiler or order'}. Give the flags of one with --nvcc."
             )
-    return replace(first, targets=_in_order(target for command in commands for target in command.targets))
+    return replace(first, targets=in_order(target for command in commands for target in command.targets))
 
 
 def cuda_files(database: Path) -> list[Path]:
@@ -96,21 +101,28 @@ class _Entry:
     folder: Path
     arguments: Any
 
-    def command(self) -> Command:
+    def commands(self) -> list[Command]:
+        """Each call of nvcc, but for one that only lists headers."""
         given, what = self.arguments, f"the entry for {self.file.name}"
         words = _split(given, what) if isinstance(given, str) else given
         if not (words and isinstance(words, list) and all(isinstance(word, str) for word in words)):
             raise LabkitError(f'{what} needs a "command", or a list of "arguments"')
-        # Such a program as ccache may come first, and a second command may follow.
-        at = next((k for k, word in enumerate(words) if PureWindowsPath(word).stem == "nvcc"), None)
-        if at is None:
+        # Such a program as ccache may come first.
+        starts = [k for k, word in enumerate(words) if PureWindowsPath(word).stem == "nvcc"]
+        if not starts:
             raise LabkitError(f"{what} calls {words[0]}, not nvcc. Give flags for nvcc with --nvcc.")
-        if setting := next((word for word in words[:at] if word in ("cd", "&&") or "=" in word), None):
-            raise LabkitError(
-                f"{what} has `{setting}` before nvcc, which only a shell can follow: use --nvcc"
-            )
-        end = words.index("&&", at) if "&&" in words[at:] else None
-        return _command(words[at], words[at + 1 : end], self.folder, self.file)
+        calls = [list(itertools.takewhile(lambda word: word != "&&", words[at:])) for at in starts]
+        for at in starts:
+            own = itertools.takewhile(lambda word: word != "&&", words[:at][::-1])
+            settings = [word for word in words[:at] if word in ("cd", "export")] + [
+                w for w in own if "=" in w
+            ]
+            if settings:
+                raise LabkitError(
+                    f"{what} has `{settings[0]}` before nvcc, which only a shell can follow: use --nvcc"
+                )
+        calls = [call for call in calls if _ONLY_HEADERS.isdisjoint(call)] or calls
+        return [_command(call[0], call[1:], self.folder, self.file) for call in calls]
 
 
 def _entries(database: Path) -> list[_Entry]:
@@ -130,16 +142,16 @@ def _entries(database: Path) -> list[_Entry]:
 
 def _command(compiler: str, given: Sequence[str], folder: Path, source: Path) -> Command:
     before, after = (_split(os.environ.get(name, ""), name) for name in AMBIENT)
-    flags, targets = list[str](), list[str]()
+    flags, targets, arch = list[str](), list[str](), list[str]()
     for name, value in _options([*before, *given, *after], folder):
         if name in _TARGETS:
-            targets.append(_target(value or ""))
+            (arch if name in _ARCH else targets).append(_target(value or ""))
         elif name in ("-dc", "--device-c"):
             flags.append("-rdc=true")
         elif name not in _DROPPED | _DROPPED_WITH_VALUE and not _is_file(name, folder, source):
             flags += [name] if value is None else [name, value]
             require_inert(name + (value or ""), quoted=name in _QUOTED or name[:2] in _QUOTED)
-    return Command(compiler, tuple(flags), _in_order(targets), folder, source)
+    return Command(compiler, tuple(flags), in_order([*targets, *arch[-1:]]), folder, source)
 
 
 def _options(words: list[str], folder: Path) -> Iterator[tuple[str, str | None]]:
@@ -164,7 +176,9 @@ def _options(words: list[str], folder: Path) -> Iterator[tuple[str, str | None]]
 
 
 def _is_file(word: str, folder: Path, source: Path) -> bool:
-    return not word.startswith("-") and os.path.realpath(folder / word) == os.path.realpath(source)
+    """The source, or another that the same call compiles."""
+    is_source = word.endswith(".cu") or os.path.realpath(folder / word) == os.path.realpath(source)
+    return is_source and not word.startswith("-")
 
 
 def _target(text: str) -> str:
@@ -174,7 +188,7 @@ def _target(text: str) -> str:
     return number[1] if number else text
 
 
-def _in_order(targets: Iterable[str]) -> tuple[str, ...]:
+def in_order(targets: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(targets), key=lambda target: (int(re.sub(r"\D", "", target) or 0), target)))
 
 

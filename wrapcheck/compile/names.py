@@ -8,6 +8,8 @@ from wrapcheck.errors import LabkitError
 from wrapcheck.ptx.symbols import cpp_name
 
 _MAX_NAMES = 20  # in one message
+_INTEGERS = {"int8_t": "signed char", "int16_t": "short", "int32_t": "int", "int64_t": "long"}
+_INTEGERS |= {"long long": "long", "size_t": "unsigned long"}
 
 
 def kernel_names(text: str) -> dict[str, str]:
@@ -40,10 +42,19 @@ def find_entry(kernel: Kernel, text: str) -> str:
 
 def _is_called(symbol: str, wanted: str) -> bool:
     """Namespaces may be left out, and so may a template's arguments."""
-    name = cpp_name(symbol)
-    return f"::{_spelling(name if '<' in wanted else name.partition('<')[0])}".endswith(
-        f"::{_spelling(wanted)}"
+    name = cpp_name(symbol) if "<" in wanted else cpp_name(symbol).partition("<")[0]
+    name, wanted = (
+        _spelling(re.sub(r"(std::)?\w+_t\b|long long", _plainly, text)) for text in (name, wanted)
     )
+    return f"::{name}".endswith(f"::{wanted}")
+
+
+def _plainly(type_: re.Match[str]) -> str:
+    """A standard integer name as a symbol has it. Compilers differ on whether 64 bits are `long`."""
+    name = type_[0].removeprefix("std::")
+    if name.startswith("uint") and name[1:] in _INTEGERS:
+        return f"unsigned {_INTEGERS[name[1:]].removeprefix('signed ')}"
+    return _INTEGERS.get(name, type_[0])
 
 
 def _spelling(name: str) -> str:

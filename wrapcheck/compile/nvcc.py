@@ -14,10 +14,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from wrapcheck import cache as store
-from wrapcheck.compile.commands import AMBIENT, Command, require_inert
+from wrapcheck.compile.commands import AMBIENT, Command, in_order, require_inert
 from wrapcheck.compile.compiled import Compiled, Ptx
 from wrapcheck.compile.names import find_entry
-from wrapcheck.compile.nvrtc import target_name
+from wrapcheck.compile.nvrtc import DEBUG_MACRO, target_name
 from wrapcheck.compile.source import MAX_PTX_BYTES, Kernel
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.files import read_text
@@ -44,11 +44,19 @@ class _Call:
         return replace(self, key="nvcc-" + hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:32])
 
     def output(self, phase: str) -> str:
-        lines = "-G" if self.build == "debug" else "-lineinfo"
+        lines = ("-G", f"-U{DEBUG_MACRO}") if self.build == "debug" else ("-lineinfo",)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "output")
             self.run(
-                *self.command.flags, "-w", lines, phase, "-x", "cu", str(self.command.source), "-o", str(path)
+                *self.command.flags,
+                "-w",
+                *lines,
+                phase,
+                "-x",
+                "cu",
+                str(self.command.source),
+                "-o",
+                str(path),
             )
             if not path.is_file():
                 raise CompileError(
@@ -109,17 +117,26 @@ def kernel(
     text, source = read_text(command.source, MAX_PTX_BYTES), command.source
     for word in (str(source), str(command.folder), *(more := tuple(more))):
         require_inert(word, quoted=True)
-    target = (
-        target_name(arch) if arch else "".join(f"compute_{t}" for t in command.targets[-1:] if t[0] < "a")
-    )
-    left_out = [f"compute_{t}" if t[0] < "a" else t for t in command.targets if f"compute_{t}" != target]
+    command = replace(command, compiler=_find(command))
+    targets = [target_name(arch)] if arch else [f"compute_{number}" for number in _numbers(command)]
+    left_out = targets[:-1]
     caution = (
         f"The build also has the targets {', '.join(left_out)}, whose code may differ and was not checked."
     )
-    flags = (*command.flags, *more, *[f"-arch={target}"] * bool(target))
-    command = replace(command, compiler=_find(command), flags=flags, targets=())
+    flags = (*command.flags, *more, *(f"-arch={target}" for target in targets[-1:]))
+    command = replace(command, flags=flags, targets=())
     calls = tuple(_Call(command, build, progress=progress).keyed() for build in BUILDS)
-    return Built(text, name, source.name, calls=calls, caution=caution * bool(left_out and not arch))
+    return Built(text, name, source.name, calls=calls, caution=caution * bool(left_out))
+
+
+def _numbers(command: Command) -> tuple[str, ...]:
+    """Its targets, with nvcc's own list in place of `all`."""
+    if "native" in command.targets:
+        raise LabkitError("the target `native` is that of the GPU where it is built: name it with --arch")
+    words = {"all", "all-major"}.intersection(command.targets)
+    every = re.findall(r"compute_(\d+)", _Call(command, "debug").run("--list-gpu-arch")) if words else []
+    meant = (n for n in every if "all" in words or n.endswith("0") or n == every[0])
+    return in_order({*command.targets, *meant} - words)
 
 
 def compiled(kernel: Built) -> Compiled:

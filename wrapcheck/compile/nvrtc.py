@@ -19,6 +19,7 @@ from wrapcheck.ptx.parse import file_name
 from wrapcheck.report import BUILDS, Build
 
 DEFAULT_ARCH = "compute_75"
+DEBUG_MACRO = "__CUDACC_DEBUG__"  # -G sets it, but both builds must be of the same source
 PRE_INCLUDE = f"--pre-include={integers.NAME}"
 STAND_INS = Path(__file__).with_name("include")  # the standard headers that NVRTC lacks
 _MAKE_PTX = (
@@ -36,12 +37,13 @@ def compiled(kernel: Kernel, arch: str | None) -> Compiled:
 
 def options(kernel: Kernel, build: Build) -> list[str]:
     """The flags for one build, apart from the target and the include folders. CuPy sets -ftz too."""
-    lines = "-G" if build == "debug" else "-lineinfo"
+    lines = ["-G" if build == "debug" else "-lineinfo"]
+    lines += [f"-U{DEBUG_MACRO}"] * any(DEBUG_MACRO in text for text in kernel.texts.values())
     # What is left of the host code, such as its declarations, must pass for device code.
     host = ["-default-device"] * (kernel.host or sides.has_host_code(kernel)) + ["-rdc=true"] * kernel.host
     own = kernel.flags if isinstance(kernel, Embedded) else ()
     standard = ["--std=c++17"] * (not any("-std=" in flag for flag in own))
-    return [*standard, "-ftz=true", lines, *host, *own, *(f"-D{define}" for define in kernel.defines)]
+    return [*standard, "-ftz=true", *lines, *host, *own, *(f"-D{define}" for define in kernel.defines)]
 
 
 def _build(kernel: Kernel, arch: str, build: Build) -> Ptx:

@@ -30,6 +30,7 @@ class Function:
     head: tuple[str, ...]  # its tokens up to the body
     parameters: tuple[tuple[str, ...], ...]  # the tokens of each
     member: bool  # it is defined inside a class
+    namespaces: tuple[str, ...]
 
 
 @lru_cache(maxsize=256)
@@ -43,7 +44,7 @@ def directives(text: str) -> list[re.Match[str]]:
     return [match for match in _TOKEN.finditer(text) if match["directive"]]
 
 
-def _scope(tokens: list[re.Match[str]], member: bool) -> Iterator[Function]:
+def _scope(tokens: list[re.Match[str]], member: bool, namespaces: tuple[str, ...] = ()) -> Iterator[Function]:
     words = [token[0] for token in tokens]
     start = at = 0
     while at < len(words):
@@ -54,11 +55,14 @@ def _scope(tokens: list[re.Match[str]], member: bool) -> Iterator[Function]:
             if opening := _parameter_list(bare):
                 inside = bare[opening + 1 : _past(bare, opening) - 1]
                 place = tokens[start].start(), tokens[end - 1].end()
-                yield Function(bare[opening - 1], *place, tuple(head), tuple(_split(inside)), member)
+                yield Function(
+                    bare[opening - 1], *place, tuple(head), tuple(_split(inside)), member, namespaces
+                )
             elif "namespace" in bare[:2] or (bare[:1] == ["extern"] and len(bare) == 2):
-                yield from _scope(tokens[at + 1 : end - 1], member)
+                names = (n for n in bare if n.isidentifier() and n not in ("inline", "namespace", "extern"))
+                yield from _scope(tokens[at + 1 : end - 1], member, (*namespaces, *names))
             elif {"struct", "class"} & set(bare[:2]) and "=" not in bare:
-                yield from _scope(tokens[at + 1 : end - 1], True)
+                yield from _scope(tokens[at + 1 : end - 1], True, namespaces)
         if word in ("{", ";") or (word == ":" and head in (["public"], ["private"], ["protected"])):
             start = end
         at = end

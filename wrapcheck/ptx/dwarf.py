@@ -126,6 +126,15 @@ def read_scope(module: Module, symbol: str) -> Scope:
         return Scope()
 
 
+def read_layout(module: Module, symbol: str) -> Member | None:
+    """The type of a `__constant__` or `__device__` variable, if the build has it."""
+    try:
+        reader = _reader(module)
+        return reader.parameter(reader.globals[symbol]).layout if reader else None
+    except _MALFORMED:
+        return None
+
+
 @lru_cache(maxsize=2)
 def _reader(module: Module) -> "_Reader | None":
     try:
@@ -158,6 +167,8 @@ class _Reader:
                 parents.append(entry)
         defined = (e for e in self.entries.values() if e.tag == _FUNCTION and _LOW_PC in e.attributes)
         self.functions = {self.get(entry, _LINKAGE) or self.get(entry, _NAME): entry for entry in defined}
+        places = ((e.attributes.get(_LOCATION), e) for e in self.entries.values() if e.tag == _VARIABLE)
+        self.globals = {place[0]: entry for place, entry in places if isinstance(place, tuple)}
 
     def scope(self, symbol: str) -> Scope:
         if symbol not in self.scopes:

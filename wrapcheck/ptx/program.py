@@ -11,6 +11,7 @@ from wrapcheck.binding import Parameter
 from wrapcheck.ptx.dwarf import SourceVariable
 from wrapcheck.ptx.isa import Operation, Operator, width
 from wrapcheck.ptx.parse import Declaration
+from wrapcheck.structs import Member
 
 # Each region of memory sits alone in a window this wide, so any stray address still names its region.
 WINDOW_BITS = 52
@@ -118,6 +119,7 @@ class Program:
     sizes: dict[str, int] = field(default_factory=lambda: dict.fromkeys(WINDOWS, 0))  # bytes of each space
     starts: dict[str, list[int]] = field(default_factory=dict)  # by space: where each variable begins
     symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
+    layouts: dict[str, Member | None] = field(default_factory=dict)  # their types, by symbol
     frame: dict[int, SourceVariable] = field(default_factory=dict)  # variables in local memory, by offset
     producers: dict[str, list[Instruction]] = field(default_factory=dict)  # by register
     functions: list[str] = field(default_factory=list)  # those whose address host code takes: 1, 2, ...

@@ -1,5 +1,7 @@
 """What the host puts in variables, and local arrays that a debug build leaves misaligned."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -21,7 +23,7 @@ def with_table(blocks, value, name="ns::strides"):
     [
         np.array([0, 2**20], np.int32),
         ("int32", [0, 2**20]),
-        Struct({"a": ("int8", 0), "b": ("int32", 2**20)}),
+        Struct({"a": ("int32", 0), "b": ("int32", 2**20)}),
         Tensor(2, "int32", range=(0, 2**20)),
     ],
     ids=["array", "pair", "struct", "range"],
@@ -36,14 +38,54 @@ def test_a_constant_decides_the_verdict(value):
     [
         ("stride", ("int32", [1, 1]), "no variable called 'stride'; it uses: ns::strides"),
         ("ns::strides", ("int32", 1), "has 4 bytes, but the variable has 8"),
-        ("ns::strides", ("int32", [0, 2**31]), "does not fit in int32"),
-        ("ns::strides", Struct({"p": Tensor(1)}), "pointer in a constant"),
+        ("ns::strides", ("int32", [0, 2**31]), "ns::strides.* does not fit in int32"),
+        ("ns::strides", Struct({"p": Tensor(1)}), "meets the member"),
+        ("ns::strides", ("int64", 1), "given as int64, but the variable's type is `int`"),
+        ("ns::strides", ("float32", [1, 1]), "given as float32"),
+        ("ns::strides", Tensor(2, "int32"), "needs a fill"),
         ("ns::strides", 3, "must be a Tensor"),
     ],
 )
 def test_a_constant_must_fit_its_variable(name, value, said):
     with pytest.raises(LabkitError, match=said):
         with_table(1, value, name)
+
+
+def test_a_struct_in_a_constant_is_laid_out_by_its_declaration(either_compiler):
+    source = """struct P { char pad; alignas(16) int stride; }; __constant__ P p;
+    __global__ void k(char* x) { x[(int)blockIdx.x * p.stride] = 1; }"""
+    fields = {"pad": ("int8", 1), "stride": ("int32", 2**20)}
+    assert check_kernel(source, Launch(2049, 1, X, constants={"p": Struct(fields)})).verdict == "bug"
+    with pytest.raises(LabkitError, match="stride is int32, but it meets the member `char pad`"):
+        check_kernel(source, Launch(2049, 1, X, constants={"p": Struct(dict(reversed(fields.items())))}))
+
+
+@pytest.mark.parametrize("constants", [{}, {"on": ("int32", 1)}])
+def test_a_kernel_that_an_if_leaves_empty_does_not_pass(constants):
+    source = f"""__constant__ int on; __global__ void k(char* x) {{ {"if (!on) return;" * bool(constants)}
+    #if __CUDA_ARCH__ >= 800
+        x[blockIdx.x * 256] = 1;
+    #endif
+    }}"""
+    launch = Launch(2**24 + 1, 1, {"x": Tensor(2**33, "int8")}, constants=constants)
+    assert [check_kernel(source, launch, arch=a).verdict for a in ("75", "80")] == ["inconclusive", "bug"]
+
+
+BY_BUILD = """#ifdef __CUDACC_DEBUG__
+typedef long long Index;
+#else
+typedef unsigned Index;
+#endif
+__global__ void k(char* x) { x[(Index)blockIdx.x * 256] = 1; }"""
+
+
+@pytest.mark.parametrize("nvcc", [None, ""])
+def test_the_debug_build_is_of_the_source_that_is_released(tmp_path, nvcc):
+    if nvcc is not None and not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
+    (tmp_path / "k.cu").write_text(BY_BUILD, encoding="utf-8")
+    launch = Launch(2**24 + 1, 1, {"x": Tensor(2**33, "int8")})
+    assert check_kernel(tmp_path / "k.cu", launch, nvcc=nvcc).verdict == "bug"
 
 
 def test_a_constant_that_is_not_given_leaves_a_doubt_even_where_no_thread_reads_it():

@@ -130,3 +130,20 @@ def test_the_search_starts_where_it_is_told_to():
     below, above = search(from_=1000), search(from_="3e9")
     assert (below.tried[0][0], below.first_failing) == (1000, 2**31 + 1)
     assert (above.tried[0][0], above.first_failing, above.last_passing) == (3 * 10**9, 3 * 10**9, None)
+
+
+def in_rows(width, extra=0):
+    args = [{"name": "x", "shape": ["n"], "dtype": "int8"}, {"name": "n", "value": "n"}]
+    sizes = {"n": 3 * width + extra, "rows": f"(n - {extra}) / {width}"}
+    return {"sizes": sizes, "grid": "cdiv(n, 32)", "block": 32, "args": args}
+
+
+@pytest.mark.parametrize("width", [10_000, 150_528])
+def test_sizes_that_lie_far_apart_are_searched(width):
+    report = check_kernel(FILL.replace("INDEX", "int"), in_rows(width), vary="n")
+    assert report.first_failing == (2**31 // width + 1) * width
+
+
+def test_sizes_that_cannot_be_found_do_not_pass():
+    launch = in_rows(50_000, 1) | {"vary": "n", "limit": "2^33"}
+    assert check_kernel(FILL.replace("INDEX", "int"), launch).verdict == "inconclusive"
