@@ -19,6 +19,7 @@ import numpy as np
 from wrapcheck.catch import shapes
 from wrapcheck.catch.recorder import (
     computed_by,
+    doubt,
     give_up,
     multiprocessors,
     package_of,
@@ -81,18 +82,33 @@ class Pointer:
 
     memset_async = memset
 
+    def __getattr__(self, name: str) -> Any:
+        if hasattr(cupy.cuda.MemoryPointer, name) and not name.startswith("_"):
+            give_up(f"uses `MemoryPointer.{name}`, which needs a real array.")
+        raise AttributeError(name)
+
 
 class StandIn:
     __array_priority__ = 100
     device = _Device()
 
     def __init__(self, view: View, dtype: np.dtype[Any]) -> None:
-        self._view, self.dtype, self.shape, self.strides = view, dtype, view.shape, view.strides
+        self._view, self.dtype, self.strides = view, dtype, view.strides
         self.size, self.ndim, self.itemsize = view.size, len(view.shape), dtype.itemsize
         self.nbytes, self.data = self.size * self.itemsize, Pointer(view)
         self._c_contiguous = shapes.is_dense(self.shape, self.strides, self.itemsize)
         self._f_contiguous = shapes.is_dense(self.shape[::-1], self.strides[::-1], self.itemsize)
         self.flags = _Flags(c_contiguous=self._c_contiguous, f_contiguous=self._f_contiguous)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._view.shape
+
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        if not (view := shapes.reshaped(self._view, _numbers([shape]), self.itemsize)):
+            raise AttributeError("this array cannot take that shape without a copy")
+        vars(self).update(vars(self._seen_as(view)))
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:  # for `isinstance`
@@ -214,6 +230,11 @@ class StandIn:
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
         return _compute(ufunc.__name__, *args, **options) if method == "__call__" else NotImplemented
 
+    def __array_function__(self, function: Any, _: Any, args: Any, options: Any) -> Any:
+        if function.__module__ != "numpy" or getattr(cupy, function.__name__, function) is function:
+            return function._implementation(*args, **options)
+        return getattr(cupy, function.__name__)(*args, **options)
+
     def __cupy_override_elementwise_kernel__(self, kernel: Any, *args: Any, **options: Any) -> Any:
         name = kernel.name.removeprefix("cupy_")
         if not isinstance(kernel, cupy.ufunc) or not hasattr(np, name):
@@ -311,6 +332,17 @@ def _random(name: str, *args: Any, dtype: Any = None, **options: Any) -> StandIn
     return _empty(() if size is None else size, dtype, why=computed_by(f"random.{name}"))
 
 
+def _doubted(make: Callable[..., None]) -> Callable[..., None]:
+    """A launcher that catches the driver's error takes a path that it would not take beside a GPU."""
+
+    def made(*args: Any) -> None:
+        if package_of(sys._getframe(1)) != "wrapcheck":
+            doubt("uses a part of CuPy that needs real arrays.")
+        make(*args)
+
+    return made
+
+
 def patches() -> Iterator[Patch]:
     core, cuda = cupy._core, cupy.cuda
     yield patch.object(cupy.ndarray, "__new__", lambda _, *args, **options: _empty(*args, **options))
@@ -332,6 +364,9 @@ def patches() -> Iterator[Patch]:
     for name in ("rand", "randn", "random", "standard_normal", "uniform", "normal", "randint"):
         yield swap(cupy.random, name, partial(_random, name))
     yield swap(cupy.random, "seed", Idle)
+    yield swap(cupy.random, "shuffle", lambda a: a._view.storage.forget(computed_by("random.shuffle")))
+    for error in (cuda.runtime.CUDARuntimeError, cuda.driver.CUDADriverError):
+        yield patch.object(error, "__init__", _doubted(error.__init__))
     for name in ("Device", "Event", "get_current_stream"):
         yield swap(cuda, name, _Device)
     yield swap(cuda.device, "Device", _Device)

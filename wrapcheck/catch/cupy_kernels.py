@@ -84,12 +84,18 @@ def _doubt_narrowed(parameters: Sequence[Parameter], args: tuple[Any, ...], plac
     }
     given = {int(value) for value in args if isinstance(value, int | np.integer)}
     for parameter, value in zip(parameters, args, strict=True):
-        if isinstance(value, np.int32 | np.uint32) and value and int(value) not in sizes:
-            for size in (size for size in sizes - given if (size - int(value)) % 2**32 == 0):
-                recorder().doubts.append(
-                    f"On {place}, `{parameter.name}` is {value:,}, which is what 32 bits leave of an array's "
-                    f"size, {size:,}. If NumPy has narrowed that, pass Python's own integer to see the harm."
-                )
+        if not isinstance(value, np.int32 | np.uint32):
+            continue
+        for size in (size for size in sizes - given if (size - int(value)) % 2**32 == 0):
+            said = (
+                f"On {place}, `{parameter.name}` is {value:,}, which is what 32 bits leave of an array's "
+                f"size, {size:,}. If NumPy has narrowed that, pass Python's own integer to see the harm."
+            )
+            if value and int(value) not in sizes:
+                recorder().doubts.append(said)
+            else:  # it may as well be a side, or a plain 0
+                names = (recorder().name(view.storage, "") for view in views if view.size >= size)
+                recorder().if_cut_short += [(name, said) for name in names]
 
 
 def _name(kernel: Kernel) -> str:

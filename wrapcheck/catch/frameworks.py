@@ -18,7 +18,7 @@ from wrapcheck.launch import Tensor
 
 _FRAMEWORKS = {
     "cupy": ("cupy_arrays", "cupy_kernels"),
-    "torch": ("torch_tensors",),
+    "torch": ("torch_tensors", "torch_limits"),
     "triton": ("triton_kernels",),
 }
 _REFUSAL = re.compile(r"(cupy\._core|^Unsupported type).*StandIn")  # by CuPy's compiled functions

@@ -84,6 +84,10 @@ class Recorder:
     actions: list[Caught | Filled] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     doubts: list[str] = field(default_factory=list)
+    if_cut_short: list[tuple[str, str]] = field(
+        default_factory=list
+    )  # doubts, by a tensor that is not reached
+    frameworks: set[str] = field(default_factory=set)  # whose arrays were seen
     storages: dict[str, Storage] = field(default_factory=dict)
     views: dict[Tensor, View] = field(default_factory=dict)  # of the Tensors that were handed to kernels
     jitted: dict[object, Jitted] = field(default_factory=dict)
@@ -172,8 +176,13 @@ def recorder() -> Recorder:
     return running[-1]
 
 
-def give_up(what: str) -> NoReturn:
+def doubt(what: str) -> None:
+    """The launcher goes on, and a bug is still found."""
     recorder().doubts.append(f"On {Place.here()}, the launcher {what}")
+
+
+def give_up(what: str) -> NoReturn:
+    doubt(what)
     raise Undecided(recorder().doubts[-1])
 
 

@@ -13,6 +13,7 @@ FIRST_ADDRESS = 2**61  # of the made-up ones that Python code is given: no size 
 _SPAN = 2**61
 _MAX_LAYERS = 32  # partial writes to one storage
 _MAX_SET = 64  # elements that are listed one by one
+_MAX_CONVERTED = 2**22  # elements that are each looked at
 SUPPLY = "To supply its values, make it an argument of the launcher, or a stand-in, with a fill or a range."
 
 
@@ -114,6 +115,8 @@ class View:
             return
         if values is None or not nested or old.dtype.name != self.dtype or storage.layers == _MAX_LAYERS:
             storage.forget(why)
+        elif (lost := _lost(values, old.dtype)) is not None:
+            storage.forget(f"{why or 'which is filled'}, though {lost:,} does not fit in {old.dtype}")
         elif self._is_whole and values.size == old.size and _converts(values, old.dtype):
             layout = {name: getattr(old, name) for name in ("shape", "dtype", "offset", "strides", "written")}
             storage.tensor = replace(values, **layout)
@@ -124,7 +127,7 @@ class View:
         elif values.size == 1 and self.size == old.size:
             storage.tensor = old.holding(values.at(np.zeros(1, np.int64)).astype(old.dtype)[0].item())
         elif len(old.set) + self.size <= _MAX_SET and not isinstance(old.fill, Unknown):
-            storage.tensor = replace(old, set={**old.set, **self._listed(values)})
+            storage.tensor = replace(old, set={**old.set, **self._listed(values)}, range=None)
         else:
             storage.tensor = _patched(old, self.offset // old.dtype.itemsize, axes, values)
             storage.layers += 1
@@ -134,6 +137,18 @@ class View:
         index, dtype = np.arange(self.size), self.storage.tensor.dtype
         held = values.at(index % values.size).astype(dtype)
         return dict(zip(self._places(index).tolist(), held.tolist(), strict=True))
+
+
+def _lost(values: Tensor, dtype: np.dtype[Any]) -> int | None:
+    """A whole number that a conversion to this type would cut down. A large tensor is sampled."""
+    if dtype.kind not in "iu" or values.dtype.kind not in "iu" or values.range or not values.size:
+        return None
+    index = np.array([0, values.size - 1])  # where an `arange` passes its own type
+    if not np.can_cast(values.dtype, dtype):
+        index = np.arange(values.size) if values.size <= _MAX_CONVERTED else values.sample()
+    given = np.append(values.unconverted(index), np.array(list(values.set.values()), np.int64))
+    ends = int(given.max()), int(given.min())
+    return next((end for end in ends if not np.iinfo(dtype).min <= end <= np.iinfo(dtype).max), None)
 
 
 def _converts(values: Tensor, dtype: np.dtype[Any]) -> bool:

@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves
 from wrapcheck.catch.recorder import (
     SHARED_MEMORY,
     computed_by,
+    doubt,
     give_up,
     multiprocessors,
     read_back,
@@ -35,7 +36,7 @@ _COPIES = ("clone", "_to_copy", "copy", "lift_fresh_copy")
 
 def stand_in(view: View) -> torch.Tensor:
     size, dtype = view.storage.tensor.dtype.itemsize, getattr(torch, view.dtype)
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.inference_mode(False):
         tensor = torch.empty_strided(view.shape, [s // size for s in view.strides], dtype=dtype, device=_META)
         vars(tensor.untyped_storage())["wrapcheck"] = view.storage
     return tensor
@@ -56,6 +57,7 @@ def view_of(tensor: torch.Tensor, why: str = "which is a meta tensor, and so has
         elif notes.get("watched") is not recorder().token and not tensor.is_inference() and tensor._version:
             notes["wrapcheck"].forget("which may have been changed outside the check")
         notes["watched"] = recorder().token
+        recorder().frameworks.add("torch")
         strides = tuple(stride * size for stride in tensor.stride())
         return View(notes["wrapcheck"], int(tensor.storage_offset()) * size, shape, strides, dtype)
 
@@ -143,6 +145,10 @@ class _AsCuda(TorchFunctionMode):
             return view.storage.address() + view.offset
         if ours and name in ("untyped_storage", "storage"):
             view_of(args[0]).storage.forget("which may have been changed through its storage")
+        if ours and name == "type" and len(args) == 1 and not options:
+            return func(*args).replace(".meta.", ".cuda.")
+        if ours and name == "scaled_dot_product_attention":
+            doubt(f"calls `{name}`, whose result has other strides on a GPU. Pass that result in.")
         if ours and name in ("get_device", "record_stream"):
             return 0
         if ours and name in ("tolist", "numpy", "__array__", "__format__"):
@@ -192,6 +198,8 @@ class _Contents(TorchDispatchMode):
             return func(args[0], _on_cpu(args[1]))
         for tensor in filter(lambda tensor: tensor.is_meta, given):
             view_of(tensor)
+        if name.startswith("convolution") and not all(tensor.is_contiguous() for tensor in given):
+            doubt(f"calls `{name}`, whose result may have other strides on a GPU. Pass that result in.")
         try:
             result = func(*args, **options)
         except RuntimeError:

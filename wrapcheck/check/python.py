@@ -90,9 +90,10 @@ def _simulate(
     recorder: Recorder, what: str, references: References, quick: bool, intent: Intent
 ) -> Simulated:
     if recorder.launches:
-        simulated = _Python(recorder, references, quick, intent).simulate()
+        python = _Python(recorder, references, quick, intent)
+        simulated = python.simulate()
         marked = any(storage.tensor.written for storage in recorder.storages.values())
-        for other in recorder.other_choices() if references or marked else ():
+        for other in recorder.other_choices() if references or marked or python.tunes_a_table() else ():
             if simulated.report.verdict == "clean":  # each configuration must leave the right outputs
                 one = _Python(other, references, quick, intent).simulate()
                 chosen = "; ".join(dict.fromkeys(c.configuration for c in other.launches if c.configuration))
@@ -138,6 +139,18 @@ class _Python(Sequence[Caught]):
         title = ", ".join(dict.fromkeys(names))
         return Simulated(replace(report, title=title, launches=names, cautions=cautions), runs=runs)
 
+    def tunes_a_table(self) -> bool:
+        """Whether a later launch may get other integers if an autotuner chooses otherwise."""
+        tuned, tables = set[str](), set[str]()
+        for caught in self.launches:
+            if not tables.isdisjoint(cell.tensor for one in caught.arguments for cell in one.cells):
+                return True
+            if caught.spare:
+                tuned |= {name for name in self.outputs(caught) if not is_float(self.first[name].dtype)}
+            else:
+                tables |= tuned
+        return False
+
     def tuned(self) -> Iterator[str]:
         if any(caught.spare for caught in self.launches):
             yield "Each of an autotuner's configurations counts as a launch, since any of them may win."
@@ -182,6 +195,9 @@ class _Python(Sequence[Caught]):
                 f"were checked. Shorten its loop to {MAX_DIFFERENT}."
             )
         memories = [memory for simulation in runs.simulations for memory in simulation.tensors.values()]
+        for name, doubt in self.recorder.if_cut_short:
+            reach = max((m.footprint.reach or 0 for m in memories if m.name == name), default=0)
+            yield from [doubt] * (reach < self.first[name].size // 2)
         if memories and all(m.nbytes and not (m.was_read or m.was_written) for m in memories):
             yield "No thread touches any array. Look at the sizes that the launcher passes."
 

@@ -222,6 +222,12 @@ def _pin(semantic: Any, text: str, result: tl.tensor, *operands: tl.tensor) -> t
 def _operation(instruction: str, original: Callable[..., Any]) -> Callable[..., Any]:
     def pinned(self: Any, a: Any, b: Any, *args: Any, **options: Any) -> Any:
         result = original(self, a, b, *args, **options)
+        if isinstance(result, tl.tensor) and result.dtype in (tl.int8, tl.uint8):  # no register is so narrow
+            wide = tl.int16 if result.dtype == tl.int8 else tl.uint16
+            a, b = (
+                self.cast(self.cast(x, result.dtype), wide) for x in self.binary_op_type_checking_impl(a, b)
+            )
+            return self.cast(pinned(self, a, b, *args, **options), result.dtype)
         if not _bits(result) or (_bits(result) == 64 and instruction in ("add", "sub", "mul.lo")):
             return result
         a, b = (self.cast(x, result.dtype) for x in self.binary_op_type_checking_impl(a, b))

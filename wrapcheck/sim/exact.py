@@ -77,6 +77,10 @@ class Rules(Sinks):
             if far or noise & Noise.PACKED or (size < 4 and self.made_by(source, "shr", "or")):
                 if self.excuses.grant("bits", result.shadow.left_both):
                     return Value(bits, None, Noise.HASH * bool(far))  # a seed, say
+            elif (
+                self.program.triton and value.bits.itemsize == 2 and self.made_by(source, "add", "sub", "mul")
+            ):
+                pass  # arithmetic on bytes, which compile/triton.py does in 16 bits: nobody wrote this cast
             elif size < 4 and self.excuses.from_data(source):
                 result.noise |= Noise.SHORTENED
         return result

@@ -167,11 +167,12 @@ class _Tracer:
         if fresh and self.harmed_at is None:
             line.marked = True
             if instruction.id == event.origin:
-                narrow = min([value, *inputs[:1]], key=lambda v: v.bits.itemsize)
+                read = next((v for v in inputs if v.shadow), inputs[0] if inputs else value)
+                narrow = min(value, read, key=lambda v: v.bits.itemsize)
                 machine = int(narrow.machine(self.signs.get(event.origin, True))[0])
-                self.wrap = line.changed[""] = Variable(
-                    "", machine, int(value.exact[0]), 8 * narrow.bits.itemsize
-                )
+                bits = 8 if instruction.opcode.startswith(("cvt.u8", "cvt.s8")) else 8 * narrow.bits.itemsize
+                exact = narrow.exact if narrow.shadow else value.exact  # a wide product goes on to an address
+                self.wrap = line.changed[""] = Variable("", machine, int(exact[0]), bits)
 
     def show(self, variable: SourceVariable, value: Value) -> Variable | None:
         dtype = variable.dtype
