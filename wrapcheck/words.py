@@ -277,6 +277,7 @@ def method(report: Report) -> str:
     if evidence.sanitizer:
         said.append(f"compute-sanitizer: {evidence.sanitizer.rstrip('.')}.")
     if evidence.proved:
+        said += ["The proof is the checker's, not the GPU's."] * (evidence.backend != "sim")
         said.append(
             "The proof is about index arithmetic, at this launch and with the data described. "
             "It says nothing of the values computed, of races, or of whether each loop ends."

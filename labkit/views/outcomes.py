@@ -38,7 +38,8 @@ def table(reports: Iterable[Report] | Mapping[str, Report]) -> View:
         facts = [
             *outcome,
             _root_cause(report),
-            words.origin(report.evidence),
+            words.origin(report.evidence)
+            + "; the proof is the checker's" * (report.evidence.proved and report.evidence.backend != "sim"),
             report.evidence.sanitizer or "",
         ]
         rows.append([escape(str(label)), verdict, *map(escape, facts)])
