@@ -1,5 +1,6 @@
 """Grades an exercise by running the learner's source, so any right answer passes."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -9,10 +10,22 @@ from labkit import ops
 from labkit.ops.domain import Case
 from labkit.ops.exercise import Candidate, Exercise
 from labkit.ops.op import Op, Setting, Settings
-from wrapcheck import Evidence, Kernel, LabkitError, Report, Step, compile_kernel, kernels_of, tokens
+from wrapcheck import (
+    UNFILLED,
+    Evidence,
+    Kernel,
+    LabkitError,
+    Report,
+    Step,
+    compile_kernel,
+    kernels_of,
+    tokens,
+)
 
 Result = Literal["passed", "failed", "undecided"]
 _PATIENCE = 3  # runs that cannot be judged, before giving up: each is slow, but the next may show a bug
+_JUNK = 77  # fits every dtype
+_MAX_NUMBERS = 6  # of an answer's own, at which it is tried
 _LONG = re.compile(r"(?<!long )\blong\b(?! long| double)|\b(0x[\da-f]+|\d+)u?lu?\b", re.IGNORECASE)
 _SHARED = re.compile(r"\.shared\b")  # in PTX
 _LONG_NOTE = (
@@ -60,11 +73,18 @@ def op_of(exercise: Exercise) -> Op:
     op, variation = ops.get(exercise.name.rpartition("/")[0]), exercise.variation
 
     def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
-        own = [replace(step, always_proves=False) for step in op.steps(code, version, settings)]
+        own = [_with_junk(replace(step, always_proves=False)) for step in op.steps(code, version, settings)]
         return variation.apply(own, settings) if variation and settings[variation.name] else own
 
     extra = [Setting(variation.name, "", "varies an input", lambda value, _: value)] if variation else []
     return replace(op, settings=(*op.settings, *extra), steps=steps)
+
+
+def _with_junk(step: Step) -> Step:
+    """Fresh memory need not hold zeros, so `+=` must not pass for `=`."""
+    fresh = (name for name, right in step.expect.items() if not (right.accumulated or right.keeps_fill))
+    outputs = {name: step.tensors[name] for name in fresh if step.tensors[name].fill is UNFILLED}
+    return replace(step, args={**step.args, **{name: t.holding(_JUNK) for name, t in outputs.items()}})
 
 
 def grade(exercise: Exercise, source: str) -> Grade:
@@ -98,14 +118,21 @@ class _Answer:
     source: str
 
     def cases(self) -> Iterator[Case]:
-        """The exercise's, and then both sides of each size at which this launcher changes kernels."""
+        """The exercise's; those at the answer's own numbers; and both sides of where it changes kernels."""
         done = list(self.exercise.cases)
         yield from self.exercise.cases
         for domain in self.exercise.domains:
-            for case in domain.switches(self.picks_int):
+            for case in itertools.chain(domain.at_numbers(self._numbers()), domain.switches(self.picks_int)):
                 if case not in done:
                     done.append(case)
                     yield case
+
+    def _numbers(self) -> list[int]:
+        """Those that it has, and that no ready-made answer has."""
+        exercise = self.exercise
+        known = (exercise.starter, *map(exercise.source, (exercise.solution, *exercise.half_fixes)))
+        own = _numbers_in(self.source).difference(*map(_numbers_in, known))
+        return sorted(own - {0, 1})[:_MAX_NUMBERS]
 
     def picks_int(self, case: Case) -> bool:
         """Whether the launcher picks the `int` kernel. Only the launcher is run."""
@@ -119,6 +146,8 @@ class _Answer:
             return "Nothing went wrong in the blocks that ran, but a puzzle needs a proof for all of them."
         if any(_SHARED.search(compile_kernel(kernel).ptx("debug").text) for kernel in self._kernels(case)):
             return "Its threads share memory, and races are not looked for. No puzzle needs shared memory."
+        if any(tensor.name == "out" and tensor.read for tensor in report.tensors):
+            return "It reads `out`, and races are not looked for. Work in a variable, and store it once."
         return None
 
     def _kernels(self, case: Case) -> list[Kernel]:
@@ -144,6 +173,11 @@ class _Answer:
         if int_is_due and report.evidence.blocks_total and not self.picks_int(case):
             return "This run is right, but it uses the 64-bit kernel at a size where the `int` one is safe."
         return None
+
+
+def _numbers_in(source: str) -> set[int]:
+    found = (re.fullmatch(r"(0x[\da-f]{1,9}|[1-9]\d{0,11})[ul]*", token.lower()) for token in tokens(source))
+    return {int(number[1], 0) for number in found if number}
 
 
 def _doubt(report: Report) -> str | None:

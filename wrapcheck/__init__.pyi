@@ -25,6 +25,7 @@ from .job import Job, Measurement
 from .launch import (
     DTYPES,
     PATTERN_PERIOD,
+    UNFILLED,
     Array,
     Expect,
     Formula,
@@ -57,6 +58,7 @@ __all__ = [
     "BUILDS",
     "DTYPES",
     "PATTERN_PERIOD",
+    "UNFILLED",
     "Answer",
     "Array",
     "Build",

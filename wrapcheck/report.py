@@ -107,6 +107,7 @@ class TensorMap:
     strays: tuple[int, ...] = ()  # element indices outside 0..size-1 that were accessed
     reach: int | None = None  # the highest element touched
     complete: bool = False  # every element was checked
+    read: bool = False  # the simulator saw some element read
 
 
 @dataclass(frozen=True)

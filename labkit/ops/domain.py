@@ -17,6 +17,7 @@ Case = Mapping[str, Any]  # an op's settings, as a user would type them
 Sizes = dict[str, int]
 Test = Callable[[Sizes], bool]
 _SEVERAL_BLOCKS = 2**12
+_UNROLLED = 17
 _FLOAT_ROUNDS = 2**26 - 2  # a float rounds the next number up, as it rounds 2^31 + 1 down
 
 
@@ -67,6 +68,7 @@ class Domain:
         found += filter(self._allowed, [self._usual | {next(iter(self.sizes)): 2**32}])  # 0, in 32 bits
         past_32_bits = [self._around(product, 2**32)[1] for product in self._products]
         found += [*past_32_bits, *(self._index_past(names, 2**32) for names in self._groups())]
+        found += filter(self._allowed, [self._round(past_32_bits[0])])
         yield from map(self.case, [*found, *self._limits(), self._grown(self.sizes)])
         yield from (self.case(past_32_bits[0], mode) for mode in self.modes)
 
@@ -76,6 +78,21 @@ class Domain:
             yield from map(
                 self.case, self._edge(self._names(product), lambda s: picks_int(self.case(s)), start)
             )
+
+    def at_numbers(self, numbers: Iterable[int]) -> Iterator[Case]:
+        """Each size at and beside these numbers, where code that names them may take another path.
+
+        A small one may count the steps of an unrolled loop, so the other sizes then pass 2^32 too.
+        """
+        for name, size in self.sizes.items():
+            values = sorted({number + step for number in numbers for step in (-1, 0, 1)})
+            for sizes in filter(self._allowed, (self._usual | {name: n} for n in values if n >= size.least)):
+                yield self.case(sizes)
+                if size.looped and sizes[name] <= _UNROLLED:
+                    others = [other for other in self._names(self._products[0]) if other != name]
+                    yield self.case(
+                        self._edge(others, lambda s: _value(self._products[0], s) <= 2**33, sizes)[1]
+                    )
 
     def drawn(self, draw: random.Random) -> Case:
         """Any case that is allowed. Each size is as likely to have few digits as many."""
@@ -104,6 +121,12 @@ class Domain:
 
     def _names(self, product: str) -> list[str]:
         return [factor for factor in product.split("*") if factor in self.sizes]
+
+    def _round(self, sizes: Sizes) -> Sizes:
+        """Powers of two, which take any fast path. Only a size that is looped over stays as it is."""
+        return {
+            name: n if self.sizes[name].looped else 2 ** (n - 1).bit_length() for name, n in sizes.items()
+        }
 
     def _largest_for_int(self) -> dict[str, Sizes]:
         return {

@@ -27,6 +27,7 @@ CASES = [
 ]
 CAUTIONED = {
     "expert_weights": "does not fit int8",
+    "sequence_window": "partly written",
     "ring_drain": "partly written",
     "philox_dropout": "partly written",
     "paged_kv_store": "partly written",

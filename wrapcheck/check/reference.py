@@ -87,7 +87,15 @@ def compare(
         reach = memory.footprint.reach
         result.maps.append(
             TensorMap(
-                name, tensor.shape, tensor.dtype.name, tensor.size, tuple(spans), strays, reach, complete
+                name,
+                tensor.shape,
+                tensor.dtype.name,
+                tensor.size,
+                tuple(spans),
+                strays,
+                reach,
+                complete,
+                memory.was_read,
             )
         )
     return result

@@ -96,7 +96,7 @@ def _transfer(
     offsets = spread(offsets, len(lanes))
     operands = [spread(value.bits, len(lanes)) for value in data]
     slots = rows.astype(np.int64) * (region.nbytes + 8) + offsets
-    before, after = instruction.operation.run(slots, load(offsets, size).bits, *operands)
+    before, after = instruction.operation.run(slots, spread(load(offsets, size).bits, len(lanes)), *operands)
     store(offsets, Value(after))
     return [Value(before)]
 

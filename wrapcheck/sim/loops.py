@@ -10,6 +10,7 @@ from wrapcheck.sim.exact import settle
 from wrapcheck.sim.horizon import NEVER, Horizon, Seen, Trip, among
 from wrapcheck.sim.induction import Facts, analyse
 from wrapcheck.sim.losses import Losses
+from wrapcheck.sim.memory import TensorMemory
 from wrapcheck.sim.reading import Reading
 from wrapcheck.sim.state import LANES_PER_STEP, MAX_STEPS, Batch
 from wrapcheck.sim.values import Group, Lanes, Value
@@ -140,6 +141,11 @@ class Watch:
         places = {batch.places.get(access, (None,))[0] for access in self.accesses}
         return places == {batch.simulation.parameters, batch.local}
 
+    def stores_in_parts(self) -> bool:
+        """As `memcpy` does, so that a jump can leave an element with only some of its bytes."""
+        stores = ((i, self.batch.places.get(i, (None,))[0]) for i in self.accesses if i.kind == "store")
+        return any(isinstance(region, TensorMemory) and i.span < region.itemsize for i, region in stores)
+
     def observe(self, instruction: Instruction, group: Group, inputs: list[Value]) -> None:
         if instruction in self.watched and instruction not in self.seen:
             computes = instruction.operator and not instruction.operator.turns
@@ -249,7 +255,8 @@ class Watch:
         if self.stops:
             self.stops.next[group.lanes] += jump
         batch.gaps |= Gap.TRIPS
-        if facts.stale or facts.data_exit or len(strides) < len(self.history[-1].registers):
+        behind = len(strides) < len(self.history[-1].registers)
+        if facts.stale or facts.data_exit or behind or self.stores_in_parts():
             batch.gaps |= Gap.VALUES
         batch.simulation.fragile.setdefault(self.loop, False)
         batch.holed |= facts.stored

@@ -270,7 +270,7 @@ DISPATCH = _puzzle(
         "CUDA refuses a grid of 0 blocks. Start the kernel with `first<int><<<blocks, 256>>>(...)`.",
         "What is the largest value that any thread computes, spare ones included?",
     ],
-    ["rows=2^31-1 cols=1"],
+    ["rows=2^31-1 cols=1", "rows=3 cols=2^30"],
 )
 
 EXERCISES = (ADD, ROWS, TRANSPOSE, GATHER, SUM, DISPATCH)

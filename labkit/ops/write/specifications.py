@@ -1,5 +1,6 @@
 """Each puzzle's arguments, and the right values of `out`. The defaults are the sizes that are drawn."""
 
+from dataclasses import replace
 from typing import Any
 
 from labkit.ops.tensors import patterned
@@ -9,24 +10,24 @@ Specified = tuple[dict[str, Any], Expect]
 
 
 def add(n: int = 13) -> Specified:
-    x, y = patterned((n,), "float32"), patterned((n,), "float32", 7, 3)
+    x, y = _input(n), _input(n, step=7)
     return {"x": x, "y": y, "out": _output(n)}, Expect(lambda i: x.wide(i) + y.wide(i))
 
 
 def rows(rows: int = 3, cols: int = 5) -> Specified:
-    x = patterned((rows, cols), "float32")
-    gain = Tensor(rows, "float32", lambda i: 2 + i % 241)  # never 0 or 1, which would hide a slip
+    x = _input(rows, cols)
+    gain = Tensor(rows, "float32", lambda i: 2.5 + i % 241)  # never 0, 1 or whole, which would hide a slip
     right = Expect(lambda i: x.wide(i) * gain.wide(i // cols), item=lambda i: i // cols * 256)
     return {"x": x, "gain": gain, "out": _output(rows, cols)}, right
 
 
 def transpose(rows: int = 3, cols: int = 5) -> Specified:
-    x = patterned((rows, cols), "float32")
+    x = _input(rows, cols)
     return {"x": x, "out": _output(cols, rows)}, Expect(lambda i: x.wide(i % rows * cols + i // rows))
 
 
 def gather(entries: int = 7, count: int = 4, width: int = 5) -> Specified:
-    table = patterned((entries, width), "float32")
+    table = _input(entries, width)
 
     def chosen(i: Array) -> Array:  # down from the last entry, in long steps; the third comes twice
         return (entries - 1 - (i - (i > 2)) * (entries // 3 + 1)) % entries
@@ -53,8 +54,14 @@ def sum(rows: int = 3, cols: int = 5) -> Specified:
 
 
 def dispatch(rows: int = 5, cols: int = 3) -> Specified:
-    x = patterned((rows, cols), "float32")
+    x = _input(rows, cols)
     return {"x": x, "out": _output(rows)}, Expect(lambda i: x.wide(i * cols))
+
+
+def _input(*shape: int, step: int = 1) -> Tensor:
+    """Its values need more bits than a half has, and their sums and products are still exact."""
+    plain = patterned(shape, "float32", step, step // 2)
+    return replace(plain, fill=lambda i: plain.wide(i) + 2**-13)
 
 
 def _output(*shape: int, dtype: str = "float32") -> Tensor:

@@ -40,6 +40,15 @@ WRONG = [
     ("rows", ("gain[blockIdx.x]", "gain[(unsigned short)blockIdx.x]")),
     ("rows", ("gain[blockIdx.x]", "gain[int(start) / cols]")),
     ("rows", ("x[start + c]", "x[unsigned(start) + c]")),
+    ("rows", ("gain[blockIdx.x]", "int64_t(gain[blockIdx.x])")),
+    ("rows", ("int64_t(blockIdx.x) * cols", "cols & 3 ? int64_t(blockIdx.x) * cols : blockIdx.x * cols")),
+    ("rows", ("rows, 256>>>", "rows, cols <= 2048 ? cols : 256>>>")),
+    ("transpose", ("row * cols + col", "rows & (rows - 1) ? row * cols + col : int(row) * cols + col")),
+    ("sum", ("int64_t(row) * cols", "(row < rows / 4 * 4 || rows < 4 ? int64_t(row) * cols : row * cols)")),
+    (
+        "dispatch",
+        ("rows * cols <= INT_MAX", "rows < INT_MAX && cols < INT_MAX && (rows - 1) * cols <= 1LL << 31"),
+    ),
     ("transpose", ("row * cols + col", "i")),
     ("transpose", ("i / rows, row = i % rows", "i / cols, row = i % cols")),
     ("transpose", ("i / rows,", "unsigned(i) / rows,")),
@@ -146,9 +155,27 @@ def test_a_missing_barrier_does_not_pass():
 @needs_nvrtc
 def test_an_answer_with_no_proof_does_not_pass_whether_wrong_or_right():
     assert not graded("add", ("i < n", "i < float(n)")).passed
-    in_memory = ("int64_t total = 0", "out[col] = 0"), ("total +=", "out[col] +="), ("out[col] = total;", "")
-    result = graded("sum", *in_memory)
+    result = graded("sum", ("int64_t total", "double total"))
     assert result.result == "undecided" and "needs a proof" in result.complaint
+
+
+@needs_nvrtc
+def test_an_answer_that_reads_its_output_may_race():
+    added = "atomicAdd((unsigned long long*)out + col, total);"
+    result = graded("sum", ("out[col] = total;", f"if (!threadIdx.y) out[col] = 0;\n{added}"))
+    assert result.result == "undecided" and "reads `out`" in result.complaint
+
+
+@needs_nvrtc
+def test_a_copy_by_the_byte_is_not_called_wrong():
+    by_byte = ("c < width;", "c < 4 * width;"), ("to[c] = from[c]", "((char*)to)[c] = ((char*)from)[c]")
+    assert graded("gather", *by_byte).result != "failed"
+
+
+@needs_nvrtc
+def test_adding_to_an_output_does_not_pass_for_storing_it():
+    tiles = find("wild/tiles/fix")
+    assert grade(tiles, tiles.source(tiles.solution).replace("] = 2", "] += 2")).result == "failed"
 
 
 def test_an_attempt_draws_what_it_touched():

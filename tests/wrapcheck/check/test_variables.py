@@ -200,3 +200,9 @@ def test_a_variable_that_the_compiler_made_gets_no_caution():
     ptx = ptx_of(TABLE.replace("__constant__", "__device__"), debug=True)
     report = check_kernel(ptx.replace("_ZN2ns7stridesE", "_Z1k$12"), Launch(1, 1, X))
     assert report.verdict == "clean" and "initialiser" not in str(report.cautions)
+
+
+def test_many_threads_add_to_one_element_that_was_just_stored():
+    source = "__global__ void k(int* x) { if (!threadIdx.x) *x = 0; __syncthreads(); atomicAdd(x, 1); }"
+    report = check_kernel(source, Launch(1, 4, {"x": Tensor(1, "int32")}), reference={"x": lambda i: i + 4})
+    assert report.verdict == "clean"

@@ -185,7 +185,7 @@ def test_an_unknown_opcode_or_modifier_is_refused_by_name(opcode):
 @pytest.mark.parametrize(
     ("opcode", "words"),
     [
-        ("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32", "tensor-core"),
+        ("movmatrix.sync.aligned.m8n8.trans.b16", "tensor-core"),
         ("wmma.load.a.sync.aligned.row.m16n16k16.f16", "tensor-core"),
         ("tex.2d.v4.f32.f32", "texture"),
         ("suld.b.1d.b32.trap", "surface"),
