@@ -95,7 +95,7 @@ def enter(explorer, size):
 
 
 def shows_run(explorer, verdict, size, version="buggy"):
-    shows(explorer, re.compile(rf"{verdict}\s+lerp \({version}\) shape={size} "))
+    shows(explorer, re.compile(rf"{verdict}(, proved)?\s+lerp \({version}\) shape={size} "))
     expect(
         explorer.get_by_role("img", name=re.compile(rf"\({version}\) shape={size} ")).first
     ).to_be_visible()
