@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -107,6 +108,27 @@ def own_kernels() -> None:
     )
 
 
+def hard_kernels() -> None:
+    """With the proof, and then this process's peak memory. Those in Python are timed by caught.py."""
+    checks = {}
+    for kernel in sorted((ROOT / "tests" / "wrapcheck" / "hard").glob("*/*.cu")):
+        arch = json.loads(kernel.with_name("expected.json").read_text(encoding="utf-8")).get("arch")
+        check = partial(labkit.check_kernel, kernel, kernel.with_name("launch.json"), arch=arch)
+        checks[f"{kernel.parent.name}/{kernel.stem}"] = warm(check)
+    show(f"{len(checks)} kernels of tests/wrapcheck/hard, once compiled", checks)
+    print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6} MB")
+
+
+def explorers() -> None:
+    """From a click on a preset to its report, picture and recording."""
+    clicks = {}
+    for name in (name for name in ops.names() if "/" not in name):
+        for version in ("buggy", "fixed"):
+            buttons = labkit.explore(name, version=version).presets
+            clicks |= {f"{name} {version}, {button.description}": seconds(button.click) for button in buttons}
+    show(f"{len(clicks)} clicks in the explorers", clicks)
+
+
 def notebooks() -> None:
     for path in sorted((ROOT / "notebooks").glob("*.ipynb")):
         start = time.perf_counter()
@@ -119,6 +141,8 @@ def notebooks() -> None:
 if __name__ == "__main__":
     reports()
     own_kernels()
+    hard_kernels()
+    explorers()
     cold()
     grading()
     notebooks()

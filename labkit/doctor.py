@@ -55,16 +55,16 @@ def has_gpu() -> bool:
 
 def machine() -> None:
     """Prints what works on this machine and how to mend the rest, as `labkit doctor` does."""
-    print(table(checks()))
+    print(table(checks(), 72))  # which fits a window of 1,024 pixels
 
 
-def table(found: list[Check]) -> str:
+def table(found: list[Check], width: int = 100) -> str:
     """The checks as a table, and what they mean for the lessons."""
     lines = []
     for check in found:
         head = f"{'yes' if check.ok else 'NO':<5}{check.name:<13}"
         for text in filter(None, (check.detail, check.mend)):
-            lines.append(textwrap.fill(text, 100, initial_indent=head, subsequent_indent=" " * len(head)))
+            lines.append(textwrap.fill(text, width, initial_indent=head, subsequent_indent=" " * len(head)))
             head = " " * len(head)
     if can_simulate(found):
         return "\n".join([*lines, "", "The lessons' kernels run here, in the simulator. A GPU is optional."])
@@ -93,7 +93,7 @@ def _clang() -> Check:
         )
     if error := _compile(_PROBE, clang.compile_source):
         return Check("clang", False, f"{version} cannot compile: {error}", _REINSTALL)
-    return Check("clang", True, f"{version} compiled a kernel. It tells signs, and stands in for NVRTC")
+    return Check("clang", True, f"{version} compiled a kernel. It says which integers are signed, and stands in for NVRTC")
 
 
 def _with_nvrtc(kernel: Kernel) -> object:

@@ -67,7 +67,7 @@ def _facts(tensor: TensorMap, coarse: bool) -> str:
     for span in tensor.spans:
         totals[span.state] += span.stop - span.start
     if not totals:
-        return "empty" if not tensor.size else "not checked" if coarse else "no element sampled"
+        return "empty" if not tensor.size else "not checked" if coarse else "no access seen"
     found = [(look[0], totals[state]) for state, look in _STATES.items() if totals[state]]
     if len(found) == 1 and found[0][1] == tensor.size and not (coarse and set(totals) & set(_FAULTS)):
         return f"all {found[0][0]}"

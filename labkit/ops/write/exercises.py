@@ -110,7 +110,7 @@ TRANSPOSE = _puzzle(
     "`out = x.T`, where `x` is `[rows, cols]`. Each of those is from 1 to `INT_MAX`.",
     [Domain("rows={rows} cols={cols}", {"rows": Size(3, INT_MAX), "cols": Size(5, INT_MAX)}, most=_MOST)],
     (
-        "An int64_t index, row and column",
+        "An int64_t index, row, column and bound",
         """
         int64_t i = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
         if (i >= int64_t(rows) * cols) return;
@@ -127,7 +127,7 @@ TRANSPOSE = _puzzle(
             "Both fit in an `int`. But then `row * cols` is a product of two `int`s.",
         ),
         (
-            "The same, but return if i >= rows * cols",
+            "An int64_t index, row and column, and no cast in the bound",
             "int64_t(rows) * cols",
             "rows * cols",
             "The bound is a product too. It overflows before it is compared with the 64-bit `i`.",
