@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
@@ -17,8 +16,10 @@ import labkit
 from labkit import grade, ops
 
 ROOT = Path(__file__).parents[1]
+SAY_PEAK = 'print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 // 10**6)'
+PEAK = f"import sys, labkit.cli; labkit.cli.main(sys.argv[1:]); {SAY_PEAK}"
 # Runs a notebook's cells as its kernel would, and prints that process's peak memory in MB.
-NOTEBOOK = """
+NOTEBOOK = f"""
 import contextlib, io, json, sys
 import ipykernel.zmqshell, IPython
 shell = IPython.InteractiveShell.instance()
@@ -26,7 +27,7 @@ with contextlib.redirect_stdout(io.StringIO()):
     for cell in json.load(open(sys.argv[1], encoding="utf-8"))["cells"]:
         if cell["cell_type"] == "code":
             shell.run_cell("".join(cell["source"])).raise_error()
-print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 // 10**6)
+{SAY_PEAK}
 """
 
 
@@ -109,14 +110,24 @@ def own_kernels() -> None:
 
 
 def hard_kernels() -> None:
-    """With the proof, and then this process's peak memory. Those in Python are timed by caught.py."""
+    """Those in Python are timed by caught.py."""
     checks = {}
     for kernel in sorted((ROOT / "tests" / "wrapcheck" / "hard").glob("*/*.cu")):
         arch = json.loads(kernel.with_name("expected.json").read_text(encoding="utf-8")).get("arch")
         check = partial(labkit.check_kernel, kernel, kernel.with_name("launch.json"), arch=arch)
         checks[f"{kernel.parent.name}/{kernel.stem}"] = warm(check)
     show(f"{len(checks)} kernels of tests/wrapcheck/hard, once compiled", checks)
-    print(f"peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6} MB")
+
+
+def memory() -> None:
+    """The most that one check takes in a new process, once compiled."""
+    peaks = {}
+    for kernel in sorted((ROOT / "tests" / "wrapcheck" / "cases").glob("*/*.cu")):
+        words = ["check", str(kernel), "--launch", str(kernel.with_name("launch.json"))]
+        told = subprocess.run([sys.executable, "-c", PEAK, *words], capture_output=True, text=True)
+        peaks[f"{kernel.parent.name}/{kernel.stem}"] = int(told.stdout.split()[-1])
+    largest = max(peaks, key=lambda label: peaks[label])
+    print(f"labkit check, once compiled: at most {peaks[largest]} MB ({largest})")
 
 
 def explorers() -> None:
@@ -142,6 +153,7 @@ if __name__ == "__main__":
     reports()
     own_kernels()
     hard_kernels()
+    memory()
     explorers()
     cold()
     grading()

@@ -93,7 +93,11 @@ def _clang() -> Check:
         )
     if error := _compile(_PROBE, clang.compile_source):
         return Check("clang", False, f"{version} cannot compile: {error}", _REINSTALL)
-    return Check("clang", True, f"{version} compiled a kernel. It says which integers are signed, and stands in for NVRTC")
+    return Check(
+        "clang",
+        True,
+        f"{version} compiled a kernel. It says which integers are signed, and stands in for NVRTC",
+    )
 
 
 def _with_nvrtc(kernel: Kernel) -> object:

@@ -1,7 +1,7 @@
 """Asks Z3 whether a condition can hold. Its limits are counts, so that every machine gives one answer."""
 
+import threading
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, Literal
 
 from wrapcheck.prove.terms import FALSE, TRUE, Condition, Term, Unknown
@@ -9,6 +9,7 @@ from wrapcheck.prove.terms import FALSE, TRUE, Condition, Term, Unknown
 QUESTION_LIMIT = 150_000  # of Z3's resource units
 TOTAL_LIMIT = 2_000_000
 _PER_LINE = 40  # what it costs to put one line of a question
+_latest = threading.local()
 
 
 class Model(dict[Unknown, int]):
@@ -23,7 +24,7 @@ Answer = Model | Literal["no", "unknown"]
 
 class Solver:
     def __init__(self) -> None:
-        self.spent = 0
+        self.spent, self._token = 0, object()
         self._answers: dict[Condition, Answer] = {FALSE: "no", TRUE: Model()}
 
     def ask(self, condition: Condition) -> Answer:
@@ -34,11 +35,15 @@ class Solver:
     def never(self, condition: Condition) -> bool:
         return self.ask(condition) == "no"
 
-    @cached_property
+    @property
     def _context(self) -> Any:
+        """Its own, so that no other launch sways an answer. Each takes megabytes, so only one is kept."""
         import z3
 
-        return z3.Context()
+        if getattr(_latest, "owner", None) is not self._token:
+            _latest.owner, _latest.context = self._token, None
+            _latest.context = z3.Context()
+        return _latest.context
 
     def _solve(self, condition: Condition) -> Answer:
         import z3
