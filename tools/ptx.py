@@ -18,7 +18,6 @@ import click
 
 from labkit import grade, ops, shipped, workbook
 from labkit.ops.op import Op, Settings
-from tools import notebooks
 from wrapcheck import (
     CompileError,
     LabkitError,
@@ -29,6 +28,7 @@ from wrapcheck import (
     write_whole,
 )
 
+ROOT = Path(__file__).resolve().parent.parent
 WORKERS = min(os.cpu_count() or 1, 8)
 _PATH = re.compile(r"(?<![\w.>/])(?:/[\w.@+-]+){2,}|\b[A-Za-z]:[\\/]\w")
 
@@ -45,12 +45,10 @@ def build() -> None:
     with tempfile.TemporaryDirectory(prefix="labkit-", dir="/tmp" if os.name == "posix" else None) as name:
         work = Path(name)
         # A copy of the package without the archive, and an empty cache: nothing stale can be reused.
-        shutil.copytree(
-            notebooks.ROOT / "labkit", work / "labkit", ignore=shutil.ignore_patterns("shipped.zip")
-        )
+        shutil.copytree(ROOT / "labkit", work / "labkit", ignore=shutil.ignore_patterns("shipped.zip"))
         shutil.copytree(workbook.source_folder(), work, dirs_exist_ok=True)
         environment = {
-            "PYTHONPATH": os.pathsep.join([name, str(notebooks.ROOT)]),
+            "PYTHONPATH": os.pathsep.join([name, str(ROOT)]),
             "LABKIT_CACHE": str(work / "cache"),
         }
         _use_ops(work, environment)
@@ -76,7 +74,7 @@ def check() -> None:
         _refuse([f"it was made with NVRTC and headers {made_with}; these are {nvrtc.fingerprint()}"])
     _refuse(f"{key} names {path}" for key, text in entries.items() for path in machine_paths(text))
     with tempfile.TemporaryDirectory() as name:
-        _use_ops(Path(name), {"PYTHONPATH": str(notebooks.ROOT)})
+        _use_ops(Path(name), {"PYTHONPATH": str(ROOT)})
         used = _collected(Path(name))
     _refuse(f"it lacks {_kernels(used[key])}" for key in used.keys() - entries.keys())
     click.echo(f"shipped.zip holds all {len(used)} builds that the ops and exercises use")
@@ -156,6 +154,8 @@ def _use_ops(work: Path, environment: Mapping[str, str]) -> None:
 
 
 def _use_notebooks(work: Path, environment: Mapping[str, str]) -> None:
+    from tools import notebooks  # takes seconds to import, and each op has a process
+
     def run(copy: bytes) -> None:
         notebooks.execute(notebooks.parse(copy), work, **environment)
 
