@@ -2,6 +2,7 @@
 
 import _thread
 import json
+import signal
 import subprocess
 import sys
 
@@ -135,7 +136,9 @@ def test_a_bad_command_has_status_2(words):
     assert main(words) == 2
 
 
-def test_ctrl_c_stops_a_simulation(check, capsys, monkeypatch):
+def test_ctrl_c_stops_a_simulation(check, capsys, monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     run = sim.run_blocks
     monkeypatch.setattr(sim, "run_blocks", lambda *a, **k: (_thread.interrupt_main(), run(*a, **k)))
     assert main(check()) == 130
