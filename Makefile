@@ -4,8 +4,10 @@ PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python3.14 p
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -e
 PYTEST := $(BIN)/python -m pytest -n auto --maxprocesses 4
+# The tests start hundreds of Pythons, and each would compile both packages again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: agreement corpus frameworks mutants lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-platforms
+.PHONY: agreement corpus frameworks mutants lab test lint unit nbval notebooks html solved links ptx check-ptx bench test-slow test-platforms
 .NOTPARALLEL:
 
 lab: .venv/workbook.stamp
@@ -20,7 +22,10 @@ lint: .venv/dev.stamp
 	$(BIN)/lint-imports
 
 unit: .venv/dev.stamp
-	$(PYTEST) --dist worksteal
+	$(PYTEST) --dist worksteal -m "not slow"
+
+test-slow: .venv/dev.stamp
+	$(PYTEST) --dist worksteal -m slow
 
 # With NVRTC, CuPy and Triton hidden, as on a Mac; then with them, the lessons that call RawKernels.
 # A notebook's cells share a kernel, and so a worker.

@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from wrapcheck import Unavailable, cache, compile_kernel, nvrtc
@@ -26,7 +28,14 @@ def either_compiler(request):
     return request.param
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
+    cases = Counter()
+    for item in items:
+        if share := item.get_closest_marker("one_in"):
+            if cases[item.function] % share.args[0]:
+                item.add_marker("slow")
+            cases[item.function] += 1
     marked = [item for item in items if item.get_closest_marker("gpu")]
     if marked:
         from wrapcheck import gpu

@@ -74,6 +74,7 @@ def test_the_stretch_tasks_have_the_answers_given():
     assert doctest.DocTestRunner(verbose=False).run(runs).failed == 0
 
 
+@pytest.mark.slow
 def test_the_audits_answers_pass_and_no_other_decision_does():
     rows = table(KIT, "The audit")
     assert [row[0] for row in rows] == list(SNIPPETS)

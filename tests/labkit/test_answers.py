@@ -91,11 +91,13 @@ def each(answers):
 
 
 @each(WRONG)
+@pytest.mark.one_in(5)
 def test_a_wrong_fix_fails(entry):
     assert grade(find(entry[0]), answer(*entry)).result == "failed"
 
 
 @each(RIGHT)
+@pytest.mark.one_in(3)
 def test_an_unusual_right_answer_passes(entry):
     result = grade(find(entry[0]), answer(*entry))
     assert (result.result, result.complaint, result.note) == ("passed", None, "")

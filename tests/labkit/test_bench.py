@@ -19,6 +19,7 @@ def all_cases():
     return [case for make in cases.PARTS.values() for size in sizes for case in make(size)]
 
 
+@pytest.mark.slow
 def test_everything_that_is_timed_is_clean_and_only_the_guard_refuses():
     refused = []
     for case in (*cases.widths(bench.ELEMENTS), *cases.tuned(bench.ELEMENTS)):
@@ -72,6 +73,7 @@ def test_targets(kernel, ours, theirs, met):
     assert f"{ {True: 'met', False: 'missed', None: 'unsettled'}[met] }  {kernel}" in repr(result)
 
 
+@pytest.mark.slow
 def test_the_recording_is_of_this_code():
     recorded = labkit.benchmark(backend="recorded")
     assert recorded.code == cases.fingerprint(all_cases()), "record it again: see docs/performance.md"

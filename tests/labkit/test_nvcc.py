@@ -54,6 +54,7 @@ def inlined(source, folder, seen):
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
+@pytest.mark.one_in(7)
 def test_an_op_s_files_and_exercises_build(tmp_path, folder):
     sources = [path.read_text(encoding="utf-8") for path in sorted(folder.rglob("*.cu"))]
     for op in map(ops.get, ops.names(unlisted=True)):

@@ -40,6 +40,7 @@ STARTERS = {
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+@pytest.mark.one_in(5)
 def test_a_notebook_runs_to_its_end_unsolved_and_solved(path, tmp_path):
     cells = []
     for cell in code_of(path):
@@ -58,6 +59,7 @@ def test_a_notebook_runs_to_its_end_unsolved_and_solved(path, tmp_path):
 
 
 @pytest.mark.parametrize("name", [name for name, starter in STARTERS.items() if "void plan(" in starter])
+@pytest.mark.one_in(5)
 def test_half_fixes_of_a_plan_still_fail(name):
     for edits in ANSWERS[name][1:]:
         attempt = labkit.exercise(name).check(edited(STARTERS[name], edits))

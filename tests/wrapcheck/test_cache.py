@@ -81,6 +81,7 @@ def test_thirty_threads_share_a_cache(folder):
     assert len(list(folder.iterdir())) == 1
 
 
+@pytest.mark.slow
 def test_thirty_processes_share_a_cache(folder):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "encoding": "utf-8"}
     children = [subprocess.Popen([sys.executable, "-c", CHILD], **pipes) for _ in range(30)]

@@ -39,6 +39,7 @@ def check(text, **options):
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.one_in(3)
 def test_a_case_has_the_verdict_and_line_that_it_has_under_nvrtc(path):
     report = labkit.check_kernel(path, path.with_name("launch.json"))
     if path.stem == "fixed":

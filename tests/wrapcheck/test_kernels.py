@@ -107,6 +107,7 @@ def test_simulator_matches_numpy(name, debug):
 
 
 @pytest.mark.parametrize("name", LAUNCHES)
+@pytest.mark.one_in(5)
 def test_simulator_matches_numpy_on_the_newest_target(name):
     assert_numpy_agrees(name, arch="compute_120")
 

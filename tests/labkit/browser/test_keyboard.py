@@ -5,12 +5,14 @@ The lessons share one test, so that parallel workers do not each start a server.
 
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from labkit import workbook
 from tools import notebooks
 
 
+@pytest.mark.slow
 def test_the_keyboard_carries_a_learner_past_each_question(open_lesson):
     page = open_lesson(0, 1280, 800)
     answer(page, "Only in the optimized build", "As you predicted", "replaces the whole comparison")

@@ -13,6 +13,7 @@ from wrapcheck.compile import nvrtc
 
 
 @pytest.mark.skipif(nvrtc.version() is None, reason="compiles an edit, which needs NVRTC")
+@pytest.mark.slow
 def test_a_learner_works_through_lesson_01(open_lesson):
     page = open_lesson(1, 1024, 768)  # a projector
     page.get_by_role("menuitem", name="Run", exact=True).click()

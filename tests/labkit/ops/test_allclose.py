@@ -81,6 +81,7 @@ def test_at_the_first_bad_size_the_last_index_steps_to_int_min(version, size):
         ("fixed", 2**36, 2**36, 2**34),
     ],
 )
+@pytest.mark.one_in(3)
 def test_the_answer_is_false_just_when_the_kernel_visits_the_mismatch(version, size, visited, step):
     edges = (step, visited // 2, visited, 2**31, 2**32)
     scattered = np.random.default_rng(0).integers(max(visited, 1), size=2).tolist()

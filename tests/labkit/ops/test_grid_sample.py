@@ -82,6 +82,7 @@ def arrays(rank, dtype):
 
 
 @each_row
+@pytest.mark.one_in(3)
 def test_each_row_has_its_outcome_and_blames_its_own_line(row):
     for version, want in zip(("buggy", "upstream", "fixed"), (*row[3:], CLEAN), strict=True):
         report = op.run(version, **settings_of(row))
@@ -110,6 +111,7 @@ def test_fixed_is_clean_with_the_batch_grown(row, elements):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.slow
 def test_fixed_is_clean_on_very_long_sides(dtype):
     shapes = ["1,1,1,2^31-1", "1,1,2^31,1", "2,1,3,2^33+5", "1,1,2^32+1,2,2", "1,1,3,2^24+3"]
     for shape, options in zip(itertools.cycle(shapes), OPTIONS):

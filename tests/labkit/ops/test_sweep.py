@@ -141,6 +141,7 @@ def test_fixed_is_right_far_past_the_trigger(name):
 
 
 @pytest.mark.parametrize(("name", "line", "outcome", "blamed"), LEFT_OVER)
+@pytest.mark.one_in(3)
 def test_fixed_mends_what_upstream_left(name, line, outcome, blamed):
     assert_outcome(run(name, "upstream", line), outcome, blamed)
     assert_outcome(run(name, "fixed", line), "ok")

@@ -25,6 +25,7 @@ ANSWERS = {
 
 
 @pytest.mark.parametrize("snippet", SNIPPETS)
+@pytest.mark.one_in(3)
 def test_only_the_right_decisions_pass(snippet):
     right, shape = ANSWERS[snippet]
     assert {decision for decision in DECISIONS if judge(snippet, decision, shape).passed} == right

@@ -50,6 +50,7 @@ def test_each_half_fix_fails_and_is_explained(exercise):
 
 @needs_triton
 @pytest.mark.parametrize("entry", WRONG + RIGHT, ids=lambda entry: f"{entry[0]}: {entry[-1][1]}")
+@pytest.mark.one_in(3)
 def test_an_answer_is_graded_by_what_it_does(entry):
     assert graded(*entry).result == ("passed" if entry in RIGHT else "failed")
 

@@ -134,12 +134,14 @@ def test_the_reference_is_the_numpy_that_the_task_shows(puzzle):
 
 @needs_nvrtc
 @each(WRONG)
+@pytest.mark.one_in(3)
 def test_a_wrong_answer_fails(entry):
     assert graded(*entry).result == "failed"
 
 
 @needs_nvrtc
 @each(RIGHT)
+@pytest.mark.one_in(3)
 def test_an_unusual_right_answer_passes_with_a_proof(entry):
     result = graded(*entry)
     assert (result.result, result.complaint, result.sampled) == ("passed", None, [])

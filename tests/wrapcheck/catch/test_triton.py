@@ -342,6 +342,7 @@ def test_the_frameworks_are_left_as_they_were_even_after_an_exception():
 @pytest.mark.parametrize(
     ("shape", "line"), [((8192, 128, 2048), None), ((8193, 128, 2048), 56), ((80, 512, 65536), 56)]
 )
+@pytest.mark.slow
 def test_ligers_group_norm(shape, line):
     liger = pytest.importorskip("liger_kernel.ops.group_norm", reason="needs Liger: run `make frameworks`")
     with labkit.checking() as checked:

@@ -28,6 +28,7 @@ def test_the_line_and_both_outcomes_are_the_recorded_ones(case):
 
 
 @folders("fixed.cu")
+@pytest.mark.one_in(3)
 def test_the_fixed_kernel_is_clean(case):
     report = labkit.check_kernel(case / "fixed.cu", case / "launch.json")
     assert (report.verdict, report.outcome) == ("clean", {"debug": "ok", "optimized": "ok"})

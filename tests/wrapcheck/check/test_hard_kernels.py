@@ -44,6 +44,7 @@ def test_the_verdict_and_the_line(kernel):
 
 
 @each([kernel for kernel in KERNELS if kernel.stem == "buggy" and "first_failing" in expected(kernel)])
+@pytest.mark.one_in(4)
 def test_the_first_failing_size(kernel):
     ((size, first),) = expected(kernel)["first_failing"].items()
     assert check(kernel, vary=size, from_=first // 2, up_to=first * 3).search.first_failing == first

@@ -139,11 +139,13 @@ def in_rows(width, extra=0):
 
 
 @pytest.mark.parametrize("width", [10_000, 150_528])
+@pytest.mark.slow
 def test_sizes_that_lie_far_apart_are_searched(width):
     report = check_kernel(FILL.replace("INDEX", "int"), in_rows(width), vary="n")
     assert report.first_failing == (2**31 // width + 1) * width
 
 
+@pytest.mark.slow
 def test_sizes_that_cannot_be_found_do_not_pass():
     launch = in_rows(50_000, 1) | {"vary": "n", "limit": "2^33"}
     assert check_kernel(FILL.replace("INDEX", "int"), launch).verdict == "inconclusive"

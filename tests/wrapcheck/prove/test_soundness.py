@@ -292,6 +292,7 @@ def outcomes(seed, count=40):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LABKIT_SEEDS", "3"))))
+@pytest.mark.one_in(6)
 def test_no_broken_kernel_is_proved(seed, either_compiler):
     found = list(outcomes(seed))
     assert [text for broken, proved, text in found if broken and proved] == []

@@ -38,6 +38,7 @@ def test_a_short_loop_whose_values_matter_runs_whole(case):
     assert labkit.check_kernel(folder / "fixed.cu", folder / "launch.json").verdict == "clean"
 
 
+@pytest.mark.slow
 def test_a_total_is_followed_for_thousands_of_trips():
     report = check(
         "int at = 0;\nfor (int i = 0; i < n; i++) { table[i] = 0; at += x[i] * 500000; }\n*out = at;", 5000
