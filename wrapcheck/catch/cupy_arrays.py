@@ -190,10 +190,7 @@ class StandIn:
         suits = {"C": self._c_contiguous, "F": self._f_contiguous}.get(order, True)
         if not copy and suits and np.dtype(dtype) == self.dtype:
             return self
-        if order == "A":
-            order = "F" if self._f_contiguous and not self._c_contiguous else "C"
-        strides = shapes.strides_like(self._view, np.dtype(dtype).itemsize) if order == "K" else None
-        new = _empty(self.shape, dtype, None, strides, order)
+        new = _empty_like(self, np.dtype(dtype), order)
         new.fill(self)
         return new
 
@@ -291,6 +288,21 @@ def _empty(
     return StandIn(replace(memptr.view, shape=shape, strides=tuple(strides), dtype=dtype.name), dtype)
 
 
+def _empty_like(
+    prototype: StandIn, dtype: Any = None, order: str = "K", subok: None = None, shape: Any = None
+) -> StandIn:
+    dtype, order = prototype.dtype if dtype is None else np.dtype(dtype), (order or "K").upper()
+    shape = prototype.shape if shape is None else _numbers([shape])
+    if order == "K" and len(shape) != prototype.ndim:
+        order = "C"
+    elif order in ("A", "K") and (order == "A" or prototype._c_contiguous or prototype._f_contiguous):
+        order = "F" if prototype._f_contiguous and not prototype._c_contiguous else "C"
+    like = replace(prototype._view, shape=shape)
+    return _empty(
+        shape, dtype, None, shapes.strides_like(like, dtype.itemsize) if order == "K" else None, order
+    )
+
+
 def _array(data: Any, dtype: Any = None, copy: Any = True, order: str = "K", *rest: Any, **_: Any) -> StandIn:
     if isinstance(data, StandIn):
         new = data.astype(dtype or data.dtype, order, copy=bool(copy))
@@ -352,6 +364,8 @@ def patches() -> Iterator[Patch]:
     yield swap(
         core, "broadcast_to", lambda a, shape: a._seen_as(shapes.broadcast(a._view, _numbers([shape])))
     )
+    for owner in (cupy, cupy._creation.basic):  # it is compiled from CuPy 14.3 on
+        yield swap(owner, "empty_like", _empty_like)
     yield swap(cupy, "copyto", _copy_to)
     yield swap(cupy, "copy", lambda a, order="K": a.copy(order))
     yield swap(

@@ -112,6 +112,21 @@ def test_a_view_has_numpys_shape_strides_and_offset(view):
     assert all(a == b for a, b, n in zip(got[1], right.strides, right.shape, strict=True) if n > 1)
 
 
+@pytest.mark.parametrize("make", ["empty_like", "zeros_like", "ones_like"])
+@pytest.mark.parametrize(
+    "options", [{}, {"order": "A"}, {"order": "F"}, {"dtype": "int8"}, {"shape": 7}, {"shape": (5, 2, 7)}]
+)
+@pytest.mark.parametrize(
+    "view", [lambda x: x, lambda x: x.T, lambda x: x.swapaxes(0, 1)[:, ::2], lambda x: x[::-1, :1]]
+)
+def test_an_array_like_another_has_numpys_layout(make, options, view):
+    right = getattr(np, make)(view(np.zeros((4, 6, 8), np.float32)), **options)
+    with labkit.checking():
+        new = getattr(cp, make)(view(cp.zeros((4, 6, 8), np.float32)), **options)
+        launch("scale", 1, cp.ones(1, np.float32), np.float32(2))
+    assert (new.shape, new.strides, new.dtype) == (right.shape, right.strides, right.dtype)
+
+
 def test_a_view_starts_where_it_does_in_its_storage():
     assert check(lambda x: wide(x[1:])).evidence.proved
     stray = check(lambda x: launch("rows<long long>", len(x), x[1:], 4096))
