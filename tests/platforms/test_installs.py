@@ -35,10 +35,10 @@ def test_the_root_environment(clone, micromamba, run):
 
 
 def test_the_wheel_holds_every_file(wheel, repository, run):
-    tracked = run("git", "ls-files", "labkit", "notebooks", cwd=repository).splitlines()
+    tracked = run("git", "ls-files", "labkit", "wrapcheck", "notebooks", cwd=repository).splitlines()
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert packed == {name if name.startswith("labkit/") else f"labkit/{name}" for name in tracked}
+    assert packed == {f"labkit/{name}" if name.startswith("notebooks/") else name for name in tracked}
     assert "labkit/shipped.zip" in packed
 
 
