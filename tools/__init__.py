@@ -1,1 +1,5 @@
 """Maintainers' scripts. docs/development.md says what each is for."""
+
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 from labkit import ops
 from labkit.ops import recorder, recordings
+from tools import ROOT
 
-PAGE = Path(__file__).parents[1] / "docs" / "recordings.md"
+PAGE = ROOT / "docs" / "recordings.md"
 
 
 def table() -> str:

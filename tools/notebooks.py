@@ -19,9 +19,8 @@ from nbclient.exceptions import CellExecutionError
 from labkit import workbook
 from labkit.views import curtain
 from labkit.views.markup import page
-from tools import cells
+from tools import ROOT, cells
 
-ROOT = Path(__file__).resolve().parent.parent
 LINKS_START, LINKS_END = "<!-- links:start -->", "<!-- links:end -->"
 METADATA = {
     "kernelspec": {"display_name": "Python 3 (ipykernel)", "language": "python", "name": "python3"},

@@ -18,6 +18,7 @@ import click
 
 from labkit import grade, ops, shipped, workbook
 from labkit.ops.op import Op, Settings
+from tools import ROOT
 from wrapcheck import (
     CompileError,
     LabkitError,
@@ -28,7 +29,6 @@ from wrapcheck import (
     write_whole,
 )
 
-ROOT = Path(__file__).resolve().parent.parent
 WORKERS = min(os.cpu_count() or 1, 8)
 _PATH = re.compile(r"(?<![\w.>/])(?:/[\w.@+-]+){2,}|\b[A-Za-z]:[\\/]\w")
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from tools import ROOT
 from tools.corpus.releases import Release
 from wrapcheck import write_whole
 
-ROOT = Path(__file__).parents[2]
 CORPUS = ROOT / "corpus"
 
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from tools.corpus.library import ROOT, Entry, Library, libraries
+from tools import ROOT
+from tools.corpus.library import Entry, Library, libraries
 
 PAGE = ROOT / "docs" / "libraries.md"
 VERDICTS = ("proved", "sampled", "bug", "inconclusive")

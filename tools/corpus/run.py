@@ -9,9 +9,10 @@ from fnmatch import fnmatchcase
 from functools import cache
 from typing import Any
 
+from tools import ROOT
 from tools.corpus import launching
 from tools.corpus.check import check
-from tools.corpus.library import ROOT, Entry, Library
+from tools.corpus.library import Entry, Library
 
 
 def chosen(library: Library, patterns: Sequence[str]) -> list[Entry]:
