@@ -289,18 +289,22 @@ def _empty(
 
 
 def _empty_like(
-    prototype: StandIn, dtype: Any = None, order: str = "K", subok: None = None, shape: Any = None
+    prototype: Any, dtype: Any = None, order: str = "K", subok: Any = None, shape: Any = None
 ) -> StandIn:
+    """The prototype may be NumPy's."""
     dtype, order = prototype.dtype if dtype is None else np.dtype(dtype), (order or "K").upper()
-    shape = prototype.shape if shape is None else _numbers([shape])
+    shape, flags = prototype.shape if shape is None else _numbers([shape]), prototype.flags
+    if subok is not None:
+        raise TypeError("CuPy takes no `subok`")
+    if order not in ("C", "F", "A", "K"):
+        raise ValueError(f"the order is C, F, A or K, not {order!r}")
     if order == "K" and len(shape) != prototype.ndim:
-        order = "C"
-    elif order in ("A", "K") and (order == "A" or prototype._c_contiguous or prototype._f_contiguous):
-        order = "F" if prototype._f_contiguous and not prototype._c_contiguous else "C"
-    like = replace(prototype._view, shape=shape)
-    return _empty(
-        shape, dtype, None, shapes.strides_like(like, dtype.itemsize) if order == "K" else None, order
-    )
+        return _empty(shape, dtype)
+    if order == "K" and not (flags.c_contiguous or flags.f_contiguous):
+        return _empty(shape, dtype, strides=shapes.strides_like(shape, prototype.strides, dtype.itemsize))
+    if order in ("A", "K"):
+        order = "F" if flags.f_contiguous and not flags.c_contiguous else "C"
+    return _empty(shape, dtype, order=order)
 
 
 def _array(data: Any, dtype: Any = None, copy: Any = True, order: str = "K", *rest: Any, **_: Any) -> StandIn:

@@ -64,10 +64,10 @@ def reshaped(view: View, wanted: tuple[int, ...], itemsize: int) -> View | None:
     return replace(view, shape=shape, strides=tuple(strides))
 
 
-def strides_like(view: View, itemsize: int) -> tuple[int, ...]:
+def strides_like(shape: tuple[int, ...], strides: Sequence[int], itemsize: int) -> tuple[int, ...]:
     """Those of a dense copy whose axes lie in the same order."""
-    order = sorted(range(len(view.shape)), key=lambda axis: -abs(view.strides[axis]))
-    dense = dense_strides(tuple(view.shape[axis] for axis in order), itemsize)
+    order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
+    dense = dense_strides(tuple(shape[axis] for axis in order), itemsize)
     return tuple(dense[order.index(axis)] for axis in range(len(order)))
 
 

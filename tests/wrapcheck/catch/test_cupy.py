@@ -127,6 +127,22 @@ def test_an_array_like_another_has_numpys_layout(make, options, view):
     assert (new.shape, new.strides, new.dtype) == (right.shape, right.strides, right.dtype)
 
 
+def test_an_array_can_be_made_like_numpys():
+    host = np.zeros((2, 3), np.float32).T
+    with labkit.checking():
+        new = cp.empty_like(host)
+        launch("scale", 1, new, np.float32(2))
+    assert (new.shape, new.strides) == (host.shape, host.strides)
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "error"), [("subok", True, TypeError), ("order", "X", ValueError)]
+)
+def test_empty_like_refuses_what_cupy_refuses(option, value, error):
+    with pytest.raises(error, match=option), labkit.checking():
+        cp.empty_like(cp.zeros(3), **{option: value})
+
+
 def test_a_view_starts_where_it_does_in_its_storage():
     assert check(lambda x: wide(x[1:])).evidence.proved
     stray = check(lambda x: launch("rows<long long>", len(x), x[1:], 4096))
