@@ -6,7 +6,6 @@ which real stores fill again.
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -34,6 +33,10 @@ class Cause(NamedTuple):
     instruction: Instruction  # the total's addition, the store, or what sets the carried value
     loop: Loop
     roomy: bool = False  # a total that cannot outgrow its type, and so may be stored
+
+
+_Left = tuple[Instruction, Region, Cause]  # names a hole: the store that left it, where, and why
+_PAGE = 16  # bytes
 
 
 class Extent(NamedTuple):
@@ -66,6 +69,8 @@ class _Hole:
     def is_filled(self, cells: Lanes) -> bool:
         if not self.filled:
             return False
+        if np.array_equal(self.filled[-1], cells):  # as when a local is read back
+            return True
         if self.filled[-1] is not self.merged:
             every = np.sort(np.concatenate(self.filled))
             self.merged = every[np.append(True, every[1:] != every[:-1])]
@@ -78,7 +83,8 @@ class Stale:
     def __init__(self, batch: "Batch") -> None:
         self.batch = batch
         self.registers: dict[str, Causes] = {}
-        self.holes: dict[tuple[Instruction, Region, Cause], _Hole] = {}  # each left by a store
+        self.holes: dict[_Left, _Hole] = {}
+        self._by_page: dict[tuple[Region, int], set[_Left]] = {}
         self.spared: dict[Instruction, set[Instruction]] = {}  # by store: loads that never look back at it
         self.extents: dict[Instruction, Extent] = {}  # of all that each access has touched
         self.swayed: dict[Instruction, Causes] = {}  # whether it runs depends on a stale value
@@ -95,24 +101,41 @@ class Stale:
     def dig(self, store: Instruction, extent: Extent, causes: Causes) -> None:
         unit = isa.width(store.type) // 8
         for cause in causes:
-            old = self.holes.get((store, extent.region, cause))
-            self.holes[store, extent.region, cause] = _Hole(extent.joined(old.extent if old else None), unit)
+            left = store, extent.region, cause
+            old = self.holes.get(left)
+            hole = self.holes[left] = _Hole(extent.joined(old.extent if old else None), unit)
+            if not old or old.extent != hole.extent:
+                for page in self._pages(hole.extent):
+                    self._by_page.setdefault((extent.region, page), set()).add(left)
 
     def holes_at(self, access: Instruction, extent: Extent) -> Iterator[tuple[Cause, _Hole]]:
-        for (store, _, cause), hole in self.holes.items():
+        pages = self._pages(extent) if self.holes else ()
+        for left in set().union(*(self._by_page.get((extent.region, page), ()) for page in pages)):
+            (store, _, cause), hole = left, self.holes[left]
             if hole.extent.meets(extent) and (
                 access.kind == "store" or access not in self.spared.get(store, ())
             ):
                 yield cause, hole
 
+    def _pages(self, extent: Extent) -> range:
+        """A debug build can leave a hole in each of a thousand locals. Any other region is one page."""
+        most = extent.region.nbytes if extent.region is self.batch.local else 0
+        first, last = (min(max(byte, 0), most) // _PAGE for byte in (extent.start, extent.stop - 1))
+        return range(first, last + 1)
+
     def touch(self, access: Instruction, extent: Extent, offsets: Lanes) -> None:
         """An access is about to run."""
         self.extents[access] = extent.joined(self.extents.get(access))
-        cells = cache(partial(self._cells, access, extent.region, offsets))
-        for cause, hole in self.holes_at(access, extent):
+        holes = list(self.holes_at(access, extent))
+        if holes and access.kind != "store":
+            marked = self.of(access.targets)
+            holes = [(cause, hole) for cause, hole in holes if cause not in marked]
+        units = {hole.unit for _, hole in holes}
+        cells = {unit: self._cells(access, extent.region, offsets, unit) for unit in units}
+        for cause, hole in holes:
             if access.kind == "store":
-                hole.filled.append(cells(hole.unit))
-            elif cause not in self.of(access.targets) and not hole.is_filled(cells(hole.unit)):
+                hole.filled.append(cells[hole.unit])
+            elif not hole.is_filled(cells[hole.unit]):
                 self.mark(access.targets, frozenset([cause]))
         if access.kind != "load" and self.registers and (causes := self.of(access.sources)):
             self.dig(access, extent, causes)
