@@ -29,8 +29,8 @@ def _steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
     inputs = {"x": patterned(shape, dtype), "y": patterned(shape, dtype, 7, 3)}
     if settings["pass"] == "backward":
         inputs["dout"] = patterned(shape, dtype, 29, 11)
-    # A thread of tuned.cu takes as many vectors as there are elements in 16 bytes.
-    return [_step(code, inputs, settings, 16 // inputs["x"].dtype.itemsize if version == "tuned" else 1)]
+    # A thread of tuned.cu takes 16 bytes, and any other one vector.
+    return [_step(code, inputs, settings, 16 // inputs["x"].dtype.itemsize if version == "tuned" else 3)]
 
 
 def _call(
@@ -84,7 +84,7 @@ def _find_axis(shape: tuple[int, ...], axis: int | None) -> int:
     return axis % len(shape)
 
 
-def _step(code: Kernel, inputs: dict[str, Tensor], settings: Settings, per_thread: int = 1) -> Step:
+def _step(code: Kernel, inputs: dict[str, Tensor], settings: Settings, per_thread: int = 3) -> Step:
     x, products = inputs["x"], _PRODUCTS[settings["pass"]]
     axis = _find_axis(x.shape, settings["axis"])
     inner = math.prod(x.shape[axis + 1 :])
@@ -97,14 +97,14 @@ def _step(code: Kernel, inputs: dict[str, Tensor], settings: Settings, per_threa
 
 
 def _product(a: Tensor, b: Tensor, inner: int, per_thread: int) -> Expect:
-    """The right values of a x b, and the work item that each element belongs to: a vector, or a few."""
+    """The right values of a x b, and the work item that each element belongs to, of `per_thread` elements."""
 
     def values(i: Array) -> Array:
         j = i // inner % 3
         following, last = (i + ((j + turn) % 3 - j) * inner for turn in (1, 2))
         return a.wide(following) * b.wide(last) - a.wide(last) * b.wide(following)
 
-    return close_to(values, a.dtype, item=lambda i: (i // (3 * inner) * inner + i % inner) // per_thread)
+    return close_to(values, a.dtype, item=lambda i: (i // (3 * inner) * inner + i % inner) * 3 // per_thread)
 
 
 CROSS = Op(
