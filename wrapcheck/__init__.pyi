@@ -20,7 +20,7 @@ from .compile.source import tokens
 from .errors import CompileError, LabkitError, Unavailable
 from .excuses import Intent
 from .expressions import assignments, parse_shape, whole
-from .files import read_text, tidy, write_whole
+from .files import absolute, read_text, tidy, write_whole
 from .job import Job, Measurement
 from .launch import (
     DTYPES,
@@ -90,6 +90,7 @@ __all__ = [
     "TraceStep",
     "Unavailable",
     "Variable",
+    "absolute",
     "assignments",
     "cache_folder",
     "check_folder",

@@ -1,5 +1,6 @@
 """Reads text files as people save them, and writes files whole."""
 
+import os
 import re
 import uuid
 from functools import lru_cache
@@ -38,6 +39,12 @@ def _decode(data: bytes) -> str | None:
 
     guess = from_bytes(data, cp_isolation=_ENCODINGS, threshold=10, preemptive_behaviour=False).best()
     return None if guess is None else str(guess)
+
+
+def absolute(path: str | Path) -> Path:
+    """The same file. Links keep their names, unless a `..` after one would then lead elsewhere."""
+    plain, folder = Path(os.path.abspath(path)), os.path.realpath(Path(path).parent)
+    return plain if os.path.realpath(plain.parent) == folder else Path(folder, plain.name)
 
 
 def write_whole(path: Path, data: bytes) -> None:

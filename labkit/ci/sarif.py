@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import quote
 
 from labkit.ci.summary import is_accepted
-from wrapcheck import Entry, LabkitError, words, write_whole
+from wrapcheck import Entry, LabkitError, absolute, words, write_whole
 
 _ROOT = "SRCROOT"
 _RULES = {
@@ -72,7 +72,7 @@ def _results(entry: Entry) -> Iterator[dict[str, Any]]:
 def _result(
     entry: Entry, rule: str, level: str, text: str, file: str, line: int | None = None
 ) -> dict[str, Any]:
-    path = Path(os.path.abspath(file))
+    path = absolute(file)
     artifact = {"uri": path.as_uri()}
     if path.is_relative_to(Path.cwd()):
         artifact = {"uri": quote(os.fsencode(path.relative_to(Path.cwd()).as_posix())), "uriBaseId": _ROOT}

@@ -103,3 +103,17 @@ def test_what_nvcc_s_own_shell_would_run_is_refused(flags):
 def test_a_macro_may_hold_operators_and_quotes():
     flags = ("-DN=(1<<20)", "-D", 'S="a; b"', "-Ia & b")
     assert commands.from_flags(flags, SOURCE).flags == flags
+
+
+def test_an_apostrophe_quotes_nothing_where_nvcc_does_the_splitting(monkeypatch):
+    Path("more.rsp").write_text("-DA=it's -DINDEX=int -DB=it's", encoding="utf-8")
+    monkeypatch.setenv("NVCC_APPEND_FLAGS", "-DC='c'")
+    flags = commands.from_flags("'-DD=1 2' -optf more.rsp", SOURCE).flags
+    assert flags == ("-DD=1 2", "-DA=it's", "-DINDEX=int", "-DB=it's", "-DC='c'")
+
+
+def test_a_path_back_out_of_a_link_names_the_file_that_the_system_opens():
+    Path("other/checks").mkdir()
+    Path("linked").symlink_to("other/checks")
+    assert commands.from_flags("", Path("linked/../k.cu")).source == Path("other/k.cu").resolve()
+    assert commands.from_flags("", Path("src/../linked/k.cu")).source == Path("linked/k.cu").absolute()

@@ -14,6 +14,7 @@ from wrapcheck.check import listing
 from wrapcheck.check.listing import template_of
 from wrapcheck.compile import Kernel
 from wrapcheck.errors import LabkitError
+from wrapcheck.files import absolute
 from wrapcheck.report import Report, SizeSearch
 
 Status = Literal["proved", "sampled", "bug", "inconclusive", "error", "not launched"]
@@ -119,7 +120,7 @@ def _find(file: str, report: Report, folders: list[Path]) -> str:
     paths = [path for path in paths if path.is_file()]
     words_in = report.sources.get(file, "").split()
     same = (path for path in paths if path.read_text("utf-8-sig", "replace").split() == words_in)
-    return next(map(os.path.abspath, (*same, *paths)), "")
+    return next((str(absolute(path)) for path in (*same, *paths)), "")
 
 
 def unlaunched(entries: Iterable[Entry]) -> list[Entry]:

@@ -35,7 +35,7 @@ def check_folder(
     ]
     if not launches:
         raise LabkitError(f"there is no launch file (*.json) in {', '.join(map(str, paths))}")
-    known = [f.resolve() for f in files if f.suffix.lower() == ".cu"]
+    known = [Path(os.path.realpath(f)) for f in files if f.suffix.lower() == ".cu"]
     known += commands.cuda_files(Path(database)) if database else []
     entries: dict[Path, Entry] = {}
     by_source: dict[Path, list[Path]] = {}
@@ -68,10 +68,10 @@ def _files(path: Path) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise LabkitError(f"cannot read {error.filename}: {error.strerror}")
 
-    seen = {path.resolve()}
+    seen = {os.path.realpath(path)}
     yield from [path] * path.is_file()
     for folder, inner, names in () if path.is_file() else os.walk(path, onerror=refuse, followlinks=True):
-        real = {Path(folder, name).resolve(): name for name in sorted(inner) if not name.startswith(".")}
+        real = {os.path.realpath(Path(folder, n)): n for n in sorted(inner) if not n.startswith(".")}
         inner[:] = [name for place, name in real.items() if place not in seen]
         seen |= real.keys()
         yield from (Path(folder, name) for name in sorted(names))

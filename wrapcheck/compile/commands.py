@@ -11,7 +11,7 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from wrapcheck.errors import LabkitError
-from wrapcheck.files import read_text
+from wrapcheck.files import absolute, read_text
 
 DATABASE = "compile_commands.json"
 MAX_DATABASE_BYTES = 2**28
@@ -62,13 +62,13 @@ class Command:
 
 def from_flags(flags: str | Iterable[str], source: Path) -> Command:
     words = _split(flags, "the flags for nvcc") if isinstance(flags, str) else list(map(str, flags))
-    return _command("nvcc", words, Path.cwd(), Path(os.path.abspath(source)))
+    return _command("nvcc", words, Path.cwd(), absolute(source))
 
 
 def from_database(database: Path, source: Path) -> Command:
     """That of the very file, by its whole path. Entries that would compile it differently are refused."""
-    entries, real = _entries(database), source.resolve()
-    own = [entry for entry in entries if entry.file.resolve() == real]
+    entries, real = _entries(database), os.path.realpath(source)
+    own = [entry for entry in entries if os.path.realpath(entry.file) == real]
     if not own:
         alike = [str(entry.file) for entry in entries if entry.file.name == source.name]
         hint = (
@@ -92,7 +92,7 @@ def from_database(database: Path, source: Path) -> Command:
 def cuda_files(database: Path) -> list[Path]:
     """Those that the build gives to nvcc."""
     entries = (e for e in _entries(database) if e.file.suffix == ".cu" or "nvcc" in str(e.arguments))
-    return sorted({entry.file.resolve() for entry in entries})
+    return sorted({Path(os.path.realpath(entry.file)) for entry in entries})
 
 
 @dataclass(frozen=True)
@@ -130,8 +130,8 @@ def _entries(database: Path) -> list[_Entry]:
     text, found = read_text(path, MAX_DATABASE_BYTES), []
     try:
         for entry in json.loads(text):
-            folder = (path.parent / entry["directory"]).resolve()
-            file = Path(os.path.abspath(folder / entry["file"]))
+            folder = Path(os.path.realpath(path.parent / entry["directory"]))
+            file = absolute(folder / entry["file"])
             found.append(_Entry(file, folder, entry.get("arguments", entry.get("command"))))
     except (ValueError, RecursionError) as error:
         raise LabkitError(f"{path} cannot be read as JSON: {error}") from None
@@ -141,7 +141,7 @@ def _entries(database: Path) -> list[_Entry]:
 
 
 def _command(compiler: str, given: Sequence[str], folder: Path, source: Path) -> Command:
-    before, after = (_split(os.environ.get(name, ""), name) for name in AMBIENT)
+    before, after = (_split(os.environ.get(name, ""), name, by_nvcc=True) for name in AMBIENT)
     flags, targets, arch = list[str](), list[str](), list[str]()
     for name, value in _options([*before, *given, *after], folder):
         if name in _TARGETS:
@@ -172,7 +172,7 @@ def _options(words: list[str], folder: Path) -> Iterator[tuple[str, str | None]]
         for file in reversed(value.split(",")):
             if (files_read := files_read + 1) > _MAX_OPTION_FILES:
                 raise LabkitError(f"with {file}, there are more than {_MAX_OPTION_FILES} files of options")
-            words[:0] = _split(read_text(folder / file, MAX_DATABASE_BYTES), file)
+            words[:0] = _split(read_text(folder / file, MAX_DATABASE_BYTES), file, by_nvcc=True)
 
 
 def _is_file(word: str, folder: Path, source: Path) -> bool:
@@ -192,9 +192,11 @@ def in_order(targets: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(set(targets), key=lambda target: (int(re.sub(r"\D", "", target) or 0), target)))
 
 
-def _split(text: str, what: str) -> list[str]:
+def _split(text: str, what: str, by_nvcc: bool = False) -> list[str]:
+    """As a shell would; or as nvcc does, to which an apostrophe is no quote."""
     words = shlex.shlex(text, posix=True)
     words.whitespace_split, words.commenters = True, ""
+    words.quotes = '"' if by_nvcc else words.quotes
     words.escape = "" if os.name == "nt" else words.escape  # there, a backslash parts folders
     try:
         return list(words)

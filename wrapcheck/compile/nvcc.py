@@ -20,12 +20,13 @@ from wrapcheck.compile.names import find_entry
 from wrapcheck.compile.nvrtc import DEBUG_MACRO, target_name
 from wrapcheck.compile.source import MAX_PTX_BYTES, Kernel
 from wrapcheck.errors import CompileError, LabkitError, Unavailable
-from wrapcheck.files import read_text
+from wrapcheck.files import absolute, read_text
 from wrapcheck.ptx.parse import file_name
 from wrapcheck.report import BUILDS, Build
 
 _TICK = 10  # seconds between two lines of progress
 _MAX_LOG_LINES = 40
+_MACRO = re.compile(r"(?<= )-D\w+(?:=\w+)?(?= )")  # as nvcc writes its own
 _FILE = re.compile(r'(\n\s*\.file\s+\d+\s+)"(.*)"')
 
 
@@ -39,25 +40,29 @@ class _Call:
     progress: Callable[[str], None] | None = field(default=None, compare=False)
 
     def keyed(self) -> "_Call":
-        """The preprocessor's output covers each header, and also which of two with one name is found."""
-        inputs = [repr(self.command), self.build, self.run("--version"), self.output("-E")]
+        """The preprocessor's output covers each header, and also which of two with one name is found.
+
+        `nvcc -E` leaves out some macros that a real build has, such as those of sm_90a.
+        """
+        real, given = (set(_MACRO.findall(self.run("-dryrun", *self.words(p)))) for p in ("-ptx", "-E"))
+        lacking = sorted(real - given)
+        inputs = [
+            repr(self.command),
+            self.build,
+            self.run("--version"),
+            self.output("-E", *lacking),
+            *lacking,
+        ]
         return replace(self, key="nvcc-" + hashlib.sha256(json.dumps(inputs).encode()).hexdigest()[:32])
 
-    def output(self, phase: str) -> str:
+    def words(self, phase: str) -> list[str]:
         lines = ("-G", f"-U{DEBUG_MACRO}") if self.build == "debug" else ("-lineinfo",)
+        return [*self.command.flags, "-w", *lines, phase, "-x", "cu", str(self.command.source)]
+
+    def output(self, phase: str, *more: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "output")
-            self.run(
-                *self.command.flags,
-                "-w",
-                *lines,
-                phase,
-                "-x",
-                "cu",
-                str(self.command.source),
-                "-o",
-                str(path),
-            )
+            self.run(*more, *self.words(phase), "-o", str(path))
             if not path.is_file():
                 raise CompileError(
                     f"nvcc wrote nothing for {self.command.source}: one of its flags stops it early"
@@ -184,7 +189,7 @@ def _find(command: Command) -> str:
 
 def _shown(file: str, call: _Call) -> str:
     """A project's file goes by its path from the main one: /usr/src/app would pass for the system's."""
-    path, home = Path(os.path.abspath(call.command.folder / file)), call.command.source.parent
+    path, home = absolute(call.command.folder / file), call.command.source.parent
     near = [home, *(folder for folder in home.parents if len(folder.parts) > 2)]
     is_own = any(map(path.is_relative_to, near)) and not any(
         (folder / "crt" / "host_defines.h").exists() for folder in path.parents
