@@ -147,3 +147,24 @@ def test_without_nvcc_it_says_how_to_get_one(monkeypatch, capsys):
 def test_flags_and_a_database_are_not_both_taken():
     with pytest.raises(labkit.LabkitError, match="not both"):
         check(nvcc="-O3")
+
+
+@needs_nvcc
+def test_code_for_one_card_alone_is_never_served_from_the_cache():
+    source = """__global__ void fill(char* x, long long n) {{
+    #ifdef __CUDA_ARCH_FEAT_SM90_ALL
+        long long i = ({})blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) x[i] = 1;
+    #endif
+    }}"""
+    for index, verdict in ("long long", "clean"), ("unsigned", "bug"):
+        write("hopper.cu", source.format(index))
+        report = labkit.check_kernel("hopper.cu", LAUNCH | {"kernel": "fill"}, nvcc="-arch=sm_90a")
+        assert report.verdict == verdict
+
+
+@needs_nvcc
+def test_the_kernel_that_cub_puts_in_every_file_is_not_listed(capsys):
+    write("cub.cu", "#include <cub/util_device.cuh>\n__global__ void own() {}")
+    assert cli.main(["kernels", "cub.cu", "--nvcc", ""]) == 0
+    assert capsys.readouterr().out.split() == ["own"]

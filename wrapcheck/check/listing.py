@@ -1,13 +1,12 @@
 """Names the kernels of a file."""
 
 import ast
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from wrapcheck.check import inputs
-from wrapcheck.compile import Built, Kernel, compile_kernel, nvcc
+from wrapcheck.compile import Built, Kernel, clang, compile_kernel, nvcc
 from wrapcheck.compile.names import kernel_names
 from wrapcheck.compile.outline import directives, functions
 from wrapcheck.compile.source import MAX_SOURCE_BYTES
@@ -36,14 +35,12 @@ def in_cuda(kernel: Kernel, arch: str | None) -> list[str]:
     source = f'{kernel.source}\n\nextern "C" __global__ void {_EMPTY}() {{}}\n'
     text = compile_kernel(replace(kernel, source=source, name=_EMPTY), arch).ptx().text
     names = [name for name in kernel_names(text).values() if name != _EMPTY]
-    lines = (line[0] for text in kernel.texts.values() for line in directives(text))
-    marks = {
-        "__global__",
-        *(m[1] for line in lines if (m := re.search(r"define\s+(\w+)(?s:.*)__global__", line))),
-    }
-    found = (f for text in kernel.texts.values() for f in functions(text))
+    texts = list(kernel.texts.values())
+    if any("__global__" in line[0] for text in texts for line in directives(text)):
+        texts.append(clang.expanded(kernel))
+    found = (f for text in texts for f in functions(text) if "__global__" in f.head)
     generic = (f for f in found if f.head[0] == "template" and f.head[2:3] != (">",))
-    templates = ("::".join([*f.namespaces, f.name]) + ANY_INSTANCE for f in generic if marks & set(f.head))
+    templates = ("::".join([*f.namespaces, f.name]) + ANY_INSTANCE for f in generic)
     return names + [name for name in dict.fromkeys(templates) if name not in map(template_of, names)]
 
 

@@ -12,7 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
@@ -86,6 +86,20 @@ def warnings(kernel: Kernel, *flags: str) -> str:
     """What clang warns of in the main file under these flags, a line for each."""
     log = _front_end(sides.unit_of(kernel), "sm_75", kernel.host, "-Wno-everything", *flags).stderr
     return "\n".join(re.findall(rf"(?m)^{re.escape(kernel.file)}\(\d+\): warning: .*", log))
+
+
+def expanded(kernel: Kernel) -> str:
+    """Its own files with their macros expanded, as far as that can be done with no other header."""
+    files = _files(replace(kernel, name=None), host=False)
+
+    def if_own(include: re.Match[str]) -> str:
+        return include[0] if include[2] in files else ""
+
+    with tempfile.TemporaryDirectory(prefix="labkit-") as folder:
+        for name, text in files.items():
+            Path(folder, name).write_bytes(INCLUDE.sub(if_own, text).encode(errors="replace"))
+        macros = (f"-D{define}" for define in ("__CUDACC__", *kernel.defines))
+        return _run(["--no-default-config", "-E", "-P", "-x", "c++", *macros, "source"], folder).stdout
 
 
 def _front_end(kernel: Kernel, arch: str, host: bool, *warn: str) -> subprocess.CompletedProcess[str]:

@@ -8,13 +8,15 @@ from wrapcheck.errors import LabkitError
 from wrapcheck.ptx.symbols import cpp_name
 
 _MAX_NAMES = 20  # in one message
+_CUB_PROBE = re.compile(r"_ZN\w*3cub\w*11EmptyKernelIvEEvv")  # in every file that includes cub
 _INTEGERS = {"int8_t": "signed char", "int16_t": "short", "int32_t": "int", "int64_t": "long"}
 _INTEGERS |= {"long long": "long", "size_t": "unsigned long"}
 
 
 def kernel_names(text: str) -> dict[str, str]:
     """By symbol, a name for each kernel in PTX. Overloads differ only in their symbols, and go by those."""
-    names = {symbol: cpp_name(symbol) for symbol in re.findall(r"\.entry\s+([\w$]+)", text)}
+    symbols = re.findall(r"\.entry\s+([\w$]+)", text)
+    names = {symbol: cpp_name(symbol) for symbol in symbols if not _CUB_PROBE.fullmatch(symbol)}
     uses = Counter(map(_spelling, names.values()))
     return {symbol: name if uses[_spelling(name)] == 1 else symbol for symbol, name in names.items()}
 
