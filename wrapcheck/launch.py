@@ -305,6 +305,7 @@ class Launch:
         if not isinstance(self.constants, Mapping):
             raise LabkitError("constants must be a dict from each variable's name to what it holds")
         object.__setattr__(self, "constants", _arguments(self.constants))
+        _require_values_fit(self.constants, "")  # here, so that a search knows where launches end
         if self.shared < 0:
             raise LabkitError(f"shared is a number of bytes, and cannot be {self.shared}")
 
@@ -433,6 +434,16 @@ def _field(array: Array) -> Any:
         records = {str(k): _argument(record) for k, record in enumerate(array.ravel())}
         return Struct(records) if array.ndim else records["0"]
     return array.dtype, array.ravel().tolist()
+
+
+def _require_values_fit(constants: Mapping[str, Any], prefix: str) -> None:
+    for name, value in constants.items():
+        if isinstance(value, Struct):
+            _require_values_fit(value.fields, f"{prefix}{name}.")
+        elif isinstance(value, tuple) and len(value) == 2:
+            holder = Tensor(1, value[0])
+            for number in np.ravel(np.array(value[1], object)):
+                holder._require_fits(number, f"constant {prefix + name!r}")
 
 
 def _tensors(values: Mapping[str, Any], prefix: str) -> dict[str, Tensor]:

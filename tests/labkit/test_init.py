@@ -69,6 +69,21 @@ def test_templates_are_told_apart_by_namespace_and_found_through_a_macro(run):
     assert sorted(run("kernels", "k.cu").split()) == ["bwd::k<...>", "fwd::k<long>", "k", "k<...>"]
 
 
+def test_a_template_that_a_macro_defines_is_listed(run):
+    header = "#define ONE(name) template <class T> __global__ void name##_kernel(T* x) {}"
+    source = '#include <cuda_fp16.h>\n#include "one.h"\n#define BOTH(a, b) ONE(a) ONE(b)\nBOTH(add, mul)'
+    Path("one.h").write_text(header, encoding="utf-8")
+    Path("k.cu").write_text(source, encoding="utf-8")
+    assert run("kernels", "k.cu").split() == ["add_kernel<...>", "mul_kernel<...>"]
+
+
+def test_a_constant_with_a_default_is_asked_for_unless_it_is_const(run):
+    source = """struct Cfg { int stride = 1; }; __constant__ Cfg cfg; __constant__ const int table[] = {1, 2};
+    __global__ void k(char* x) { x[cfg.stride * table[threadIdx.x]] = 1; }"""
+    Path("k.cu").write_text(source, encoding="utf-8")
+    assert [constant["name"] for constant in json.loads(run("init", "k.cu"))["constants"]] == ["cfg"]
+
+
 def test_an_instance_answers_to_the_standard_integer_names():
     text = ".entry _Z1kIlhEvv .entry _Z1kIihEvv"
     assert find_entry(Kernel("", "k<std::int64_t, uint8_t>"), text) == "_Z1kIlhEvv"

@@ -23,7 +23,7 @@ def cautions(tensors: Mapping[str, Tensor], simulations: Sequence[sim.Simulation
     return [
         *_converted(tensors),
         *_zero_tables(simulations),
-        *_zero_variables(simulations),
+        *_unset_variables(simulations),
         *_crooked(simulations),
     ]
 
@@ -98,17 +98,22 @@ def _zero_tables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
                 )
 
 
-def _zero_variables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
-    """For each `__device__` variable that is read, and that only the host could have given a value."""
+def _unset_variables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
+    """For each variable that is only read, and that the host may have given another value."""
     for simulation in simulations:
         for window, symbol in enumerate(simulation.program.symbols, FIRST_TENSOR_WINDOW):
             memory = simulation.regions[window]
-            bare = symbol.initial is None and memory.name not in simulation.launch.constants
-            own = "$" not in symbol.name  # else the compiler's, for a value such as `Sum{}`
-            if bare and own and memory.was_read and not memory.was_written:
+            if memory.name in simulation.launch.constants or memory.was_written or not memory.was_read:
+                continue
+            if symbol.initial is None and "$" not in symbol.name:  # else the compiler's, as for `Sum{}`
                 yield (
                     f"The variable `{memory.name}` has no initialiser, and was read as zeros. "
                     'If the host fills it in, give its values in "constants".'
+                )
+            elif symbol.name in simulation.program.settable:
+                yield (
+                    f"The variable `{memory.name}` is not const, and was read with its initial value. "
+                    'If the host overwrites it, give its values in "constants".'
                 )
 
 

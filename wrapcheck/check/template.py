@@ -33,7 +33,10 @@ def launch_template(path: Path, name: str | None, *, arch: str | None = None, **
     launch = {"kernel": name, "sizes": {"n": BLANK}, "vary": "n", "grid": BLANK, "block": BLANK}
     launch |= {"shared": BLANK} if program.dynamic_shared else {}
     lists = {"args": _apart([_argument(parameter) for parameter in parameters])}
-    if constants := [symbol for symbol in program.symbols if symbol.from_host]:
+    settable = {
+        symbol for symbol in program.symbols if symbol.space == "const" and symbol.name in program.settable
+    }
+    if constants := [symbol for symbol in program.symbols if symbol.from_host or symbol in settable]:
         lists["constants"] = [_constant(symbol, program.layouts[symbol.name]) for symbol in constants]
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in launch.items()]
     lines += [f'"{key}": {_listed(entries, "  ")}' for key, entries in lists.items()]

@@ -13,7 +13,7 @@ import numpy as np
 from wrapcheck.binding import Parameter
 from wrapcheck.errors import LabkitError
 from wrapcheck.ptx import flow, isa
-from wrapcheck.ptx.dwarf import Scope, SourceVariable, read_layout, read_scope
+from wrapcheck.ptx.dwarf import Scope, SourceVariable, is_settable, read_layout, read_scope
 from wrapcheck.ptx.isa import Unsupported
 from wrapcheck.ptx.isa.base import Array, raw
 from wrapcheck.ptx.lower import lower
@@ -435,6 +435,8 @@ class _Decoder:
                 self.addresses[key] = (FIRST_TENSOR_WINDOW + len(self.program.symbols)) << WINDOW_BITS
                 self.program.symbols.append(declared)
                 self.program.layouts[declared.name] = read_layout(self.module, declared.name)
+                if is_settable(self.module, declared.name):
+                    self.program.settable.add(declared.name)
         return self.addresses[key]
 
     def temporary(self, type_: str) -> str:

@@ -135,6 +135,15 @@ def read_layout(module: Module, symbol: str) -> Member | None:
         return None
 
 
+def is_settable(module: Module, symbol: str) -> bool:
+    """Whether the source declares this variable, outside any function, and without `const`."""
+    try:
+        reader = _reader(module)
+        return bool(reader and symbol[:3] != "_ZZ" and not reader.is_const(reader.globals[symbol]))
+    except _MALFORMED:
+        return False
+
+
 @lru_cache(maxsize=2)
 def _reader(module: Module) -> "_Reader | None":
     try:
@@ -253,6 +262,10 @@ class _Reader:
             return member
         stop = 8 * given.get(_SIZE, member.size) - given[_BIT_OFFSET]  # it counts from the top
         return replace(member, bits=range(stop - given[_BIT_SIZE], stop))
+
+    def is_const(self, entry: _Entry) -> bool:
+        type_ = self.entries[self.get(entry, _TYPE)]
+        return self.is_const(type_) if type_.tag in (_ARRAY, _TYPEDEF, _VOLATILE) else type_.tag == _CONST
 
     def points_to_const(self, offset: int | None) -> bool:
         tags = []

@@ -120,6 +120,7 @@ class Program:
     starts: dict[str, list[int]] = field(default_factory=dict)  # by space: where each variable begins
     symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
     layouts: dict[str, Member | None] = field(default_factory=dict)  # their types, by symbol
+    settable: set[str] = field(default_factory=set)  # those of them that the host could overwrite
     frame: dict[int, SourceVariable] = field(default_factory=dict)  # variables in local memory, by offset
     producers: dict[str, list[Instruction]] = field(default_factory=dict)  # by register
     functions: list[str] = field(default_factory=list)  # those whose address host code takes: 1, 2, ...

@@ -51,6 +51,21 @@ def test_a_constant_must_fit_its_variable(name, value, said):
         with_table(1, value, name)
 
 
+@pytest.mark.parametrize(
+    ("declared", "cautioned"),
+    [
+        ("__constant__ int v[] = {1, 2};", True),
+        ("__device__ int v[] = {1, 2};", True),
+        ("__constant__ const int v[] = {1, 2};", False),
+        ("typedef const int Pair[2]; static __device__ Pair v = {1, 2};", False),
+    ],
+)
+def test_an_initial_value_that_the_host_could_overwrite_is_a_caution(declared, cautioned, either_compiler):
+    source = declared + "__global__ void k(char* x) { x[v[threadIdx.x]] = 1; }"
+    cautions = check_kernel(source, Launch(1, 2, X)).cautions
+    assert any("`v` is not const" in caution for caution in cautions) == cautioned
+
+
 def test_a_struct_in_a_constant_is_laid_out_by_its_declaration(either_compiler):
     source = """struct P { char pad; alignas(16) int stride; }; __constant__ P p;
     __global__ void k(char* x) { x[(int)blockIdx.x * p.stride] = 1; }"""
