@@ -176,8 +176,8 @@ class SizeSearch:
 
     @property
     def accepted(self) -> bool:
-        """Whether the sizes that were tried pass up to the limit, and reach it."""
-        if self.limit is None or self.limit < self.tried[0][0]:
+        """Whether the sizes that were tried pass up to the limit, and reach it. A guard may lower it too."""
+        if self.limit is None or self.limit < self.tried[0][0] or (self.limit, "rejected") in self.tried:
             return False
         ends = [self.first_failing, *(size for size, outcome in self.tried if outcome == "unknown")]
         return all(size > self.limit for size in ends if size) and self.tried[-1][0] >= self.limit
@@ -212,6 +212,7 @@ class Report:
     cautions: tuple[str, ...] = ()  # what qualifies the verdict, and is shown beside it
     unproved: tuple[Unproved, ...] = ()
     excused: tuple[Excused, ...] = ()
+    _other_bytes: int = 0  # of a launcher's tensors that `tensors` does not show
 
     def __post_init__(self) -> None:
         """Only a clean verdict is proved, or has lines that kept it from that."""
@@ -229,11 +230,12 @@ class Report:
     def gpu_bytes(self) -> int:
         """What its tensors take as plain allocations."""
         bits = (re.search(r"\d+", tensor.dtype) or "8" for tensor in self.tensors)
-        return sum(tensor.size * int(width[0]) // 8 for tensor, width in zip(self.tensors, bits, strict=True))
+        shown = sum(t.size * int(width[0]) // 8 for t, width in zip(self.tensors, bits, strict=True))
+        return shown + self._other_bytes
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the sources and the trace, ready for `json.dumps`."""
-        data = {key: value for key, value in asdict(self).items() if key not in ("sources", "trace")}
+        data = {k: v for k, v in asdict(self).items() if k not in ("sources", "trace", "_other_bytes")}
         for finding in data["findings"]:  # host code is simulated as one thread
             finding["host"] = finding["line"] is not None and finding["block"] is None
             if finding["host"]:

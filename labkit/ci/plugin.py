@@ -3,6 +3,7 @@
 pytest loads this in every project that has labkit installed, so it imports the rest only when asked.
 """
 
+import os
 from collections.abc import Generator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -28,10 +29,20 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     )
 
 
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """A conftest.py may make checks as it is imported."""
+    _start(early_config, early_config.known_args_namespace)
+
+
 def pytest_configure(config: pytest.Config) -> None:
-    if any(
-        config.getoption(f"labkit{more}") for more in ("", "_sarif", "_require_proof", "_require_launched")
-    ):
+    _start(config, config.option)
+
+
+def _start(config: pytest.Config, options: object) -> None:
+    asked = any(
+        getattr(options, f"labkit{more}") for more in ("", "_sarif", "_require_proof", "_require_launched")
+    )
+    if asked and not config.pluginmanager.has_plugin("labkit-table"):
         config.pluginmanager.register(_Table(config), "labkit-table")
 
 
@@ -47,8 +58,9 @@ class _Table:
         self.fresh = self.stack.enter_context(watching())
         config.add_cleanup(self.stack.close)
         self.shared: list[Entry] = []  # made on import or by a wider fixture, so that no one test owns them
+        self.settled = 0  # how many of the fresh ones were there when a fixture last ended
         self.entries: list[tuple[Entry, bool]] = []  # each with whether it is its test's own
-        self.expected: set[str] = set()  # the tests that are expected to fail
+        self.expected: set[str] = set()  # the tests that their mark expects to fail
         self.said = ""
 
     def _share(self, since: int = 0) -> None:
@@ -67,9 +79,17 @@ class _Table:
             if fixturedef.scope != "function":
                 self._share(since)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_runtest_makereport(self) -> Generator[None, Any, Any]:
+    def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
+        if fixturedef.scope != "function":
+            self._share(self.settled)
+        self.settled = len(self.fresh)
+
+    @pytest.hookimpl(wrapper=True, tryfirst=True)  # around the hook that sets `wasxfail`
+    def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
         report = yield
+        # A call of `pytest.xfail` says why the rest of a test is left out, and nothing of its checks.
+        called = call.excinfo and call.excinfo.errisinstance(pytest.xfail.Exception)
+        report.labkit_expected, self.settled = hasattr(report, "wasxfail") and not called, 0
         made = [(entry, False) for entry in self.shared] + [(entry, True) for entry in self.fresh]
         report.labkit = [(asdict(replace(entry, name=report.nodeid)), own) for entry, own in made]
         del self.fresh[:], self.shared[:]
@@ -79,8 +99,14 @@ class _Table:
         from wrapcheck import Entry
 
         self.entries += [(Entry(**fields), own) for fields, own in getattr(report, "labkit", ())]
-        if hasattr(report, "wasxfail"):
+        if getattr(report, "labkit_expected", False):
             self.expected.add(report.nodeid)
+
+    def _from_here(self, test: str) -> str:
+        """pytest names a test from its root folder, which need not be the working one."""
+        file, colons, rest = test.partition("::")
+        path = os.path.relpath(self.config.rootpath / file, self.config.invocation_params.dir)
+        return Path(path).as_posix() + colons + rest
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         from labkit.ci import sarif, summary
@@ -89,7 +115,7 @@ class _Table:
         option = self.config.getoption
         if hasattr(self.config, "workerinput") or option("collectonly"):
             return
-        made = [entry for entry, _ in self.entries]
+        made = [replace(entry, name=self._from_here(entry.name)) for entry, _ in self.entries]
         binding = [entry for entry, own in self.entries if not (own and entry.name in self.expected)]
         idle = unlaunched(made)
         entries = sorted(made, key=lambda entry: entry.name) + idle

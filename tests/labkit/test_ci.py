@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -258,6 +259,12 @@ def check(): return labkit.check_kernel("k.cu", "bug.json")
 def wide(): check()
 @pytest.fixture
 def own(): check()
+@pytest.fixture(scope="module")
+def wide_after(): yield; check()
+@pytest.fixture
+def own_after(): yield; check()
+@pytest.fixture(scope="module")
+def idle(): yield
 {}
 """
 
@@ -269,8 +276,23 @@ def own(): check()
         ("@pytest.mark.xfail\ndef test(request): request.getfixturevalue('wide'); assert 0", 1),
         ("@pytest.mark.xfail\ndef test(own): assert 0", 0),
         ("def test():\n  with pytest.raises(Exception): labkit.check_kernel('k.cu', {})", 1),
+        ("def test(wide_after): ...\n@pytest.mark.xfail\ndef test_last(): assert 0", 1),
+        ("@pytest.mark.xfail\ndef test(idle, own_after): assert 0", 0),
+        ("def test(): check(); pytest.xfail('no GPU')", 1),
+        ("def test(subtests):\n  with subtests.test(): check()\n  with subtests.test(): pytest.xfail()", 1),
+        ("def test():\n  with pytest.raises(Exception), labkit.checking(): pass", 1),
     ],
-    ids=["on import", "wide fixture", "own fixture", "caught error"],
+    ids=[
+        "import",
+        "wide",
+        "own",
+        "error",
+        "wide-teardown",
+        "own-teardown",
+        "called",
+        "subtest",
+        "empty",
+    ],
 )
 def test_an_expected_failure_excuses_only_its_own_checks(tmp_path, tests, status):
     done = run_pytest(tmp_path, "--labkit", suite=OWNERS.format(tests))
@@ -291,3 +313,61 @@ def test_a_with_block_is_an_entry_of_the_file_that_has_its_kernel(tmp_path, monk
     (finding,) = entries[0].findings
     assert (finding["file"], finding["line"]) == (str(tmp_path / "own_kernels.py"), 2)
     assert [entry.kernel for entry in unlaunched(entries)] == ["idle"]
+
+
+def test_a_check_in_a_conftest_counts_and_sarif_names_its_test_from_the_working_folder(tmp_path):
+    conftest = 'import labkit\nlabkit.check_kernel("k.cu", "unknown.json")'
+    lay_out(tmp_path, {"py/pytest.ini": "", "py/conftest.py": conftest, "py/test_a.py": "def test(): ..."})
+    done = run_pytest(tmp_path, "py/test_a.py", "--labkit-sarif", "log.sarif")
+    assert done.returncode == 1 and "1 inconclusive" in done.stdout
+    assert '"uri": "py/test_a.py"' in (tmp_path / "log.sarif").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("size", "statuses"), [(1, ["bug"]), (2, ["inconclusive"]), (0, [])])
+@pytest.mark.parametrize("leaving", [ValueError, pytest.skip.Exception])
+def test_a_block_that_ends_early_is_an_entry_if_it_launched(size, statuses, leaving):
+    cupy = pytest.importorskip("cupy")
+    kernel = cupy.RawKernel('extern "C" __global__ void k(float* x) { x[1] = 1; }', "k")
+    with watching() as entries, pytest.raises(leaving), labkit.checking():
+        if size:
+            kernel((1,), (1,), (cupy.empty(size, "float32"),))
+        raise leaving("enough")
+    assert [entry.status for entry in entries] == statuses
+
+
+def test_a_python_launcher_takes_the_memory_of_all_that_leads_to_its_bug():
+    cupy = pytest.importorskip("cupy")
+    kernel = cupy.RawKernel('extern "C" __global__ void k(char* a, char* b) { b[9] = a[0]; }', "k")
+
+    def launcher(x, unused):
+        made = [cupy.empty(size, "int8") for size in (100, 2, 30_000)]
+        for pair in itertools.pairwise([x, *made]):
+            kernel((1,), (1,), pair)
+
+    given = {"x": labkit.Tensor(10, "int8"), "unused": labkit.Tensor(4000, "int8")}
+    report = labkit.check_kernel(launcher, labkit.Launcher("launcher", given, "cupy"))
+    assert (report.verdict, report.gpu_bytes) == ("bug", 4112)
+
+
+@pytest.mark.parametrize(("most", "verdict"), [(4999, "inconclusive"), (5000, "clean")])
+def test_a_guard_below_the_limit_lowers_it(most, verdict):
+    source = f"""#include <stdexcept>
+    __global__ void k(float* x) {{ x[blockIdx.x] = 1; }}
+    void run(float* x, long long n) {{ if (n > {most}) throw std::runtime_error("no"); k<<<n, 1>>>(x); }}"""
+    file = {key: launch("")[key] for key in ("sizes", "args")} | {"launcher": "run", "vary": "n"}
+    report = labkit.check_kernel(source, file | {"limit": 5000, "from": 4990, "up_to": 5010})
+    assert (report.verdict, report.search.accepted) == (verdict, verdict == "clean")
+
+
+@pytest.mark.parametrize(("limit", "verdict"), [(2**15 - 1, "clean"), (2**15, "inconclusive")])
+def test_a_search_ends_where_a_constant_no_longer_fits(limit, verdict):
+    source = "__constant__ short size; __global__ void k(float* x, long long n) { x[size - 1] = 1; }"
+    constants = [{"name": "size", "dtype": "int16", "value": "n"}]
+    file = launch("k", constants=constants, vary="n", limit=limit, up_to=2**16) | {"grid": 1}
+    assert labkit.check_kernel(source, file).verdict == verdict
+
+
+def test_a_link_to_itself_stops_nothing(tmp_path, capsys):
+    lay_out(tmp_path, {"k.cu": SOURCE, "k.json": launch("narrow", "2^31")})
+    (tmp_path / "loop.cu").symlink_to("loop.cu")
+    assert cli.main(["ci", str(tmp_path)]) == 1 and "1 bug" in capsys.readouterr().out

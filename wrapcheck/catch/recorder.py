@@ -89,6 +89,7 @@ class Recorder:
     )  # doubts, by a tensor that is not reached
     frameworks: set[str] = field(default_factory=set)  # whose arrays were seen
     storages: dict[str, Storage] = field(default_factory=dict)
+    given: dict[str, Tensor] = field(default_factory=dict)  # the launcher's own arguments
     views: dict[Tensor, View] = field(default_factory=dict)  # of the Tensors that were handed to kernels
     jitted: dict[object, Jitted] = field(default_factory=dict)
     count: int = 0  # of launches

@@ -121,6 +121,7 @@ def _argument(name: str, value: Any, arrays: str | None, recorder: Recorder) -> 
         raise LabkitError(f"argument {name!r} is a struct, which a Python launcher cannot take")
     if not isinstance(value, Tensor):
         return value
+    recorder.given[name] = value
     if arrays:
         return stand_in(value, arrays, name)
     recorder.view(value).storage.name = name

@@ -11,7 +11,7 @@ from wrapcheck.binding import Argument, Cell, Filled
 from wrapcheck.catch import Caught, Recorder, Script, catching
 from wrapcheck.check import described, reference, reports, written
 from wrapcheck.check.contents import Contents
-from wrapcheck.check.entry import tell, watchers
+from wrapcheck.check.entry import tell, telling_errors, watchers
 from wrapcheck.check.sequence import Sequence
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.standing import Standing
@@ -55,11 +55,25 @@ def checking(
     Arrays that are made within it take no memory. When it ends, `.report` covers every launch.
     """
     checked, intent = Checked(), Intent(strict, marked_lines(wraps), comments=True)
-    with catching(arch) as recorder:
-        yield checked
-    checked._report = _simulate(recorder, "the `with` block", reference or {}, False, intent).report
-    if watchers:
-        tell(checked._report, None, [], launched=sorted(set(checked._report.launches)))
+    recorder = Recorder(arch)
+
+    def finish() -> Report:
+        report = _simulate(recorder, "the `with` block", reference or {}, False, intent).report
+        if watchers:
+            tell(report, None, [], launched=sorted(set(report.launches)))
+        return report
+
+    try:
+        with telling_errors(), catching(arch) as recorder:
+            yield checked
+    except BaseException as error:  # pytest's skip is no Exception
+        if watchers and recorder.launches and not isinstance(error, KeyboardInterrupt):
+            recorder.doubts.append(f"The `with` block ended early, with {type(error).__name__}.")
+            with contextlib.suppress(LabkitError), telling_errors():
+                finish()
+        raise
+    with telling_errors():
+        checked._report = finish()
 
 
 def simulate_script(
@@ -137,7 +151,16 @@ class _Python(Sequence[Caught]):
         names = tuple(self.name(caught) for caught in self.launches)
         cautions = tuple(dict.fromkeys([*report.cautions, *self.recorder.cautions, *said, *self.tuned()]))
         title = ", ".join(dict.fromkeys(names))
-        return Simulated(replace(report, title=title, launches=names, cautions=cautions), runs=runs)
+        other = self.other_bytes(done[-1][0], report)
+        report = replace(report, title=title, launches=names, cautions=cautions, _other_bytes=other)
+        return Simulated(report, runs=runs)
+
+    def other_bytes(self, last: Caught, report: Report) -> int:
+        """What it takes to get as far as `last`, beside the tensors of the report."""
+        launches = self.launches[: self.launches.index(last) + 1]
+        names = (cell.tensor for one in launches for argument in one.arguments for cell in argument.cells)
+        held = self.recorder.given | {name: self.first[name] for name in names if name}
+        return sum(held[name].nbytes for name in held.keys() - {tensor.name for tensor in report.tensors})
 
     def tunes_a_table(self) -> bool:
         """Whether a later launch may get other integers if an autotuner chooses otherwise."""

@@ -59,6 +59,8 @@ def search_sizes(
         doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
     if not (failing or doubt) and limit and max(search.tried) < limit:
         doubt = f"at {max(search.tried):,}: no larger size was found that gives a launch."
+    if not (failing or doubt) and limit and search.tried.get(limit) == "rejected":
+        doubt = f"short of the limit: a guard rejects {name} = {limit:,}. State one that the launcher takes."
     passing = max((size for size in search.tried if failing and size < failing), default=None)
     tried = tuple(sorted(search.tried.items()))
     return SizeSearch(name, failing, passing, top, tried, doubt, search.failed.get(failing or 0), limit)
