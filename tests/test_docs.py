@@ -88,7 +88,7 @@ def test_each_method_of_an_op_is_documented_with_its_parameters(name):
 
 def test_each_field_of_a_report_is_documented():
     parts = [part for part in vars(report).values() if dataclasses.is_dataclass(part)]
-    fields = {field.name for part in parts for field in dataclasses.fields(part)}
+    fields = {field.name for part in parts for field in dataclasses.fields(part) if field.name[0] != "_"}
     words = {*report.Outcome.__args__, *report.Kind.__args__, *report.Sink.__args__, *report.State.__args__}
     assert (fields | words) - set(re.findall(r"`(\w+)`", read("api.md"))) == set()
 
