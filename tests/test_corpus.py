@@ -4,13 +4,14 @@ import hashlib
 import json
 import os
 import tarfile
+from dataclasses import replace
 
 import pytest
 
 from tools.corpus import page
 from tools.corpus.library import libraries
 from tools.corpus.run import chosen, run
-from wrapcheck import LabkitError
+from wrapcheck import LabkitError, Tensor
 
 SOURCE = """
 extern "C" __global__ void narrow(float* x) { int row = blockIdx.x, t = threadIdx.x; x[row * 32 + t] = 1; }
@@ -83,3 +84,63 @@ def test_every_entry_has_a_result_and_every_bug_or_doubt_a_reading():
     assert [
         o.name for o in every if o.reading["label"] not in fitting.get(o.verdict, {"not read", "missed"})
     ] == []
+
+
+def test_no_run_on_a_gpu_contradicts_a_verdict():
+    held = [one for one in page.checked() if one.seen and one.verdict != "inconclusive"]
+    assert [one.name for one in held if not one.agrees] == []
+    bugs = [one for one in held if one.compared and one.verdict == "bug"]
+    assert len(bugs) >= 12 and len({one.package for one in bugs}) >= 3
+    assert sum(one.compared and one.verdict != "bug" for one in held) >= 12
+
+
+def held_to(name, outcomes, **changed):
+    one = next(one for one in page.checked() if one.name == f"`{name}`")
+    sizes = one.entry.telling_sizes(one.result)
+    runs = [{"n": n, "outcome": outcome} for n, outcome in zip(sizes, outcomes.split(), strict=True)]
+    return replace(one, gpu={"runs": runs, "stamp": one.library.stamp(one.entry)} | changed)
+
+
+@pytest.mark.parametrize(
+    ("name", "outcomes", "agrees"),
+    [
+        ("liger/group_norm", "right right fault", True),
+        ("liger/group_norm", "right right wrong", True),
+        ("liger/group_norm", "ran ran ran", False),
+        ("liger/group_norm", "right fault error", False),
+        ("liger/group_norm", "wrong wrong wrong", False),
+        ("liger/group_norm", "right right error", False),
+        ("liger/group_norm", "right right refused", False),
+        ("fla/attention", "ran ran refused", True),
+        ("fla/attention", "ran ran fault", False),
+        ("liger/swiglu", "right right right", True),
+        ("liger/swiglu", "right right wrong", False),
+        ("liger/swiglu", "right error right", False),
+    ],
+)
+def test_a_gpu_confirms_only_what_was_predicted(name, outcomes, agrees):
+    one = held_to(name, outcomes)
+    assert one.agrees == agrees
+    assert ("Not confirmed" in page.findings([one])) == (one.verdict == "bug" and not agrees)
+
+
+def test_a_run_of_another_release_or_size_confirms_nothing():
+    assert not held_to("liger/group_norm", "right right fault", stamp="another").seen
+    one = held_to("liger/group_norm", "right right fault")
+    assert not replace(one, result=one.result | {"first_failing": 8192}).seen
+
+
+def test_one_wrong_value_in_any_row_is_found(monkeypatch):
+    torch = pytest.importorskip("torch", reason="needs PyTorch: run `make frameworks`")
+    gpu = pytest.importorskip("tools.corpus.gpu", reason="needs Triton: run `make frameworks`")
+    monkeypatch.setattr(gpu, "DEVICE", "cpu")
+    monkeypatch.setattr(gpu, "CHUNK", 16)
+    made = [Tensor((9, 4), "bfloat16", "pattern"), Tensor((), "float32", 2)]
+    right = 2 * gpu.rows(made[0])
+    assert gpu.first_wrong(right, torch.mul, made, 9) is None
+    for row, value in [(0, 9.0), (5, -9.0), (8, float("nan"))]:
+        result = right.clone()
+        result[row, 3] = value
+        assert gpu.first_wrong(result, torch.mul, made, 9) == row
+    assert gpu.first_wrong(torch.zeros(40), lambda rows, n: (rows == n - 1).float(), [], 40) == 39
+    assert gpu.first_wrong(right[[0, 0]], lambda x, k: k * x[[0, -1]], made, 9) == 1

@@ -1,6 +1,7 @@
 from . import gpu, words
 from .cache import cache_folder, use_archive
 from .catch import stand_in
+from .catch.recorder import MULTIPROCESSORS
 from .check.arrays import execute_step
 from .check.confirm import with_measurements
 from .check.entry import Entry, unlaunched, watching
@@ -57,6 +58,7 @@ from .report import (
 __all__ = [
     "BUILDS",
     "DTYPES",
+    "MULTIPROCESSORS",
     "PATTERN_PERIOD",
     "UNFILLED",
     "Answer",

@@ -22,7 +22,7 @@ def _signal(name):
 
 
 def upfirdn(n, up=4):
-    return _signal("upfirdn").upfirdn(_floats(32), _floats(n), up=up)
+    return _signal("upfirdn").upfirdn(_floats(up), _floats(n), up=up).reshape(n, up)
 
 
 def upfirdn_rows(n, width=4096):
@@ -39,11 +39,12 @@ def relative_maxima_rows(n, width=4096):
 
 def peak_prominences(n):
     peaks = tensor(2, dtype="int64", fill=[1, n - 2], arrays="cupy")
-    _signal("peak_finding")._peak_prominences(_floats(n), peaks, 5)
+    zigzag = tensor(n, dtype="float32", fill=lambda i: i % 2, period=2, arrays="cupy")
+    return _signal("peak_finding")._peak_prominences(zigzag, peaks, 5)[0]
 
 
 def unit_impulse(n):
-    _signal("waveforms").unit_impulse(n, n - 1, "float32")
+    return _signal("waveforms").unit_impulse(n, n - 1, "float32")
 
 
 def lombscargle(n):

@@ -38,7 +38,9 @@ def softmax(n, width=1024):
 
 
 def softmax_backward(n, width=1024):
-    return _op("softmax")._softmax_backward(tensor(n, width), tensor(n, width), width, 4, False)
+    """The kernel relies on each row of y summing to 1."""
+    dy, y = tensor(n, width), tensor(n, width, fill=lambda i: (i % 4 + 0.5) / (2 * width), period=4)
+    return _op("softmax")._softmax_backward(dy, y, width, 4, False)
 
 
 def sparsemax(n, width=1024):
@@ -206,9 +208,9 @@ def mhc_mm_norm(n, width=1024):
 
 def mhc_sinkhorn(n, width=24):
     alphas, options = (floats(1), floats(1), floats(1)), {"pre_eps": 0.0, "sinkhorn_eps": 1e-6}
-    _op("mhc").mhc_split_sinkhorn_fwd(
+    return _op("mhc").mhc_split_sinkhorn_fwd(
         floats(n, width), floats(width), *alphas, tmax=4, post_mult=2.0, **options
-    )
+    )[0]
 
 
 def neighborhood_attention(n, heads=4, rows=512, columns=512):

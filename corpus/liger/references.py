@@ -55,3 +55,7 @@ def dyt(x, alpha, gamma, beta):
 
 def mhc_pre(x, weights):
     return (x * weights[..., None]).sum(1)
+
+
+def mhc_sinkhorn(alpha, _post, _residual, mix, bias):
+    return (mix[:, :4] * alpha + bias[:4]).sigmoid()

@@ -17,8 +17,10 @@ make: Callable[[labkit.Tensor, str], Any] = labkit.stand_in  # gpu.py puts real 
 _loaded: set[str] = set()
 
 
-def tensor(*shape: int, dtype: str = "bfloat16", fill: Any = "pattern", arrays: str = "torch") -> Any:
-    return make(labkit.Tensor(shape, dtype, fill), arrays)
+def tensor(
+    *shape: int, dtype: str = "bfloat16", fill: Any = "pattern", arrays: str = "torch", **more: Any
+) -> Any:
+    return make(labkit.Tensor(shape, dtype, fill, **more), arrays)
 
 
 def floats(*shape: int, fill: Any = "pattern", arrays: str = "torch") -> Any:

@@ -1,6 +1,7 @@
 """Reads a folder of corpus/: a pinned release, its entries, and what was found in them."""
 
 import ast
+import hashlib
 import json
 import math
 import tomllib
@@ -30,6 +31,11 @@ class Entry:
     def sizes(self) -> tuple[int, ...]:
         """Small; and then such that the last of the n slices begins at or past 2^31, and 2^32."""
         return self.given or (3, *(-(-edge // math.prod(self.each)) + 1 for edge in (2**31, 2**32)))
+
+    def telling_sizes(self, result: dict[str, Any]) -> list[int]:
+        """Where a GPU can bear out its result: those that were checked, or either side of a first failure."""
+        failing = result.get("first_failing")
+        return [self.sizes[0], failing - 1, failing] if failing else [run["n"] for run in result["runs"]]
 
 
 class Library:
@@ -64,6 +70,10 @@ class Library:
             )
             for name, entry in self.settings.get("entries", {}).items()
         ]
+
+    def stamp(self, entry: Entry, *more: str) -> str:
+        """Changes with the release and the entry, so that a result of other code is not taken for theirs."""
+        return hashlib.sha256(repr((self.release, entry, *more)).encode()).hexdigest()[:12]
 
     def read(self, file: str) -> dict[str, Any]:
         """results.json or gpu.json, by entry."""

@@ -12,7 +12,14 @@ from tools.corpus.library import Entry, Library, libraries
 
 PAGE = ROOT / "docs" / "libraries.md"
 VERDICTS = ("proved", "sampled", "bug", "inconclusive")
-_SEEN = {"fault": "faults", "wrong": "wrong values", "right": "right", "error": "did not run"}
+_SEEN = {
+    "right": "right values",
+    "ran": "no fault",
+    "wrong": "wrong values",
+    "fault": "a fault",
+    "refused": "launch refused",
+    "error": "did not run",
+}
 
 
 @dataclass
@@ -42,15 +49,30 @@ class Checked:
 
     @property
     def seen(self) -> list[str]:
-        """What a GPU did, if it ran the sizes that are now claimed."""
-        failing, runs = self.result.get("first_failing"), self.gpu.get("runs", [])
-        claimed = [failing - 1, failing] if failing else list(self.entry.sizes[1:])
-        return [run["outcome"] for run in runs] if [run["n"] for run in runs[1:]] == claimed else []
+        """What a GPU did at each size, if it ran this very entry at the sizes that are now claimed."""
+        runs = self.gpu.get("runs", [])
+        current = self.gpu.get("stamp") == self.library.stamp(self.entry)
+        same = current and [run["n"] for run in runs] == self.entry.telling_sizes(self.result)
+        return [run["outcome"] for run in runs] if same else []
+
+    @property
+    def compared(self) -> bool:
+        """Whether the GPU's values were held to a formula. If not, only a fault could show."""
+        return bool({"right", "wrong"} & set(self.seen))
 
     @property
     def agrees(self) -> bool:
-        last = ("fault", "wrong") if self.verdict == "bug" else ("right",)
-        return self.seen[:2] == ["right", "right"] and self.seen[2] in last
+        if not self.seen or self.verdict == "inconclusive":
+            return False
+        last = passing = {"right", "ran"}
+        if self.verdict == "bug":
+            last = {"refused"} if self.result["finding"]["kind"] == "launch" else {"fault", "wrong"}
+        return set(self.seen[:-1]) <= passing and self.seen[-1] in last
+
+    @property
+    def on_a_gpu(self) -> str:
+        """At the large sizes."""
+        return ", then ".join(_SEEN[outcome] for outcome in self.seen[1:]).capitalize()
 
 
 def checked() -> list[Checked]:
@@ -102,12 +124,16 @@ def figures(every: list[Checked]) -> str:
         ["CPU time at a large size", f"Median {statistics.median(large):.1f} s, most {max(large):.0f} s"],
         ["CPU time at any size, with Triton's compiler", f"Most {most:.0f} s"],
     ]
-    for what, verdicts in ("Bugs", ("bug",)), ("Clean entries", ("proved", "sampled")):
-        held = [one for one in every if one.seen and one.verdict in verdicts]
+    bugs = [one for one in every if one.seen and one.verdict == "bug"]
+    clean = [one for one in every if one.seen and one.verdict in ("proved", "sampled")]
+    for what, held in {
+        "Bugs that a GPU confirmed": bugs,
+        "Of those, with values compared": [one for one in bugs if one.compared],
+        "Clean entries with right values on a GPU": [one for one in clean if one.compared],
+        "Other clean entries with no fault there": [one for one in clean if not one.compared],
+    }.items():
         agreed = f"{sum(one.agrees for one in held)} of the {len(held)} that it ran"
-        rows.append(
-            [f"{what} that a GPU confirmed", f"{agreed}, in {len({o.package for o in held})} libraries"]
-        )
+        rows.append([what, f"{agreed}, in {len({one.package for one in held})} libraries"])
     rows.append(["The GPU", "; ".join(sorted({one.gpu["machine"] for one in every if one.seen})) or "None"])
     return _table(["Figure", "Result"], rows)
 
@@ -116,7 +142,7 @@ def findings(every: list[Checked]) -> str:
     def row(one: Checked) -> list[str]:
         found, failing = one.result["finding"], one.result["first_failing"]
         size = " x ".join(f"{side:,}" for side in (failing or one.result["runs"][-1]["n"], *one.entry.each))
-        gpu = _SEEN[one.seen[2]].capitalize() if one.agrees else ", ".join(map(_SEEN.__getitem__, one.seen))
+        gpu = "**Not confirmed.** " * bool(one.seen and not one.agrees) + one.on_a_gpu
         note = "**A false alarm.** " * (one.reading["label"] == "false alarm") + one.reading["note"]
         return [one.name, f"`{found['file']}`, {found['line']}", size + " or less" * (not failing), gpu, note]
 
@@ -125,11 +151,9 @@ def findings(every: list[Checked]) -> str:
 
 
 def inconclusive(every: list[Checked]) -> str:
-    causes: dict[str, list[str]] = {}
-    for one in every:
-        if one.verdict == "inconclusive":
-            causes.setdefault(one.reading["note"], []).append(one.name)
-    return _table(["Cause", "Entries"], ([cause, ", ".join(names)] for cause, names in causes.items()))
+    doubts = [one for one in every if one.verdict == "inconclusive"]
+    rows = sorted([one.reading["note"], one.name, one.on_a_gpu] for one in doubts)
+    return _table(["Cause", "Entry", "On a GPU, past 2^31 and 2^32"], rows)
 
 
 def updated() -> str:

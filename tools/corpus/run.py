@@ -26,7 +26,11 @@ def run(
     library: Library, entries: list[Entry], again: bool = False
 ) -> Iterator[tuple[Entry, dict[str, Any]]]:
     known = {} if again else library.read("results.json")
-    left = [entry for entry in entries if known.get(entry.name, {}).get("stamp") != _stamp(library, entry)]
+    left = [
+        entry
+        for entry in entries
+        if known.get(entry.name, {}).get("stamp") != library.stamp(entry, _checker())
+    ]
     for release in (library.release, *library.needs) if left else ():
         release.unpacked()
     while left:
@@ -42,12 +46,10 @@ def run(
                 except BrokenProcessPool:
                     crashed = True
                     result = {"kernels": [], "runs": [{"verdict": "inconclusive", "why": "a crash"}]}
-                library.record("results.json", entry.name, result | {"stamp": _stamp(library, entry)})
+                library.record(
+                    "results.json", entry.name, result | {"stamp": library.stamp(entry, _checker())}
+                )
                 yield entry, result
-
-
-def _stamp(library: Library, entry: Entry) -> str:
-    return hashlib.sha256(repr((library.release, entry, _checker())).encode()).hexdigest()[:12]
 
 
 @cache
