@@ -38,9 +38,23 @@ def _bound(name: str, value: Any, size: int, declared: Member | None) -> Tensor:
         raise LabkitError("it needs a fill or a range")
     elif declared and tensor.dtype != np.uint8 and not holds_only(declared, tensor.dtype):
         raise LabkitError(f"it is given as {tensor.dtype}, but the variable's type is `{declared.type}`")
+    elif declared and not _keeps_sign(tensor, declared):
+        raise LabkitError(f"it has a value that does not fit in its type, `{declared.type}`")
     if size not in (0, tensor.nbytes):  # an extern array may have no size
         raise LabkitError(f"it has {tensor.nbytes:,} bytes, but the variable has {size:,}")
     return tensor
+
+
+def _keeps_sign(tensor: Tensor, declared: Member) -> bool:
+    """Whether unsigned values stay what they are in a variable that is signed. Bytes are only bytes."""
+    if (
+        declared.dtype is None
+        or (tensor.dtype.kind, declared.dtype.kind) != ("u", "i")
+        or tensor.dtype == np.uint8
+    ):
+        return True
+    values = [*tensor.at(tensor.sample()).tolist(), *tensor.set.values(), *(tensor.range or ())]
+    return bool(max(values, default=0) <= np.iinfo(declared.dtype).max)
 
 
 def _laid_out(name: str, struct: Struct, declared: Member | None) -> Tensor:

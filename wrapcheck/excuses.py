@@ -52,9 +52,13 @@ class Intent:
     def within(self, sources: Mapping[str, str]) -> "Intent":
         """With every marked line, by the names that these sources have."""
         main, lines = next(iter(sources), ""), set()
+        for given, number in self.lines:
+            name = given or main
+            files = [name] if name in sources else [file for file in sources if PurePath(file).name == name]
+            if files[1:]:
+                raise LabkitError(f'in wraps, "{name}:{number}" could be {" or ".join(files)}: name one')
+            lines |= {(file, number) for file in files}
         for file, text in sources.items():
-            names = {file, PurePath(file).name, *[""] * (file == main)}
-            lines |= {(file, line) for name, line in self.lines if name in names}
             for number, line in enumerate(text.split("\n") if self.comments and "labkit:" in text else (), 1):
                 lines |= {(file, number)} if _MARKED.search(_STRING.sub("", line)) else set()
         return replace(self, lines=frozenset(lines), comments=False)

@@ -108,14 +108,25 @@ class _Table:
         path = os.path.relpath(self.config.rootpath / file, self.config.invocation_params.dir)
         return Path(path).as_posix() + colons + rest
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        from wrapcheck import Entry
+
+        self.shared += [Entry(**fields) for fields in getattr(node, "workeroutput", {}).get("labkit", ())]
+
+    @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         from labkit.ci import sarif, summary
         from wrapcheck import LabkitError, unlaunched
 
         option = self.config.getoption
+        self._share()  # those that no report took: made after the last test, or before `pytest.exit`
+        if hasattr(self.config, "workeroutput"):
+            self.config.workeroutput["labkit"] = list(map(asdict, self.shared))
         if hasattr(self.config, "workerinput") or option("collectonly"):
             return
-        made = [replace(entry, name=self._from_here(entry.name)) for entry, _ in self.entries]
+        self.entries += [(entry, False) for entry in self.shared]
+        made = [replace(entry, name=entry.name and self._from_here(entry.name)) for entry, _ in self.entries]
         binding = [entry for entry, own in self.entries if not (own and entry.name in self.expected)]
         idle = unlaunched(made)
         entries = sorted(made, key=lambda entry: entry.name) + idle

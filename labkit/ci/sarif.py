@@ -19,6 +19,7 @@ _RULES = {
     "error": "The launch could not be checked",
     "not-proved": "Nothing went wrong in the blocks that were sampled, but there is no proof",
     "accepted-limit": "The kernel fails above the limit that its launch file accepts",
+    "caution": "Something qualifies the verdict",
     "not-launched": "No check launches this kernel",
 }
 _OTHERS = {
@@ -64,6 +65,8 @@ def _results(entry: Entry) -> Iterator[dict[str, Any]]:
         yield _result(entry, finding["kind"], "error", finding["message"] + size, *place)
     if is_accepted(entry) and size:
         yield _result(entry, "accepted-limit", "note", f"The accepted limit is {entry.limit:,}.{size}", own)
+    for caution in entry.cautions:
+        yield _result(entry, "caution", "note", caution, own)
     if entry.status in _OTHERS:
         rule, level = _OTHERS[entry.status]
         yield _result(entry, rule, level, ": ".join(filter(None, (_RULES[rule], entry.why))), own)

@@ -167,6 +167,7 @@ def test_the_sarif_fits_its_schema_and_points_at_the_line(ran):
         "inconclusive",
         "error",
         "not-launched",
+        "caution",
     }
     assert results["narrowing"]["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "src/my%20ops.cu", "uriBaseId": "SRCROOT"},
@@ -281,6 +282,8 @@ def idle(): yield
         ("def test(): check(); pytest.xfail('no GPU')", 1),
         ("def test(subtests):\n  with subtests.test(): check()\n  with subtests.test(): pytest.xfail()", 1),
         ("def test():\n  with pytest.raises(Exception), labkit.checking(): pass", 1),
+        ("def test():\n  with pytest.raises(Exception): labkit.check_kernel('k.cu', lambda: 1 / 0)", 1),
+        ("def test(): check(); pytest.exit('enough', returncode=0)", 1),
     ],
     ids=[
         "import",
@@ -292,6 +295,8 @@ def idle(): yield
         "called",
         "subtest",
         "empty",
+        "foreign-error",
+        "exit",
     ],
 )
 def test_an_expected_failure_excuses_only_its_own_checks(tmp_path, tests, status):
@@ -367,7 +372,58 @@ def test_a_search_ends_where_a_constant_no_longer_fits(limit, verdict):
     assert labkit.check_kernel(source, file).verdict == verdict
 
 
+@pytest.mark.parametrize(("most", "verdict"), [(4999, "inconclusive"), (5000, "clean")])
+def test_a_guard_in_the_kernel_lowers_it_too(most, verdict):
+    source = f"__global__ void k(float* x, int n) {{ if (n <= {most}) x[0] = 1; }}"
+    report = labkit.check_kernel(source, launch("k", vary="n", limit=5000, up_to=5010) | {"from": 4990})
+    assert (report.verdict, report.search.accepted) == (verdict, verdict == "clean")
+    assert ("No thread touches any tensor at this size." in report.cautions) == (verdict == "clean")
+
+
+@pytest.mark.parametrize(("bottom", "status"), [(90, "sampled"), (101, "proved")])
+def test_a_search_is_proved_only_if_each_size_is(bottom, status):
+    source = """__global__ void k(float* x, long long n) {
+        if (n <= 100) x[(threadIdx.x + 7) * 2654435761u % n] = 1;
+        else x[0] = 1;
+    }"""
+    with watching() as entries:
+        report = labkit.check_kernel(source, launch("k", 100), vary="n", from_=bottom, up_to=110)
+    assert (entries[0].status, report.search.shown) == (status, 110)
+    assert [entry.line for entry in report.excused] == [2] * (status == "sampled")
+    assert ("at n = 100" in entries[0].why) == (status == "sampled")
+
+
+@pytest.mark.parametrize("words", [[], ["-p", "xdist.plugin", "-n1"]], ids=["alone", "worker"])
+def test_a_check_after_the_last_test_counts(tmp_path, words):
+    conftest = f"""import labkit
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput") == {bool(words)}: labkit.check_kernel("k.cu", "unknown.json")"""
+    lay_out(tmp_path, {"conftest.py": conftest})
+    done = run_pytest(tmp_path, "--labkit", "-k", "wide", *words)
+    assert done.returncode == 1 and "1 proved, 0 sampled, 0 bug, 1 inconclusive" in done.stdout
+
+
 def test_a_link_to_itself_stops_nothing(tmp_path, capsys):
     lay_out(tmp_path, {"k.cu": SOURCE, "k.json": launch("narrow", "2^31")})
     (tmp_path / "loop.cu").symlink_to("loop.cu")
     assert cli.main(["ci", str(tmp_path)]) == 1 and "1 bug" in capsys.readouterr().out
+
+
+def test_a_constant_that_would_turn_negative_is_refused():
+    source = "__constant__ int size; __global__ void k(float* x, long long n) { x[0] = size; }"
+
+    def check(value):
+        constants = [{"name": "size", "dtype": "uint32", "value": value}]
+        return labkit.check_kernel(source, launch("k", constants=constants))
+
+    assert check(2**31 - 1).verdict == "clean"
+    with pytest.raises(labkit.LabkitError, match="does not fit in its type, `int`"):
+        check(2**31)
+
+
+@pytest.mark.parametrize(("member", "cautions"), [("step", 0), ("failed", 1)])
+def test_a_variable_is_cautioned_for_if_a_part_that_is_read_is_not_written(member, cautions):
+    source = f"""struct P {{ int step, failed; }}; __device__ P p = {{1, 0}};
+    __global__ void k(float* x, long long n) {{ p.{member} = 1; x[p.step] = 1; }}"""
+    report = labkit.check_kernel(source, launch("k"))
+    assert sum("initial value" in caution for caution in report.cautions) == cautions

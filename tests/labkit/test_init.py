@@ -69,6 +69,16 @@ def test_templates_are_told_apart_by_namespace_and_found_through_a_macro(run):
     assert sorted(run("kernels", "k.cu").split()) == ["bwd::k<...>", "fwd::k<long>", "k", "k<...>"]
 
 
+def test_a_template_is_listed_whatever_its_head_and_beside_its_specialisations(run):
+    source = """template <class T, int N = (3 > 2), class = decltype(T{})> __global__ void odd(T* x) {}
+    template <class T> __attribute__((global)) void spelt(T* x) {}
+    template <class T> __global__ void k(T* x) {}
+    template <> __global__ void k<char>(char* x) {}
+    template <> __global__ void k(int* x) {}"""
+    Path("k.cu").write_text(source, encoding="utf-8")
+    assert set(run("kernels", "k.cu").split()) == {"odd<...>", "spelt<...>", "k<...>", "k<char>", "k<int>"}
+
+
 def test_a_template_that_a_macro_defines_is_listed(run):
     header = "#define ONE(name) template <class T> __global__ void name##_kernel(T* x) {}"
     source = '#include <cuda_fp16.h>\n#include "one.h"\n#define BOTH(a, b) ONE(a) ONE(b)\nBOTH(add, mul)'

@@ -53,13 +53,14 @@ def watching() -> Iterator[list[Entry]]:
 
 
 @contextlib.contextmanager
-def telling_errors() -> Iterator[None]:
+def telling_errors(kind: type[Exception] = Exception) -> Iterator[None]:
     """A check that cannot be made is an entry too, whoever catches its error."""
     try:
         yield
-    except LabkitError as error:
+    except kind as error:
+        why = str(error) if isinstance(error, LabkitError) else f"{type(error).__name__}: {error}"
         for entries in watchers[-1:]:
-            entries.append(Entry("error", why=str(error)))
+            entries.append(Entry("error", why=why))
         raise
 
 

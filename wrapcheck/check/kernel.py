@@ -18,7 +18,7 @@ from wrapcheck.check.reference import expected
 from wrapcheck.check.run import simulate_step, target
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.step import Step
-from wrapcheck.check.vary import describe, search_sizes
+from wrapcheck.check.vary import describe, search_sizes, with_smaller
 from wrapcheck.compile import compile_kernel
 from wrapcheck.errors import LabkitError
 from wrapcheck.excuses import Intent, marked_lines
@@ -119,11 +119,11 @@ def check_kernel(
         launched.update(simulated.report.launches)
         return simulated
 
-    search = None
+    search, smaller = None, dict[int, Report]()
     if vary:
         top = top if up_to is None else whole(up_to, "up_to")
         bottom = (bottom or 1) if from_ is None else whole(from_, "from")
-        search = search_sizes(vary, partial(at, vary), quickly, start, top, bottom, limit)
+        search, smaller = search_sizes(vary, partial(at, vary), quickly, start, top, bottom, limit)
         given[vary] = search.shown
         ends = {size: repr(at(vary, size)) for size, _ in (search.tried[0], search.tried[-1])}
         if file and file.vary == vary and len(ends) > len(set(ends.values())):
@@ -138,6 +138,7 @@ def check_kernel(
         report = replace(report, verdict="inconclusive", message="The search did not reach its end.")
     if not isinstance(code, Script):
         report = described.as_built(report, code, last)
+    report = with_smaller(report, search, smaller) if search else report
     if watchers:
         values = file.sizes(given) if file else {size: whole(n, size) for size, n in given.items()}
         found = search or (_first_failure(report, values, at, quickly) if report.verdict == "bug" else None)
@@ -197,7 +198,7 @@ def _first_failure(
         :_MAX_SEARCHES
     ]:
         with contextlib.suppress(LabkitError):
-            search = search_sizes(name, partial(at, name), run, sizes[name], sizes[name])
+            search, _ = search_sizes(name, partial(at, name), run, sizes[name], sizes[name])
             found = search.first_failing and search.last_passing and not search.doubt
             if found and cause(run(at(name, search.first_failing or 0)).report) == cause(report):
                 return search

@@ -1,6 +1,7 @@
 """Names the kernels of a file."""
 
 import ast
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 from wrapcheck.check import inputs
 from wrapcheck.compile import Built, Kernel, clang, compile_kernel, nvcc
 from wrapcheck.compile.names import kernel_names
-from wrapcheck.compile.outline import directives, functions
+from wrapcheck.compile.outline import Function, directives, functions
 from wrapcheck.compile.source import MAX_SOURCE_BYTES
 from wrapcheck.errors import LabkitError
 from wrapcheck.files import read_text
@@ -38,10 +39,22 @@ def in_cuda(kernel: Kernel, arch: str | None) -> list[str]:
     texts = list(kernel.texts.values())
     if any("__global__" in line[0] for text in texts for line in directives(text)):
         texts.append(clang.expanded(kernel))
-    found = (f for text in texts for f in functions(text) if "__global__" in f.head)
-    generic = (f for f in found if f.head[0] == "template" and f.head[2:3] != (">",))
-    templates = ("::".join([*f.namespaces, f.name]) + ANY_INSTANCE for f in generic)
-    return names + [name for name in dict.fromkeys(templates) if name not in map(template_of, names)]
+    found = [f for text in texts for f in functions(text) if f.head[0] == "template" and _is_kernel(f)]
+    generic = dict.fromkeys(_family(f) for f in found if f.head[2] != ">")
+    special = Counter(map(_family, {replace(f, start=0, stop=0) for f in found if f.head[2] == ">"}))
+    instances = Counter(map(template_of, names)) - special  # a specialisation has a body of its own
+    return names + [name for name in generic if not instances[name]]
+
+
+def _is_kernel(function: Function) -> bool:
+    return "__global__" in function.head or "__attribute__((global))" in "".join(function.head)
+
+
+def _family(function: Function) -> str:
+    name = function.name
+    if name == ">":  # `template <> void scale<char>(...)`
+        name = function.head[function.head.index("<", 2) - 1]
+    return "::".join([*function.namespaces, name]) + ANY_INSTANCE
 
 
 def template_of(name: str) -> str:

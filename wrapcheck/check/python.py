@@ -64,7 +64,7 @@ def checking(
         return report
 
     try:
-        with telling_errors(), catching(arch) as recorder:
+        with telling_errors(LabkitError), catching(arch) as recorder:
             yield checked
     except BaseException as error:  # pytest's skip is no Exception
         if watchers and recorder.launches and not isinstance(error, KeyboardInterrupt):

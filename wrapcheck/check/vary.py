@@ -3,9 +3,11 @@
 import bisect
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import cached_property, partial
 
+from wrapcheck.check.described import constants_of, is_idle
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.errors import LabkitError, NoLaunch, TooLarge
 from wrapcheck.launch import Launch, Launcher
@@ -33,8 +35,11 @@ def search_sizes(
     up_to: int | None,
     bottom: int = 1,
     limit: int | None = None,
-) -> SizeSearch:
-    """The user's own size, `start`, is tried if it lies from `bottom` to `up_to`. So is `limit`."""
+) -> tuple[SizeSearch, dict[int, Report]]:
+    """What was found, and each size's report.
+
+    The user's own size, `start`, is tried if it lies from `bottom` to `up_to`. So is `limit`.
+    """
     if bottom < 0 or (up_to is not None and up_to < max(bottom, 1)):
         raise LabkitError(f"there are no sizes to search from {bottom:,}" + f" to {up_to}" * (bottom >= 0))
     search = _Search(launch_at, run, max(bottom, 1), up_to or max(LARGEST, bottom), start)
@@ -60,10 +65,11 @@ def search_sizes(
     if not (failing or doubt) and limit and max(search.tried) < limit:
         doubt = f"at {max(search.tried):,}: no larger size was found that gives a launch."
     if not (failing or doubt) and limit and search.tried.get(limit) == "rejected":
-        doubt = f"short of the limit: a guard rejects {name} = {limit:,}. State one that the launcher takes."
+        doubt = f"short of the limit: a guard rejects {name} = {limit:,}. State one that it lets by."
     passing = max((size for size in search.tried if failing and size < failing), default=None)
     tried = tuple(sorted(search.tried.items()))
-    return SizeSearch(name, failing, passing, top, tried, doubt, search.failed.get(failing or 0), limit)
+    found = SizeSearch(name, failing, passing, top, tried, doubt, search.failed.get(failing or 0), limit)
+    return found, search.reports
 
 
 class _Search:
@@ -77,10 +83,12 @@ class _Search:
     ) -> None:
         self.launch_at, self.run, self.start = launch_at, run, start
         self.tried: dict[int, Outcome] = {}
+        self.reports: dict[int, Report] = {}
         self.failed: dict[int, int] = {}  # with the bytes that each needs
         self.wraps: dict[int, set[tuple[str, int | None]]] = {}  # the lines, whether or not it did harm
         self.errors: dict[int, str] = {}  # why a size gave no launch
         self.raised: set[int] = set()
+        self.busy: set[int] = set()  # the sizes at which some thread touches a tensor
         self.top = top
         self.too_small = bottom - 1  # up to here, a launcher's grid or block is empty
         self.bottom = self.first_launch(bottom, top)
@@ -182,7 +190,12 @@ class _Search:
             if _launches_nothing(report, found[0]) and found[0] < min(self.tried, default=found[0] + 1):
                 self.too_small = found[0]
                 return found[0]
+            self.reports[found[0]] = report
             self.tried[found[0]] = next((o for o in report.outcome.values() if o != "unknown"), "unknown")
+            if not is_idle(report, constants_of(found[1])):
+                self.busy.add(found[0])
+            elif report.verdict == "clean" and found[0] > min(self.busy, default=found[0]):
+                self.tried[found[0]] = "rejected"  # by a guard in the kernel itself
             if report.verdict == "inconclusive":
                 self.tried[found[0]] = "unknown"
                 raise _Inconclusive(f"at {found[0]:,}: {report.message}")
@@ -249,6 +262,30 @@ def _count(tensor: str | None, launch: Launch | Launcher) -> int:
     if tensor:
         return launch.tensors[tensor].size
     return launch.blocks * launch.threads if isinstance(launch, Launch) else 0
+
+
+def with_smaller(report: Report, search: SizeSearch, smaller: Mapping[int, Report]) -> Report:
+    """A clean report with what smaller sizes left open: they may take a 32-bit path that it does not."""
+    sizes = (size for size, _ in search.tried[::-1] if size < search.shown and report.verdict == "clean")
+    for size in sizes:
+        other, at = smaller[size], f"{search.name} = {size:,}"
+        known = {(entry.file, entry.line) for entry in report.unproved}
+        unproved = [
+            replace(e, why=f"{e.why}, at {at}") for e in other.unproved if (e.file, e.line) not in known
+        ]
+        excused = [entry for entry in other.excused if entry not in report.excused]
+        proved = report.evidence.proved and other.evidence.proved
+        cautions = [f"At {at}: {text}" for text in other.cautions if unproved and text not in report.cautions]
+        if report.evidence.proved and not proved:
+            cautions.insert(0, f"This size is proved, but {at} is not.")
+        report = replace(
+            report,
+            evidence=replace(report.evidence, proved=proved),
+            unproved=(*report.unproved, *unproved),
+            excused=(*report.excused, *excused),
+            cautions=(*report.cautions, *cautions),
+        )
+    return report
 
 
 def describe(search: SizeSearch) -> list[str]:

@@ -70,8 +70,10 @@ def _scope(tokens: list[re.Match[str]], member: bool, namespaces: tuple[str, ...
 
 def _past(words: list[str], at: int) -> int:
     """Just after the bracket that closes the one at `at`."""
-    depth = 0
+    depth = round_ = 0
     for place in range(at, len(words)):
+        if words[at] == "<" and (round_ := round_ + (words[place] == "(") - (words[place] == ")")):
+            continue  # as in `<int N = (3 > 2)>`
         depth += (words[place] == words[at]) - (words[place] == _CLOSERS[words[at]])
         if depth == 0:
             return place + 1

@@ -241,8 +241,7 @@ class Rules(Sinks):
         made = self.program.producer(instruction.sources[0])
         if not isinstance(made, Instruction) or (seen.signed and made.name != "shl"):
             return seen
-        factor = self.excuses.factors.get(made.id, 0)
-        picks = factor and factor & factor - 1 == 0 and factor <= self.divisor(instruction, inputs)
+        picks = self.excuses.picks_field(made, self.divisor(instruction, inputs), 8 * inputs[0].bits.itemsize)
         return self.forgives(seen, "bits" if picks and not self.host else None)
 
     def mask(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:

@@ -133,11 +133,25 @@ class Excuses:
         return self.computes(origin) and self.program.instructions[origin - 1].name in ("add", "sub")
 
     def scatters(self, origin: int) -> bool:
-        """Whether a wrap may be meant to scatter: not if it narrows, or scales an index by an even number."""
+        """Whether a wrap may be meant to scatter: not if it narrows, or its factor is even or a size."""
         if not self.computes(origin):
             return False
-        sources = self.program.instructions[origin - 1].sources
-        return self.factors.get(origin, 1) % 2 == 1 or any(map(self.from_data, sources))
+        sources, factor = self.program.instructions[origin - 1].sources, self.factors.get(origin, 1)
+        if self.counts(origin):  # in `row * width + column`, the sum wraps a row before the product does
+            terms = (self.factors.get(i.id, 0) for source in sources for i in self.program.behind(source))
+            return not any(term & term - 1 and self.is_size(term) for term in terms)
+        if factor > 1 and self.is_size(factor):
+            return False
+        return factor % 2 == 1 or any(map(self.from_data, sources))
+
+    def picks_field(self, product: Instruction, divisor: int, bits: int) -> bool:
+        """Whether moving a word up and then down takes a field out of it. `i * 4 / 32` only changes units."""
+        factor = self.factors.get(product.id, 0)
+        if bits == 64 or not factor or factor & factor - 1 or factor > divisor:
+            return False
+        if divisor >= 2 ** (bits - 8) or (factor >= 2 ** (bits // 2) and factor not in self.lengths):
+            return True
+        return (divisor >= CUTS or divisor == factor) and any(map(self.from_data, product.sources))
 
     def covers(self, origin: int, sink: Sink) -> bool:
         """The rule `ring`, which only a whole run can decide."""

@@ -4,7 +4,7 @@ import pytest
 
 import labkit
 from labkit import LabkitError, Launch, Tensor, views
-from wrapcheck.excuses import RULES
+from wrapcheck.excuses import RULES, Intent, marked_lines
 
 N = 3_000_000_000
 HASH = "unsigned h = (unsigned)i * 2654435761u;{}\nx[h >> 8] = 1;"
@@ -102,3 +102,45 @@ def test_the_spelling_of_a_factor_does_not_change_the_verdict(scaled, use):
 def test_a_hidden_loss_of_bits_is_a_bug(body):
     report = check(body)
     assert (report.verdict, report.findings[0].line) == ("bug", 3)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "unsigned bit = (unsigned)i * 4;\nx[bit / 32] = 1;",
+        "unsigned bit = (unsigned)i << 2;\nx[bit >> 3] = 1;",
+        "unsigned bytes = (unsigned)n * 4;\nif (i < bytes / 4) x[i] = 1;",
+        "unsigned byte = (unsigned)i * 8;\nsmall[byte >> 21] = 1;",
+        "unsigned bit = ((unsigned)i + small[0]) * 4;\nx[bit / 32] = 1;",
+        "unsigned j = 2 * i;\nx[(j + 0ull) * 4 / 32] = 1;",
+    ],
+)
+def test_a_change_of_units_takes_no_field_out_of_a_word(body):
+    report = check(body)
+    assert (report.verdict, report.findings[0].line) == ("bug", 3)
+
+
+@pytest.mark.parametrize("field", ["w << 4 >> 28", "w << 1 >> 1", "w << 4 >> 12", "(unsigned)i << 20 >> 20"])
+def test_a_field_of_any_width_can_be_taken_out(field):
+    report = check(f"unsigned w = ~(unsigned)small[0] - 70000u;\nx[i] = ({field}) > 9;")
+    assert report.verdict == "clean"
+
+
+@pytest.mark.parametrize(("width", "over"), [(50257, "width"), (50257, "3"), (1000, "7")])
+@pytest.mark.parametrize("more", [0, 1, 999], ids=["fits", "sum", "product"])
+def test_a_flat_index_that_is_reduced_scatters_nothing(width, over, more):
+    source = f"""__global__ void k(float* y, const float* bias, unsigned width) {{
+        for (unsigned c = threadIdx.x; c < width; c += blockDim.x)
+            y[(size_t)blockIdx.x * width + c] = bias[(blockIdx.x * width + c) % {over}];
+    }}"""
+    rows = 2**32 // width + more
+    args = {"y": Tensor((rows, width)), "bias": Tensor(width), "width": width}
+    assert labkit.check_kernel(source, Launch(rows, 1024, args)).verdict == ("bug" if more else "clean")
+
+
+def test_a_mark_names_one_file():
+    sources = {"k.cu": "", "a/util.cuh": "", "b/util.cuh": "", "b/k.cu": "", "b/own.cuh": ""}
+    given = Intent(lines=marked_lines(["a/util.cuh:2", "k.cu:3", "own.cuh:4"]))
+    assert given.within(sources).lines == {("a/util.cuh", 2), ("k.cu", 3), ("b/own.cuh", 4)}
+    with pytest.raises(LabkitError, match=r"a/util\.cuh or b/util\.cuh"):
+        Intent(lines=marked_lines(["util.cuh:2"])).within(sources)
