@@ -377,7 +377,7 @@ def test_a_guard_in_the_kernel_lowers_it_too(most, verdict):
     source = f"__global__ void k(float* x, int n) {{ if (n <= {most}) x[0] = 1; }}"
     report = labkit.check_kernel(source, launch("k", vary="n", limit=5000, up_to=5010) | {"from": 4990})
     assert (report.verdict, report.search.accepted) == (verdict, verdict == "clean")
-    assert ("No thread touches any tensor at this size." in report.cautions) == (verdict == "clean")
+    assert any("No thread touches" in caution for caution in report.cautions) == (verdict == "clean")
 
 
 @pytest.mark.parametrize(("bottom", "status"), [(90, "sampled"), (101, "proved")])

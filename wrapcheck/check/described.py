@@ -1,7 +1,7 @@
 """Says where the data that was described may not be the data that the kernel got."""
 
 import re
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +15,6 @@ from wrapcheck.ptx.program import ACCESSES, FIRST_TENSOR_WINDOW, Instruction
 from wrapcheck.report import BUILDS, Report
 from wrapcheck.words import number
 
-_IDLE = "No thread touches any tensor"
 _CHUNK = 2**20
 _WHOLE_ARRAY = 2**28  # elements; of a larger array, as of a large formula, a sample is looked at
 
@@ -44,8 +43,9 @@ def doubted(report: Report, arguments: Iterable[Argument]) -> Report:
     return report
 
 
-def is_idle(report: Report, constants: Container[str] = ()) -> bool:
+def is_idle(report: Report, launch: Launch | Launcher) -> bool:
     """Whether blocks ran, and no thread touched a tensor."""
+    constants = launch.constants if isinstance(launch, Launch) else {}
     filled = [tensor for tensor in report.tensors if tensor.size and tensor.name not in constants]
     return bool(filled and report.evidence.blocks_total) and all(
         t.reach is None and not t.spans for t in filled
@@ -56,20 +56,17 @@ def as_built(report: Report, kernel: Kernel, launch: Launch | Launcher) -> Repor
     """With what flags and macros leave open. They may even have left the kernel empty."""
     if isinstance(kernel, Built):
         report = replace(report, cautions=(*report.cautions, *[kernel.caution] * bool(kernel.caution)))
-    if report.verdict != "clean" or not is_idle(report, constants_of(launch)):
+    elif not any(
+        re.match(r"\s*#\s*if", line[0]) for text in kernel.texts.values() for line in directives(text)
+    ):
         return report
-    lines = (line[0] for text in kernel.texts.values() for line in directives(text))
-    if not (isinstance(kernel, Built) or any(re.match(r"\s*#\s*if", line) for line in lines)):
-        return replace(report, cautions=(*report.cautions, f"{_IDLE} at this size."))
+    if report.verdict != "clean" or not is_idle(report, launch):
+        return report
     message = (
-        f"{_IDLE}, so nothing was checked. The kernel may be empty for "
+        "No thread touches any tensor, so nothing was checked. The kernel may be empty for "
         f"{report.evidence.arch} or with these macros, or the launch may give it no work."
     )
     return replace(report, verdict="inconclusive", outcome=dict.fromkeys(BUILDS, "unknown"), message=message)
-
-
-def constants_of(launch: Launch | Launcher) -> Container[str]:
-    return launch.constants if isinstance(launch, Launch) else ()
 
 
 def _converted(tensors: Mapping[str, Tensor]) -> Iterator[str]:

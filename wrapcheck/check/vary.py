@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 
-from wrapcheck.check.described import constants_of, is_idle
+from wrapcheck.check.described import is_idle
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.errors import LabkitError, NoLaunch, TooLarge
 from wrapcheck.launch import Launch, Launcher
@@ -192,7 +192,7 @@ class _Search:
                 return found[0]
             self.reports[found[0]] = report
             self.tried[found[0]] = next((o for o in report.outcome.values() if o != "unknown"), "unknown")
-            if not is_idle(report, constants_of(found[1])):
+            if not is_idle(report, found[1]):
                 self.busy.add(found[0])
             elif report.verdict == "clean" and found[0] > min(self.busy, default=found[0]):
                 self.tried[found[0]] = "rejected"  # by a guard in the kernel itself
@@ -266,8 +266,12 @@ def _count(tensor: str | None, launch: Launch | Launcher) -> int:
 
 def with_smaller(report: Report, search: SizeSearch, smaller: Mapping[int, Report]) -> Report:
     """A clean report with what smaller sizes left open: they may take a 32-bit path that it does not."""
-    sizes = (size for size, _ in search.tried[::-1] if size < search.shown and report.verdict == "clean")
-    for size in sizes:
+    if report.verdict != "clean":
+        return report
+    if (search.shown, "rejected") in search.tried and "rejected" not in report.outcome.values():
+        idle = "No thread touches any tensor at this size, though some do at a smaller one."
+        report = replace(report, cautions=(*report.cautions, idle))
+    for size in (size for size, _ in search.tried[::-1] if size < search.shown):
         other, at = smaller[size], f"{search.name} = {size:,}"
         known = {(entry.file, entry.line) for entry in report.unproved}
         unproved = [

@@ -96,7 +96,8 @@ class Excuses:
         for k in (1,) if instruction.name == "shl" else (1, 0):
             factor, other, source = uniform(inputs[k]), inputs[1 - k], instruction.sources[1 - k]
             if instruction.name == "shl":
-                if factor is None or (uniform(other) == 1 and bits <= 32):  # it makes a mask
+                # It makes a mask. But `1 << k` that stays positive is a number like any other.
+                if factor is None or (uniform(other) == 1 and bits <= 32 and factor >= bits - 1):
                     return Noise.PACKED
                 factor = 2 ** min(factor, bits)
             if factor is None or factor < 2 or factor > 2**bits - min(_SCRAMBLES, 2 ** (bits // 2)):

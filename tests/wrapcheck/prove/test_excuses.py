@@ -83,8 +83,8 @@ def test_signed_overflow_that_reaches_no_sink_is_a_note():
     assert any("line 3, signed arithmetic overflows" in note for note in report.notes)
 
 
-@pytest.mark.parametrize("scaled", ["* 1024u", "<< 10", "* (unsigned)k"])
-@pytest.mark.parametrize("use", ["x[j % 1000003u] = 1;", "out[i] = j;"])
+@pytest.mark.parametrize("scaled", ["* 1024u", "<< 10", "* (unsigned)k", "* (1u << k / 100)"])
+@pytest.mark.parametrize("use", ["x[j % 1000003u] = 1;", "out[i] = j;", "x[i] = j < 9999u * 9999;"])
 def test_the_spelling_of_a_factor_does_not_change_the_verdict(scaled, use):
     report = check(f"unsigned j = blockIdx.x {scaled};\n{use}", k=1024)
     assert (report.verdict, report.findings[0].line) == ("bug", 3)
