@@ -380,6 +380,16 @@ def test_a_guard_in_the_kernel_lowers_it_too(most, verdict):
     assert any("No thread touches" in caution for caution in report.cautions) == (verdict == "clean")
 
 
+@pytest.mark.parametrize("works", ["i == n / 3", "i < n % 4"])
+def test_a_kernel_with_little_to_do_has_no_guard(works):
+    source = f"""__global__ void k(float* x, long long n) {{
+        long long i = blockIdx.x * 32ll + threadIdx.x; if ({works}) x[i] = 1;
+    }}"""
+    file = launch("k", vary="n", limit="2^20", up_to="2^20 + 1") | {"from": "2^20 - 1"}
+    report = labkit.check_kernel(source, file)
+    assert report.search.accepted and not any("No thread touches" in text for text in report.cautions)
+
+
 @pytest.mark.parametrize(("bottom", "status"), [(90, "sampled"), (101, "proved")])
 def test_a_search_is_proved_only_if_each_size_is(bottom, status):
     source = """__global__ void k(float* x, long long n) {

@@ -96,7 +96,8 @@ class Search:
             names = (n for n, m in memories if n in given and m.nbytes and not (m.was_read or m.was_written))
             return [name for name in names if (name, None) not in self.never]
 
-        if not (untouched() and self.proof.open):
+        idle = not any(m.was_read or m.was_written for n, m in self.simulation.tensors.items() if n in given)
+        if not (untouched() and (idle or self.proof.open)):
             return []
         self._find([(name, None, None) for name in untouched()])
         return untouched()

@@ -59,6 +59,8 @@ def search_sizes(
     if not search.tried:
         size, why = min(search.errors.items(), default=(bottom, "the grid or the block is empty"))
         raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {why}")
+    for size in itertools.takewhile(search.idle.get, sorted(search.idle, reverse=True)):
+        search.tried[size] = "rejected"  # by a guard in the kernel itself
     failing = min(search.failed, default=None)
     if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
         doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
@@ -88,7 +90,7 @@ class _Search:
         self.wraps: dict[int, set[tuple[str, int | None]]] = {}  # the lines, whether or not it did harm
         self.errors: dict[int, str] = {}  # why a size gave no launch
         self.raised: set[int] = set()
-        self.busy: set[int] = set()  # the sizes at which some thread touches a tensor
+        self.idle: dict[int, bool] = {}  # for each clean size, whether no thread touches a tensor
         self.top = top
         self.too_small = bottom - 1  # up to here, a launcher's grid or block is empty
         self.bottom = self.first_launch(bottom, top)
@@ -192,10 +194,8 @@ class _Search:
                 return found[0]
             self.reports[found[0]] = report
             self.tried[found[0]] = next((o for o in report.outcome.values() if o != "unknown"), "unknown")
-            if not is_idle(report, found[1]):
-                self.busy.add(found[0])
-            elif report.verdict == "clean" and found[0] > min(self.busy, default=found[0]):
-                self.tried[found[0]] = "rejected"  # by a guard in the kernel itself
+            if report.verdict == "clean":
+                self.idle[found[0]] = is_idle(report, found[1])
             if report.verdict == "inconclusive":
                 self.tried[found[0]] = "unknown"
                 raise _Inconclusive(f"at {found[0]:,}: {report.message}")
@@ -269,8 +269,7 @@ def with_smaller(report: Report, search: SizeSearch, smaller: Mapping[int, Repor
     if report.verdict != "clean":
         return report
     if (search.shown, "rejected") in search.tried and "rejected" not in report.outcome.values():
-        idle = "No thread touches any tensor at this size, though some do at a smaller one."
-        report = replace(report, cautions=(*report.cautions, idle))
+        report = replace(report, cautions=(*report.cautions, "No thread touches any tensor at this size."))
     for size in (size for size, _ in search.tried[::-1] if size < search.shown):
         other, at = smaller[size], f"{search.name} = {size:,}"
         known = {(entry.file, entry.line) for entry in report.unproved}

@@ -7,7 +7,7 @@ import numpy as np
 from wrapcheck.ptx.isa import Role
 from wrapcheck.ptx.program import SMALL, Instruction
 from wrapcheck.sim import unrounded
-from wrapcheck.sim.intent import CUTS, FAR, LAPS, NEAR, origins_of, uniform
+from wrapcheck.sim.intent import CUTS, FAR, LAPS, NEAR, noise_in_arithmetic, origins_of, uniform
 from wrapcheck.sim.reading import Reading, first_set, operation_of
 from wrapcheck.sim.sinks import Sinks
 from wrapcheck.sim.values import (
@@ -142,7 +142,8 @@ class Rules(Sinks):
         return Value(bits, None, noise_of(inputs) & Noise.HASH)
 
     def signless(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        name, operation, noise = instruction.name, operation_of(instruction), noise_of(inputs)
+        name, operation = instruction.name, operation_of(instruction)
+        noise = noise_in_arithmetic(name, inputs)
         if not instruction.library:
             if name in ("mul", "mad", "shl", "mul24", "mad24") and not noise & Noise.HASH:
                 noise |= self.excuses.of_product(instruction, inputs)

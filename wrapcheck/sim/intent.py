@@ -9,7 +9,7 @@ from wrapcheck.excuses import Intent, Rule
 from wrapcheck.launch import Launch
 from wrapcheck.ptx.program import Instruction, Program
 from wrapcheck.report import Sink
-from wrapcheck.sim.values import Lanes, Noise, Value
+from wrapcheck.sim.values import Lanes, Noise, Value, noise_of
 
 _SCRAMBLES = 2**16  # an odd factor above this may begin a hash
 _HASHES = 2**24  # and one above this wraps for inputs of one byte, as only a hash does
@@ -42,6 +42,15 @@ def origins_of(blame: Lanes, mask: Lanes | bool = True) -> list[int]:
 def uniform(value: Value) -> int | None:
     """Its bits, if they are the same in every lane."""
     return int(value.bits[0]) if len(value.bits) == 1 or (value.bits == value.bits[0]).all() else None
+
+
+def noise_in_arithmetic(name: str, inputs: list[Value]) -> int:
+    """What a result inherits. A `1 << k` that scales an index, or is added to one, is a size and no mask."""
+    noise, packed = noise_of(inputs), [value for value in inputs if value.noise & Noise.PACKED]
+    if not packed or any(v.shadow or (uniform(v) or 0).bit_count() != 1 for v in packed):
+        return noise
+    counts = name in ("mul", "mad") or (name in ("add", "sub") and None in map(uniform, inputs))
+    return noise & ~Noise.PACKED if counts else noise
 
 
 @dataclass
@@ -96,8 +105,7 @@ class Excuses:
         for k in (1,) if instruction.name == "shl" else (1, 0):
             factor, other, source = uniform(inputs[k]), inputs[1 - k], instruction.sources[1 - k]
             if instruction.name == "shl":
-                # It makes a mask. But `1 << k` that stays positive is a number like any other.
-                if factor is None or (uniform(other) == 1 and bits <= 32 and factor >= bits - 1):
+                if factor is None or (uniform(other) == 1 and bits <= 32):  # it makes a mask
                     return Noise.PACKED
                 factor = 2 ** min(factor, bits)
             if factor is None or factor < 2 or factor > 2**bits - min(_SCRAMBLES, 2 ** (bits // 2)):
@@ -134,25 +142,29 @@ class Excuses:
         return self.computes(origin) and self.program.instructions[origin - 1].name in ("add", "sub")
 
     def scatters(self, origin: int) -> bool:
-        """Whether a wrap may be meant to scatter: not if it narrows, or its factor is even or a size."""
+        """Whether a wrap may be meant to scatter: not if it narrows, or scales an index as a stride does."""
         if not self.computes(origin):
             return False
         sources, factor = self.program.instructions[origin - 1].sources, self.factors.get(origin, 1)
+        if any(map(self.from_data, sources)):
+            return True
         if self.counts(origin):  # in `row * width + column`, the sum wraps a row before the product does
             terms = (self.factors.get(i.id, 0) for source in sources for i in self.program.behind(source))
             return not any(term & term - 1 and self.is_size(term) for term in terms)
-        if factor > 1 and self.is_size(factor):
-            return False
-        return factor % 2 == 1 or any(map(self.from_data, sources))
+        return factor == 1 or (factor % 2 == 1 and not self.is_size(factor))
 
     def picks_field(self, product: Instruction, divisor: int, bits: int) -> bool:
         """Whether moving a word up and then down takes a field out of it. `i * 4 / 32` only changes units."""
-        factor = self.factors.get(product.id, 0)
-        if bits == 64 or not factor or factor & factor - 1 or factor > divisor:
+        factor, shifts = self.factors.get(product.id, 0), product.name == "shl"
+        if bits == 64:  # what has wrapped is an earlier, narrower value
             return False
-        if divisor >= 2 ** (bits - 8) or (factor >= 2 ** (bits // 2) and factor not in self.lengths):
+        if shifts and divisor >= 2 ** (bits - 8):  # a byte or less is left, though each trip may take another
             return True
-        return (divisor >= CUTS or divisor == factor) and any(map(self.from_data, product.sources))
+        if not factor or factor & factor - 1 or factor > divisor:
+            return False
+        if factor >= CUTS and (shifts or factor not in self.lengths):  # no element is so wide
+            return True
+        return (shifts or divisor >= CUTS) and any(map(self.from_data, product.sources))
 
     def covers(self, origin: int, sink: Sink) -> bool:
         """The rule `ring`, which only a whole run can decide."""

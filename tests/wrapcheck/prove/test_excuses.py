@@ -113,6 +113,7 @@ def test_a_hidden_loss_of_bits_is_a_bug(body):
         "unsigned byte = (unsigned)i * 8;\nsmall[byte >> 21] = 1;",
         "unsigned bit = ((unsigned)i + small[0]) * 4;\nx[bit / 32] = 1;",
         "unsigned j = 2 * i;\nx[(j + 0ull) * 4 / 32] = 1;",
+        "unsigned bit = ((unsigned)i + (1u << k)) * 4;\nx[bit >> 21] = 1;",
     ],
 )
 def test_a_change_of_units_takes_no_field_out_of_a_word(body):
@@ -120,10 +121,30 @@ def test_a_change_of_units_takes_no_field_out_of_a_word(body):
     assert (report.verdict, report.findings[0].line) == ("bug", 3)
 
 
-@pytest.mark.parametrize("field", ["w << 4 >> 28", "w << 1 >> 1", "w << 4 >> 12", "(unsigned)i << 20 >> 20"])
-def test_a_field_of_any_width_can_be_taken_out(field):
-    report = check(f"unsigned w = ~(unsigned)small[0] - 70000u;\nx[i] = ({field}) > 9;")
-    assert report.verdict == "clean"
+@pytest.mark.parametrize(
+    "body",
+    [
+        "r = w << 4 >> 28;",
+        "r = w << 1 >> 1;",
+        "r = w << 1 >> 4;",
+        "r = w << 4 >> 12;",
+        "r = (i + 9999999) << 20 >> 20;",
+        "r = (int)(packed << 12) >> 12;",
+        "r = (packed + 0x700000) << 12 >> 20;",
+        "for (int j = 0; j < 8; j++) r += (int)(w << (28 - 4 * j)) >> 28;",
+        "for (unsigned bit = 1; bit; bit <<= 1) r += (w & bit) != 0;",
+        "unsigned mask = ((1u << bits) - 1) << 22; r = (w & mask) >> 22;",
+        "r = (w * 31u + i) % 1000;",
+    ],
+)
+def test_the_idioms_of_bit_fields_and_hashes_are_no_bugs(body):
+    source = f"""__global__ void k(const int* words, int* out, unsigned packed, int bits) {{
+        unsigned i = blockIdx.x * 32 + threadIdx.x, w = words[i]; int r = 0;
+        {body} out[i] = r;
+    }}"""
+    words = Tensor(31 * 32, "int32", lambda i: 0x7654_3210 + i * 4099)
+    args = {"words": words, "out": Tensor(31 * 32, "int32"), "packed": 0xFFFF0, "bits": 11}
+    assert labkit.check_kernel(source, Launch(31, 32, args)).verdict == "clean"
 
 
 @pytest.mark.parametrize(("width", "over"), [(50257, "width"), (50257, "3"), (1000, "7")])
