@@ -221,7 +221,7 @@ class _Python(Sequence[Caught]):
         for name, doubt in self.recorder.if_cut_short:
             reach = max((m.footprint.reach or 0 for m in memories if m.name == name), default=0)
             yield from [doubt] * (reach < self.first[name].size // 2)
-        if memories and all(m.nbytes and not (m.was_read or m.was_written) for m in memories):
+        if memories and all(m.nbytes and not m.was_touched for m in memories):
             yield "No thread touches any array. Look at the sizes that the launcher passes."
 
     def name(self, caught: Caught) -> str:

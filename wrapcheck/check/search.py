@@ -93,10 +93,10 @@ class Search:
 
         def untouched() -> list[str]:
             memories = self.simulation.tensors.items() if self._can_go_on else ()
-            names = (n for n, m in memories if n in given and m.nbytes and not (m.was_read or m.was_written))
+            names = (n for n, m in memories if n in given and m.nbytes and not m.was_touched)
             return [name for name in names if (name, None) not in self.never]
 
-        idle = not any(m.was_read or m.was_written for n, m in self.simulation.tensors.items() if n in given)
+        idle = not any(m.was_touched for n, m in self.simulation.tensors.items() if n in given)
         if not (untouched() and (idle or self.proof.open)):
             return []
         self._find([(name, None, None) for name in untouched()])

@@ -46,8 +46,11 @@ def uniform(value: Value) -> int | None:
 
 def noise_in_arithmetic(name: str, inputs: list[Value]) -> int:
     """What a result inherits. A `1 << k` that scales an index, or is added to one, is a size and no mask."""
-    noise, packed = noise_of(inputs), [value for value in inputs if value.noise & Noise.PACKED]
-    if not packed or any(v.shadow or (uniform(v) or 0).bit_count() != 1 for v in packed):
+    noise = noise_of(inputs)
+    if not noise & Noise.PACKED:
+        return noise
+    packed = (value for value in inputs if value.noise & Noise.PACKED)
+    if any(v.shadow or (uniform(v) or 0).bit_count() != 1 for v in packed):
         return noise
     counts = name in ("mul", "mad") or (name in ("add", "sub") and None in map(uniform, inputs))
     return noise & ~Noise.PACKED if counts else noise

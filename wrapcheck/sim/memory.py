@@ -108,6 +108,10 @@ class TensorMemory:
         data[: len(given)] = [bits % 256**type_.itemsize for bits in given]
         return cls(cpp_name(symbol.name), Tensor.of(data.view(np.uint8)), window, in_place=True)
 
+    @property
+    def was_touched(self) -> bool:
+        return self.was_read or self.was_written
+
     def load(self, offsets: Lanes, size: int) -> Value:
         """`size` bytes at each offset: one element, several, or part of one."""
         self.was_read = True
