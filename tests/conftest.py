@@ -2,7 +2,8 @@ from collections import Counter
 
 import pytest
 
-from wrapcheck import Unavailable, cache, compile_kernel, nvrtc
+from wrapcheck import Unavailable, compile_kernel, nvrtc
+from wrapcheck.frontend import cache
 
 
 @pytest.fixture

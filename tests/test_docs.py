@@ -15,7 +15,7 @@ import labkit
 from labkit import cli
 from labkit.widgets import magics
 from wrapcheck import report
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 
 ROOT = Path(__file__).parents[1]
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]

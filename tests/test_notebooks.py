@@ -11,7 +11,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 import labkit
 from labkit import ops, workbook
 from tools import cells, notebooks
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 
 LESSONS = workbook.lessons()
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)

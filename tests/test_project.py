@@ -9,7 +9,7 @@ import yaml
 
 from labkit import workbook
 from tools import notebooks, ptx
-from wrapcheck.compile import Kernel, compile_kernel, nvrtc
+from wrapcheck.frontend import Kernel, compile_kernel, nvrtc
 
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 EXTRAS = notebooks.project()["project"]["optional-dependencies"]

@@ -9,7 +9,7 @@ import pytest
 
 from labkit import workbook
 from labkit.ops.sweep.audit import DECISIONS, SNIPPETS, judge
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 
 DOCS = Path(__file__).parents[1] / "docs"
 KIT = (DOCS / "teaching.md").read_text(encoding="utf-8")

@@ -1,13 +1,13 @@
-from . import gpu, words
-from .cache import cache_folder, use_archive
-from .catch import stand_in
-from .catch.recorder import MULTIPROCESSORS
+from . import gpu
+from .capture import stand_in
+from .capture.recorder import MULTIPROCESSORS
 from .check.arrays import execute_step
 from .check.confirm import with_measurements
-from .check.entry import Entry, unlaunched, watching
-from .check.folder import check_folder
 from .check.kernel import LaunchLike, check_kernel, ptx_of
 from .check.listing import list_kernels
+from .check.project import sarif, summary
+from .check.project.entry import Entry, unlaunched, watching
+from .check.project.folder import check_folder
 from .check.python import Checked, checking
 from .check.reports import combine, ends_the_run
 from .check.run import kernels_of, run_steps, simulate_step, target
@@ -15,15 +15,16 @@ from .check.simulate import Simulated
 from .check.step import Result, Step
 from .check.template import launch_template
 from .check.triton_step import triton_step
-from .compile import Kernel, clang, compile_kernel, nvrtc
-from .compile.outline import functions
-from .compile.source import tokens
-from .errors import CompileError, LabkitError, Unavailable
-from .excuses import Intent
-from .expressions import assignments, parse_shape, whole
-from .files import absolute, read_text, tidy, write_whole
-from .job import Job, Measurement
-from .launch import (
+from .frontend import Kernel, clang, compile_kernel, nvrtc
+from .frontend.cache import cache_folder, use_archive
+from .frontend.outline import functions
+from .frontend.source import tokens
+from .gpu.job import Job, Measurement
+from .model import words
+from .model.errors import CompileError, LabkitError, Unavailable
+from .model.expressions import assignments, parse_shape, whole
+from .model.files import absolute, read_text, tidy, write_whole
+from .model.launch import (
     DTYPES,
     PATTERN_PERIOD,
     UNFILLED,
@@ -40,7 +41,8 @@ from .launch import (
     is_float,
     pattern,
 )
-from .report import (
+from .model.policy import Intent
+from .model.report import (
     BUILDS,
     Answer,
     Build,
@@ -118,8 +120,10 @@ __all__ = [
     "ptx_of",
     "read_text",
     "run_steps",
+    "sarif",
     "simulate_step",
     "stand_in",
+    "summary",
     "target",
     "tidy",
     "tokens",

@@ -13,8 +13,9 @@ import traceback
 from collections.abc import Callable, Sequence
 from typing import IO, Any
 
-from wrapcheck.errors import LabkitError
-from wrapcheck.job import Progress
+from wrapcheck.model.errors import LabkitError
+
+Progress = Callable[[str], None]  # is told what a task is doing
 
 
 class Lost(Exception):

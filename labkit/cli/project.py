@@ -72,8 +72,7 @@ def ci(
     **options: Any,
 ) -> int:
     """Check every launch file in a folder, and end with one table."""
-    from labkit.ci import sarif, summary
-    from wrapcheck import check_folder
+    from wrapcheck import check_folder, sarif, summary
 
     entries = check_folder(paths, progress=progress, **options)
     if as_json:

@@ -14,7 +14,7 @@ def register(shell: Any) -> None:
     shell.register_magic_function(no_var_expand(check_kernel), "cell")
     shell.register_magic_function(needs_cells_above, "line")
     shell.display_formatter.formatters["text/html"].for_type_by_name(
-        "wrapcheck.report", "Report", _report_html
+        "wrapcheck.model.report", "Report", _report_html
     )
 
 

@@ -5,7 +5,7 @@ import pytest
 import labkit
 from labkit.grade import find, grade
 from labkit.ops.exercise import edited
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
 

@@ -16,8 +16,8 @@ import pytest
 
 import labkit
 from labkit import cli
-from labkit.ci import summary
 from wrapcheck import Entry, unlaunched, watching
+from wrapcheck.check.project import summary
 
 SOURCE = """\
 __global__ void narrow(float* x, int n) {
@@ -227,7 +227,7 @@ def run_pytest(root, *words, suite=SUITE):
     }
     lay_out(root, files | {"k.cu": SOURCE, "test_k.py": suite})
     variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(Path(labkit.__file__).parents[1])}
-    command = [sys.executable, "-m", "pytest", "-p", "labkit.ci.plugin", *words]
+    command = [sys.executable, "-m", "pytest", "-p", "wrapcheck.check.project.plugin", *words]
     return subprocess.run(command, cwd=root, env=os.environ | variables, capture_output=True, text=True)
 
 

@@ -10,7 +10,7 @@ import pytest
 
 import labkit
 from labkit.cli import main
-from wrapcheck import sim
+from wrapcheck import interp
 
 SOURCE = """// Größe: 索引
 #ifndef INDEX
@@ -139,7 +139,7 @@ def test_a_bad_command_has_status_2(words):
 def test_ctrl_c_stops_a_simulation(check, capsys, monkeypatch, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
-    run = sim.run_blocks
+    run = interp.run_blocks
     monkeypatch.setattr(sim, "run_blocks", lambda *a, **k: (_thread.interrupt_main(), run(*a, **k)))
     assert main(check()) == 130
     assert capsys.readouterr().err.strip() == "Interrupted."

@@ -4,7 +4,7 @@ import pytest
 
 from labkit import doctor
 from wrapcheck import gpu
-from wrapcheck.compile import clang, nvrtc
+from wrapcheck.frontend import clang, nvrtc
 
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 

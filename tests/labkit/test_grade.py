@@ -7,8 +7,8 @@ import pytest
 from labkit import LabkitError, ops
 from labkit.grade import find, grade
 from wrapcheck import whole
-from wrapcheck.compile import nvrtc
-from wrapcheck.errors import CompileError
+from wrapcheck.frontend import nvrtc
+from wrapcheck.model.errors import CompileError
 
 EXERCISES = [exercise for name in ops.names(unlisted=True) for exercise in ops.get(name).exercises]
 IN_CUDA = [exercise for exercise in EXERCISES if not exercise.name.startswith("triton/")]

@@ -8,7 +8,7 @@ import pytest
 import labkit
 from labkit import cli
 from wrapcheck import Kernel
-from wrapcheck.compile.names import find_entry
+from wrapcheck.frontend.names import find_entry
 
 SOURCE = """\
 struct Base { int rank; };

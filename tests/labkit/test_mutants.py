@@ -6,7 +6,7 @@ import pytest
 
 from tools import mutants
 from tools.edits import mutants as mutants_of
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 
 EVERY = mutants.every()
 

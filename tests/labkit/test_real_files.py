@@ -8,7 +8,7 @@ import pytest
 
 import labkit
 from labkit import cli
-from wrapcheck.compile import nvcc
+from wrapcheck.frontend import nvcc
 
 needs_nvcc = pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
 

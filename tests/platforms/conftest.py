@@ -98,7 +98,7 @@ def verdicts_hold(tmp_path):
     """Compiles lerp anew with some Python's NVRTC, checks both verdicts, and returns NVRTC's version."""
     code = """
 import labkit
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 lerp = labkit.op("lerp")
 for version, verdict in (("buggy", "bug"), ("fixed", "clean")):
     for dtype in ("float16", "bfloat16"):

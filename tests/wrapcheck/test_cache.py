@@ -4,15 +4,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from wrapcheck import cache
-from wrapcheck.compile import Kernel, compile_kernel, nvrtc
+from wrapcheck.frontend import Kernel, cache, compile_kernel, nvrtc
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 
 SOURCE = 'extern "C" __global__ void cache_probe(int* out) { *out = 41; }'
 CHILD = f"""
 import sys
-from wrapcheck.compile import Kernel, compile_kernel
+from wrapcheck.frontend import Kernel, compile_kernel
 print("ready", flush=True)
 sys.stdin.read()
 print(compile_kernel(Kernel.from_text({SOURCE!r})).ptx("debug").text, end="")

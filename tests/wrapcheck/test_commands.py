@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from wrapcheck import LabkitError
-from wrapcheck.compile import commands
+from wrapcheck.frontend import commands
 
 SOURCE = Path("src/k.cu")
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from labkit import LabkitError
-from wrapcheck.expressions import assignments, evaluate, formula, parse_shape, whole
+from wrapcheck.model.expressions import assignments, evaluate, formula, parse_shape, whole
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,10 @@ import pytest
 from tests.wrapcheck.kernels import opcodes
 from tests.wrapcheck.kernels.launches import LAUNCHES
 from wrapcheck.check.arrays import execute
-from wrapcheck.compile import Kernel
-from wrapcheck.launch import Launch, Struct, Tensor, is_float
-from wrapcheck.ptx.isa import decode, dtype_of
-from wrapcheck.ptx.isa.base import element, raw
+from wrapcheck.frontend import Kernel
+from wrapcheck.ir.isa import decode, dtype_of
+from wrapcheck.ir.isa.base import element, raw
+from wrapcheck.model.launch import Launch, Struct, Tensor, is_float
 
 TESTS = Path(__file__).parent
 TOLERANCE = {"float64": 1e-12, "float32": 1e-5, "float16": 2e-3, "bfloat16": 1e-2}

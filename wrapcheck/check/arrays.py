@@ -3,17 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from wrapcheck import sim
-from wrapcheck.binding import Memset
+from wrapcheck import interp
 from wrapcheck.check import findings, started
 from wrapcheck.check.launcher import call, refusal_in
 from wrapcheck.check.run import launch_of, simulate_step
 from wrapcheck.check.step import Step
 from wrapcheck.check.subject import Subject
-from wrapcheck.compile import Kernel
-from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Launch, Tensor, is_device_array
-from wrapcheck.report import Build
+from wrapcheck.frontend import Kernel
+from wrapcheck.model.binding import Memset
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import Launch, Tensor, is_device_array
+from wrapcheck.model.report import Build
 
 MAX_SIMULATED_ELEMENTS = 2**27
 
@@ -66,8 +66,8 @@ def _in_full(subject: Subject, debug: bool) -> None:
     if max((tensor.size for tensor in launch.tensors.values()), default=0) > MAX_SIMULATED_ELEMENTS:
         raise LabkitError(f"the simulator runs arrays of up to {MAX_SIMULATED_ELEMENTS:,} elements in full")
     program = subject.compiled.program(subject.compiled.builds[0 if debug else -1])
-    simulation = sim.Simulation(program, launch, subject.arguments, host=subject.host, in_place=True)
-    sim.run_blocks(simulation, range(launch.blocks))
+    simulation = interp.Simulation(program, launch, subject.arguments, host=subject.host, in_place=True)
+    interp.run_blocks(simulation, range(launch.blocks))
     if simulation.fault:
         raise LabkitError(findings.explain([(simulation, simulation.fault)], None, kernel.file)[0][0].message)
     if why := simulation.coverage.gave_up or refusal_in(simulation):

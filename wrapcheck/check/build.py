@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from wrapcheck import sim
+from wrapcheck import interp
 from wrapcheck.check import reference
 from wrapcheck.check.launcher import refusal_in
 from wrapcheck.check.search import Search
 from wrapcheck.check.standing import Standing, examine
 from wrapcheck.check.subject import Subject
-from wrapcheck.launch import is_float
-from wrapcheck.report import Outcome
+from wrapcheck.model.launch import is_float
+from wrapcheck.model.report import Outcome
 
 _SHORT_PROGRAM = 400  # instructions: more probes cost little, and make a fuller picture
 FAULTS: dict[str | None, Outcome] = {
@@ -25,13 +25,13 @@ class SimulatedBuild:
     """`first` is the debug build, when this is the optimized one."""
 
     search: Search
-    simulation: sim.Simulation
+    simulation: interp.Simulation
 
     def __init__(self, subject: Subject, first: "SimulatedBuild | None" = None) -> None:
         program = subject.compiled.program("optimized" if first else None)
         self.subject, launch = subject, first.simulation.launch if first else subject.launch
         spread = 16 if len(program.instructions) < _SHORT_PROGRAM and not first else 2
-        simulation = sim.Simulation(
+        simulation = interp.Simulation(
             program,
             launch,
             subject.arguments,
@@ -96,7 +96,7 @@ class SimulatedBuild:
         """Why finding nothing would not show that the kernel is clean."""
         if doubt := self.coverage.doubt(proved):
             return doubt
-        if not proved and (steered := sim.unknown.doubt(self.simulation)):
+        if not proved and (steered := interp.unknown.doubt(self.simulation)):
             return steered
         for name, what in self.uncomputed.items():
             return f"`{name}` cannot be compared with its reference, since it depends on {what}"
@@ -125,16 +125,16 @@ class SimulatedBuild:
         return []
 
 
-def _is_undefined(simulation: sim.Simulation, origin: int) -> bool:
+def _is_undefined(simulation: interp.Simulation, origin: int) -> bool:
     """Signed overflow is, and so is a fault that has no wrap behind it."""
     return not origin or (simulation.site(origin).kind == "overflow" and simulation.signs.get(origin, True))
 
 
-def _store_alike(a: sim.Simulation, b: sim.Simulation, block: int) -> bool:
+def _store_alike(a: interp.Simulation, b: interp.Simulation, block: int) -> bool:
     """Whether two builds, run again on one block, store the same. If so, the optimizer has mended nothing."""
     a, b = a.again(), b.again()
-    sim.run_blocks(a, [block])
-    sim.run_blocks(b, [block])
+    interp.run_blocks(a, [block])
+    interp.run_blocks(b, [block])
     pairs = [(a.tensors[name].stored(), b.tensors[name].stored()) for name in a.tensors]
     return (
         a.coverage.values_hold()

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from wrapcheck.check.findings import against_reference
 from wrapcheck.check.simulate import Simulated
-from wrapcheck.job import Measurement
-from wrapcheck.report import BUILDS, Build, Finding, Outcome, Report
+from wrapcheck.gpu.job import Measurement
+from wrapcheck.model.report import BUILDS, Build, Finding, Outcome, Report
 
 _HARMLESS = ("ok", "unknown")
 

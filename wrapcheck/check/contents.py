@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from wrapcheck import sim
-from wrapcheck.binding import Memset
-from wrapcheck.launch import Array, Expect, Formula, Tensor, Unknown
-from wrapcheck.report import State
+from wrapcheck import interp
+from wrapcheck.model.binding import Memset
+from wrapcheck.model.launch import Array, Expect, Formula, Tensor, Unknown
+from wrapcheck.model.report import State
 
 _EARLIER = (
     "which an earlier launch computes. That launch {}. To supply the values, check this kernel alone, with a "
@@ -70,7 +70,7 @@ class Contents:
         values = old.fill.values if isinstance(old.fill, Unknown) else old.at
         self.tensors[name] = replace(old.holding(Unknown(why, values)), set=old.set)
 
-    def absorb(self, simulation: sim.Simulation, outputs: Iterable[str]) -> None:
+    def absorb(self, simulation: interp.Simulation, outputs: Iterable[str]) -> None:
         """Takes in a launch that has run. `outputs` are the tensors that it is able to write."""
         coverage, exact = simulation.coverage, simulation.coverage.whole
         outputs = {*outputs, *(name for name, memory in simulation.tensors.items() if memory.was_written)}

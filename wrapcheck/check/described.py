@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from wrapcheck import sim
-from wrapcheck.binding import Argument
-from wrapcheck.compile import Built, Kernel
-from wrapcheck.compile.outline import directives
-from wrapcheck.launch import Launch, Launcher, Tensor, Unfilled, is_float
-from wrapcheck.ptx.program import ACCESSES, FIRST_TENSOR_WINDOW, Instruction
-from wrapcheck.report import BUILDS, Report
+from wrapcheck import interp
+from wrapcheck.frontend import Built, Kernel
+from wrapcheck.frontend.outline import directives
+from wrapcheck.ir.program import ACCESSES, FIRST_TENSOR_WINDOW, Instruction
+from wrapcheck.model.binding import Argument
+from wrapcheck.model.launch import Launch, Launcher, Tensor, Unfilled, is_float
+from wrapcheck.model.report import BUILDS, Report
 from wrapcheck.words import number
 
 _CHUNK = 2**20
 _WHOLE_ARRAY = 2**28  # elements; of a larger array, as of a large formula, a sample is looked at
 
 
-def cautions(tensors: Mapping[str, Tensor], simulations: Sequence[sim.Simulation]) -> list[str]:
+def cautions(tensors: Mapping[str, Tensor], simulations: Sequence[interp.Simulation]) -> list[str]:
     return [
         *_converted(tensors),
         *_zero_tables(simulations),
@@ -90,7 +90,7 @@ def _converted(tensors: Mapping[str, Tensor]) -> Iterator[str]:
                 break
 
 
-def _zero_tables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
+def _zero_tables(simulations: Sequence[interp.Simulation]) -> Iterator[str]:
     """For each tensor of integers that was given no values, and whose values reach an address."""
     for simulation in simulations:
         for name, memory in simulation.tensors.items():
@@ -104,7 +104,7 @@ def _zero_tables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
                 )
 
 
-def _unset_variables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
+def _unset_variables(simulations: Sequence[interp.Simulation]) -> Iterator[str]:
     """For each variable with a part that is only read, and that the host may have given another value."""
     for simulation in simulations:
         for window, symbol in enumerate(simulation.program.symbols, FIRST_TENSOR_WINDOW):
@@ -126,7 +126,7 @@ def _unset_variables(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
                 )
 
 
-def _crooked(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
+def _crooked(simulations: Sequence[interp.Simulation]) -> Iterator[str]:
     for simulation in simulations:
         if simulation.crooked:
             yield (
@@ -135,7 +135,7 @@ def _crooked(simulations: Sequence[sim.Simulation]) -> Iterator[str]:
             )
 
 
-def _indexed_by(simulation: sim.Simulation, tensor: str) -> Instruction | None:
+def _indexed_by(simulation: interp.Simulation, tensor: str) -> Instruction | None:
     """An access whose address may depend on what a tensor holds."""
     program, places = simulation.program, simulation.places
     tainted: set[object] = {tensor, (tensor, None)}  # registers, regions, and places in them

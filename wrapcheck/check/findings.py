@@ -3,21 +3,21 @@
 import itertools
 from dataclasses import replace
 
-from wrapcheck import sim
+from wrapcheck import interp
 from wrapcheck.check.launcher import Called
-from wrapcheck.report import Finding, Site, State, TraceStep, Variable
+from wrapcheck.model.report import Finding, Site, State, TraceStep, Variable
 
 _MAX_FINDINGS = 5
 
 
 def explain(
-    events: list[tuple[sim.Simulation, sim.Event]],
+    events: list[tuple[interp.Simulation, interp.Event]],
     called: Called | None,
     main_file: str,
-    started: sim.Started | None = None,
+    started: interp.Started | None = None,
 ) -> tuple[list[Finding], list[TraceStep]]:
     """One finding for each line to blame, and the trace of the first, which begins in the launcher."""
-    causes: dict[object, list[tuple[sim.Simulation, sim.Event]]] = {}
+    causes: dict[object, list[tuple[interp.Simulation, interp.Event]]] = {}
     for simulation, event in events:
         site = simulation.site(event.origin) if event.origin else None
         causes.setdefault((site.file, site.line) if site else event.fault, []).append((simulation, event))
@@ -31,7 +31,7 @@ def explain(
     return findings, trace
 
 
-def _remoteness(simulation: sim.Simulation, event: sim.Event) -> tuple[bool, bool, bool]:
+def _remoteness(simulation: interp.Simulation, event: interp.Event) -> tuple[bool, bool, bool]:
     """Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
 
     A kernel's use goes before its launcher's, which may only have picked another grid that serves as well.
@@ -41,10 +41,10 @@ def _remoteness(simulation: sim.Simulation, event: sim.Event) -> tuple[bool, boo
 
 
 def _follow(
-    simulation: sim.Simulation,
-    event: sim.Event,
+    simulation: interp.Simulation,
+    event: interp.Event,
     called: Called | None,
-    started: sim.Started | None,
+    started: interp.Started | None,
     traced: bool,
 ) -> tuple[Finding, list[TraceStep]]:
     launch, use = simulation.launch, event.instruction
@@ -53,8 +53,8 @@ def _follow(
         kind=event.fault or "overflow",
         line=use.line,
         file=use.file,
-        block=None if simulation.host else sim.unravel(event.block, launch.grid),
-        thread=None if simulation.host else sim.unravel(event.thread, launch.block),
+        block=None if simulation.host else interp.unravel(event.block, launch.grid),
+        thread=None if simulation.host else interp.unravel(event.thread, launch.block),
         sink="handed_on" if in_launcher and event.sink == "store" else event.sink,
         use_file=use.file,
         use_line=use.line,
@@ -68,11 +68,11 @@ def _follow(
         trace = called.follow(event)
     else:
         ending = "the launcher returns" if simulation.host else "the thread ends"
-        trace = sim.follow(simulation, event.block, event.thread, event, ending=ending)
+        trace = interp.follow(simulation, event.block, event.thread, event, ending=ending)
     steps, wrap = trace.steps, trace.wrap
     if called and not in_launcher:
         origin = called.origins.get(site, 0) if site else 0
-        before = called.follow(sim.Event(use, 0, 0, origin) if origin else None, started)
+        before = called.follow(interp.Event(use, 0, 0, origin) if origin else None, started)
         steps, wrap = before.steps + steps, before.wrap or wrap
         if origin in called.simulation.argument_values:  # the launcher's own parameter narrowed it
             assert site
@@ -114,7 +114,7 @@ def step_over_headers(steps: list[TraceStep], main_file: str) -> list[TraceStep]
     return kept
 
 
-def _sentence(finding: Finding, event: sim.Event, main_file: str) -> str:
+def _sentence(finding: Finding, event: interp.Event, main_file: str) -> str:
     here, there = (
         f"line {line}" + f" of {file}" * (file != main_file)
         for line, file in ((finding.line, finding.file), (finding.use_line, finding.use_file))

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from wrapcheck import sim
-from wrapcheck.binding import Argument, Memset
+from wrapcheck import interp
 from wrapcheck.check import reports
 from wrapcheck.check.contents import Contents
 from wrapcheck.check.judge import Judgement
@@ -17,14 +16,15 @@ from wrapcheck.check.started import arguments_of, handed_on, kernel_of, launch_o
 from wrapcheck.check.step import Step
 from wrapcheck.check.subject import Subject
 from wrapcheck.check.written import Runs
-from wrapcheck.compile import compile_kernel
-from wrapcheck.errors import CannotSimulate
-from wrapcheck.job import Job
-from wrapcheck.launch import Expect
+from wrapcheck.frontend import compile_kernel
+from wrapcheck.gpu.job import Job
+from wrapcheck.ir import Program
+from wrapcheck.ir.symbols import cpp_name
+from wrapcheck.model.binding import Argument, Memset
+from wrapcheck.model.errors import CannotSimulate
+from wrapcheck.model.launch import Expect
+from wrapcheck.model.report import Build, Report
 from wrapcheck.prove import Proof
-from wrapcheck.ptx import Program
-from wrapcheck.ptx.symbols import cpp_name
-from wrapcheck.report import Build, Report
 
 
 def simulate_launcher(step: Step, arch: str | None, quick: bool) -> Simulated:
@@ -34,7 +34,7 @@ def simulate_launcher(step: Step, arch: str | None, quick: bool) -> Simulated:
         return Simulated(reports.of_nothing(step.kernel, str(error)), no_jobs="its launches are not known")
 
 
-class _Host(Sequence[sim.Started]):
+class _Host(Sequence[interp.Started]):
     def __init__(self, step: Step, called: Called, arch: str | None, quick: bool) -> None:
         self.step, self.called = step, called
         self.arguments = {started: arguments_of(called, started, arch) for started in called.launches}
@@ -86,31 +86,31 @@ class _Host(Sequence[sim.Started]):
     def of_launcher(self) -> Report:
         return reports.of_launcher(self.called, self.contents.tensors, self.expect)
 
-    def name(self, started: sim.Started) -> str:
+    def name(self, started: interp.Started) -> str:
         return cpp_name(started.symbol)
 
-    def where(self, started: sim.Started) -> str:
+    def where(self, started: interp.Started) -> str:
         return started.instruction.place
 
-    def line(self, started: sim.Started) -> tuple[str, int]:
+    def line(self, started: interp.Started) -> tuple[str, int]:
         return started.instruction.file, started.instruction.line
 
-    def kind(self, started: sim.Started) -> object:
+    def kind(self, started: interp.Started) -> object:
         return started.instruction, started.symbol
 
-    def telling(self) -> list[sim.Started]:
+    def telling(self) -> list[interp.Started]:
         return [s for s in self.launches if s.wraps or any(value.shadow for _, value, _ in s.stores)][:4]
 
-    def program_and_arguments(self, started: sim.Started) -> tuple[Program, tuple[Argument, ...]]:
+    def program_and_arguments(self, started: interp.Started) -> tuple[Program, tuple[Argument, ...]]:
         return compile_kernel(kernel_of(self.called, started), self.arch).program(), self.arguments[started]
 
-    def subject(self, started: sim.Started, expect: Mapping[str, Expect], contents: Contents) -> Subject:
+    def subject(self, started: interp.Started, expect: Mapping[str, Expect], contents: Contents) -> Subject:
         launch = launch_of(started, contents.tensors)
         kernel = kernel_of(self.called, started)
         subject = Subject.of(kernel, launch, expect, self.arch, self.arguments[started])
         return replace(subject, always_proves=self.step.always_proves)
 
-    def refused(self, started: sim.Started, subject: Subject) -> Simulated | None:
+    def refused(self, started: interp.Started, subject: Subject) -> Simulated | None:
         if not (refusal := subject.refusal(started.opted_in)):
             return None
         report = reports.of_refusal(subject, refusal, self.called, started)
@@ -118,7 +118,9 @@ class _Host(Sequence[sim.Started]):
             return Simulated(report, no_jobs="the launcher does not ask for its shared memory")
         return refused(subject, report)
 
-    def reported(self, started: sim.Started, subject: Subject, judged: Judgement) -> tuple[Judgement, Report]:
+    def reported(
+        self, started: interp.Started, subject: Subject, judged: Judgement
+    ) -> tuple[Judgement, Report]:
         # A grid that wrapped is harmless if a loop makes up for it, which only a reference can show.
         compared = bool(subject.expect)
         harmless = compared and judged.verdict == "clean"
@@ -126,7 +128,7 @@ class _Host(Sequence[sim.Started]):
             judged = judged.after(self.called.causes(None if harmless else started), compared)
         return judged, reports.of_launch(subject, judged, self.called, started)
 
-    def for_a_gpu(self, simulated: Simulated, last: sim.Started | None) -> Simulated:
+    def for_a_gpu(self, simulated: Simulated, last: interp.Started | None) -> Simulated:
         """One job for each build, with every launch and memset. A refused launch stays alone."""
         if last is None or not simulated.jobs or next(iter(simulated.jobs.values())).launch.refusal():
             return simulated
@@ -141,7 +143,7 @@ class _Host(Sequence[sim.Started]):
         changed = frozenset(
             name for a in actions for name in ([a.tensor] if isinstance(a, Memset) else self.outputs(a))
         )
-        jobs: dict[sim.Started, dict[Build, Job]] = {}
+        jobs: dict[interp.Started, dict[Build, Job]] = {}
         for started in self.launches:
             subject = self.subject(started, self.step.expect, fresh)
             if subject.refusal():

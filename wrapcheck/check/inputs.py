@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from wrapcheck.catch import Script
-from wrapcheck.compile import Kernel, commands
-from wrapcheck.compile import nvcc as compiler
-from wrapcheck.errors import LabkitError
+from wrapcheck.capture import Script
+from wrapcheck.frontend import Kernel, commands
+from wrapcheck.frontend import nvcc as compiler
+from wrapcheck.model.errors import LabkitError
 
 PathLike = str | os.PathLike[str]
 

@@ -3,11 +3,11 @@ build says what a GPU will do with it."""
 
 from dataclasses import dataclass, replace
 
-from wrapcheck import sim
+from wrapcheck import interp
 from wrapcheck.check.build import SimulatedBuild
 from wrapcheck.check.standing import Standing
 from wrapcheck.check.subject import Subject
-from wrapcheck.report import BUILDS, Build, Outcome, State, Verdict
+from wrapcheck.model.report import BUILDS, Build, Outcome, State, Verdict
 
 
 @dataclass(frozen=True)
@@ -15,13 +15,13 @@ class Judgement:
     first: SimulatedBuild
     verdict: Verdict
     outcome: dict[Build, Outcome]
-    events: list[tuple[sim.Simulation, sim.Event]]  # those that count, the root cause first
+    events: list[tuple[interp.Simulation, interp.Event]]  # those that count, the root cause first
     bad: list[tuple[str, int, State]]  # elements that differ from the reference
     notes: list[str]
     doubt: str | None
     standing: Standing
 
-    def after(self, causes: list[tuple[sim.Simulation, sim.Event]], compared: bool) -> "Judgement":
+    def after(self, causes: list[tuple[interp.Simulation, interp.Event]], compared: bool) -> "Judgement":
         """With what went wrong in the launcher. Unless values were `compared`, that is harm enough."""
         if not causes:
             return self

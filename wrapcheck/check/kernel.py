@@ -9,23 +9,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from wrapcheck.catch import Script
+from wrapcheck.capture import Script
 from wrapcheck.check import described, inputs, written
 from wrapcheck.check.confirm import confirm
-from wrapcheck.check.entry import contents, tell, telling_errors, watchers
+from wrapcheck.check.project.entry import contents, tell, telling_errors, watchers
 from wrapcheck.check.python import simulate_script
 from wrapcheck.check.reference import expected
 from wrapcheck.check.run import simulate_step, target
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.step import Step
 from wrapcheck.check.vary import describe, search_sizes, with_smaller
-from wrapcheck.compile import compile_kernel
-from wrapcheck.errors import LabkitError
-from wrapcheck.excuses import Intent, marked_lines
-from wrapcheck.expressions import whole
-from wrapcheck.launch import Formula, Launch, Launcher
-from wrapcheck.launch_file import LaunchFile
-from wrapcheck.report import Report, SizeSearch
+from wrapcheck.frontend import compile_kernel
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.expressions import whole
+from wrapcheck.model.launch import Formula, Launch, Launcher
+from wrapcheck.model.launch_file import LaunchFile
+from wrapcheck.model.policy import Intent, marked_lines
+from wrapcheck.model.report import Report, SizeSearch
 
 Described = Launch | Launcher
 LaunchLike = Described | Mapping[str, Any] | str | os.PathLike[str] | Callable[..., Described]

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, field, replace
 
-from wrapcheck import sim
-from wrapcheck.binding import bind
+from wrapcheck import interp
 from wrapcheck.check.step import Result, Step
-from wrapcheck.compile import Compiled, compile_kernel
-from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Launch, Struct, Tensor
-from wrapcheck.ptx.dwarf import SourceVariable
-from wrapcheck.ptx.program import Instruction
-from wrapcheck.report import Site
+from wrapcheck.frontend import Compiled, compile_kernel
+from wrapcheck.ir.dwarf import SourceVariable
+from wrapcheck.ir.program import Instruction
+from wrapcheck.model.binding import bind
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import Launch, Struct, Tensor
+from wrapcheck.model.report import Site
 
-Cause = tuple[sim.Simulation, sim.Event]
+Cause = tuple[interp.Simulation, interp.Event]
 
 
 def arguments_of(step: Step, compiled: Compiled) -> dict[str, object]:
@@ -26,7 +26,7 @@ def arguments_of(step: Step, compiled: Compiled) -> dict[str, object]:
     return {name: step.args[name] for name in names}
 
 
-def refusal_in(simulation: sim.Simulation) -> str | None:
+def refusal_in(simulation: interp.Simulation) -> str | None:
     """The message of a guard that stopped host code: by a throw, an exit, an assert or an error code."""
     runtime, fault, returns = simulation.runtime, simulation.fault, simulation.program.returns
     if runtime is None:
@@ -49,14 +49,14 @@ class Called:
     """One run of a launcher."""
 
     compiled: Compiled
-    simulation: sim.Simulation
-    runtime: sim.Runtime
-    results: dict[str, sim.Value] = field(default_factory=dict)  # the last value stored in each Result
+    simulation: interp.Simulation
+    runtime: interp.Runtime
+    results: dict[str, interp.Value] = field(default_factory=dict)  # the last value stored in each Result
     origins: dict[Site, int] = field(default_factory=dict)  # of the wrapped values that it gave to kernels
 
     @property
-    def launches(self) -> list[sim.Started]:
-        return [action for action in self.runtime.actions if isinstance(action, sim.Started)]
+    def launches(self) -> list[interp.Started]:
+        return [action for action in self.runtime.actions if isinstance(action, interp.Started)]
 
     @property
     def result_names(self) -> list[str]:
@@ -71,7 +71,7 @@ class Called:
     def returned(self) -> bool:
         return not self.simulation.coverage.stopped and refusal_in(self.simulation) is None
 
-    def causes(self, started: sim.Started | None = None) -> list[Cause]:
+    def causes(self, started: interp.Started | None = None) -> list[Cause]:
         """What went wrong in it. A wrapped grid counts only for the launch `started`."""
         grids = {event for launch in self.launches for event in launch.wraps}
         counted = set(started.wraps if started else ())
@@ -86,7 +86,7 @@ class Called:
         strayed = any(event.sink in ("comparison", "divisor") for event in self.simulation.bugs())
         return _run(self.compiled, self.simulation.again(exact_path=True)) if strayed else self
 
-    def follow(self, event: sim.Event | None, started: sim.Started | None = None) -> sim.Trace:
+    def follow(self, event: interp.Event | None, started: interp.Started | None = None) -> interp.Trace:
         """Its steps, as far as the launch `started` if there is one. Each Result is shown as a variable."""
         again, tensors = self.simulation.again(), self.simulation.tensors
         shown = {
@@ -96,17 +96,17 @@ class Called:
         ending = "the launcher returns" if self.runtime.stopped is None else "a guard stops the launcher"
         if started:
             again.runtime, ending = (
-                sim.Runtime(self.runtime.actions.index(started) + 1),
+                interp.Runtime(self.runtime.actions.index(started) + 1),
                 "the kernel is launched",
             )
-        return sim.follow(self.simulation, 0, 0, event, shown, ending, again)
+        return interp.follow(self.simulation, 0, 0, event, shown, ending, again)
 
 
 def call(step: Step) -> Called:
     compiled = compile_kernel(step.kernel)
     args = {name: _stand_in(value) for name, value in arguments_of(step, compiled).items()}
     arguments = bind(str(step.kernel.name), compiled.parameters, args)
-    simulation = sim.Simulation(
+    simulation = interp.Simulation(
         compiled.program(),
         Launch(1, 1, args),
         arguments,
@@ -126,12 +126,12 @@ def _stand_in(value: object) -> object:
     return Tensor((), "int64") if isinstance(value, Result) else value
 
 
-def _run(compiled: Compiled, simulation: sim.Simulation) -> Called:
+def _run(compiled: Compiled, simulation: interp.Simulation) -> Called:
     assert simulation.runtime
     called = Called(compiled, simulation, simulation.runtime)
 
-    def attach(batch: sim.Batch) -> None:
-        def observe(instruction: Instruction, group: sim.Group, inputs: list[sim.Value]) -> None:
+    def attach(batch: interp.Batch) -> None:
+        def observe(instruction: Instruction, group: interp.Group, inputs: list[interp.Value]) -> None:
             if instruction.kind == "store" and (name := batch.places[instruction][0].name) in names:
                 called.results[name] = inputs[1]
             if instruction.name == "setp" and instruction.file in compiled.sources:
@@ -140,5 +140,5 @@ def _run(compiled: Compiled, simulation: sim.Simulation) -> Called:
         names = called.result_names
         batch.observers.append(observe)
 
-    sim.run_blocks(simulation, [0], attach)
+    interp.run_blocks(simulation, [0], attach)
     return called

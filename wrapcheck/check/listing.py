@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from wrapcheck.check import inputs
-from wrapcheck.compile import Built, Kernel, clang, compile_kernel, nvcc
-from wrapcheck.compile.names import kernel_names
-from wrapcheck.compile.outline import Function, directives, functions
-from wrapcheck.compile.source import MAX_SOURCE_BYTES
-from wrapcheck.errors import LabkitError
-from wrapcheck.files import read_text
+from wrapcheck.frontend import Built, Kernel, clang, compile_kernel, nvcc
+from wrapcheck.frontend.names import kernel_names
+from wrapcheck.frontend.outline import Function, directives, functions
+from wrapcheck.frontend.source import MAX_SOURCE_BYTES
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.files import read_text
 
 ANY_INSTANCE = "<...>"
 _EMPTY = "wrapcheck_empty"

@@ -6,23 +6,24 @@ import traceback
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
-from wrapcheck.binding import Argument, Cell, Filled
-from wrapcheck.catch import Caught, Recorder, Script, catching
+from wrapcheck.capture import Caught, Recorder, Script, catching
 from wrapcheck.check import described, reference, reports, written
 from wrapcheck.check.contents import Contents
-from wrapcheck.check.entry import tell, telling_errors, watchers
+from wrapcheck.check.project.entry import tell, telling_errors, watchers
 from wrapcheck.check.sequence import Sequence
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.standing import Standing
 from wrapcheck.check.subject import Subject
-from wrapcheck.compile import Jitted, compile_kernel
-from wrapcheck.errors import LabkitError, NoLaunch
-from wrapcheck.excuses import Intent, marked_lines
-from wrapcheck.launch import Expect, Formula, Launcher, Tensor, Unknown, is_float
-from wrapcheck.ptx import Program
-from wrapcheck.ptx.symbols import cpp_name
-from wrapcheck.report import BUILDS, Evidence, Finding, Report
+from wrapcheck.frontend import Jitted, compile_kernel
+from wrapcheck.ir import Program
+from wrapcheck.ir.symbols import cpp_name
+from wrapcheck.model.binding import Argument, Cell, Filled
+from wrapcheck.model.errors import LabkitError, NoLaunch
+from wrapcheck.model.launch import Expect, Formula, Launcher, Tensor, Unknown, is_float
+from wrapcheck.model.policy import Intent, marked_lines
+from wrapcheck.model.report import BUILDS, Evidence, Finding, Report
 
 References = Mapping[str, Formula]
 MAX_DIFFERENT = 128  # launches
@@ -95,7 +96,7 @@ def simulate_script(
 def _traceback(error: BaseException) -> str:
     """Without the frames of the checker."""
     told = traceback.TracebackException.from_exception(error)
-    ours = (__file__.rpartition("check")[0], contextlib.__file__)
+    ours = (str(Path(__file__).parents[1]), contextlib.__file__)
     told.stack[:] = [frame for frame in told.stack if not frame.filename.startswith(ours)]
     return "".join(told.format()).rstrip()
 

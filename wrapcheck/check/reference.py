@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wrapcheck import sim
-from wrapcheck.errors import LabkitError
-from wrapcheck.launch import MAX_THREADS, Array, Expect, Formula, Tensor, Unknown, close_to, is_float
-from wrapcheck.report import Answer, Span, State, TensorMap
+from wrapcheck import interp
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import MAX_THREADS, Array, Expect, Formula, Tensor, Unknown, close_to, is_float
+from wrapcheck.model.report import Answer, Span, State, TensorMap
 
 _ALL_ELEMENTS = 2**22  # up to this size, a launch that ran in full has every element checked
 _MAX_SPANS = 256  # of each state
@@ -31,7 +31,7 @@ def probes(tensors: Mapping[str, Tensor], expect: Mapping[str, Expect], spread: 
     return found
 
 
-def likely_blocks(simulation: sim.Simulation, expect: Mapping[str, Expect]) -> set[int]:
+def likely_blocks(simulation: interp.Simulation, expect: Mapping[str, Expect]) -> set[int]:
     """The block of each probe, if work item k goes to thread k. The prover takes over where it does not."""
     blocks: set[int] = set()
     for name, elements in simulation.probes.items():
@@ -55,7 +55,7 @@ class Comparison:
 
 
 def compare(
-    simulation: sim.Simulation, expect: Mapping[str, Expect], never: Set[tuple[str, int | None]]
+    simulation: interp.Simulation, expect: Mapping[str, Expect], never: Set[tuple[str, int | None]]
 ) -> Comparison:
     """`never` are the elements that no thread writes, as far as that has been shown."""
     result, coverage = Comparison(), simulation.coverage
@@ -128,9 +128,9 @@ def _answer(name: str, got: NDArray[Any] | None, expect: Expect) -> Answer:
 
 
 def _judge(
-    simulation: sim.Simulation,
+    simulation: interp.Simulation,
     never: NDArray[Any],
-    memory: sim.TensorMemory,
+    memory: interp.TensorMemory,
     expect: Expect,
     missing: NDArray[Any],
     result: Comparison,

@@ -4,21 +4,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from wrapcheck import sim
+from wrapcheck import interp
 from wrapcheck.check import findings, reference
 from wrapcheck.check.build import FAULTS
 from wrapcheck.check.judge import Judgement
 from wrapcheck.check.launcher import Called, refusal_in
 from wrapcheck.check.subject import Subject
-from wrapcheck.compile import Built, Compiled, Kernel
-from wrapcheck.launch import Expect, Tensor
-from wrapcheck.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Unproved, Verdict
+from wrapcheck.frontend import Built, Compiled, Kernel
+from wrapcheck.model.launch import Expect, Tensor
+from wrapcheck.model.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Unproved, Verdict
 
 _IDLE = "The launcher returns without launching a kernel, so no kernel was checked."
 
 
 def of_launch(
-    subject: Subject, judged: Judgement, called: Called | None = None, started: sim.Started | None = None
+    subject: Subject, judged: Judgement, called: Called | None = None, started: interp.Started | None = None
 ) -> Report:
     report, first = _blank(subject.compiled, subject.launch.blocks, subject.expect), judged.first
     found, trace = findings.explain(judged.events, called, next(iter(report.sources)), started)
@@ -54,7 +54,7 @@ def _blank(compiled: Compiled, blocks: int, expect: Mapping[str, Expect]) -> Rep
 
 
 def of_refusal(
-    subject: Subject, why: str, called: Called | None = None, started: sim.Started | None = None
+    subject: Subject, why: str, called: Called | None = None, started: interp.Started | None = None
 ) -> Report:
     report = _blank(subject.compiled, subject.launch.blocks, subject.expect)
     message, main_file = f"The launch is refused: {why}.", next(iter(report.sources))

@@ -11,10 +11,10 @@ from wrapcheck.check.reports import combine
 from wrapcheck.check.simulate import Simulated, simulate
 from wrapcheck.check.started import kernel_of
 from wrapcheck.check.step import Step
-from wrapcheck.compile import Kernel, compile_kernel
-from wrapcheck.errors import LabkitError
-from wrapcheck.launch import Launch
-from wrapcheck.report import Report
+from wrapcheck.frontend import Kernel, compile_kernel
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import Launch
+from wrapcheck.model.report import Report
 
 
 def target(backend: str, arch: str | None, guards: bool = True) -> str | None:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wrapcheck import sim
+from wrapcheck import interp
 from wrapcheck.prove import Proof, Witness
 
 FULL_THREADS = 2**16  # a launch up to this size runs every block, if its steps allow
@@ -23,7 +23,7 @@ class Search:
     """`simulation` is the run that has shown most. `prepare` is called for each batch of each run."""
 
     def __init__(
-        self, simulation: sim.Simulation, prepare: Callable[[sim.Batch], None] | None = None
+        self, simulation: interp.Simulation, prepare: Callable[[interp.Batch], None] | None = None
     ) -> None:
         self.simulation, self.prepare = simulation, prepare
         self.never: set[tuple[str, int | None]] = set()  # shown to be touched by no thread: None is all of it
@@ -52,10 +52,10 @@ class Search:
             *hints,
             *(draw.randrange(launch.blocks) for _ in range(_SCATTERED)),
         }
-        sim.run_blocks(simulation, blocks, self.prepare)
+        interp.run_blocks(simulation, blocks, self.prepare)
         each = simulation.steps / max(len(simulation.ran), 1)
-        if launch.blocks * launch.threads <= FULL_THREADS and launch.blocks * each < sim.MAX_STEPS // 2:
-            sim.run_blocks(simulation, range(launch.blocks), self.prepare)
+        if launch.blocks * launch.threads <= FULL_THREADS and launch.blocks * each < interp.MAX_STEPS // 2:
+            interp.run_blocks(simulation, range(launch.blocks), self.prepare)
 
     def hunt(self) -> None:
         """Replays the prover's suspects. Once there is a bug, the question left is whether a block strays."""
@@ -146,15 +146,15 @@ class Search:
         old, data = self.simulation, witnesses[0].data
         tensors, blocks = old.launch.tensors, {witness.block for witness in witnesses}
         trips = [pair for witness in witnesses for pair in witness.trips]
-        if not (data or trips) and old.steps < sim.MAX_STEPS // 8:
-            sim.run_blocks(old, blocks, self.prepare)
+        if not (data or trips) and old.steps < interp.MAX_STEPS // 8:
+            interp.run_blocks(old, blocks, self.prepare)
         if not (data or blocks - old.ran or (trips and old.coverage.trips_skipped)) or old.coverage.stopped:
             return
         changed = {name: replace(tensors[name], set={**tensors[name].set, **data[name]}) for name in data}
         new = old.again(launch=replace(old.launch, args=tensors | changed) if data else None)
         for loop, trip in trips:
             new.stops.setdefault(loop, set()).add(trip)
-        sim.run_blocks(new, blocks | old.ran, self.prepare)
+        interp.run_blocks(new, blocks | old.ran, self.prepare)
         shows_more = new.fault or (new.bugs() and not old.bugs())
         if shows_more or not (data or new.coverage.gave_up or (old.bugs() and not new.bugs())):
             self.simulation = new

@@ -6,16 +6,16 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Generic, TypeVar
 
-from wrapcheck.binding import Argument, Filled, Memset
 from wrapcheck.check import findings, reference, reports
 from wrapcheck.check.contents import Contents
 from wrapcheck.check.judge import Judgement, judge
 from wrapcheck.check.simulate import Simulated, ran
 from wrapcheck.check.subject import Subject
-from wrapcheck.excuses import Intent
-from wrapcheck.launch import Expect, Tensor
-from wrapcheck.ptx import Program, pointers
-from wrapcheck.report import Report, Unproved
+from wrapcheck.ir import Program, pointers
+from wrapcheck.model.binding import Argument, Filled, Memset
+from wrapcheck.model.launch import Expect, Tensor
+from wrapcheck.model.policy import Intent
+from wrapcheck.model.report import Report, Unproved
 
 MAX_SIMULATED = 24  # launches; of more, the first, the last, the telling ones and some between
 One = TypeVar("One")  # a launch, as the launcher's language gives it

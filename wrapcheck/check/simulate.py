@@ -7,11 +7,11 @@ from wrapcheck.check import reports
 from wrapcheck.check.judge import Judgement, judge
 from wrapcheck.check.subject import Subject
 from wrapcheck.check.written import Runs
-from wrapcheck.compile import Kernel
-from wrapcheck.excuses import Intent
-from wrapcheck.job import Job
-from wrapcheck.launch import Expect, Launch
-from wrapcheck.report import Build, Report
+from wrapcheck.frontend import Kernel
+from wrapcheck.gpu.job import Job
+from wrapcheck.model.launch import Expect, Launch
+from wrapcheck.model.policy import Intent
+from wrapcheck.model.report import Build, Report
 
 
 @dataclass(frozen=True)

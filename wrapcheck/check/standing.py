@@ -9,14 +9,15 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
-from wrapcheck import sim, words
+from wrapcheck import interp
 from wrapcheck.check import findings
 from wrapcheck.check.search import Search
-from wrapcheck.compile import Built, Kernel, clang
-from wrapcheck.errors import LabkitError, Unavailable
+from wrapcheck.frontend import Built, Kernel, clang
+from wrapcheck.ir.program import Instruction, Program
+from wrapcheck.model import words
+from wrapcheck.model.errors import LabkitError, Unavailable
+from wrapcheck.model.report import Excused, Finding, Report, TraceStep, Unproved
 from wrapcheck.prove import Open, Proof
-from wrapcheck.ptx.program import Instruction, Program
-from wrapcheck.report import Excused, Finding, Report, TraceStep, Unproved
 
 _MAX_LINES = 8  # named in one sentence
 
@@ -62,7 +63,9 @@ class Standing:
         )
 
 
-def examine(kernel: Kernel, first: sim.Simulation, proof: Proof | None, arch: str | None = None) -> Standing:
+def examine(
+    kernel: Kernel, first: interp.Simulation, proof: Proof | None, arch: str | None = None
+) -> Standing:
     """`first` has run `kernel`. Host code that ran whole needs no `proof`: it has only the one thread."""
     excused = _excused(first, proof)
     if any(event.fault != "assert" or not first.host for event in first.bugs()) or first.coverage.gave_up:
@@ -98,7 +101,7 @@ def examine(kernel: Kernel, first: sim.Simulation, proof: Proof | None, arch: st
     )
 
 
-def _excused(simulation: sim.Simulation, proof: Proof | None) -> tuple[Excused, ...]:
+def _excused(simulation: interp.Simulation, proof: Proof | None) -> tuple[Excused, ...]:
     seen = [Excused(site.file, site.line or 0, rule) for site, rule in simulation.excused()]
     assumed = proof.assumed if proof and not simulation.bugs() else []
     seen += [Excused(instruction.file, instruction.line, "marked") for instruction in assumed]
@@ -112,14 +115,14 @@ def _unproved(open_: Iterable[Open], more: str = "") -> tuple[Unproved, ...]:
 def _second_opinion(
     standing: Standing,
     kernel: Kernel,
-    first: sim.Simulation,
+    first: interp.Simulation,
     proof: Proof | None,
     program: Program,
     untyped: list[Open],
 ) -> Standing:
-    seen = sim.Overflows()
+    seen = interp.Overflows()
     search = Search(first.again(program=program), seen.attach)
-    sim.run_blocks(search.simulation, set().union(*first.past_int.values()), seen.attach)
+    interp.run_blocks(search.simulation, set().union(*first.past_int.values()), seen.attach)
     proves = proof is not None and bool(untyped or (first.program.has_signs and proof.open))
     if proves and not seen.events:
         if proof and program is first.program:
@@ -151,7 +154,7 @@ def _second_opinion(
     return standing
 
 
-def _with_types(kernel: Kernel, first: sim.Simulation, arch: str | None) -> Program | str:
+def _with_types(kernel: Kernel, first: interp.Simulation, arch: str | None) -> Program | str:
     program = first.program if first.program.has_signs else _compiled(kernel, arch)
     sizes = [argument.parameter.size for argument in first.arguments]
     if isinstance(program, Program) and [parameter.size for parameter in program.parameters] != sizes:
@@ -172,7 +175,7 @@ def _compiled(kernel: Kernel, arch: str | None) -> Program | str:
         return "clang could tell, but it cannot compile this source"
 
 
-def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Event]) -> dict[str, Any]:
+def _undefined(kernel: Kernel, simulation: interp.Simulation, events: list[interp.Event]) -> dict[str, Any]:
     by_line = {(site.file, site.line): e for e in events[::-1] for site in [simulation.site(e.origin)]}
     events = [event for event in events if event in by_line.values()]
     found, trace = findings.explain([(simulation, event) for event in events], None, kernel.file)
@@ -191,7 +194,7 @@ def _undefined(kernel: Kernel, simulation: sim.Simulation, events: list[sim.Even
 
 
 def _unsure(
-    standing: Standing, kernel: Kernel, first: sim.Simulation, untyped: list[Open], why: str
+    standing: Standing, kernel: Kernel, first: interp.Simulation, untyped: list[Open], why: str
 ) -> Standing:
     passed = [
         Open(instruction, "a 32-bit value of unknown sign passes 2^31 - 1") for instruction in first.past_int

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from wrapcheck import sim
-from wrapcheck.binding import Argument, Cell, Parameter
+from wrapcheck import interp
 from wrapcheck.check.launcher import Called
-from wrapcheck.compile import Kernel, compile_kernel
-from wrapcheck.errors import CannotSimulate
-from wrapcheck.launch import Launch, Tensor
-from wrapcheck.ptx.symbols import cpp_name
-from wrapcheck.report import Variable
-from wrapcheck.sim.memory import Scratch, window_of
-from wrapcheck.sim.values import NO_ORIGIN
+from wrapcheck.frontend import Kernel, compile_kernel
+from wrapcheck.interp.memory import Scratch, window_of
+from wrapcheck.interp.values import NO_ORIGIN
+from wrapcheck.ir.symbols import cpp_name
+from wrapcheck.model.binding import Argument, Cell, Parameter
+from wrapcheck.model.errors import CannotSimulate
+from wrapcheck.model.launch import Launch, Tensor
+from wrapcheck.model.report import Variable
 
 
-def kernel_of(called: Called, started: sim.Started) -> Kernel:
+def kernel_of(called: Called, started: interp.Started) -> Kernel:
     """A symbol tells overloads apart. But a template needs its name, and a private symbol is not stable."""
     name, symbol = cpp_name(started.symbol), started.symbol
     private = any(mark in symbol for mark in ("_GLOBAL__N", "_INTERNAL_", "__intern__")) or symbol.startswith(
@@ -26,12 +26,12 @@ def kernel_of(called: Called, started: sim.Started) -> Kernel:
     return called.compiled.kernel.using(name if "<" in name or private else symbol)
 
 
-def launch_of(started: sim.Started, tensors: Mapping[str, Tensor]) -> Launch:
+def launch_of(started: interp.Started, tensors: Mapping[str, Tensor]) -> Launch:
     sizes = [int(value.bits[0]) for value in started.shape.values()]
     return Launch(sizes[:3], sizes[3:6], tensors, sizes[6])
 
 
-def arguments_of(called: Called, started: sim.Started, arch: str | None = None) -> tuple[Argument, ...]:
+def arguments_of(called: Called, started: interp.Started, arch: str | None = None) -> tuple[Argument, ...]:
     program = compile_kernel(kernel_of(called, started), arch).program()
     buffer = Scratch(
         "", 1, max([program.sizes["param"], *(at + v.bits.nbytes for at, v, _ in started.stores)])
@@ -44,11 +44,11 @@ def arguments_of(called: Called, started: sim.Started, arch: str | None = None) 
 
 
 class _Reader:
-    def __init__(self, called: Called, started: sim.Started, buffer: Scratch) -> None:
+    def __init__(self, called: Called, started: interp.Started, buffer: Scratch) -> None:
         self.called, self.started, self.buffer = called, started, buffer
         self.stores = {at: instruction for at, _, instruction in started.stores}
 
-    def load(self, at: int, size: int) -> sim.Value:
+    def load(self, at: int, size: int) -> interp.Value:
         return self.buffer.load(NO_ORIGIN, np.array([at]), size)
 
     def cells(self, parameter: Parameter, start: int) -> Iterator[Cell]:
@@ -65,7 +65,7 @@ class _Reader:
             yield self.cell(parameter, start, offset, size)
             offset += size
 
-    def points(self, value: sim.Value) -> bool:
+    def points(self, value: interp.Value) -> bool:
         return (
             value.bits.itemsize == 8
             and int(window_of(value.machine(False))[0]) in self.called.simulation.regions
@@ -101,7 +101,7 @@ class _Reader:
 
 
 def handed_on(
-    called: Called, given: Mapping[str, object], started: sim.Started | None
+    called: Called, given: Mapping[str, object], started: interp.Started | None
 ) -> tuple[Variable, ...]:
     """The numbers that the launcher worked out, against what they would be had nothing wrapped.
 
@@ -122,7 +122,7 @@ def handed_on(
 
 
 def _numbers(
-    called: Called, given: Mapping[str, object], started: sim.Started | None
+    called: Called, given: Mapping[str, object], started: interp.Started | None
 ) -> dict[str, tuple[int, int]]:
     """By name, the machine's value and the exact one."""
     found = {

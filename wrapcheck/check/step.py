@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from wrapcheck.compile import Kernel
-from wrapcheck.excuses import Intent
-from wrapcheck.launch import Expect, Launcher, Tensor
+from wrapcheck.frontend import Kernel
+from wrapcheck.model.launch import Expect, Launcher, Tensor
+from wrapcheck.model.policy import Intent
 
 
 class Result:

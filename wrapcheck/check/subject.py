@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
-from wrapcheck.binding import Argument, Cell, bind
-from wrapcheck.compile import Compiled, Kernel, compile_kernel
-from wrapcheck.constants import bind_constants
-from wrapcheck.excuses import Intent
-from wrapcheck.job import Job
-from wrapcheck.launch import Expect, Launch, is_float
-from wrapcheck.ptx.symbols import cpp_name
-from wrapcheck.report import Build
+from wrapcheck.frontend import Compiled, Kernel, compile_kernel
+from wrapcheck.gpu.job import Job
+from wrapcheck.ir.symbols import cpp_name
+from wrapcheck.model.binding import Argument, Cell, bind
+from wrapcheck.model.constants import bind_constants
+from wrapcheck.model.launch import Expect, Launch, is_float
+from wrapcheck.model.policy import Intent
+from wrapcheck.model.report import Build
 
 _USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for more
 _MAX_SHARED = 227 * 1024  # the most that any GPU so far gives a block

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.binding import Parameter
 from wrapcheck.check import inputs
 from wrapcheck.check.listing import ANY_INSTANCE, name_of
-from wrapcheck.compile import compile_kernel
-from wrapcheck.errors import LabkitError
-from wrapcheck.launch_file import BLANK
-from wrapcheck.ptx.parse import Declaration
-from wrapcheck.ptx.symbols import cpp_name
-from wrapcheck.structs import Member
+from wrapcheck.frontend import compile_kernel
+from wrapcheck.ir.parse import Declaration
+from wrapcheck.ir.symbols import cpp_name
+from wrapcheck.model.binding import Parameter
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch_file import BLANK
+from wrapcheck.model.structs import Member
 
 Entry = dict[str, Any]
 

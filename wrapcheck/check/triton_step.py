@@ -11,11 +11,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from wrapcheck import cache as store
 from wrapcheck.check.step import Step
-from wrapcheck.compile import Jitted, Kernel, Ptx, compile_kernel
-from wrapcheck.errors import CompileError, Unavailable
-from wrapcheck.launch import Expect, Tensor
+from wrapcheck.frontend import Jitted, Kernel, Ptx, compile_kernel
+from wrapcheck.frontend import cache as store
+from wrapcheck.model.errors import CompileError, Unavailable
+from wrapcheck.model.launch import Expect, Tensor
 
 _NEEDS_TRITON = (
     "A new Triton kernel, or a new size, needs Triton, which is not installed here. It is made for Linux, "
@@ -48,7 +48,7 @@ def triton_step(code: Kernel, grid: Any, args: Mapping[str, Any], expect: Mappin
 def _compiled(code: Kernel, given: list[Any]) -> dict[str, Any]:
     import triton.language as tl
 
-    from wrapcheck.compile import triton as compiler
+    from wrapcheck.frontend import triton as compiler
 
     args = (SimpleNamespace(dtype=getattr(tl, v), data_ptr=int) if isinstance(v, str) else v for v in given)
     try:
@@ -83,7 +83,7 @@ def _defined(code: Kernel) -> tuple[Any, dict[object, Jitted]]:
 
 @cache
 def _own_files() -> str:
-    paths = Path(__file__), Path(__file__).parents[1] / "compile" / "triton.py"
+    paths = Path(__file__), Path(__file__).parents[1] / "frontend" / "triton.py"
     return hashlib.sha256("".join(path.read_text(encoding="utf-8") for path in paths).encode()).hexdigest()
 
 

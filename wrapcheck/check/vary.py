@@ -9,10 +9,10 @@ from functools import cached_property, partial
 
 from wrapcheck.check.described import is_idle
 from wrapcheck.check.simulate import Simulated
-from wrapcheck.errors import LabkitError, NoLaunch, TooLarge
-from wrapcheck.launch import Launch, Launcher
-from wrapcheck.report import Outcome, Report, SizeSearch
-from wrapcheck.sim.runtime import SHAPE
+from wrapcheck.interp.runtime import SHAPE
+from wrapcheck.model.errors import LabkitError, NoLaunch, TooLarge
+from wrapcheck.model.launch import Launch, Launcher
+from wrapcheck.model.report import Outcome, Report, SizeSearch
 
 LARGEST = 2**36  # the search ends where the size, or a tensor's element count, passes this
 _TINY = 2**20

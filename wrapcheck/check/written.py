@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wrapcheck import sim
-from wrapcheck.binding import Argument, Memset
+from wrapcheck import interp
 from wrapcheck.check.findings import against_reference
 from wrapcheck.check.search import Search
-from wrapcheck.launch import Array, Tensor
-from wrapcheck.ptx import pointers
-from wrapcheck.report import BUILDS, Report, Span
+from wrapcheck.ir import pointers
+from wrapcheck.model.binding import Argument, Memset
+from wrapcheck.model.launch import Array, Tensor
+from wrapcheck.model.report import BUILDS, Report, Span
 
 _SETTLING_STEPS = 250_000  # for running every block, where the sample leaves an element in doubt
 _SETTLING_SIZE = 2**23
@@ -29,7 +29,7 @@ class Runs:
     left_out: frozenset[str] = frozenset()  # the tensors that a launch which was not simulated may write
 
     @property
-    def simulations(self) -> tuple[sim.Simulation, ...]:
+    def simulations(self) -> tuple[interp.Simulation, ...]:
         return tuple(search.simulation for search in self.searches)
 
 
@@ -129,7 +129,7 @@ class _Output:
             return self
         again = [simulation.again() for simulation in able]
         for simulation in again:
-            sim.run_blocks(simulation, range(simulation.launch.blocks))
+            interp.run_blocks(simulation, range(simulation.launch.blocks))
         if any(simulation.coverage.stopped or simulation.bugs() for simulation in again):
             return self
         return _Output(self.name, self.tensor, replace(self.runs, searches=tuple(map(Search, again))))
@@ -144,6 +144,6 @@ class _Output:
         return f"`{self.name}` was only partly written: no thread writes {self.name}[{index:,}]."
 
 
-def _may_write(simulation: sim.Simulation, name: str) -> bool:
+def _may_write(simulation: interp.Simulation, name: str) -> bool:
     written = name in simulation.tensors and simulation.tensors[name].was_written
     return written or name in pointers.outputs(simulation.program, simulation.arguments)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from wrapcheck.errors import Unavailable
 from wrapcheck.gpu.card import DriverError, call, driver
 from wrapcheck.gpu.layout import PAGE, Layout
+from wrapcheck.model.errors import Unavailable
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from importlib import metadata
 from importlib.util import find_spec
 from typing import Any
 
-from wrapcheck.compile import nvrtc
-from wrapcheck.errors import Unavailable
+from wrapcheck.frontend import nvrtc
+from wrapcheck.model.errors import Unavailable
 
 _OLDEST_IN_13 = 75  # CUDA 13 dropped every target before Turing
 _INSTEAD = "The simulator (backend sim) runs the same source at the same size without one."

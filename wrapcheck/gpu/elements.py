@@ -8,11 +8,11 @@ from typing import Any
 import cupy
 import numpy as np
 
-from wrapcheck.errors import LabkitError
 from wrapcheck.gpu.layout import CHUNK
-from wrapcheck.job import Progress
-from wrapcheck.launch import Array, Tensor
-from wrapcheck.report import Span, State
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import Array, Tensor
+from wrapcheck.model.report import Span, State
+from wrapcheck.process import Progress
 
 STATES: tuple[State, ...] = ("right", "wrong", "unwritten")
 PARTS = 31  # each adds at most a bad span and a right one, so a map has under 64

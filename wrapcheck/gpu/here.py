@@ -1,10 +1,10 @@
 """Launches in this process, on plain CuPy arrays."""
 
-from wrapcheck.errors import LabkitError
 from wrapcheck.gpu import raw
 from wrapcheck.gpu.card import DriverError, require
-from wrapcheck.job import Job
-from wrapcheck.launch import Array, Tensor, is_device_array
+from wrapcheck.gpu.job import Job
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import Array, Tensor, is_device_array
 
 
 class Refused(LabkitError):

@@ -4,10 +4,10 @@ import math
 import os
 from dataclasses import dataclass
 
-from wrapcheck.errors import Unavailable
-from wrapcheck.expressions import whole
-from wrapcheck.job import Job
-from wrapcheck.launch import Tensor
+from wrapcheck.gpu.job import Job
+from wrapcheck.model.errors import Unavailable
+from wrapcheck.model.expressions import whole
+from wrapcheck.model.launch import Tensor
 
 PAGE = 2**21  # the driver maps memory in multiples of this
 MAX_PAGES = 2**13  # mappings for one tensor: a larger tensor gets larger pages

@@ -8,11 +8,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from wrapcheck.errors import LabkitError, Unavailable
 from wrapcheck.gpu.card import require
+from wrapcheck.gpu.job import Job, Measurement
 from wrapcheck.gpu.layout import bytes_needed, memory_limit, require_room
-from wrapcheck.job import Job, Measurement, Progress
-from wrapcheck.process import Child, Lost
+from wrapcheck.model.errors import LabkitError, Unavailable
+from wrapcheck.process import Child, Lost, Progress
 
 _ERROR = re.compile(r"^=+ (Invalid \S+ \w+|Error: .*|Trace/breakpoint trap)", re.MULTILINE)
 _SANITIZER = (

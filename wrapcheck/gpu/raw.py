@@ -10,15 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck import cache
-from wrapcheck.binding import Memset
-from wrapcheck.compile import Built, Kernel, compile_kernel, integers, nvrtc, sides
-from wrapcheck.compile.source import Embedded
-from wrapcheck.errors import CompileError, LabkitError, Unavailable
-from wrapcheck.files import write_whole
+from wrapcheck.frontend import Built, Kernel, cache, compile_kernel, integers, nvrtc, sides
+from wrapcheck.frontend.source import Embedded
 from wrapcheck.gpu.card import call, device, require
-from wrapcheck.job import Job
-from wrapcheck.report import Build
+from wrapcheck.gpu.job import Job
+from wrapcheck.model.binding import Memset
+from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
+from wrapcheck.model.files import write_whole
+from wrapcheck.model.report import Build
 
 DEFAULT_SHARED = 48 * 1024  # a kernel must opt in to more shared memory than this
 _OPTIONS = {

@@ -7,15 +7,16 @@ from dataclasses import replace
 import cupy
 import numpy as np
 
-from wrapcheck.errors import Unavailable
 from wrapcheck.gpu import elements, raw
 from wrapcheck.gpu.arena import mapped
 from wrapcheck.gpu.card import DriverError, call
 from wrapcheck.gpu.here import Refused, launch_here
+from wrapcheck.gpu.job import Job, Measurement
 from wrapcheck.gpu.layout import Layout, Region, bytes_needed, lay_out, require_room
-from wrapcheck.job import Job, Measurement, Progress
-from wrapcheck.launch import Array, Expect, Tensor, is_float
-from wrapcheck.report import Answer, Outcome, TensorMap
+from wrapcheck.model.errors import Unavailable
+from wrapcheck.model.launch import Array, Expect, Tensor, is_float
+from wrapcheck.model.report import Answer, Outcome, TensorMap
+from wrapcheck.process import Progress
 
 CANARY = 0xC3  # every byte of the slack and of the neighbour
 FAULTS: dict[str, Outcome] = {

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from wrapcheck.ir.isa import Operation, Role, width
+from wrapcheck.ir.isa.base import raw
+from wrapcheck.ir.program import SMALL, Instruction, Program
 from wrapcheck.prove import arithmetic, floats
 from wrapcheck.prove.arithmetic import floor, limits, modulo, pick, product, wrapped
 from wrapcheck.prove.ledger import Ledger
 from wrapcheck.prove.terms import FALSE, TRUE, Condition, Guard, Term, any_of, either_way, truth, unknown
 from wrapcheck.prove.values import Held, Number, Taint, literal, one_of, tainted, taints_of
-from wrapcheck.ptx.isa import Operation, Role, width
-from wrapcheck.ptx.isa.base import raw
-from wrapcheck.ptx.program import SMALL, Instruction, Program
 
 _COUNTS = {"popc": (0, 64), "clz": (0, 64), "bfind": (-1, 63), "fns": (-1, 31)}
 _BIT_TRICKS = {*_COUNTS, "prmt", "bfe", "bfi", "brev", "bmsk", "lop3", "shf", "szext", "cnot", "set", "slct"}

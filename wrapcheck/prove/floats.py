@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from wrapcheck.launch import float_limits
+from wrapcheck.ir.isa import Operation, dtype_of, width
+from wrapcheck.ir.isa.base import raw
+from wrapcheck.model.launch import float_limits
 from wrapcheck.prove.arithmetic import limits, pick
 from wrapcheck.prove.terms import TRUE, Term, either_way, number, unknown
 from wrapcheck.prove.values import Held, Number, Taint, real_of, taints_of
-from wrapcheck.ptx.isa import Operation, dtype_of, width
-from wrapcheck.ptx.isa.base import raw
 
 if TYPE_CHECKING:
     from wrapcheck.prove.compute import Step

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from wrapcheck.ir.program import Instruction, Loop
 from wrapcheck.prove.arithmetic import limits, wrapped
 from wrapcheck.prove.solver import Solver
 from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, unknown
 from wrapcheck.prove.values import Number, Taint
-from wrapcheck.ptx.program import Instruction, Loop
 
 _MAX_LAPS = 2**16  # a value that wraps again, and more often than this, is taken to be any value
 Trips = tuple[tuple[Loop, Term], ...]  # the loops that a thread is in, each with the number of its trip

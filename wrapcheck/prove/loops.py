@@ -9,11 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
+from wrapcheck.ir.program import Loop
 from wrapcheck.prove.ledger import Access, NoProof
 from wrapcheck.prove.memory import LOCAL
 from wrapcheck.prove.terms import Condition, Guard, Term, Unknown, all_of, number, unknown
 from wrapcheck.prove.values import Held, Name, Number, Path, anything_like
-from wrapcheck.ptx.program import Loop
 
 if TYPE_CHECKING:
     from wrapcheck.prove.walk import Walk, Ways

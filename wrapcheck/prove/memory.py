@@ -12,15 +12,15 @@ from functools import cached_property
 
 import numpy as np
 
-from wrapcheck import sim
+from wrapcheck import interp
+from wrapcheck.ir.isa import width
+from wrapcheck.ir.program import WINDOW_BITS, WINDOWS
 from wrapcheck.prove.arithmetic import limits, modulo, wrapped
 from wrapcheck.prove.compute import Step
 from wrapcheck.prove.ledger import Access, Duty
 from wrapcheck.prove.tables import Table
 from wrapcheck.prove.terms import Guard, Term, any_of, number, unknown
 from wrapcheck.prove.values import Cell, Number, Path, literal, one_of
-from wrapcheck.ptx.isa import width
-from wrapcheck.ptx.program import WINDOW_BITS, WINDOWS
 
 _MAX_CHOICES = 512  # cells that one load may pick from
 _MAX_GUESSED = 32  # likewise while a loop is guessed at, when an index may reach the whole frame
@@ -32,7 +32,7 @@ LOCAL = WINDOWS["local"]
 class Memory:
     """`changing` are the windows whose contents are not those described."""
 
-    simulation: sim.Simulation
+    simulation: interp.Simulation
     changing: frozenset[int]
     tables: dict[int, Table] = field(default_factory=dict)
     trusted: set[int] = field(default_factory=set)  # those whose description a load has relied on
@@ -116,7 +116,7 @@ class Memory:
         names = " or ".join(name for _, _, name in extents)
         why = f"an access may leave {names}" if names else "an address is not known to be in any tensor"
         step.ledger.require(step.guard, ~inside, instruction, why, "stray")
-        if windows != [LOCAL] or not step.program.debug:  # see sim/access.py
+        if windows != [LOCAL] or not step.program.debug:  # see interp/access.py
             crooked = modulo(address, instruction.span) > 0
             step.ledger.require(step.guard, crooked, instruction, "an access may be misaligned", "stray")
 

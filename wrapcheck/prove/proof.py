@@ -8,13 +8,13 @@ from typing import Literal
 
 import numpy as np
 
-from wrapcheck import sim
+from wrapcheck import interp
+from wrapcheck.ir.program import Instruction, Loop
 from wrapcheck.prove.ledger import Access, Duty, Ledger, NoProof, Trips
 from wrapcheck.prove.memory import Memory
 from wrapcheck.prove.solver import Model, Solver
 from wrapcheck.prove.terms import TRUE, Condition, Term, all_of
 from wrapcheck.prove.walk import Walk
-from wrapcheck.ptx.program import Instruction, Loop
 
 _MAX_OPEN = 12  # lines, after which the rest are not looked at
 _UNDECIDED = " (the solver could not decide)"
@@ -45,7 +45,7 @@ class Proof:
     tensor.
     """
 
-    def __init__(self, simulation: sim.Simulation, follow_wraps: bool = False) -> None:
+    def __init__(self, simulation: interp.Simulation, follow_wraps: bool = False) -> None:
         self.simulation, self.follow_wraps, self._solver = simulation, follow_wraps, Solver()
         self.stopped: Open | None = None  # why the walk did not reach the end
         regions = simulation.regions.items()

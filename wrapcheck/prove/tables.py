@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.launch import Tensor, Unknown, is_float
+from wrapcheck.model.launch import Tensor, Unknown, is_float
 from wrapcheck.prove.arithmetic import choice, floor, limits, modulo, pick, product
 from wrapcheck.prove.terms import Condition, Guard, Term, all_of, number, unknown
 from wrapcheck.prove.values import Number, literal

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from wrapcheck.ir.isa.base import dtype_of, raw
+from wrapcheck.ir.program import Instruction
 from wrapcheck.prove.arithmetic import choice, limits
 from wrapcheck.prove.terms import Condition, Guard, Term, all_of, any_of, either_way, number, unknown
-from wrapcheck.ptx.isa.base import dtype_of, raw
-from wrapcheck.ptx.program import Instruction
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from wrapcheck.ir.isa import width
+from wrapcheck.ir.program import ACCESSES, FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, BasicBlock, Instruction
 from wrapcheck.prove import loops
 from wrapcheck.prove.arithmetic import floor, modulo
 from wrapcheck.prove.bits import counter
@@ -12,8 +14,6 @@ from wrapcheck.prove.ledger import Ledger, NoProof
 from wrapcheck.prove.memory import Memory
 from wrapcheck.prove.terms import TRUE, Condition, Guard, Term, either_way, number, truth, unknown
 from wrapcheck.prove.values import Held, Number, Path, literal
-from wrapcheck.ptx.isa import width
-from wrapcheck.ptx.program import ACCESSES, FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, BasicBlock, Instruction
 
 MAX_WALKED = 60_000  # instructions, with each pass over a loop counted
 Ways = dict[BasicBlock, list[Path]]

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 import labkit
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 
 
 @pytest.mark.skipif(nvrtc.version() is None, reason="compiles an edit, which needs NVRTC")

@@ -7,9 +7,9 @@ import labkit
 import wrapcheck
 from labkit import LabkitError
 from labkit.grade import find, grade
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 from wrapcheck.gpu import bytes_needed
-from wrapcheck.launch import dtype_of
+from wrapcheck.model.launch import dtype_of
 
 op = labkit.op("allclose")
 VERSIONS = ("buggy", "upstream", "fixed")

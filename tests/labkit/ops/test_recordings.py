@@ -10,7 +10,7 @@ from labkit import ops
 from labkit.ops import recorder, recordings
 from tools import agreement
 from wrapcheck import Measurement, gpu
-from wrapcheck.errors import Unavailable
+from wrapcheck.model.errors import Unavailable
 
 LERP = labkit.op("lerp")
 

@@ -9,7 +9,7 @@ import pytest
 import labkit
 import wrapcheck
 from labkit.ops.grid_sample import PADDINGS
-from wrapcheck.compile import compile_kernel
+from wrapcheck.frontend import compile_kernel
 
 NAMES = ("lerp", "cross", "grid_sample", "allclose")
 LARGE = [

@@ -8,8 +8,8 @@ import pytest
 
 import labkit
 from labkit import grade, ops
-from wrapcheck.compile import nvrtc
-from wrapcheck.launch_file import LaunchFile
+from wrapcheck.frontend import nvrtc
+from wrapcheck.model.launch_file import LaunchFile
 
 CASES = Path(__file__).parents[2] / "wrapcheck" / "cases"
 MEASURED = {

@@ -10,7 +10,7 @@ from labkit.grade import find, grade
 from labkit.ops.exercise import edited
 from labkit.ops.write import specifications
 from labkit.ops.write.exercises import BLANK, EXERCISES
-from wrapcheck.compile import nvrtc
+from wrapcheck.frontend import nvrtc
 
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
 

@@ -11,7 +11,7 @@ from bs4 import BeautifulSoup
 
 from labkit import LabkitError, views
 from labkit.views import svg, tensors, trace
-from wrapcheck.report import Answer, Evidence, Finding, Report, Span, TensorMap, TraceStep, Variable
+from wrapcheck.model.report import Answer, Evidence, Finding, Report, Span, TensorMap, TraceStep, Variable
 
 SOURCE = """\
 // Doubles x.

@@ -12,8 +12,8 @@ import labkit
 from labkit import LabkitError
 from labkit.widgets import prediction
 from labkit.widgets.live import Panel
-from wrapcheck.compile import nvrtc
-from wrapcheck.errors import Unavailable
+from wrapcheck.frontend import nvrtc
+from wrapcheck.model.errors import Unavailable
 
 OPTIONS = {"ok": "It works", "wrong": ("It is wrong", "Because of `n`."), "hang": ("It hangs", "No loop.")}
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from labkit import LabkitError
-from wrapcheck.launch_file import LaunchFile
+from wrapcheck.model.launch_file import LaunchFile
 
 X = {"name": "x", "shape": ["n", 2], "dtype": "int32", "fill": "i * 2", "set": {"m - 1": 7}}
 VIEW = {"name": "view", "fields": [X, {"name": "strides", "dtype": "int32", "value": [2, 1]}]}

@@ -8,7 +8,7 @@ from traitlets.config import Config
 
 import labkit
 from labkit import LabkitError, Launch, Tensor, check_kernel, views
-from wrapcheck.sim import engine
+from wrapcheck.interp import engine
 
 BUGGY = """extern "C" __global__ void fill(float* x, long long n) {
     int i = blockIdx.x * blockDim.x + threadIdx.x;  // a<b </script>

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from labkit import LabkitError, Launch, Launcher, Tensor, check_kernel
-from wrapcheck.launch_file import LaunchFile
+from wrapcheck.model.launch_file import LaunchFile
 
 SOURCE = """#define I ((long long)blockIdx.x * blockDim.x + threadIdx.x)
 __global__ void flat(float* y, long long n) { if (I < n) y[I] = 1; }

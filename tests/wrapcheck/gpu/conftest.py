@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from wrapcheck import Job
-from wrapcheck.binding import Parameter, bind
-from wrapcheck.compile import Kernel
-from wrapcheck.launch import Launch, Tensor, dtype_of
+from wrapcheck.frontend import Kernel
+from wrapcheck.model.binding import Parameter, bind
+from wrapcheck.model.launch import Launch, Tensor, dtype_of
 
 
 def _parameter(name, value, kind):

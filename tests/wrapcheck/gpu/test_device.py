@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from wrapcheck import gpu, is_device_array
-from wrapcheck.compile import Kernel, compile_kernel
-from wrapcheck.errors import LabkitError
+from wrapcheck.frontend import Kernel, compile_kernel
 from wrapcheck.gpu.card import call
-from wrapcheck.launch import DTYPES, Expect, Struct, Tensor
-from wrapcheck.report import Answer, Span
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import DTYPES, Expect, Struct, Tensor
+from wrapcheck.model.report import Answer, Span
 
 pytestmark = pytest.mark.gpu
 

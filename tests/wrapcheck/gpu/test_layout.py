@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from wrapcheck import gpu
-from wrapcheck.errors import Unavailable
 from wrapcheck.gpu import layout, parent
 from wrapcheck.gpu.raw import parameter_bytes
-from wrapcheck.launch import Expect, Struct, Tensor
+from wrapcheck.model.errors import Unavailable
+from wrapcheck.model.launch import Expect, Struct, Tensor
 
 N = 2_281_701_379
 

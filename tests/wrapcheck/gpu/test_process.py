@@ -10,9 +10,9 @@ import time
 import pytest
 
 from wrapcheck import Measurement, gpu
-from wrapcheck.errors import LabkitError, Unavailable
 from wrapcheck.gpu import parent
-from wrapcheck.launch import Tensor
+from wrapcheck.model.errors import LabkitError, Unavailable
+from wrapcheck.model.launch import Tensor
 from wrapcheck.process import Child, Lost
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from wrapcheck import gpu, is_device_array
-from wrapcheck.compile import Kernel, compile_kernel, nvrtc
+from wrapcheck.frontend import Kernel, compile_kernel, nvrtc
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from ml_dtypes import bfloat16
 
-from wrapcheck.launch import Launch, Struct, Tensor
+from wrapcheck.model.launch import Launch, Struct, Tensor
 
 LAUNCHES = {}  # "file" or "file<template arguments>": a function that builds a fresh launch
 

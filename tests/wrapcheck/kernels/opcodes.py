@@ -6,8 +6,8 @@ from functools import cache
 import ml_dtypes
 import numpy as np
 
-from wrapcheck.ptx.isa import decode, dtype_of, width
-from wrapcheck.ptx.isa.base import element, raw
+from wrapcheck.ir.isa import decode, dtype_of, width
+from wrapcheck.ir.isa.base import element, raw
 
 # By the oldest target that has them. Braces hold choices, and a capital stands for a list of choices.
 FAMILIES = {

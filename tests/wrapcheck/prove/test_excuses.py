@@ -4,7 +4,7 @@ import pytest
 
 import labkit
 from labkit import LabkitError, Launch, Tensor, views
-from wrapcheck.excuses import RULES, Intent, marked_lines
+from wrapcheck.model.policy import RULES, Intent, marked_lines
 
 N = 3_000_000_000
 HASH = "unsigned h = (unsigned)i * 2654435761u;{}\nx[h >> 8] = 1;"

@@ -14,9 +14,9 @@ import numpy as np
 import pytest
 
 from labkit import Launch, Tensor
-from wrapcheck import sim
+from wrapcheck import interp
 from wrapcheck.check.subject import Subject
-from wrapcheck.compile import Kernel
+from wrapcheck.frontend import Kernel
 from wrapcheck.prove import Proof
 
 BLOCKS, THREADS, ROWS = 5, 4, 8
@@ -283,7 +283,7 @@ def outcomes(seed, count=40):
         args = {"sizes": np.array(sizes, "int32"), "table": np.array(table, "int32")}
         args |= {"x": Tensor(shift + max(at or [0]) + 1 + above, "int8"), "shift": shift, "which": which}
         subject = Subject.of(kernel, Launch(BLOCKS, THREADS, args), {}, None)
-        proof = Proof(sim.Simulation(subject.compiled.program(), subject.launch, subject.arguments))
+        proof = Proof(interp.Simulation(subject.compiled.program(), subject.launch, subject.arguments))
         yield (
             not at or -1 in (below, above),
             not proof.open,

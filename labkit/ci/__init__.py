@@ -1,1 +1,0 @@
-"""A project's checks as a whole: one table, a SARIF log, and a plugin for pytest."""

@@ -1,0 +1,270 @@
+"""PyTorch's stand-ins are meta tensors, which pass for CUDA's. We note what each storage holds."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+from torch.utils import _device
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from wrapcheck.capture.recorder import (
+    SHARED_MEMORY,
+    computed_by,
+    doubt,
+    give_up,
+    multiprocessors,
+    read_back,
+    recorder,
+    uninitialised,
+)
+from wrapcheck.capture.storage import Storage, View
+from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
+from wrapcheck.frontend.nvrtc import target_name
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import DTYPES, Tensor, dtype_of
+
+_CUDA, _META = torch.device("cuda", 0), torch.device("meta")
+_SEEMS = {"device": _CUDA, "is_cuda": True, "is_meta": False}
+_CONSTANTS = {"zeros": 0, "zero": 0, "ones": 1}
+_COPIES = ("clone", "_to_copy", "copy", "lift_fresh_copy")
+
+
+def stand_in(view: View) -> torch.Tensor:
+    size, dtype = view.storage.tensor.dtype.itemsize, getattr(torch, view.dtype)
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch(), torch.inference_mode(False):
+        tensor = torch.empty_strided(view.shape, [s // size for s in view.strides], dtype=dtype, device=_META)
+        vars(tensor.untyped_storage())["wrapcheck"] = view.storage
+    return tensor
+
+
+def view_of(tensor: torch.Tensor, why: str = "which is a meta tensor, and so has no values") -> View:
+    """`why` is for a storage that has not been seen before."""
+    with torch._C.DisableTorchFunction():
+        if not tensor.is_meta:
+            raise LabkitError(
+                f"a kernel was given a real tensor on {tensor.device}. Make it within the check, with "
+                'device="cuda", or with labkit.stand_in'
+            )
+        memory, size, shape = tensor.untyped_storage(), tensor.element_size(), tuple(tensor.shape)
+        dtype, notes = str(tensor.dtype).removeprefix("torch."), vars(memory)
+        if "wrapcheck" not in notes or notes["wrapcheck"].tensor.nbytes != memory.nbytes():
+            notes["wrapcheck"] = Storage.blank(shape, memory.nbytes(), dtype, why)
+        elif notes.get("watched") is not recorder().token and not tensor.is_inference() and tensor._version:
+            notes["wrapcheck"].forget("which may have been changed outside the check")
+        notes["watched"] = recorder().token
+        recorder().frameworks.add("torch")
+        strides = tuple(stride * size for stride in tensor.stride())
+        return View(notes["wrapcheck"], int(tensor.storage_offset()) * size, shape, strides, dtype)
+
+
+def forward_and_backward(function: Any) -> Callable[..., None]:
+    """A launcher for an `autograd.Function`."""
+
+    def launcher(*args: Any) -> None:
+        floats = [arg for arg in args if isinstance(arg, torch.Tensor) and arg.is_floating_point()]
+        for tensor in floats:
+            tensor.requires_grad_()
+        # Not the leaves themselves, which the function could not change in place.
+        results = function.apply(*(_Alias.apply(a) if any(a is f for f in floats) else a for a in args))
+        outputs = [r for r in tree_leaves(results) if isinstance(r, torch.Tensor) and r.requires_grad]
+        if outputs:
+            torch.autograd.backward(outputs, [torch.randn_like(output) for output in outputs])
+
+    return launcher
+
+
+class _Alias(torch.autograd.Function):
+    @staticmethod
+    def forward(_: Any, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.detach()
+
+    @staticmethod
+    def backward(_: Any, *gradients: Any) -> Any:
+        return gradients[0]
+
+
+def patches() -> Iterator[Patch]:
+    engine = torch.autograd._engine_run_backward
+
+    def backward(*args: Any, **options: Any) -> Any:
+        with _AsCuda():  # PyTorch has left the mode for the length of the call
+            return engine(*args, **options)
+
+    yield patch.object(torch.autograd, "_engine_run_backward", backward)
+    for name, answer in _answers().items():
+        yield swap(torch.cuda, name, answer, but_for="torch")
+    idle = {name: getattr(Idle, name) for name in ("__init__", "__enter__", "__exit__", "idx")}
+    for choice in (torch.cuda.device, torch.accelerator.device_index):
+        yield patch.multiple(choice, create=True, **idle)
+    yield _AsCuda()
+    yield _Contents()
+
+
+def _answers() -> dict[str, Callable[..., Any]]:
+    def capability(*_: Any, **__: Any) -> tuple[int, int]:
+        return divmod(int(target_name(recorder().arch or "80").strip("compute_af")), 10)
+
+    def properties(*_: Any, **__: Any) -> Opaque:
+        major, minor = capability()
+        sizes = {"multi_processor_count": multiprocessors(), "max_threads_per_multi_processor": 2048}
+        sizes |= {"shared_memory_per_block": 48 * 1024, "shared_memory_per_block_optin": SHARED_MEMORY}
+        return Opaque("the GPU", major=major, minor=minor, warp_size=32, **sizes)
+
+    idle = ["synchronize", "set_device", "empty_cache", "current_stream", "default_stream", "stream"]
+    idle += ["Stream", "Event", "set_stream", "manual_seed", "manual_seed_all"]
+    fixed = {"is_available": True, "device_count": 1, "current_device": 0, "is_bf16_supported": True}
+    fixed |= {"is_current_stream_capturing": False}
+    return {
+        **dict.fromkeys(idle, Idle),
+        **{name: (lambda *_, value=value, **__: value) for name, value in fixed.items()},
+        "get_device_name": lambda *_, **__: "NVIDIA GPU",
+        "get_device_capability": capability,
+        "get_device_properties": properties,
+    }
+
+
+def _is_cuda(device: Any) -> bool:
+    return isinstance(device, str | torch.device) and str(device).partition(":")[0] == "cuda"
+
+
+class _AsCuda(TorchFunctionMode):
+    """Code often asserts `x.is_cuda`, or takes another path without it."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name, options = getattr(func, "__name__", ""), dict(kwargs or {})
+        ours = bool(args) and isinstance(args[0], torch.Tensor) and args[0].is_meta
+        if ours and name == "__get__" and getattr(func.__self__, "__name__", "") in _SEEMS:
+            return _SEEMS[func.__self__.__name__]
+        if ours and name == "data_ptr":
+            view = view_of(args[0])
+            return view.storage.address() + view.offset
+        if ours and name in ("untyped_storage", "storage"):
+            view_of(args[0]).storage.forget("which may have been changed through its storage")
+        if ours and name == "type" and len(args) == 1 and not options:
+            return func(*args).replace(".meta.", ".cuda.")
+        if ours and name == "scaled_dot_product_attention":
+            doubt(f"calls `{name}`, whose result has other strides on a GPU. Pass that result in.")
+        if ours and name in ("get_device", "record_stream"):
+            return 0
+        if ours and name in ("tolist", "numpy", "__array__", "__format__"):
+            return func(args[0].cpu(), *args[1:], **options)
+        if name == "cuda":
+            return args[0].to(_META)
+        default = _device.CURRENT_DEVICE if func in _device._device_constructors() else None
+        if _is_cuda(options.get("device") or default) or isinstance(options.get("device"), int):
+            options["device"] = _META
+        if name in ("tensor", "as_tensor", "asarray", "new_tensor"):  # on meta, these drop their data
+            return self.from_data(func, args, options, ours)
+        if name in ("to", "_parse_to"):
+            args = [_META if _is_cuda(arg) or type(arg) is int else arg for arg in args]
+        return func(*args, **options)
+
+    def from_data(self, func: Any, args: Any, options: dict[str, Any], ours: bool) -> Any:
+        new = func.__name__ == "new_tensor"
+        if (ours and not new) or str(options.get("device") or ("meta" if ours else "")) != "meta":
+            return func(*args, **options)
+        wanted = options.pop("requires_grad", False)
+        return func(*args, **options | {"device": "cpu"}).to(_META).requires_grad_(wanted)
+
+
+class _Contents(TorchDispatchMode):
+    """Constants, ranges and copies are followed. What any other op computes is unknown."""
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:  # or the first op would spend seconds importing it
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        options, name = kwargs or {}, func.overloadpacket.__name__
+        given = [leaf for leaf in tree_leaves((args, options)) if isinstance(leaf, torch.Tensor)]
+        if not any(tensor.is_meta for tensor in given) and options.get("device") != _META:
+            return func(*args, **options)
+        if func.namespace not in ("aten", "prims", "prim", "profiler"):
+            return self.custom(func, args, options)
+        if torch.is_inference_mode_enabled():  # autograd would have split it into plainer ops
+            with self:
+                if (result := func.decompose(*args, **options)) is not NotImplemented:
+                    return result
+        if name == "_local_scalar_dense":
+            return read_back(view_of(args[0])).item()
+        if name == "_to_copy" and options.get("device") not in (None, _META):
+            return func(_on_cpu(args[0]), **options)
+        if name == "copy_" and not args[0].is_meta:
+            return func(args[0], _on_cpu(args[1]))
+        for tensor in filter(lambda tensor: tensor.is_meta, given):
+            view_of(tensor)
+        if name.startswith("convolution") and not all(tensor.is_contiguous() for tensor in given):
+            doubt(f"calls `{name}`, whose result may have other strides on a GPU. Pass that result in.")
+        try:
+            result = func(*args, **options)
+        except RuntimeError:
+            if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
+                give_up(f"calls `{name}`, whose result depends on a tensor's values. Pass that result in.")
+            raise
+        self.note(func, args, options, given, result)
+        return result
+
+    def note(self, func: Any, args: Any, options: Any, given: list[torch.Tensor], result: Any) -> None:
+        name, schema = func.overloadpacket.__name__, func._schema
+        named = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | options
+        changed = [named.get(a.name) for a in schema.arguments if a.alias_info and a.alias_info.is_write]
+        old = {tensor.untyped_storage()._cdata for tensor in given}
+        made = [r for r in tree_leaves(result) if _is_ours(r) and r.untyped_storage()._cdata not in old]
+        for tensor in made + [*filter(_is_ours, tree_leaves(changed))] * (
+            torch.Tag.inplace_view not in func.tags
+        ):
+            why = uninitialised() if "empty" in name else computed_by(name)
+            view_of(tensor, why).write(_values(name, named, tensor), why)
+
+    def custom(self, func: Any, args: Any, options: Any) -> Any:
+        """On meta tensors only an op's fake would run, and its launches would go unseen."""
+        defined = torch._library.custom_ops._maybe_get_opdef(func)
+        if defined is None:
+            give_up(f"calls the op `{func}`, whose launches cannot be seen. Call its Python function.")
+        with self, _AsCuda():
+            return defined._backend_fns.get("cuda", defined._init_fn)(*args, **options)
+
+
+def _is_ours(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.is_meta
+
+
+def _on_cpu(tensor: torch.Tensor) -> torch.Tensor:
+    values = read_back(view_of(tensor))
+    return torch.from_numpy(values.astype(np.float32) if values.dtype.name == "bfloat16" else values).to(
+        tensor.dtype
+    )
+
+
+def _values(op: str, named: dict[str, Any], result: torch.Tensor) -> Tensor | None:
+    """What the op leaves in `result`, if that is known."""
+    name, dtype = (
+        op.removeprefix("new_").removesuffix("_like").rstrip("_"),
+        str(result.dtype)[len("torch.") :],
+    )
+    source = named.get("src", named.get("self")) if name in _COPIES else None
+    if name in ("full", "fill", "scalar_tensor"):
+        source = named.get("fill_value", named.get("value", named.get("s")))
+    source = _CONSTANTS.get(name, source)
+    if dtype not in DTYPES:
+        return None
+    if name == "arange":
+        start, step = named.get("start", 0), named.get("step", 1)
+        return Tensor(
+            tuple(result.shape), dtype, "arange" if (start, step) == (0, 1) else lambda i: start + i * step
+        )
+    if isinstance(source, int | float):
+        return Tensor.of(np.array(source))
+    if not isinstance(source, torch.Tensor) or str(source.dtype)[len("torch.") :] not in DTYPES:
+        return None
+    source = source if source.numel() == 1 else source.expand(result.shape)
+    if source.is_meta:
+        return view_of(source).read()
+    with contextlib.suppress(TypeError):  # NumPy has no bfloat16
+        return Tensor.of(source.detach().cpu().numpy().copy())
+    return Tensor.of(source.detach().float().cpu().numpy().astype(dtype_of("bfloat16")))

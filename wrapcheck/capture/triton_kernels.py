@@ -1,0 +1,174 @@
+"""Catches `kernel[grid](...)` of Triton."""
+
+import contextlib
+import operator
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import triton.language as tl
+from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.runtime import Autotuner, JITFunction, driver
+
+from wrapcheck.capture.recorder import (
+    SHARED_MEMORY,
+    Caught,
+    Place,
+    give_up,
+    launching,
+    multiprocessors,
+    recorder,
+)
+from wrapcheck.capture.storage import Storage, View
+from wrapcheck.capture.swap import Opaque, Patch
+from wrapcheck.frontend import compile_kernel
+from wrapcheck.frontend import triton as compiler
+from wrapcheck.model.binding import Argument, Cell, Parameter, bind
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.launch import Launch, Tensor, dtype_of
+from wrapcheck.model.report import Site
+
+MAX_CONFIGURATIONS = 32  # of one autotuner
+_FLOATS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
+_tuning: list[str] = []  # the configuration being tried
+_tuned: dict[Any, Any] = {}  # each autotuner that ran, and its best_config before
+
+
+def patches() -> Iterator[Patch]:
+    yield patch.object(JITFunction, "run", _launch)
+    yield patch.object(Autotuner, "run", _tune)
+    yield patch.object(driver, "_active", _driver())
+    yield _best_configs()
+
+
+def _driver() -> Opaque:
+    def properties(_: Any) -> Opaque:
+        return Opaque(
+            "the GPU", multiprocessor_count=multiprocessors(), max_shared_mem=SHARED_MEMORY, warpSize=32
+        )
+
+    return Opaque(
+        "Triton's driver",
+        get_current_target=lambda: compiler.target(recorder().arch),
+        get_current_device=lambda: 0,
+        get_current_stream=lambda _=None: 0,
+        get_active_torch_device=lambda: sys.modules["torch"].device("cuda", 0),
+        utils=Opaque("Triton's driver", get_device_properties=properties),
+    )
+
+
+@dataclass(frozen=True)
+class _Pointer:
+    """All that Triton asks of a tensor."""
+
+    view: View
+    dtype: Any
+
+    def data_ptr(self) -> int:
+        return self.view.storage.start + self.view.offset
+
+
+def _pointed(value: Any) -> Any:
+    """With every tensor as a _Pointer."""
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(map(_pointed, value))
+    if isinstance(value, Tensor):
+        return _Pointer(recorder().view(value), getattr(tl, value.dtype.name.replace("bool", "int1")))
+    if type(value).__name__ == "TensorWrapper":  # triton.reinterpret
+        return replace(_pointed(value.base), dtype=value.dtype)
+    if type(value).__name__ == "TensorDescriptor":
+        give_up("passes a TensorDescriptor, whose copies the simulator cannot run.")
+    if sys.modules.get("torch") and isinstance(value, sys.modules["torch"].Tensor):
+        from wrapcheck.capture import torch_tensors
+
+        return _Pointer(torch_tensors.view_of(value), value.dtype)
+    if hasattr(value, "data_ptr"):
+        raise LabkitError(f"a Triton kernel was given a {type(value).__name__}, which is no stand-in")
+    return value
+
+
+@launching()
+def _launch(function: Any, *args: Any, grid: Any, warmup: bool, **options: Any) -> Opaque:
+    for hook in function.pre_run_hooks:
+        hook(*args, **options)
+    if warmup:
+        return Opaque("a compiled kernel")
+    now, pointers = recorder(), {name: _pointed(value) for name, value in options.items()}
+    call = compiler.specialise(function, tuple(map(_pointed, args)), pointers, now.arch, now.jitted)
+    given = dict(zip(function.arg_names, args, strict=False)) | options
+    named = {name: given.get(name, value) for name, value in call.named.items()}
+    sizes = [operator.index(size) for size in (grid(named) if callable(grid) else grid)]
+    program = compile_kernel(call.kernel, now.arch).program()
+    if all(sizes):  # Triton passes over an empty grid
+        first = program.instructions[0]
+        own = [_argument(*passed, Site(first.file, first.line, "narrowing")) for passed in call.passed]
+        hidden = [Argument(parameter, (Cell(0, 8),)) for parameter in program.parameters[len(own) :]]
+        caught = Caught(call.kernel, Launch(sizes, program.required_block, {}), (*own, *hidden), Place.here())
+        now.add(replace(caught, configuration=_tuning[-1], spare=True) if _tuning else caught)
+    return Opaque("a compiled kernel")
+
+
+def _argument(name: str, kind: str, value: Any, site: Site) -> Argument:
+    view = (
+        value.view if isinstance(value, _Pointer) else Storage.at(value) if isinstance(value, int) else None
+    )
+    if view:
+        return Argument(Parameter(name, 8, kind, pointer=True), (recorder().pointer(view, name),))
+    if kind[0] == "*":
+        return Argument(Parameter(name, 8, kind, pointer=True), (Cell(0, 8, int(value or 0)),))
+    whole = "bool" if kind[1:] == "1" else f"{'u' * (kind[0] == 'u')}int{kind[1:]}"
+    dtype = dtype_of(_FLOATS.get(kind, whole))
+    parameter = Parameter(
+        name, dtype.itemsize, kind, dtype, False, replace(site, bits=8 * dtype.itemsize, variable=name)
+    )
+    return bind(name, [parameter], {name: value.item() if isinstance(value, np.generic) else value})[0]
+
+
+def _tune(tuner: Any, *args: Any, **options: Any) -> Opaque:
+    """Which configuration wins depends on the GPU, so each is checked."""
+    named = dict(zip(tuner.arg_names, args, strict=False))
+    with patch.object(tuner, "nargs", named, create=True):
+        every = tuner.prune_configs(options) if len(tuner.configs) > 1 else tuner.configs
+    chosen = [
+        every[k] for k in np.linspace(0, len(every) - 1, min(len(every), MAX_CONFIGURATIONS)).astype(int)
+    ]
+    if len(chosen) < len(every):
+        recorder().doubts.append(
+            f"The autotuner on {Place.here()} has {len(every)} configurations, and only {len(chosen)}, "
+            "evenly spread over its list, were checked. Check it with a shorter list."
+        )
+    before, failures = len(recorder().actions), []
+    for config in chosen:
+        _tuning.append(", ".join(f"{k}={v}" for k, v in config.all_kwargs().items() if k != "num_ctas"))
+        try:
+            if config.pre_hook:
+                config.pre_hook(named | options | config.all_kwargs())
+            tuner.fn.run(*args, **options, **config.all_kwargs())
+        except CompileTimeAssertionFailure as error:  # an autotuner passes over these
+            failures.append(error)
+        finally:
+            _tuning.pop()
+    if len(failures) == len(chosen):
+        raise failures[0]
+    tried = [action for action in recorder().actions[before:] if isinstance(action, Caught)]
+    for caught in tried[-1:]:
+        caught.spare = False
+    for caught in tried:
+        recorder().take_effect(caught)
+    _tuned.setdefault(tuner, vars(tuner).get("best_config"))
+    tuner.best_config = chosen[0] if len(every) == 1 else Opaque("the autotuner's choice")
+    return Opaque("a compiled kernel")
+
+
+@contextlib.contextmanager
+def _best_configs() -> Iterator[None]:
+    try:
+        yield
+    finally:
+        while _tuned:
+            tuner, before = _tuned.popitem()
+            del tuner.best_config
+            vars(tuner).update({"best_config": before} if before else {})

@@ -1,0 +1,95 @@
+"""A project's entries as a SARIF 2.1.0 log, which code hosts show beside the lines."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from wrapcheck.check.project.entry import Entry
+from wrapcheck.check.project.summary import is_accepted
+from wrapcheck.model import words
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.files import absolute, write_whole
+
+_ROOT = "SRCROOT"
+_RULES = {
+    "overflow": "Index arithmetic leaves the range of its type",
+    "narrowing": "A cast, an assignment or a parameter drops high bits",
+    "inconclusive": "The kernel could not be checked to its end",
+    "error": "The launch could not be checked",
+    "not-proved": "Nothing went wrong in the blocks that were sampled, but there is no proof",
+    "accepted-limit": "The kernel fails above the limit that its launch file accepts",
+    "caution": "Something qualifies the verdict",
+    "not-launched": "No check launches this kernel",
+}
+_OTHERS = {
+    "inconclusive": ("inconclusive", "warning"),
+    "error": ("error", "error"),
+    "sampled": ("not-proved", "note"),
+    "not launched": ("not-launched", "note"),
+}
+
+
+def write(path: Path, entries: Sequence[Entry]) -> None:
+    try:
+        write_whole(path, json.dumps(log(entries), indent=1).encode())
+    except OSError as error:
+        raise LabkitError(f"cannot write {path}: {error.strerror}") from None
+
+
+def log(entries: Sequence[Entry]) -> dict[str, Any]:
+    results = [result for entry in entries for result in _results(entry)]
+    rules = [
+        {"id": rule, "shortDescription": {"text": _RULES.get(rule, rule.replace("_", " ").capitalize())}}
+        for rule in dict.fromkeys(result["ruleId"] for result in results)
+    ]
+    run = {
+        "tool": {"driver": {"name": "labkit", "version": version("labkit"), "rules": rules}},
+        "originalUriBaseIds": {_ROOT: {"uri": Path.cwd().as_uri().removesuffix("/") + "/"}},
+        "invocations": [{"executionSuccessful": all(entry.status != "error" for entry in entries)}],
+        "results": results,
+    }
+    schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+    return {"$schema": schema, "version": "2.1.0", "runs": [run]}
+
+
+def _results(entry: Entry) -> Iterator[dict[str, Any]]:
+    own = entry.name.partition("::")[0] or entry.source  # the launch file, or the test's
+    size = ""
+    if entry.first_failing is not None:
+        size += f" First failing size: {entry.searched} = {entry.first_failing:,}."
+    if entry.gpu_bytes is not None:
+        size += f" It takes {words.memory(entry.gpu_bytes)} of GPU memory."
+    for finding in entry.findings:
+        place = (finding["file"], finding["line"]) if finding["file"] else (own, None)
+        yield _result(entry, finding["kind"], "error", finding["message"] + size, *place)
+    if is_accepted(entry) and size:
+        yield _result(entry, "accepted-limit", "note", f"The accepted limit is {entry.limit:,}.{size}", own)
+    for caution in entry.cautions:
+        yield _result(entry, "caution", "note", caution, own)
+    if entry.status in _OTHERS:
+        rule, level = _OTHERS[entry.status]
+        yield _result(entry, rule, level, ": ".join(filter(None, (_RULES[rule], entry.why))), own)
+
+
+def _result(
+    entry: Entry, rule: str, level: str, text: str, file: str, line: int | None = None
+) -> dict[str, Any]:
+    path = absolute(file)
+    artifact = {"uri": path.as_uri()}
+    if path.is_relative_to(Path.cwd()):
+        artifact = {"uri": quote(os.fsencode(path.relative_to(Path.cwd()).as_posix())), "uriBaseId": _ROOT}
+    text = f"{entry.kernel}: " * bool(entry.kernel) + text
+    facts = {"check": entry.name, "sizes": entry.sizes, "firstFailing": entry.first_failing}
+    return {
+        "ruleId": rule,
+        "level": level,
+        "message": {"text": text.replace("[", r"\[").replace("]", r"\]")},  # else they would be links
+        "locations": [
+            {"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": line or 1}}}
+        ],
+        "properties": facts | {"gpuBytes": entry.gpu_bytes, "limit": entry.limit},
+    }

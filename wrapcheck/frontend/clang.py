@@ -1,0 +1,196 @@
+"""Calls the clang in the `ziglang` wheel: it runs where NVRTC does not, and it tells signed from unsigned.
+
+It makes the debug build alone, and only for the simulator: its PTX has two things of our own, the modifier
+`.nsw` on signed arithmetic and the instruction `libm`.
+"""
+
+import hashlib
+import importlib.util
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from dataclasses import asdict, replace
+from functools import cache, lru_cache
+from pathlib import Path
+
+from wrapcheck.frontend import cache as store
+from wrapcheck.frontend import integers, literal, sides
+from wrapcheck.frontend.compiled import Compiled, Ptx
+from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, STAND_INS, target_name
+from wrapcheck.frontend.source import INCLUDE, Kernel
+from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
+
+HEADERS = Path(__file__).with_name("clang_include")  # ours, in place of CUDA's
+_TIME_LIMIT = 120  # seconds for one call
+_SETTINGS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS")  # that clang would obey
+_ENTRY = "__entry_point"
+_BOTH_STAGES = (
+    *("--no-default-config", "--cuda-feature=+ptx88", "-O0", "-g"),
+    *("-S", "-fno-verbose-asm", "-o", "-"),
+)
+_FRONT_END = (
+    *("-x", "cuda", "--cuda-device-only", "--cuda-path=none", "-nocudainc", "-nocudalib", "-nostdinc"),
+    *("-std=c++17", "-emit-llvm", "-fgpu-flush-denormals-to-zero", "-fuse-cuid=none"),
+    *("-fdebug-compilation-dir=.", "-Wno-c++11-narrowing", "-Wno-register"),  # NVRTC only warns of these
+    "-fstandalone-debug",  # or a struct whose constructor is not emitted has no members
+    *("-fdiagnostics-format=msvc", "-fno-show-column", "-fno-color-diagnostics", "-ferror-limit=5"),
+)
+_LACKS_HEADER = (
+    "NVRTC is not here, so clang compiled this, with the standard headers, cuda_fp16.h and cuda_bf16.h only. "
+    "For other headers, use Binder, Colab, Linux or Windows, or check PTX made there with `nvcc -G -ptx`."
+)
+
+
+@lru_cache(maxsize=128)
+def compiled(kernel: Kernel, arch: str | None = None) -> Compiled:
+    number = target_name(arch or DEFAULT_ARCH).removeprefix("compute_")
+    return Compiled(kernel, ("debug",), lambda _: _build(kernel, f"sm_{number}"))
+
+
+def _build(kernel: Kernel, arch: str) -> Ptx:
+    unit, host = sides.unit_of(kernel), kernel.host
+    parts = ["clang", _own_files(), _host_target(), asdict(unit), arch, host]
+    key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+    stored = store.fetch(key, _fingerprint, lambda: "\n".join(compile_source(unit, arch, host)))
+    symbol, _, text = stored.partition("\n")
+    return Ptx(text, symbol or sides.entry_of(kernel, text))
+
+
+def version() -> str | None:
+    """clang's release, or None if it is not installed."""
+    try:
+        release = re.search(r"clang version (\S+)", _run(["--version"]).stdout)
+    except Unavailable:
+        return None
+    return release[1] if release else None
+
+
+def compile_source(kernel: Kernel, arch: str = "sm_75", host: bool = False) -> tuple[str, str]:
+    """The symbol of the kernel's name, if it has one, and the PTX."""
+    front = _front_end(kernel, arch, host, "-w")
+    ir = re.sub(r'(!DIFile\(.*directory: )"[^"]*"', r'\1""', literal.rewrite(front.stdout))
+    back = _run(
+        [*_BOTH_STAGES, "-w", "-x", "ir", "--target=nvptx64-nvidia-cuda", f"-march={arch}", "-"], text=ir
+    )
+    if back.returncode:
+        raise CompileError(f"clang could not make PTX of {kernel.file}:\n{_shortened(back.stderr)}")
+    symbol = re.search(rf"^@{_ENTRY} = .* ptr @([\w$]+)", ir, re.MULTILINE)
+    release = re.search(r'producer: "[^"]*clang version ([\d.]+)', ir)
+    return symbol[1] if symbol else "", f"// clang {release[1] if release else ''}\n{back.stdout}"
+
+
+def warnings(kernel: Kernel, *flags: str) -> str:
+    """What clang warns of in the main file under these flags, a line for each."""
+    log = _front_end(sides.unit_of(kernel), "sm_75", kernel.host, "-Wno-everything", *flags).stderr
+    return "\n".join(re.findall(rf"(?m)^{re.escape(kernel.file)}\(\d+\): warning: .*", log))
+
+
+def expanded(kernel: Kernel) -> str:
+    """Its own files with their macros expanded, as far as that can be done with no other header."""
+    files = _files(replace(kernel, name=None), host=False)
+
+    def if_own(include: re.Match[str]) -> str:
+        return include[0] if include[2] in files else ""
+
+    with tempfile.TemporaryDirectory(prefix="labkit-") as folder:
+        for name, text in files.items():
+            Path(folder, name).write_bytes(INCLUDE.sub(if_own, text).encode(errors="replace"))
+        macros = (f"-D{define}" for define in ("__CUDACC__", *kernel.defines))
+        return _run(["--no-default-config", "-E", "-P", "-x", "c++", *macros, "source"], folder).stdout
+
+
+def _front_end(kernel: Kernel, arch: str, host: bool, *warn: str) -> subprocess.CompletedProcess[str]:
+    flags = [*_BOTH_STAGES, *_FRONT_END, f"--target={_host_target()}", f"--cuda-gpu-arch={arch}"]
+    flags += [f"-ffile-prefix-map={HEADERS.parent}=<labkit", f"-I{HEADERS}", f"-I{STAND_INS}"]
+    flags += [*(f"-D{define}" for define in kernel.defines), *["-fgpu-rdc"] * host]
+    with tempfile.TemporaryDirectory(prefix="labkit-") as folder:
+        for name, text in _files(kernel, host).items():
+            Path(folder, name).write_bytes(text.encode(errors="replace"))
+        front = _run([*flags, *warn, "unit"], folder)
+    if front.returncode:
+        raise _explain(kernel, arch, front.stderr)
+    return front
+
+
+def _files(kernel: Kernel, host: bool) -> dict[str, str]:
+    """What to write to disk. A header's name may be any path, so it gets a number, and `#line` names it."""
+    numbered = {name: f"header-{k}" for k, (name, _) in enumerate(kernel.headers)}
+
+    def include(match: re.Match[str]) -> str:
+        return f'#include "{numbered[match[2]]}"' if match[2] in numbered else match[0]
+
+    def placed(name: str, text: str) -> str:
+        return f"#line 1 {json.dumps(name, ensure_ascii=False)}\n{INCLUDE.sub(include, text)}\n\n"
+
+    unit = "#include <prelude.h>\n" + placed(f"<{integers.NAME}>", integers.header(kernel))
+    unit += "#pragma clang force_cuda_host_device begin\n" * host + '#include "source"\n'
+    if kernel.name:  # taking its address instantiates a template, and keeps a static function
+        unit += placed(_ENTRY, f'extern "C" {{ __device__ auto {_ENTRY} = &{kernel.name}; }}')
+    headers = {numbered[name]: placed(name, text) for name, text in kernel.headers}
+    return {"unit": unit, "source": placed(kernel.file, kernel.source), **headers}
+
+
+def _explain(kernel: Kernel, arch: str, log: str) -> LabkitError:
+    log = _shortened(log)
+    if "unsupported CUDA gpu architecture" in log:
+        return LabkitError(f"clang has no target compute_{arch.removeprefix('sm_')}")
+    if log.startswith(f"{_ENTRY}("):
+        return LabkitError(f"{kernel.file} has no kernel named {kernel.name!r}:\n{log}")
+    return CompileError(f"{log}\n\n{_LACKS_HEADER}" if "file not found" in log else log)
+
+
+def _shortened(log: str) -> str:
+    """Without our own folders, and without clang's margin, whose line numbers a notebook cannot shift."""
+    lines = (line for line in log.strip().splitlines() if not line.startswith("In file included from"))
+    text = re.sub(r"^ *\d* \| ", "  ", "\n".join(list(lines)[:40]), flags=re.MULTILINE)
+    return text.replace(f"{HEADERS}{os.sep}", "").replace(f"{STAND_INS}{os.sep}", "")
+
+
+def _host_target() -> str:
+    """It only decides how wide `long` is, which must be as under this platform's NVRTC."""
+    return "x86_64-windows-gnu" if sys.platform == "win32" else "x86_64-linux-gnu"
+
+
+@cache
+def _own_files() -> str:
+    """Changes with whatever of ours shapes the PTX."""
+    headers = (path for folder in (HEADERS, STAND_INS) for path in folder.rglob("*") if path.is_file())
+    paths = [*headers, *map(Path, (__file__, literal.__file__, integers.__file__))]
+    texts = sorted(path.read_text(encoding="utf-8") for path in paths)
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
+
+
+def _fingerprint() -> str:
+    """Tells releases apart without starting one."""
+    return f"clang-{_program().stat().st_size}"
+
+
+def _program() -> Path:
+    wheel = importlib.util.find_spec("ziglang")
+    path = wheel and wheel.origin and Path(wheel.origin).with_name("zig.exe" if os.name == "nt" else "zig")
+    if not path or not path.is_file():
+        raise Unavailable("clang is not installed here: it comes with `python -m pip install ziglang`.")
+    return path
+
+
+def _run(words: list[str], folder: str | None = None, text: str = "") -> subprocess.CompletedProcess[str]:
+    command = [str(_program()), "clang", *words]
+    environment = {name: value for name, value in os.environ.items() if name not in _SETTINGS}
+    try:
+        return subprocess.run(
+            command,
+            input=text,
+            cwd=folder,
+            env=environment,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=_TIME_LIMIT,
+        )
+    except subprocess.TimeoutExpired:
+        raise CompileError(f"clang did not finish within {_TIME_LIMIT} seconds") from None
+    except (OSError, ValueError) as error:
+        raise Unavailable(f"clang cannot be started: {error}") from error

@@ -1,0 +1,31 @@
+"""The simulator: runs a decoded program's blocks, and says what it saw and what it covered."""
+
+from wrapcheck.interp import unknown
+from wrapcheck.interp.coverage import Coverage, Gap
+from wrapcheck.interp.engine import run_blocks
+from wrapcheck.interp.memory import TensorMemory
+from wrapcheck.interp.runtime import Runtime, Started
+from wrapcheck.interp.signs import Overflows
+from wrapcheck.interp.state import MAX_STEPS, Batch, Event, Simulation, unravel
+from wrapcheck.interp.trace import Trace, follow
+from wrapcheck.interp.values import Group, Value
+
+__all__ = [
+    "MAX_STEPS",
+    "Batch",
+    "Coverage",
+    "Event",
+    "Gap",
+    "Group",
+    "Overflows",
+    "Runtime",
+    "Simulation",
+    "Started",
+    "TensorMemory",
+    "Trace",
+    "Value",
+    "follow",
+    "run_blocks",
+    "unknown",
+    "unravel",
+]

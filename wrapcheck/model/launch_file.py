@@ -1,0 +1,236 @@
+"""Reads a launch file: JSON in which any number may be an expression of named sizes."""
+
+import difflib
+import itertools
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.expressions import evaluate, formula, whole
+from wrapcheck.model.files import read_text
+from wrapcheck.model.launch import UNFILLED, Launch, Launcher, Struct, Tensor
+from wrapcheck.model.policy import marked_lines
+
+FORMAT = 1
+MAX_BYTES = 2**24
+BLANK = "?"  # what `labkit init` leaves to be filled in
+_SHARED_KEYS = ("sizes", "format", "wraps", "source", "vary", "from", "up_to", "limit")
+_MEMBERS = {"args": "argument", "fields": "field", "constants": "constant"}
+_MAX_BLANKS = 8  # named in one message
+_WORDS = ("inf", "-inf", "nan")
+
+
+@dataclass(frozen=True)
+class LaunchFile:
+    content: Mapping[str, Any]
+    folder: Path = field(default_factory=Path)  # where its .npy files are
+
+    def __post_init__(self) -> None:
+        if blanks := list(_blanks(self.content)):
+            more = f", and {len(blanks) - _MAX_BLANKS} more" * (len(blanks) > _MAX_BLANKS)
+            raise LabkitError(
+                f'fill in each "{BLANK}" of the launch: {", ".join(blanks[:_MAX_BLANKS])}{more}'
+            )
+        if isinstance(self.content, Mapping) and "launcher" in self.content:
+            if clash := [
+                key for key in ("kernel", "grid", "block", "shared", "constants") if key in self.content
+            ]:
+                raise LabkitError(
+                    f'the launch has a "launcher", which chooses its own "{clash[0]}": drop one'
+                )
+            _keys(self.content, "the launch", ("launcher", "args"), (*_SHARED_KEYS, "arrays"))
+        else:
+            optional = ("kernel", "shared", "constants", "launcher", *_SHARED_KEYS)
+            _keys(self.content, "the launch", ("grid", "block", "args"), optional)
+        if self.content.get("format", FORMAT) != FORMAT:
+            raise LabkitError(f"the launch has format {self.content['format']!r}; this labkit reads {FORMAT}")
+        for key in ("kernel", "launcher", "source", "vary"):
+            if not isinstance(self.content.get(key, ""), str):
+                raise LabkitError(f'"{key}" must be a name, in quotes')
+        if not isinstance(self.content.get("sizes", {}), Mapping):
+            raise LabkitError('"sizes" must be an object, such as {"n": 1000}')
+        if self.vary is not None and self.vary not in self.content.get("sizes", {}):
+            raise LabkitError(f'"vary" is {self.vary!r}, which is not one of the launch\'s "sizes"')
+        if not self.vary and (bounds := [key for key in ("from", "up_to", "limit") if key in self.content]):
+            raise LabkitError(f'"{bounds[0]}" is of the size that is searched: name that in "vary"')
+
+    @classmethod
+    def read(cls, path: str | Path) -> "LaunchFile":
+        text = read_text(path, MAX_BYTES)
+        try:
+            content = json.loads(text, object_pairs_hook=_no_repeats)
+        except json.JSONDecodeError as error:
+            raise LabkitError(
+                f"{path} is not JSON: line {error.lineno}, column {error.colno}: {error.msg}"
+            ) from None
+        except (RecursionError, ValueError) as error:
+            raise LabkitError(f"{path} cannot be read: {error}") from None
+        return cls(content, Path(path).parent)
+
+    @property
+    def kernel(self) -> str | None:
+        return self.content.get("kernel")
+
+    @property
+    def vary(self) -> str | None:
+        return self.content.get("vary")
+
+    @property
+    def wraps(self) -> frozenset[tuple[str, int]]:
+        return marked_lines(self.content.get("wraps", ()))
+
+    def bounds(self, given: Mapping[str, Any]) -> tuple[int | None, int | None, int | None]:
+        """Those of its search: "from", "up_to" and "limit". They may use the sizes before that one."""
+        sizes = self.sizes(given)
+        sizes = dict(itertools.takewhile(lambda size: size[0] != self.vary, sizes.items()))
+        bottom, top, limit = (
+            whole(self.content[key], f'"{key}"', sizes) if key in self.content else None
+            for key in ("from", "up_to", "limit")
+        )
+        if limit is not None and not max(bottom or 1, 1) <= limit <= (top or limit):
+            raise LabkitError(f'"limit" is {limit:,}, which is outside the sizes that are searched')
+        return bottom, top, limit
+
+    def sizes(self, given: Mapping[str, Any]) -> dict[str, int]:
+        """Each size, with `given` in place of the file's. A size may use those before it."""
+        declared = self.content.get("sizes", {})
+        if unknown := given.keys() - declared.keys():
+            has = f"it has {', '.join(declared)}" if declared else 'add one, as in "sizes": {"n": 1000}'
+            raise LabkitError(f"the launch has no size called {min(unknown)!r}: {has}")
+        sizes: dict[str, int] = {}
+        for name, value in declared.items():
+            sizes[name] = whole(given.get(name, value), f"size {name}", sizes)
+        return sizes
+
+    def launch(self, **given: Any) -> Launch | Launcher:
+        sizes, content = self.sizes(given), self.content
+        if "launcher" in content:
+            args = self._members(content["args"], "args", sizes, typed=False)
+            return Launcher(content["launcher"], args, content.get("arrays"))
+        grid, block = (_wholes(content[key], key, sizes) for key in ("grid", "block"))
+        args = self._members(content["args"], "args", sizes, typed=False)
+        constants = self._members(content.get("constants", []), "constants", sizes, typed=True)
+        return Launch(grid, block, args, whole(content.get("shared", 0), "shared", sizes), constants)
+
+    def _members(self, entries: Any, what: str, sizes: dict[str, int], typed: bool) -> dict[str, Any]:
+        """The arguments; or a struct's fields, whose numbers need a dtype."""
+        if not isinstance(entries, list | tuple):
+            raise LabkitError(f'"{what}" must be a list, in the order of the declaration')
+        members: dict[str, Any] = {}
+        for number, entry in enumerate(entries, 1):
+            name = entry.get("name") if isinstance(entry, Mapping) else None
+            if not isinstance(name, str):
+                raise LabkitError(f'entry {number} of "{what}" must be an object with a "name"')
+            if name in members:
+                raise LabkitError(f'"{what}" has two entries called {name!r}')
+            try:
+                members[name] = self._member(entry, sizes, typed)
+            except LabkitError as error:
+                raise type(error)(f"{_MEMBERS[what]} {name!r}: {error}") from None
+        return members
+
+    def _member(self, entry: Mapping[str, Any], sizes: dict[str, int], typed: bool) -> Any:
+        if "fields" in entry:
+            _keys(entry, "a struct", ("name", "fields"))
+            return Struct(self._members(entry["fields"], "fields", sizes, typed=True))
+        if "value" in entry:
+            needs_type = typed and entry["value"] is not None
+            _keys(entry, "a scalar", ("name", "value", *["dtype"] * needs_type), ("dtype",))
+            value = _numbers(entry["value"], sizes)
+            return (entry["dtype"], value) if needs_type else value
+        if "shape" not in entry:
+            raise LabkitError('it needs a "shape" (a tensor), a "value" (a scalar) or "fields" (a struct)')
+        optional = ("fill", "set", "offset", "range", "written", "strides")
+        _keys(entry, "a tensor", ("name", "shape", "dtype"), optional)
+        if not isinstance(chosen := entry.get("set", {}), Mapping):
+            raise LabkitError('"set" must be an object from index to value, such as {"n - 1": 5}')
+        lists: dict[str, Any] = {k: _wholes(entry[k], k, sizes) for k in ("range", "strides") if k in entry}
+        return Tensor(
+            _wholes(entry["shape"], "shape", sizes),
+            entry["dtype"],
+            self._fill(entry["fill"], sizes) if "fill" in entry else UNFILLED,
+            {
+                whole(index, "an index in set", sizes): _numbers(value, sizes)
+                for index, value in chosen.items()
+            },
+            whole(entry.get("offset", 0), "offset", sizes),
+            written=entry.get("written", False),
+            **lists,
+        )
+
+    def _fill(self, fill: Any, sizes: dict[str, int]) -> Any:
+        if not isinstance(fill, str) or fill in _WORDS:
+            return _numbers(fill, sizes)
+        if fill in ("zeros", "arange", "pattern"):
+            return fill
+        if fill.endswith(".npy"):
+            return _array(self.folder / fill)
+        if fill.isidentifier() and fill not in (*sizes, "i"):
+            raise LabkitError(
+                f"unknown fill {fill!r}: use a number, zeros, arange, pattern or a formula of i"
+            )
+        return formula(fill, sizes)
+
+
+def _blanks(content: Any) -> Iterator[str]:
+    """The place of each, such as `x.shape`."""
+    stack: list[tuple[Any, tuple[str, ...]]] = [(content, ())]
+    while stack:
+        value, path = stack.pop()
+        if isinstance(value, str) and value == BLANK:
+            yield ".".join(path)
+        elif isinstance(value, list | tuple):
+            stack += ((item, path) for item in value[::-1] if not isinstance(item, int | float))
+        elif isinstance(value, Mapping):
+            path += (str(value["name"]),) if "name" in value else ()
+            inner = ((v, path + (str(k),) * (k not in _MEMBERS)) for k, v in value.items() if k != "comment")
+            stack += reversed(list(inner))
+
+
+def _array(path: Path) -> Any:
+    try:
+        return np.load(path, mmap_mode="r", allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise LabkitError(f"cannot read {path} as a NumPy array: {error}") from None
+
+
+def _wholes(value: Any, what: str, sizes: dict[str, int]) -> list[int]:
+    return [whole(item, what, sizes) for item in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _numbers(value: Any, sizes: dict[str, int]) -> Any:
+    if isinstance(value, list):
+        return [_numbers(item, sizes) for item in value]
+    if isinstance(value, str):
+        return float(value) if value in _WORDS else evaluate(value, sizes)
+    return value
+
+
+def _keys(entry: Any, what: str, needed: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
+    if not isinstance(entry, Mapping):
+        raise LabkitError(f"{what} must be an object with {', '.join(needed)}")
+    for key in entry:
+        if key not in (*needed, *optional, "comment"):
+            near = difflib.get_close_matches(str(key).lower(), needed + optional, n=1)
+            hint = (
+                f'did you mean "{near[0]}"?'
+                if near
+                else f"it takes {', '.join(dict.fromkeys(needed + optional))}"
+            )
+            raise LabkitError(f'{what} has an unknown key "{key}": {hint}')
+    if missing := [key for key in needed if key not in entry]:
+        raise LabkitError(f'{what} needs "{missing[0]}"')
+
+
+def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise LabkitError(f'the key "{key}" appears twice in one object')
+        found[key] = value
+    return found

@@ -1,0 +1,306 @@
+"""What a Report says, in plain sentences. The terminal and the notebook share them, so they are ASCII."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+
+from wrapcheck.model.policy import MARK, RULES
+from wrapcheck.model.report import Answer, Build, Evidence, Finding, Outcome, Report, SizeSearch, Variable
+
+OUTCOMES: dict[Outcome, str] = {
+    "ok": "ok",
+    "wrong": "silently wrong",
+    "out_of_bounds": "out of bounds",
+    "launch_failed": "launch failed",
+    "rejected": "rejected by a guard",
+    "crash": "crash",
+    "hang": "hang",
+    "unknown": "unknown",
+}
+SIMULATED_CAUSE = "The GPU gave the outcome. The line and its cause come from the simulator."
+HARM = {
+    "address": "used as an address",
+    "comparison": "compared",
+    "float": "turned into a float",
+    "divisor": "used as a divisor",
+    "store": "stored",
+    "bits": "used in an operation on bits",
+    "handed_on": "handed on",
+}
+_MAX_OPEN = 6
+_CAUSE = {
+    "overflow": "overflows {bits} bits",
+    "narrowing": "is cut to {bits} bits",
+    "out_of_bounds": "stray access",
+    "misaligned": "misaligned access",
+    "launch": "refused launch",
+    "argument": "argument passed wrongly",
+    "hang": "endless loop",
+    "divide_by_zero": "division by zero",
+    "assert": "failed assertion",
+    "unwritten": "output never written",
+    "wrong_value": "wrong value",
+}
+
+
+def number(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.7g}"
+    return f"{value:,}" if isinstance(value, int) and not isinstance(value, bool) else str(value)
+
+
+def count(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
+
+
+def memory(size: int) -> str:
+    units = ("bytes", "KiB", "MiB", "GiB", "TiB", "PiB")
+    power = min(max(size.bit_length() - 1, 0) // 10, len(units) - 1)
+    return f"{size / 1024**power:,.1f} {units[power]}" if power else count(size, "byte")
+
+
+def line(main: str, file: str | None, number: int | None) -> str:
+    return f"line {number}" + f" of {file}" * (file != main)
+
+
+def cause(finding: Finding) -> str:
+    """A finding in a few words."""
+    phrase = _CAUSE[finding.kind].format(bits=finding.bits)
+    if finding.kind in ("overflow", "narrowing"):
+        return f"{finding.variable or 'a value'} {phrase}"
+    return phrase
+
+
+def headline(report: Report) -> str:
+    """What happened, in one sentence."""
+    if report.findings:
+        return report.findings[0].message or f"Found: {cause(report.findings[0])}."
+    if report.verdict != "clean" or "rejected" in report.outcome.values():
+        return ""  # the outcome and the message say it
+    evidence = report.evidence
+    if not evidence.proved:
+        if evidence.backend != "sim" or not evidence.blocks_total:
+            return "Not proved, but nothing went wrong in this run."
+        whole = evidence.blocks_run == evidence.blocks_total
+        ran = (
+            "Every block ran"
+            if whole
+            else f"{evidence.blocks_run:,} of {evidence.blocks_total:,} blocks were sampled"
+        )
+        skipped = ", with trips skipped" * evidence.trips_skipped
+        return f"Not proved. {ran}{skipped}, and nothing went wrong there."
+    blocks = evidence.blocks_total
+    whom = (
+        "this host code"
+        if evidence.host_only
+        else f"all {blocks:,} blocks"
+        if blocks > 1
+        else "the one block"
+    )
+    unmarked = " unmarked" * bool(report.excused)
+    return f"Proved for {whom}: no{unmarked} index overflows, and no access leaves its tensor."
+
+
+def standing(report: Report) -> str:
+    """Of a clean verdict, in a word or two."""
+    return "" if report.verdict != "clean" else "proved" if report.evidence.proved else "not proved"
+
+
+def reservations(report: Report) -> list[tuple[str, str]]:
+    """Each wrap that was excused, and each other line that kept a clean verdict from being proved."""
+    main, said = next(iter(report.sources), ""), list[tuple[str, str]]()
+    by_rule: dict[str, list[str]] = {}
+    for wrap in report.excused:
+        by_rule.setdefault(wrap.rule, []).append(line(main, wrap.file, wrap.line))
+    for rule, lines in by_rule.items():
+        label = "Assumed" if rule == "marked" else "Excused"
+        said.append((label, f"A wrap on {', '.join(lines)} is taken to be meant: {RULES[rule]}."))  # type: ignore[index]
+    guessed = {(wrap.file, wrap.line) for wrap in report.excused if wrap.rule != "marked"}
+    open_ = [entry for entry in report.unproved if (entry.file, entry.line) not in guessed]
+    if report.verdict == "clean":
+        said += [("Open", f"On {line(main, e.file, e.line)}, {e.why}.") for e in open_[:_MAX_OPEN]]
+        said += [("Open", f"And {count(len(open_) - _MAX_OPEN, 'more line')}.")] * (len(open_) > _MAX_OPEN)
+        said += [("If a wrap is meant", f"Put `// {MARK}` on its line, and a proof can assume it.")] * bool(
+            guessed
+        )
+    return said
+
+
+def searched(search: SizeSearch) -> str:
+    """What a search over sizes found: the first thing to say of it."""
+    name = search.name
+    if search.first_failing is None:
+        found = f"No size that was tried fails, for {name} up to {search.tried[-1][0]:,}."
+    else:
+        below = (
+            f"; {name} = {search.last_passing:,} passes" if search.last_passing and not search.doubt else ""
+        )
+        found = f"First failing size: {name} = {search.first_failing:,}{below}."
+        found += f" Its tensors take {memory(search.gpu_bytes)} of GPU memory." if search.gpu_bytes else ""
+    if search.limit is not None:
+        stands = "holds" if search.accepted else "was not shown to hold"
+        stands = "does not hold" if search.first_failing and not search.accepted else stands
+        found += f" The accepted limit, {name} = {search.limit:,}, {stands}."
+    return found + f" The search stopped {search.doubt}" * bool(search.doubt)
+
+
+def launches(kernels: Iterable[str]) -> str:
+    times = Counter(kernels)
+    return ", ".join(f"`{kernel}`" + f" ({count:,} times)" * (count > 1) for kernel, count in times.items())
+
+
+def marks(report: Report, finding: Finding) -> dict[str, dict[int, str]]:
+    """By file and line, what to write under the line where it went wrong and the line where that did harm."""
+    main = next(iter(report.sources), "")
+    found: dict[str, dict[int, str]] = {}
+    places = [(finding.file, finding.line, cause(finding))]
+    if finding.sink and finding.exact is not None:
+        harm = f"the {'undefined' if finding.undefined else 'wrong'} value is {HARM[finding.sink]}"
+        places.append((finding.use_file or finding.file, finding.use_line, harm))
+    for file, line, label in places:
+        if line and line <= report.sources.get(file or main, "").count("\n") + 1 and report.sources:
+            lines = found.setdefault(file or main, {})
+            lines[line] = f"{lines[line]}, and {label}" if line in lines else label
+    return {file: lines for file, lines in found.items() if file in report.sources}
+
+
+def place(finding: Finding) -> str:
+    """The line, the thread and the element, as far as they are known."""
+    parts = [f"{finding.file or 'the source'}, line {finding.line}"] if finding.line else []
+    if finding.block is not None:
+        parts.append(f"block {tuple(finding.block)}")
+    if finding.thread is not None:
+        parts.append(f"thread {tuple(finding.thread)}")
+    if finding.tensor:
+        parts.append(finding.tensor + ("" if finding.index is None else f"[{finding.index:,}]"))
+    return "; ".join(parts)
+
+
+def outcomes(report: Report) -> list[tuple[str, str]]:
+    """Each build, or both at once where they agree, and what it does."""
+    said = {
+        build: f"{OUTCOMES[outcome]}. {_meaning(outcome, report)}"
+        for build, outcome in report.outcome.items()
+    }
+    if {finding.kind for finding in report.findings} == {"misaligned"}:
+        faults = (build for build, outcome in report.outcome.items() if outcome == "out_of_bounds")
+        said |= dict.fromkeys(
+            faults, "misaligned. A GPU faults on an access that is not aligned to its size."
+        )
+    if len(said) > 1 and len(set(said.values())) == 1:
+        return [("Both builds", said["debug"])]
+    if report.verdict == "bug" and report.outcome.get("optimized") == "ok":
+        said["optimized"] = "ok. The optimizer hides the bug here; another target or compiler may not."
+    first = "Build as written" if report.evidence.triton else "Debug build (-G)"
+    return [(first if build == "debug" else "Optimized build", said[build]) for build in said]
+
+
+def _meaning(outcome: Outcome, report: Report) -> str:
+    evidence = report.evidence
+    simulated = evidence.backend == "sim"
+    if outcome == "wrong" and [finding.kind for finding in report.findings[:1]] == ["unwritten"]:
+        return "It ends with no error, and part of an output keeps what it held before."
+    if outcome == "wrong" and evidence.host_only:
+        return "The host code carries on with a wrong number, and raises no error."
+    if outcome == "wrong" and simulated and not evidence.reference:
+        return "It raises no error, but it uses a value that differs from the exact one."
+    if outcome == "launch_failed" and evidence.host_only:
+        return "A later check refuses a number that had already gone wrong."
+    if outcome == "out_of_bounds" and simulated:
+        return "It reaches outside a tensor, which faults or silently hits whatever lies there."
+    return {
+        "ok": "It runs to the end, and nothing that was checked is wrong.",
+        "wrong": "It ends with no error, and the result is wrong.",
+        "out_of_bounds": "It reaches outside a tensor.",
+        "launch_failed": "The launch is refused, so the kernel never runs.",
+        "rejected": "The code refuses this size with an error, before any harm is done.",
+        "crash": "The program is stopped.",
+        "hang": "It never ends.",
+        "unknown": "This run cannot tell whether the result is right.",
+    }[outcome]
+
+
+def both(outcome: Mapping[Build, Outcome]) -> str:
+    if len(set(outcome.values())) == 1:
+        return OUTCOMES[next(iter(outcome.values()))]
+    return ", ".join(f"{OUTCOMES[result]} ({build})" for build, result in outcome.items())
+
+
+def answer(result: Answer) -> str:
+    if result.value is None:
+        return f"the run ended before it set {result.name}; the right answer is {number(result.expected)}."
+    if result.value == result.expected:
+        return f"{result.name} is {number(result.value)}, which is right."
+    return f"{result.name} is {number(result.value)}; the right answer is {number(result.expected)}."
+
+
+def exact(variable: Variable) -> str:
+    return number(variable.value if variable.exact is None else variable.exact)
+
+
+def origin(evidence: Evidence) -> str:
+    """How a result was got, in a few words."""
+    if evidence.backend != "sim":
+        return f"{'measured' if evidence.backend == 'gpu' else 'recorded'} on {evidence.device or 'a GPU'}"
+    if evidence.host_only:
+        return "simulated, host code only"
+    if not evidence.blocks_run:
+        return "simulated, no block ran"
+    return f"simulated, {evidence.blocks_run:,} of {count(evidence.blocks_total, 'block')}"
+
+
+def simulated_cause(report: Report) -> bool:
+    """Whether a GPU's report blames a line, which no GPU can do."""
+    return report.evidence.backend != "sim" and any(finding.line for finding in report.findings)
+
+
+def method(report: Report) -> str:
+    """How a result was got, in full, and how far it can be trusted."""
+    evidence = report.evidence
+    tools = [("target", evidence.arch), ("NVRTC", evidence.nvrtc), ("clang", evidence.clang)]
+    tools += [("nvcc", evidence.nvcc), ("a PTX file from NVIDIA's NVVM, of CUDA", evidence.nvvm)]
+    tools += [("Triton", evidence.triton), ("CUDA", evidence.cuda or "")]
+    versions = ", ".join(f"{name} {value}" for name, value in tools if value)
+    how = origin(evidence)
+    said = [how[0].upper() + how[1:] + (f" ({versions})." if versions else ".")]
+    if evidence.host_only or any(step.host for step in report.trace):
+        said.append("Host code is simulated as written; a host compiler may differ.")
+    if evidence.trips_skipped:
+        said.append("Some trips of a long loop were skipped.")
+    if not evidence.host_only and evidence.blocks_run:
+        compared = "Values were compared with a reference."
+        said.append(compared if evidence.reference else "There is no reference to compare values with.")
+    if simulated_cause(report):
+        said.append(SIMULATED_CAUSE)
+    if evidence.simulated:
+        agrees = "agrees" if dict(evidence.simulated) == dict(report.outcome) else "says"
+        said.append(f"For this target the simulator {agrees}: {both(evidence.simulated)}.")
+    if evidence.sanitizer:
+        said.append(f"compute-sanitizer: {evidence.sanitizer.rstrip('.')}.")
+    if evidence.proved:
+        said += ["The proof is the checker's, not the GPU's."] * (evidence.backend != "sim")
+        said.append(
+            "The proof is about index arithmetic, at this launch and with the data described. "
+            "It says nothing of the values computed, of races, or of whether each loop ends."
+        )
+    elif report.verdict == "clean" and evidence.backend == "sim" and evidence.blocks_run:
+        sampled = evidence.blocks_run < evidence.blocks_total or evidence.trips_skipped
+        said += ["Sampling is evidence, not proof."] * sampled
+    return " ".join(said)
+
+
+def reach(report: Report) -> str:
+    """How far into each tensor a clean run got, where there is no proof."""
+    if report.verdict != "clean" or report.evidence.proved or not report.evidence.blocks_run:
+        return ""
+    groups: dict[str, list[str]] = {}
+    for tensor in report.tensors:
+        if tensor.complete:
+            how = "every element checked"
+        elif tensor.reach is None:
+            how = "not touched" if report.evidence.backend == "sim" else ""
+        elif tensor.reach == tensor.size - 1:
+            how = "to the last element"
+        else:
+            how = f"to element {tensor.reach:,} of {tensor.size:,}"
+        groups.setdefault(how, []).append(tensor.name)
+    return "; ".join(f"{', '.join(names)}: {how}" for how, names in groups.items() if how)
