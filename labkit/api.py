@@ -38,25 +38,24 @@ __all__ = [
 ]
 
 
-def assert_clean(kernel: Any, launch: LaunchLike, *, require_proof: bool = False, **options: Any) -> Report:
-    """Fails, with the report as its message, unless `check_kernel` says clean. Inconclusive fails too,
-    and with `require_proof` so does a clean verdict that is not proved."""
+def assert_clean(kernel: Any, launch: LaunchLike, **options: Any) -> Report:
+    """Fails, with the report as its message, unless `check_kernel` says clean. Inconclusive fails too."""
     __tracebackhide__ = True
     report = check_kernel(kernel, launch, **options)
-    _require_clean(report, require_proof)
+    _require_clean(report)
     return report
 
 
 @contextlib.contextmanager
-def asserting_clean(*, require_proof: bool = False, **options: Any) -> Iterator[Checked]:
+def asserting_clean(**options: Any) -> Iterator[Checked]:
     """`checking`, which fails at its end as `assert_clean` does."""
     __tracebackhide__ = True
     with checking(**options) as checked:
         yield checked
-    _require_clean(checked.report, require_proof)
+    _require_clean(checked.report)
 
 
-def _require_clean(report: Report, proved: bool) -> None:
+def _require_clean(report: Report) -> None:
     __tracebackhide__ = True
-    if report.verdict != "clean" or (proved and not report.evidence.proved):
+    if report.verdict != "clean":
         raise AssertionError(views.text(report))

@@ -73,7 +73,7 @@ def op_of(exercise: Exercise) -> Op:
     op, variation = ops.get(exercise.name.rpartition("/")[0]), exercise.variation
 
     def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
-        own = [_with_junk(replace(step, always_proves=False)) for step in op.steps(code, version, settings)]
+        own = [_with_junk(step) for step in op.steps(code, version, settings)]
         return variation.apply(own, settings) if variation and settings[variation.name] else own
 
     extra = [Setting(variation.name, "", "varies an input", lambda value, _: value)] if variation else []

@@ -16,8 +16,18 @@ def _all_of(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
+def _one_size(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> str | None:
+    if len(names) > 1:
+        raise click.BadParameter(f"only one size can be searched at a time, not {' and '.join(names)}")
+    return names[0] if names else None
+
+
 arch_option = click.option("--arch", metavar="TARGET", help="The target to simulate.  [default: compute_75]")
-strict_option = click.option("--strict", is_flag=True, help="Excuse only the wraps that are marked as meant.")
+policy_options = _all_of(
+    click.option("--strict", is_flag=True, help="Report an unmarked wrap as a bug, and never as a question."),
+    click.option("--allow-unproved", is_flag=True, help="Accept sampled blocks where there is no proof."),
+    click.option("--require-proof", is_flag=True, help="Accept only a proof, whatever a launch file allows."),
+)
 compile_options = _all_of(
     click.option("-I", "include_dirs", multiple=True, metavar="FOLDER", help="Look for headers here too."),
     click.option("-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="Define a macro."),
@@ -40,11 +50,15 @@ check_options = _all_of(
         callback=lambda _context, _option, words: assignments(words),
     ),
     click.option(
-        "--vary", metavar="NAME", help="Search this size, and report on the first value that fails."
+        "--vary",
+        metavar="NAME",
+        multiple=True,
+        help="Search this size, and report on the first value that fails.",
+        callback=_one_size,
     ),
     click.option("--from", "from_", metavar="N", help="Where that search starts.  [default: 1]"),
     click.option("--up-to", metavar="N", help="Where it ends.  [default: at 2^36 elements]"),
-    strict_option,
+    policy_options,
     compile_options,
     click.option("--backend", type=click.Choice(["sim", "gpu"]), default="sim", show_default=True),
 )

@@ -5,9 +5,10 @@ from .check.arrays import execute_step
 from .check.confirm import with_measurements
 from .check.kernel import LaunchLike, check_kernel, ptx_of
 from .check.listing import list_kernels
-from .check.project import sarif, summary
 from .check.project.entry import Entry, unlaunched, watching
 from .check.project.folder import check_folder
+from .check.project.sarif import write_sarif
+from .check.project.summary import exit_status, summary_table
 from .check.python import Checked, checking
 from .check.reports import combine, ends_the_run
 from .check.run import kernels_of, run_steps, simulate_step, target
@@ -41,7 +42,7 @@ from .model.launch import (
     is_float,
     pattern,
 )
-from .model.policy import Intent
+from .model.policy import Policy
 from .model.report import (
     BUILDS,
     Answer,
@@ -73,7 +74,6 @@ __all__ = [
     "Expect",
     "Finding",
     "Formula",
-    "Intent",
     "Job",
     "Kernel",
     "LabkitError",
@@ -82,6 +82,7 @@ __all__ = [
     "Launcher",
     "Measurement",
     "Outcome",
+    "Policy",
     "Report",
     "Result",
     "Simulated",
@@ -107,6 +108,7 @@ __all__ = [
     "dtype_of",
     "ends_the_run",
     "execute_step",
+    "exit_status",
     "functions",
     "gpu",
     "is_device_array",
@@ -120,10 +122,9 @@ __all__ = [
     "ptx_of",
     "read_text",
     "run_steps",
-    "sarif",
     "simulate_step",
     "stand_in",
-    "summary",
+    "summary_table",
     "target",
     "tidy",
     "tokens",
@@ -134,5 +135,6 @@ __all__ = [
     "whole",
     "with_measurements",
     "words",
+    "write_sarif",
     "write_whole",
 ]

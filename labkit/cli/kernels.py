@@ -71,9 +71,8 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
 @click.option("--launch", required=True, metavar="LAUNCH.json", help="The grid, the block and the arguments.")
 @check_options
 @nvcc_options
-@click.option("--require-proof", is_flag=True, help="End with status 3 if it is clean but not proved.")
 @json_option
-def check(kernel: Path, launch: str, as_json: bool, require_proof: bool, **options: Any) -> int:
+def check(kernel: Path, launch: str, as_json: bool, **options: Any) -> int:
     """Check a kernel of your own: a .cu file, a .ptx file, or a .py file with CuPy or Triton code.
 
     A .py file is run, as `import` would run it.
@@ -81,8 +80,7 @@ def check(kernel: Path, launch: str, as_json: bool, require_proof: bool, **optio
     from wrapcheck import check_kernel
 
     report = check_kernel(kernel, launch, progress=progress, **options)
-    status = _show(report, as_json)
-    return status or (_STATUS["inconclusive"] if require_proof and not report.evidence.proved else 0)
+    return _show(report, as_json)
 
 
 def _show(report: "Report", as_json: bool) -> int:

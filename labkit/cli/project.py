@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from labkit.cli.output import json_option, print_json, progress
-from labkit.options import compile_options, nvcc_options, strict_option
+from labkit.options import compile_options, nvcc_options, policy_options
 
 _file = click.argument("file", type=click.Path(path_type=Path))
 
@@ -48,8 +48,7 @@ def init(file: Path, name: str | None, **options: Any) -> None:
 @click.argument("paths", metavar="FOLDER...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @compile_options
 @nvcc_options
-@strict_option
-@click.option("--require-proof", is_flag=True, help="End with status 3 if a check is clean but not proved.")
+@policy_options
 @click.option("--require-launched", is_flag=True, help="End with status 3 if nothing launches some kernel.")
 @click.option(
     "--timeout",
@@ -65,23 +64,22 @@ def init(file: Path, name: str | None, **options: Any) -> None:
 @json_option
 def ci(
     paths: tuple[Path, ...],
-    require_proof: bool,
     require_launched: bool,
     log: Path | None,
     as_json: bool,
     **options: Any,
 ) -> int:
     """Check every launch file in a folder, and end with one table."""
-    from wrapcheck import check_folder, sarif, summary
+    from wrapcheck import check_folder, exit_status, summary_table, write_sarif
 
     entries = check_folder(paths, progress=progress, **options)
     if as_json:
         print_json([asdict(entry) for entry in entries])
     else:
-        click.echo(summary.table(entries))
+        click.echo(summary_table(entries))
     if log:
-        sarif.write(log, entries)
-    return summary.exit_status(entries, require_proof, require_launched)
+        write_sarif(log, entries)
+    return exit_status(entries, options["require_proof"], require_launched)
 
 
 COMMANDS = (kernels, init, ci)

@@ -16,17 +16,17 @@ TERMINAL_COLUMNS = 100
 
 def badge(report: Report) -> tuple[str, str, str]:
     """A sign, a colour and a few words. Only a proof gets the tick."""
-    standing = words.standing(report)
-    return *_LOOKS[standing or report.verdict], ", ".join(filter(None, (report.verdict, standing)))
+    status = words.proof_status(report)
+    return *_LOOKS[status or report.verdict], ", ".join(filter(None, (report.verdict, status)))
 
 
 def text(report: Report) -> str:
     """The report for a terminal."""
     above = [caution(sentence).text for sentence in report.cautions]
     sections = ("\n".join(part.text for part in section) for section in _sections(report))
-    head = f"{report.verdict.upper()}: {report.title}" + f"  [{words.standing(report)}]" * (
-        report.verdict == "clean"
-    )
+    head = f"{report.verdict.upper()}: {report.title}"
+    if report.verdict == "clean":
+        head += f"  [{words.proof_status(report)}]"
     return "\n\n".join([*above, head, *filter(None, sections)])
 
 
@@ -83,6 +83,7 @@ def _sections(report: Report) -> Iterator[list[View]]:
     if reach := words.reach(report):
         small.append(("Reached", f"{reach}."))
     yield [_fact(label, sentence, quiet=True) for label, sentence in small]
+    yield [_fact("What to do", step) for step in words.next_steps(report)]
 
 
 def _finding(report: Report, finding: Finding) -> Iterator[View]:

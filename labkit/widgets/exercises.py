@@ -195,7 +195,8 @@ def _renumbered(report: Report, shift: int) -> Report:
     trace = tuple(replace(step, line=step.line + shift * (step.file == main)) for step in report.trace)
     sources = {**report.sources, main: "\n" * shift + report.sources[main]}
     unproved = tuple(
-        replace(entry, line=entry.line + shift * (entry.file == main)) for entry in report.unproved
+        replace(entry, line=entry.line + shift) if entry.line and entry.file == main else entry
+        for entry in report.unproved
     )
     excused = tuple(
         replace(entry, line=entry.line + shift * (entry.file == main)) for entry in report.excused

@@ -140,7 +140,7 @@ def test_ctrl_c_stops_a_simulation(check, capsys, monkeypatch, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores Ctrl-C
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     run = interp.run_blocks
-    monkeypatch.setattr(sim, "run_blocks", lambda *a, **k: (_thread.interrupt_main(), run(*a, **k)))
+    monkeypatch.setattr(interp, "run_blocks", lambda *a, **k: (_thread.interrupt_main(), run(*a, **k)))
     assert main(check()) == 130
     assert capsys.readouterr().err.strip() == "Interrupted."
 

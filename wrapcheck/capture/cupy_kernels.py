@@ -114,7 +114,12 @@ def _argument(parameter: Parameter, value: Any, place: Place) -> tuple[Argument,
         if parameter.size != 8 or (parameter.pointer is False and wanted is not None and is_float(wanted)):
             return Argument(parameter, ()), f"On {place}, an array is passed as {declared}."
         if parameter.pointer and wanted is not None and wanted.name != view.dtype and wanted.itemsize > 1:
-            recorder().caution(f"On {place}, an array of {view.dtype} is passed as {declared}.")
+            given = f"On {place}, an array of {view.dtype} is passed as {declared}."
+            if view.dtype in DTYPES and dtype_of(view.dtype).itemsize not in (1, wanted.itemsize):
+                return Argument(
+                    parameter, ()
+                ), f"{given} CuPy does not convert it, so the kernel reads other values."
+            recorder().caution(given)
         return Argument(parameter, (recorder().pointer(view, parameter.name),)), ""
     data = _scalar(value)
     kind = (

@@ -18,6 +18,7 @@ from wrapcheck.ir import pointers
 from wrapcheck.model.binding import Argument, Cell, Filled
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Launch, Tensor, Unfilled, Unknown
+from wrapcheck.model.verdict import Unproved
 
 MAX_LAUNCHES = 4096
 MAX_READ = 2**24  # elements that Python code may read back
@@ -83,6 +84,7 @@ class Recorder:
     arch: str | None
     actions: list[Caught | Filled] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
+    invented: list[Unproved] = field(default_factory=list)  # where Python code was given default values
     doubts: list[str] = field(default_factory=list)
     if_cut_short: list[tuple[str, str]] = field(
         default_factory=list
@@ -161,7 +163,15 @@ class Recorder:
 
     def start_again(self) -> None:
         vars(self).update(
-            vars(Recorder(self.arch, cautions=self.cautions, doubts=self.doubts, token=self.token))
+            vars(
+                Recorder(
+                    self.arch,
+                    cautions=self.cautions,
+                    doubts=self.doubts,
+                    invented=self.invented,
+                    token=self.token,
+                )
+            )
         )
 
     def caution(self, text: str) -> None:
@@ -205,10 +215,10 @@ def read_back(view: View) -> np.ndarray:
         why = fill.why if isinstance(fill, Unknown) else "whose values are not known. Give it a fill."
         known = [name for name, storage in recorder().storages.items() if storage is view.storage]
         give_up(f"reads {f'`{known[0]}`' if known else 'a tensor'}, {why}")
-    if isinstance(view.storage.tensor.fill, Unfilled) and not view.storage.tensor.set:
-        recorder().caution(
-            f"On {Place.here()}, the launcher reads a tensor that had the default fill of zeros."
-        )
+    if isinstance(view.storage.tensor.fill, Unfilled):
+        place, why = Place.here(), "the launcher reads a tensor whose values were not described"
+        advice = 'Give that tensor a `"fill"`, such as `"zeros"`.'
+        recorder().invented.append(Unproved(place.file, place.line, why, "data", advice))
     if tensor.size > MAX_READ:
         give_up(f"reads {tensor.size:,} elements back, and the limit is {MAX_READ:,}.")
     return tensor.at(np.arange(tensor.size)).reshape(tensor.shape)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from wrapcheck import interp
 from wrapcheck.check import findings, started
 from wrapcheck.check.launcher import call, refusal_in
+from wrapcheck.check.reports import is_cut_short
 from wrapcheck.check.run import launch_of, simulate_step
 from wrapcheck.check.step import Step
 from wrapcheck.check.subject import Subject
@@ -84,7 +85,7 @@ def _on_gpu(step: Step, build: Build) -> None:
     report = simulated.report
     if "rejected" in report.outcome.values():
         raise LabkitError(report.message)
-    if report.verdict != "clean":
+    if report.findings or is_cut_short(report):  # an open proof is no reason to refuse the user's own call
         why = report.findings[0].message if report.findings else report.message
         raise LabkitError(f"not launched in this process. {why} Use backend='gpu' to run it in another.")
     if simulated.jobs:

@@ -1,15 +1,19 @@
 """One build of a launch, simulated and judged."""
 
+from collections.abc import Iterator
+from dataclasses import replace
+
 import numpy as np
 
 from wrapcheck import interp
 from wrapcheck.check import reference
 from wrapcheck.check.launcher import refusal_in
 from wrapcheck.check.search import Search
-from wrapcheck.check.standing import Standing, examine
+from wrapcheck.check.status import SMALLER, Status, doubt, examine
 from wrapcheck.check.subject import Subject
-from wrapcheck.model.launch import is_float
+from wrapcheck.model.launch import Unknown, is_float
 from wrapcheck.model.report import Outcome
+from wrapcheck.model.verdict import Unproved
 
 _SHORT_PROGRAM = 400  # instructions: more probes cost little, and make a fuller picture
 FAULTS: dict[str | None, Outcome] = {
@@ -38,19 +42,19 @@ class SimulatedBuild:
             host=subject.host,
             probes=reference.probes(launch.tensors, subject.aims or subject.expect, spread),
             uncertain=subject.uncertain,
-            intent=subject.intent.within(subject.compiled.sources),
+            policy=subject.policy.within(subject.compiled.sources),
         )
         search, known = Search(simulation), first.simulation.bugs() if first else []
         if first:  # running loops whole would settle nothing
             simulation.trial = bool(first.simulation.stale)
-        elif not (subject.expect or subject.aims):
-            simulation.is_proved = lambda: not search.proof.open
+        elif not (subject.expect or subject.aims) and _gains_from_a_proof(simulation):
+            simulation.proved = not search.proof.open
         hints = reference.likely_blocks(simulation, subject.expect) | {event.block for event in known}
         search.sample(hints | (first.search.aimed if first else set()))
         if known or not first:
             search.hunt()
         search.find_probes()
-        self.untouched = [] if first or search.simulation.bugs() else search.find_untouched()
+        self.untouched = [] if first or search.simulation.found() else search.find_untouched()
         self.search, self.simulation, self.coverage = search, search.simulation, search.simulation.coverage
         # A reference is for the described fill, and not for the worst values of a range.
         self.expect = subject.expect if self.simulation.launch is subject.launch else {}
@@ -60,11 +64,10 @@ class SimulatedBuild:
         self.comparison = reference.compare(self.simulation, computed, self.never)
         self.outcome = self._outcome(first)
 
-    def standing(self, arch: str | None) -> Standing:
-        simulation, subject = self.simulation, self.subject
-        spared = self.coverage.whole and (subject.host or not subject.always_proves)
-        proof = None if simulation.bugs() or self.coverage.gave_up or spared else self.search.proof
-        return examine(subject.compiled.kernel, simulation, proof, None if subject.host else arch)
+    def status(self) -> Status:
+        status = examine(self.simulation, lambda: self.search.proof)
+        doubts = () if self.coverage.stopped else tuple(self._doubts(proved=not status.unproved))
+        return replace(status, unproved=doubts + status.unproved)
 
     def _outcome(self, first: "SimulatedBuild | None") -> Outcome:
         simulation, comparison = self.simulation, self.comparison
@@ -79,44 +82,45 @@ class SimulatedBuild:
         if comparison.bad or (self.expect and comparison.sure):
             return "wrong" if comparison.bad else "ok"
         if first is None:
-            return "wrong" if bugs else "ok"
+            return "wrong" if any(map(_changes_a_value, bugs)) else "ok"
         # The optimizer wraps freely where it knows that it does no harm, so its own differences count only
         # if the source has a bug. And only signed arithmetic is undefined: every other wrap it must keep.
         source = first.simulation
         if first.outcome == "ok":
             return "ok"
-        if not source.excused():
-            bugs = list(simulation.events.values())
+        if not source.marks.used:
+            bugs = simulation.found()
         causes = source.bugs()
         undefined = all(_is_undefined(source, event.origin) for event in causes)
         mended = causes and undefined and not bugs and not _store_alike(source, simulation, causes[0].block)
         return "ok" if mended else "wrong"
 
-    def doubt(self, proved: bool) -> str | None:
-        """Why finding nothing would not show that the kernel is clean."""
-        if doubt := self.coverage.doubt(proved):
-            return doubt
-        if not proved and (steered := interp.unknown.doubt(self.simulation)):
-            return steered
+    def _doubts(self, proved: bool) -> Iterator[Unproved]:
+        """Why finding nothing would not show that the kernel is clean, beside what the proof leaves open."""
+        program = self.simulation.program
+        if not program.debug:
+            better = (
+                'Check the .py file, with a "launcher".' if program.triton else "Make it with `nvcc -G -ptx`."
+            )
+            yield doubt("This PTX is optimized, which can hide a bug.", better, blocking=False)
         for name, what in self.uncomputed.items():
-            return f"`{name}` cannot be compared with its reference, since it depends on {what}"
+            why = f"`{name}` cannot be compared with its reference, since it depends on {what}"
+            yield doubt(
+                why, f"Leave `{name}` out of the reference, or describe the values that it depends on."
+            )
         if self.untouched and not proved:
-            return f"The kernel has code to access `{self.untouched[0]}`, but no thread that ran touched it."
+            why = f"The kernel has code to access `{self.untouched[0]}`, but no thread that ran touched it."
+            yield doubt(why, "Give the inputs a `fill` or `set` values that lead a thread to that access.")
         if self.comparison.unfound:
-            return f"No block was found that writes {self.comparison.unfound[0]}, though one may."
+            yield doubt(
+                f"No block was found that writes {self.comparison.unfound[0]}, though one may.", SMALLER
+            )
         if self.comparison.answer_unknown:
-            return "The trip that reads a set element could not be found among those that were skipped."
+            yield doubt(
+                "The trip that reads a set element could not be found among those that were skipped.", SMALLER
+            )
         if self.uncompared() and (not proved or any(right.required for right in self.expect.values())):
-            return f"{self.uncompared()[0]} Compare them at a smaller size, or on a GPU."
-        return None
-
-    def notes(self) -> list[str]:
-        notes = []
-        if not self.simulation.program.debug:
-            triton = self.simulation.program.triton
-            better = 'Check the .py file, with a "launcher".' if triton else "Make it with `nvcc -G -ptx`."
-            notes.append(f"This PTX is optimized, which can hide a bug or feign one. {better}")
-        return notes + self.uncompared()
+            yield doubt(self.uncompared()[0], SMALLER)
 
     def uncompared(self) -> list[str]:
         """The note on what a GPU, which compares every element, makes up for."""
@@ -125,9 +129,26 @@ class SimulatedBuild:
         return []
 
 
+def _gains_from_a_proof(simulation: interp.Simulation) -> bool:
+    """Whether it has loops that a proof lets it skip, or unknown values that a proof lets it compute with."""
+    program, fills = simulation.program, (tensor.fill for tensor in simulation.launch.tensors.values())
+    unknown = any(isinstance(fill, Unknown) for fill in fills)
+    return unknown or any(b.heads or any(i.kind == "unknown" for i in b.steps) for b in program.basic_blocks)
+
+
+def _changes_a_value(event: interp.Event) -> bool:
+    """A signed overflow that cancels is a bug, though the machine's result is right."""
+    cancels = event.at_origin and event.instruction.kind != "folded" and abs(event.exact or 0) < 2**63
+    return not cancels
+
+
 def _is_undefined(simulation: interp.Simulation, origin: int) -> bool:
     """Signed overflow is, and so is a fault that has no wrap behind it."""
-    return not origin or (simulation.site(origin).kind == "overflow" and simulation.signs.get(origin, True))
+    if not origin or simulation.site(origin).kind != "overflow":
+        return not origin
+    if origin in simulation.argument_sites or not simulation.program.has_signs:
+        return simulation.signs.get(origin, True)
+    return simulation.program.instructions[origin - 1].must_not_wrap
 
 
 def _store_alike(a: interp.Simulation, b: interp.Simulation, block: int) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from wrapcheck.check.findings import against_reference
 from wrapcheck.check.simulate import Simulated
+from wrapcheck.check.status import doubt
 from wrapcheck.gpu.job import Measurement
 from wrapcheck.model.report import BUILDS, Build, Finding, Outcome, Report
 
@@ -34,21 +35,27 @@ def with_measurements(
     shown = next(
         (result for result in results.values() if result.outcome not in _HARMLESS), [*results.values()][-1]
     )
-    findings, verdict = report.findings, report.verdict
+    findings = report.findings
     notes = [note for note in report.notes if note not in simulated.sampling_notes]
     if shown.outcome not in _HARMLESS and not findings:
         fault = Finding(
             "launch" if shown.outcome == "launch_failed" else "out_of_bounds", message=shown.message
         )
         findings = (against_reference(*shown.first_bad) if shown.first_bad else fault,)
+    if shown.outcome not in _HARMLESS:  # a wrap that comes with a failure is no question
+        findings = tuple(replace(finding, question=False) for finding in findings)
     # A reference accepts an element that keeps its fill, so it does not settle whether one was written.
     marked = any(tensor.written for job in simulated.jobs.values() for tensor in job.launch.tensors.values())
-    if findings:
-        verdict = "bug"
-    elif all(result.outcome == "ok" for result in results.values()) and not (marked and verdict != "clean"):
-        verdict = "clean"
-    elif report.evidence.reference or report.verdict != "clean":
-        verdict = "inconclusive"
+    unproved = report.unproved
+    if all(result.outcome == "ok" for result in results.values()):
+        if not marked:  # every thread has run, but only on one set of values
+            varies = any(t.range for job in simulated.jobs.values() for t in job.launch.tensors.values())
+            unproved = tuple(
+                e for e in unproved if varies or e.kind == "data" or (e.kind == "wrap" and e.blocking)
+            )
+    elif report.evidence.reference:
+        why = shown.message or "The GPU's run could not be compared with the reference."
+        unproved += (doubt(why, "Run it again, at a smaller size."),)
     if "unknown" in outcome.values() and not report.evidence.reference:
         notes.append("With no reference, a GPU shows only faults: the verdict is the simulator's.")
     total = report.evidence.blocks_total
@@ -56,11 +63,11 @@ def with_measurements(
     evidence = replace(report.evidence, backend="gpu", blocks_run=blocks, trips_skipped=False)
     return replace(
         report,
-        verdict=verdict,
-        outcome=outcome,
-        evidence=replace(evidence, device=card, cuda=cuda, simulated=report.outcome),
+        observed=outcome,
+        unproved=unproved,
+        evidence=replace(evidence, device=card, cuda=cuda, simulated=report.observed),
         findings=findings,
-        message=shown.message or (report.message if verdict != "clean" else ""),
+        refusal=shown.message or report.refusal,
         notes=tuple(notes),
         tensors=shown.tensors,
         answer=shown.answer or (report.answer if shown.outcome == "launch_failed" else None),

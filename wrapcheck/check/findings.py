@@ -5,7 +5,9 @@ from dataclasses import replace
 
 from wrapcheck import interp
 from wrapcheck.check.launcher import Called
+from wrapcheck.model import words
 from wrapcheck.model.report import Finding, Site, State, TraceStep, Variable
+from wrapcheck.model.verdict import Unproved
 
 _MAX_FINDINGS = 5
 
@@ -18,7 +20,7 @@ def explain(
 ) -> tuple[list[Finding], list[TraceStep]]:
     """One finding for each line to blame, and the trace of the first, which begins in the launcher."""
     causes: dict[object, list[tuple[interp.Simulation, interp.Event]]] = {}
-    for simulation, event in events:
+    for simulation, event in sorted(events, key=lambda pair: pair[1].question):
         site = simulation.site(event.origin) if event.origin else None
         causes.setdefault((site.file, site.line) if site else event.fault, []).append((simulation, event))
     findings: list[Finding] = []
@@ -31,13 +33,23 @@ def explain(
     return findings, trace
 
 
-def _remoteness(simulation: interp.Simulation, event: interp.Event) -> tuple[bool, bool, bool]:
+def questions(events: list[tuple[interp.Simulation, interp.Event]]) -> tuple[Unproved, ...]:
+    """An entry for each line whose wrap may be intentional."""
+    sites = (simulation.site(event.origin) for simulation, event in events if event.question)
+    places = dict.fromkeys((site.file, site.line) for site in sites)
+    return tuple(
+        Unproved(*place, "a value wraps, and the line is not marked", "wrap", blocking=True)
+        for place in places
+    )
+
+
+def _remoteness(simulation: interp.Simulation, event: interp.Event) -> tuple[bool, ...]:
     """Of all that one wrap leads to, tell the fault, or else the first use that is no mere store.
 
     A kernel's use goes before its launcher's, which may only have picked another grid that serves as well.
     """
     picks_a_grid = simulation.host and event.sink in ("comparison", "handed_on")
-    return not event.fault, event.sink == "store", picks_a_grid
+    return not event.fault, event.question, event.at_origin, event.sink == "store", picks_a_grid
 
 
 def _follow(
@@ -59,7 +71,9 @@ def _follow(
         use_file=use.file,
         use_line=use.line,
         tensor=event.tensor,
-        index=event.machine if event.sink == "address" and event.tensor else None,
+        index=event.machine if event.sink == "address" and event.tensor and not event.at_origin else None,
+        question=event.question,
+        undefined=event.at_origin and simulation.program.instructions[event.origin - 1].must_not_wrap,
     )
     site = simulation.site(event.origin) if event.origin else None
     if not (site or traced):
@@ -80,7 +94,7 @@ def _follow(
             wrap = Variable(site.variable or "", held, true, site.bits)
     if site:
         exact, machine = simulation.argument_values.get(event.origin, (event.exact, event.machine))
-        if wrap and isinstance(wrap.exact, int) and isinstance(wrap.value, int):
+        if not event.at_origin and wrap and isinstance(wrap.exact, int) and isinstance(wrap.value, int):
             exact, machine, site = (
                 wrap.exact,
                 wrap.value,
@@ -114,11 +128,26 @@ def step_over_headers(steps: list[TraceStep], main_file: str) -> list[TraceStep]
     return kept
 
 
-def _sentence(finding: Finding, event: interp.Event, main_file: str) -> str:
-    here, there = (
-        f"line {line}" + f" of {file}" * (file != main_file)
-        for line, file in ((finding.line, finding.file), (finding.use_line, finding.use_file))
+def _overflow(finding: Finding, here: str, there: str) -> str:
+    """For an overflow that is known by its operands, and not by a wrong value at the sink."""
+    if finding.exact is None:
+        return f"On {here}, signed arithmetic among constants overflows, as the compiler warns."
+    if finding.sink is None:
+        return f"On {here}, a constant should be {finding.exact:,}, but in {finding.bits} bits it is {finding.machine:,}."
+    used = f"on {there} the result is {words.HARM[finding.sink]}"
+    if not finding.undefined:
+        return f"On {here}, a value should be {finding.exact:,}, but in 64 bits it is {finding.machine:,}, and {used}."
+    return (
+        f"On {here}, signed arithmetic comes to {finding.exact:,}, which {finding.bits} bits cannot hold, and "
+        f"{used}. Signed overflow is undefined, even where a build happens to give the right answer."
     )
+
+
+def _sentence(finding: Finding, event: interp.Event, main_file: str) -> str:
+    here = words.line(main_file, finding.file, finding.line)
+    there = words.line(main_file, finding.use_file, finding.use_line)
+    if event.at_origin:
+        return _overflow(finding, here, there)
     place = (
         f"{event.tensor}[{event.machine:,}]"
         if event.tensor and event.machine is not None

@@ -9,10 +9,11 @@ from wrapcheck.check.contents import Contents
 from wrapcheck.check.judge import Judgement
 from wrapcheck.check.launcher import Called, call
 from wrapcheck.check.reports import ends_the_run
+from wrapcheck.check.search import problem_of
 from wrapcheck.check.sequence import Sequence
 from wrapcheck.check.simulate import Simulated, refused
-from wrapcheck.check.standing import examine
 from wrapcheck.check.started import arguments_of, handed_on, kernel_of, launch_of
+from wrapcheck.check.status import Status, doubt, examine
 from wrapcheck.check.step import Step
 from wrapcheck.check.subject import Subject
 from wrapcheck.check.written import Runs
@@ -45,7 +46,7 @@ class _Host(Sequence[interp.Started]):
             step.expect,
             arch,
             quick,
-            step.intent,
+            step.policy,
             called.returned,
             skipped,
         )
@@ -55,13 +56,13 @@ class _Host(Sequence[interp.Started]):
         done, report = self.run() if self.launches else ([*self.each()], self.of_launcher())
         last, simulated = done[-1] if done else (None, Simulated(report))
         if self.actions and not ends_the_run(report):
-            report = self.compared(report) if called.returned and not called.doubt else self.of_launcher()
-        only_loops = called.simulation.coverage.trips_skipped and not self.launches
-        standing = examine(
-            self.step.kernel, called.simulation, Proof(called.simulation) if only_loops else None
-        )
+            if called.returned and not called.doubt:
+                report = self.compared(report)
+            else:
+                report = reports.with_open(self.of_launcher(), [report])
+        status = self.status()
         report = replace(
-            replace(standing, unproved=standing.unproved + self.left_out()).onto(report),
+            replace(status, unproved=status.unproved + self.left_out()).onto(report),
             title=str(self.step.kernel.name),
             handed_on=handed_on(called, self.step.args, last),
             launches=tuple(cpp_name(started.symbol) for started in self.launches),
@@ -69,9 +70,19 @@ class _Host(Sequence[interp.Started]):
         runs = self.runs([one for _, one in done], report)
         return self.for_a_gpu(replace(simulated, report=report, runs=runs), last)
 
+    def status(self) -> Status:
+        """That of the launcher's own code. The prover does not follow its calls to the runtime."""
+        simulation, coverage = self.called.simulation, self.called.simulation.coverage
+        if self.actions and self.called.doubt:
+            return Status((doubt(self.called.doubt, reports.ALONE),))
+        if self.actions and coverage.trips_skipped:
+            why = "A loop in the launcher is too long to run in full, so some of its launches were not seen."
+            return Status((doubt(why, "Shorten that loop.", blocking=False),))
+        return examine(simulation, lambda: Proof(problem_of(simulation)))
+
     def runs(self, done: list[Simulated], report: Report) -> Runs:
         called = self.called
-        idle = not (called.runtime.actions or called.doubt or report.findings)
+        idle = not (called.runtime.actions or called.doubt or report.verdict == "bug")
         left_out = set(self.launches) - self.chosen
         return Runs(
             tuple(search for one in done for search in one.runs.searches),
@@ -107,8 +118,7 @@ class _Host(Sequence[interp.Started]):
     def subject(self, started: interp.Started, expect: Mapping[str, Expect], contents: Contents) -> Subject:
         launch = launch_of(started, contents.tensors)
         kernel = kernel_of(self.called, started)
-        subject = Subject.of(kernel, launch, expect, self.arch, self.arguments[started])
-        return replace(subject, always_proves=self.step.always_proves)
+        return Subject.of(kernel, launch, expect, self.arch, self.arguments[started])
 
     def refused(self, started: interp.Started, subject: Subject) -> Simulated | None:
         if not (refusal := subject.refusal(started.opted_in)):
@@ -123,8 +133,9 @@ class _Host(Sequence[interp.Started]):
     ) -> tuple[Judgement, Report]:
         # A grid that wrapped is harmless if a loop makes up for it, which only a reference can show.
         compared = bool(subject.expect)
-        harmless = compared and judged.verdict == "clean"
-        if judged.verdict != "clean" or started is self.launches[-1] or started.wraps:
+        failed = judged.harmed or any(entry.blocking for entry in judged.status.unproved)
+        harmless = compared and not failed
+        if failed or started is self.launches[-1] or started.wraps:
             judged = judged.after(self.called.causes(None if harmless else started), compared)
         return judged, reports.of_launch(subject, judged, self.called, started)
 

@@ -15,16 +15,17 @@ from wrapcheck.check.confirm import confirm
 from wrapcheck.check.project.entry import contents, tell, telling_errors, watchers
 from wrapcheck.check.python import simulate_script
 from wrapcheck.check.reference import expected
+from wrapcheck.check.reports import in_doubt
 from wrapcheck.check.run import simulate_step, target
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.step import Step
 from wrapcheck.check.vary import describe, search_sizes, with_smaller
-from wrapcheck.frontend import compile_kernel
+from wrapcheck.frontend import nvidia_ptx
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.expressions import whole
 from wrapcheck.model.launch import Formula, Launch, Launcher
 from wrapcheck.model.launch_file import LaunchFile
-from wrapcheck.model.policy import Intent, marked_lines
+from wrapcheck.model.policy import Policy, marked_lines
 from wrapcheck.model.report import Report, SizeSearch
 
 Described = Launch | Launcher
@@ -52,6 +53,8 @@ def check_kernel(
     wraps: Iterable[int | str] = (),
     nvcc: str | Iterable[str] | None = None,
     compile_commands: str | os.PathLike[str] | None = None,
+    allow_unproved: bool = False,
+    require_proof: bool = False,
 ) -> Report:
     """Looks for index overflow in one launch of a kernel, at its true size, with no GPU.
 
@@ -64,9 +67,9 @@ def check_kernel(
     as a function of the flat index. With `nvcc`, its flags, or with `compile_commands`, the path of a
     compile_commands.json, the file is compiled by nvcc as its project does.
 
-    `wraps` lists the lines whose wraps are meant, as the comment `// labkit: wraps` does; with `strict` no
-    other wrap is excused. A clean report's `evidence.proved` says whether it holds for every thread, or only
-    for those that were sampled.
+    `wraps` lists the lines whose wraps are intentional, as the comment `// labkit: wraps` does. With `strict`,
+    any other wrap is a bug and never a question. A clean verdict is proved for every thread, unless
+    `allow_unproved` or the launch file accepts sampling. `require_proof` overrides both.
     """
     has_flags = bool(name or defines or include_dirs) or nvcc is not None or compile_commands is not None
     script = inputs.script_of(kernel, backend, has_flags) if inputs.is_python(kernel) else None
@@ -86,14 +89,17 @@ def check_kernel(
     code = script or inputs.kernel_of(
         kernel, chosen, defines, folders, nvcc, compile_commands, arch, progress
     )
-    intent = Intent(strict, marked_lines(wraps) | (file.wraps if file else frozenset()), comments=True)
+    allowed = (allow_unproved or bool(file and file.allow_unproved)) and not require_proof
+    marked = marked_lines(wraps) | (file.wraps if file else frozenset())
+    policy = Policy(strict, marked, comments=True, allow_unproved=allowed)
     launched: set[str] = set()
 
     def run(launch: Described, quick: bool = True) -> Simulated:
+        described.require_fills_fit(launch.tensors)
         if isinstance(code, Script):
             if not isinstance(launch, Launcher):
                 raise LabkitError('Python code needs a "launcher": the function that launches its kernels')
-            return simulate_script(code, launch, reference or {}, arch, quick, intent)
+            return simulate_script(code, launch, reference or {}, arch, quick, policy)
         expect = expected(launch.tensors, reference or {})
         if isinstance(launch, Launch):
             step = Step(code, launch.args, expect, launch.grid, launch.block, launch.shared, launch.constants)
@@ -103,13 +109,12 @@ def check_kernel(
             raise LabkitError(f'"arrays" is for a launcher in Python, and {code.file} is not Python')
         else:
             step = Step(code.function(launch.name), launch.args, expect)
-        simulated = simulate_step(replace(step, intent=intent), arch, quick)
+        simulated = simulate_step(replace(step, policy=policy), arch, quick)
         report = written.judged(simulated.report, launch.tensors, simulated.runs)
-        report = described.doubted(report, simulated.runs.arguments)
-        if not quick:
-            said = described.cautions(launch.tensors, simulated.runs.simulations)
-            report = replace(report, cautions=tuple(dict.fromkeys([*report.cautions, *said])))
-        return replace(simulated, report=report)
+        report = described.with_members(report, simulated.runs.arguments)
+        report = described.with_idleness(report, simulated.runs.simulations)
+        cautions = dict.fromkeys([*report.cautions, *described.cautions(simulated.runs.simulations)])
+        return replace(simulated, report=replace(report, cautions=tuple(cautions)))
 
     def at(size: str, value: int) -> Described:
         return launch_at(**given | {size: value})
@@ -133,11 +138,9 @@ def check_kernel(
         raise LabkitError("a launch with constants is only simulated: they cannot be set on a GPU")
     simulated = run(last, quick=False)
     report: Report = confirm(simulated, progress=progress) if backend == "gpu" else simulated.report
-    if search and search.doubt and report.verdict == "clean" and not search.accepted:
-        # The sizes that matter may lie beyond.
-        report = replace(report, verdict="inconclusive", message="The search did not reach its end.")
-    if not isinstance(code, Script):
-        report = described.as_built(report, code, last)
+    if search and search.doubt and not search.accepted:  # the sizes that matter may lie beyond
+        advice = "End the search below that size with `--up-to`, or start it above with `--from`."
+        report = in_doubt(report, "The search did not reach its end.", advice)
     report = with_smaller(report, search, smaller) if search else report
     if watchers:
         values = file.sizes(given) if file else {size: whole(n, size) for size, n in given.items()}
@@ -153,8 +156,8 @@ def check_kernel(
 
 
 def ptx_of(kernel: Any, *, debug: bool = False, arch: str | None = None, name: str | None = None) -> str:
-    """The PTX that the simulator runs for one build of a kernel, which is given as to `check_kernel`."""
-    return compile_kernel(inputs.kernel_of(kernel, name), arch).ptx("debug" if debug else "optimized").text
+    """The PTX of one build of a kernel, which is given as to `check_kernel`."""
+    return nvidia_ptx(inputs.kernel_of(kernel, name), "debug" if debug else "optimized", arch).text
 
 
 def _launcher(

@@ -64,8 +64,8 @@ class Called:
 
     @property
     def doubt(self) -> str | None:
-        """It has one thread, so code that this did not reach is of no account."""
-        return replace(self.simulation.coverage, unsupported=None).doubt()
+        """Why its launches are not known. It has one thread, so code that this did not reach is of no account."""
+        return self.simulation.coverage.gave_up or self.simulation.coverage.out_of_date()
 
     @property
     def returned(self) -> bool:
@@ -77,13 +77,13 @@ class Called:
         counted = set(started.wraps if started else ())
         return [
             (self.simulation, event)
-            for event in self.simulation.bugs()
+            for event in self.simulation.found()
             if (event in counted or event not in grids) and event.fault != "assert"
         ]
 
     def exactly(self) -> "Called":
         """What it would have done had no value wrapped, and so no branch gone astray."""
-        strayed = any(event.sink in ("comparison", "divisor") for event in self.simulation.bugs())
+        strayed = any(event.sink in ("comparison", "divisor") for event in self.simulation.found())
         return _run(self.compiled, self.simulation.again(exact_path=True)) if strayed else self
 
     def follow(self, event: interp.Event | None, started: interp.Started | None = None) -> interp.Trace:
@@ -112,7 +112,7 @@ def call(step: Step) -> Called:
         arguments,
         host=True,
         on_device=frozenset(step.tensors),
-        intent=step.intent.within(compiled.sources),
+        policy=step.policy.within(compiled.sources),
     )
     return _run(compiled, simulation)
 

@@ -14,7 +14,7 @@ from wrapcheck.check.contents import Contents
 from wrapcheck.check.project.entry import tell, telling_errors, watchers
 from wrapcheck.check.sequence import Sequence
 from wrapcheck.check.simulate import Simulated
-from wrapcheck.check.standing import Standing
+from wrapcheck.check.status import Status
 from wrapcheck.check.subject import Subject
 from wrapcheck.frontend import Jitted, compile_kernel
 from wrapcheck.ir import Program
@@ -22,12 +22,13 @@ from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.model.binding import Argument, Cell, Filled
 from wrapcheck.model.errors import LabkitError, NoLaunch
 from wrapcheck.model.launch import Expect, Formula, Launcher, Tensor, Unknown, is_float
-from wrapcheck.model.policy import Intent, marked_lines
+from wrapcheck.model.policy import Policy, marked_lines
 from wrapcheck.model.report import BUILDS, Evidence, Finding, Report
 
 References = Mapping[str, Formula]
 MAX_DIFFERENT = 128  # launches
 _MAX_PRINTED = 10_000
+_DIRECTLY = "Check a function that launches the kernel directly, with tensors that you describe."
 
 
 @dataclass
@@ -50,16 +51,19 @@ def checking(
     reference: References | None = None,
     strict: bool = False,
     wraps: Iterable[int | str] = (),
+    allow_unproved: bool = False,
+    require_proof: bool = False,
 ) -> Iterator[Checked]:
     """Within it, the calls of a `cupy.RawKernel` or a Triton kernel are checked, and not launched.
 
     Arrays that are made within it take no memory. When it ends, `.report` covers every launch.
     """
-    checked, intent = Checked(), Intent(strict, marked_lines(wraps), comments=True)
+    checked, allowed = Checked(), allow_unproved and not require_proof
+    policy = Policy(strict, marked_lines(wraps), comments=True, allow_unproved=allowed)
     recorder = Recorder(arch)
 
     def finish() -> Report:
-        report = _simulate(recorder, "the `with` block", reference or {}, False, intent).report
+        report = _simulate(recorder, "the `with` block", reference or {}, False, policy).report
         if watchers:
             tell(report, None, [], launched=sorted(set(report.launches)))
         return report
@@ -78,7 +82,7 @@ def checking(
 
 
 def simulate_script(
-    script: Script, launcher: Launcher, reference: References, arch: str | None, quick: bool, intent: Intent
+    script: Script, launcher: Launcher, reference: References, arch: str | None, quick: bool, policy: Policy
 ) -> Simulated:
     printed = io.StringIO()
     try:
@@ -88,7 +92,7 @@ def simulate_script(
         raise
     except (Exception, SystemExit) as error:
         raise NoLaunch(f"{launcher.name} raised an exception:\n{_traceback(error)}") from error
-    simulated = _simulate(recorder, launcher.name, reference, quick, intent)
+    simulated = _simulate(recorder, launcher.name, reference, quick, policy)
     text = printed.getvalue()[:_MAX_PRINTED] + simulated.report.printed
     return replace(simulated, report=replace(simulated.report, title=launcher.name, printed=text))
 
@@ -102,53 +106,59 @@ def _traceback(error: BaseException) -> str:
 
 
 def _simulate(
-    recorder: Recorder, what: str, references: References, quick: bool, intent: Intent
+    recorder: Recorder, what: str, references: References, quick: bool, policy: Policy
 ) -> Simulated:
     if recorder.launches:
-        python = _Python(recorder, references, quick, intent)
+        python = _Python(recorder, references, quick, policy)
         simulated = python.simulate()
         marked = any(storage.tensor.written for storage in recorder.storages.values())
         for other in recorder.other_choices() if references or marked or python.tunes_a_table() else ():
-            if simulated.report.verdict == "clean":  # each configuration must leave the right outputs
-                one = _Python(other, references, quick, intent).simulate()
+            if not reports.ends_the_run(simulated.report):  # each configuration must leave the right outputs
+                one = _Python(other, references, quick, policy).simulate()
                 chosen = "; ".join(dict.fromkeys(c.configuration for c in other.launches if c.configuration))
                 cautions = (f"This is if the autotuner chooses {chosen}.", *one.report.cautions)
-                if one.report.verdict != "clean":
+                if reports.ends_the_run(one.report):
                     simulated = replace(one, report=replace(one.report, cautions=cautions))
+                else:
+                    simulated = replace(simulated, report=reports.with_open(simulated.report, [one.report]))
         return simulated
     if not recorder.doubts:
         raise NoLaunch(f"{what} launches no RawKernel and no Triton kernel, so there is nothing to check")
-    report = Report(what, "clean", {}, Evidence("sim", 0, 0))
-    return Simulated(reports.in_doubt(report, recorder.doubts[0]))
+    return Simulated(reports.in_doubt(Report(what, {}, Evidence("sim", 0, 0)), recorder.doubts[0], _DIRECTLY))
 
 
 class _Python(Sequence[Caught]):
-    def __init__(self, recorder: Recorder, references: References, quick: bool, intent: Intent) -> None:
+    def __init__(self, recorder: Recorder, references: References, quick: bool, policy: Policy) -> None:
         self.recorder, self.fills = recorder, [a for a in recorder.actions if isinstance(a, Filled)]
         self.first = {fill.tensor: fill.contents for fill in self.fills[::-1]}
         actions = [
             a for a in recorder.actions if isinstance(a, Caught) or a.contents is not self.first[a.tensor]
         ]
         expect = reference.expected(self.first, references)
-        super().__init__(self.first, actions, expect, recorder.arch, quick, intent, not recorder.doubts)
+        super().__init__(self.first, actions, expect, recorder.arch, quick, policy, not recorder.doubts)
 
     def simulate(self) -> Simulated:
+        given = {name: t for name, t in self.first.items() if t is self.recorder.storages[name].described}
+        described.require_fills_fit(given)
         done, report = self.run()
         if not reports.ends_the_run(report):
             report = self.compared(report)
-        report = Standing(unproved=self.left_out()).onto(report)
+        report = Status(unproved=self.left_out()).onto(report)
         refilled = {action.tensor for action in self.actions if isinstance(action, Filled)}
         runs = written.Runs(
             tuple(search for _, one in done for search in one.runs.searches),
             ended=not reports.ends_the_run(report),
             left_out=frozenset(refilled).union(*map(self.outputs, set(self.launches) - self.chosen)),
         )
-        if report.verdict == "clean" and (doubt := next(self.doubts(runs), None)):
-            report, runs = reports.in_doubt(report, doubt), replace(runs, ended=False)
+        if not reports.ends_the_run(report):
+            if doubt := next(self.doubts(runs), None):
+                report = reports.in_doubt(report, doubt, _DIRECTLY)
+            report = described.with_idleness(report, runs.simulations)
+            report = Status(tuple(self.recorder.invented)).onto(report)
+            runs = replace(runs, ended=not reports.ends_the_run(report))
         outputs = {name: t for name, t in self.first.items() if t.written or isinstance(t.fill, Unknown)}
         report = written.judged(report, outputs, runs)
-        given = {name: t for name, t in self.first.items() if t is self.recorder.storages[name].described}
-        said = () if self.quick else described.cautions(given, runs.simulations)
+        said = described.cautions(runs.simulations)
         names = tuple(self.name(caught) for caught in self.launches)
         cautions = tuple(dict.fromkeys([*report.cautions, *self.recorder.cautions, *said, *self.tuned()]))
         title = ", ".join(dict.fromkeys(names))
@@ -222,8 +232,6 @@ class _Python(Sequence[Caught]):
         for name, doubt in self.recorder.if_cut_short:
             reach = max((m.footprint.reach or 0 for m in memories if m.name == name), default=0)
             yield from [doubt] * (reach < self.first[name].size // 2)
-        if memories and all(m.nbytes and not m.was_touched for m in memories):
-            yield "No thread touches any array. Look at the sizes that the launcher passes."
 
     def name(self, caught: Caught) -> str:
         return cpp_name(caught.kernel.name or caught.kernel.file)
@@ -260,7 +268,7 @@ class _Python(Sequence[Caught]):
         return Simulated(
             replace(
                 report,
-                outcome=dict.fromkeys(BUILDS, "wrong") if caught.mistake else report.outcome,
+                observed=dict.fromkeys(BUILDS, "wrong") if caught.mistake else report.observed,
                 findings=(replace(finding, file=place.file, line=place.line),),
                 sources={place.file: place.text, **report.sources},
             )

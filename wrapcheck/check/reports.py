@@ -1,6 +1,6 @@
 """Makes the Report of a launch that ran, of one that was refused, and of a launcher that started none."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,37 +9,50 @@ from wrapcheck.check import findings, reference
 from wrapcheck.check.build import FAULTS
 from wrapcheck.check.judge import Judgement
 from wrapcheck.check.launcher import Called, refusal_in
+from wrapcheck.check.status import doubt
 from wrapcheck.check.subject import Subject
 from wrapcheck.frontend import Built, Compiled, Kernel
 from wrapcheck.model.launch import Expect, Tensor
-from wrapcheck.model.report import BUILDS, Build, Evidence, Finding, Outcome, Report, Unproved, Verdict
+from wrapcheck.model.report import BUILDS, Evidence, Finding, Outcome, Report
 
 _IDLE = "The launcher returns without launching a kernel, so no kernel was checked."
+_MAKE_IT_LAUNCH = "Choose sizes at which it launches. To refuse a size, use `throw`, `assert` or `exit`."
+ALONE = 'Check the kernel without its launcher: give a `"kernel"`, a `"grid"` and a `"block"`.'
 
 
 def of_launch(
     subject: Subject, judged: Judgement, called: Called | None = None, started: interp.Started | None = None
 ) -> Report:
-    report, first = _blank(subject.compiled, subject.launch.blocks, subject.expect), judged.first
+    first = judged.first
+    report = _blank(first.subject.compiled, subject.launch.blocks, subject.expect)
     found, trace = findings.explain(judged.events, called, next(iter(report.sources)), started)
     found += [findings.against_reference(*element) for element in judged.bad]
+    if judged.bad:  # a wrap that comes with wrong values is no question
+        found = [replace(finding, question=False) for finding in found]
     coverage, refusal = first.coverage, refusal_in(first.simulation)
+    evidence = replace(
+        report.evidence,
+        blocks_run=coverage.blocks_run,
+        trips_skipped=coverage.trips_skipped,
+        proved=True,
+        exhaustive=judged.status.exhaustive,
+    )
     report = replace(
         report,
-        verdict=judged.verdict,
-        outcome=judged.outcome,
-        evidence=replace(
-            report.evidence, blocks_run=coverage.blocks_run, trips_skipped=coverage.trips_skipped, proved=True
-        ),
+        observed=judged.outcome,
+        evidence=evidence,
         findings=tuple(found),
-        message=refusal or judged.doubt or "",
+        unproved=findings.questions(judged.events),
+        refusal=refusal or "",
         notes=(*subject.assumed, *judged.notes),
+        cautions=judged.cautions,
         trace=tuple(trace),
         tensors=tuple(first.comparison.maps),
         answer=first.comparison.answer,
         printed="" if refusal else "".join(first.simulation.printed),
+        allow_unproved=subject.policy.allow_unproved,
     )
-    return judged.standing.onto(report)
+    return judged.status.onto(report)
 
 
 def _blank(compiled: Compiled, blocks: int, expect: Mapping[str, Expect]) -> Report:
@@ -50,7 +63,7 @@ def _blank(compiled: Compiled, blocks: int, expect: Mapping[str, Expect]) -> Rep
     maker = "nvcc" if isinstance(kernel, Built) else "nvvm" if kernel.is_ptx else "nvrtc"
     made: dict[str, Any] = {maker: ptx.compiler, "clang": ptx.clang, "triton": ptx.triton}
     evidence = replace(evidence, **made)
-    return Report(kernel.name or kernel.file, "bug", {}, evidence, sources=compiled.sources)
+    return Report(kernel.name or kernel.file, {}, evidence, sources=compiled.sources)
 
 
 def of_refusal(
@@ -66,9 +79,9 @@ def of_refusal(
     untouched = reference.untouched(subject.launch.tensors, subject.expect)
     return replace(
         report,
-        outcome=dict.fromkeys(BUILDS, "launch_failed"),
-        findings=tuple(found) or (refused,),
-        message=message if found else "",
+        observed=dict.fromkeys(BUILDS, "launch_failed"),
+        findings=tuple(replace(finding, question=False) for finding in found) or (refused,),
+        refusal=message if found else "",
         trace=tuple(trace),
         tensors=tuple(untouched.maps),
         answer=untouched.answer,
@@ -81,31 +94,32 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
     report, refusal = _blank(called.compiled, 0, expect), refusal_in(simulation)
     found, trace = findings.explain(called.causes(), called, called.compiled.kernel.file)
     untouched = reference.untouched(tensors, {} if called.runtime.actions else expect)
+    harmed = any(not finding.question for finding in found)
     outcome: Outcome
     if refusal is not None:
-        outcome = "launch_failed" if found else "rejected"
+        outcome = "launch_failed" if harmed else "rejected"
     elif coverage.stopped:
         outcome = FAULTS[simulation.fault.fault] if simulation.fault else "unknown"
     else:
         found += [findings.against_reference(*element) for element in untouched.bad]
-        outcome = "wrong" if found else "ok"
+        outcome = "wrong" if harmed or untouched.bad else "ok"
+    unproved = findings.questions(called.causes())
     sizes = [tensor.size for tensor in tensors.values()]
-    idle = outcome == "ok" and not called.runtime.actions and not expect and any(sizes)
-    doubt = called.doubt or (_IDLE if idle and all(sizes) else None)  # an empty tensor is a reason to return
-    verdict: Verdict = "bug" if found else "inconclusive" if doubt else "clean"
+    # An empty tensor is a reason to return.
+    if outcome == "ok" and not called.runtime.actions and not expect and sizes and all(sizes):
+        unproved += (doubt(_IDLE, _MAKE_IT_LAUNCH),)
     # A throw or an exit is surely a refusal. A message or a returned number only looks like one.
-    guessed = outcome == "rejected" and not coverage.stopped and called.runtime.stopped is None
-    first = simulation.program.instructions[0]
+    if outcome == "rejected" and not coverage.stopped and called.runtime.stopped is None:
+        why = f"{_IDLE} It may be refusing this size: {refusal}"
+        unproved += (doubt(why, _MAKE_IT_LAUNCH, blocking=False),)
     return replace(
         report,
-        verdict=verdict,
-        outcome=dict.fromkeys(BUILDS, "unknown" if verdict == "inconclusive" else outcome),
-        evidence=replace(report.evidence, trips_skipped=coverage.trips_skipped, proved=not (idle or guessed)),
+        observed=dict.fromkeys(BUILDS, outcome),
+        evidence=replace(report.evidence, trips_skipped=coverage.trips_skipped, proved=True),
         findings=tuple(found),
-        message=refusal or doubt or "",
-        cautions=(f"{_IDLE} What it prints or returns is taken for a refusal.",) * guessed
-        + (_IDLE,) * (idle and not doubt),
-        unproved=(Unproved(first.file, first.line, "no kernel is launched"),) * (idle or guessed),
+        refusal=refusal or "",
+        unproved=unproved,
+        allow_unproved=simulation.policy.allow_unproved,
         trace=tuple(trace),
         tensors=tuple(untouched.maps),
         answer=untouched.answer if outcome != "rejected" else None,
@@ -115,19 +129,43 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
 
 def of_nothing(kernel: Kernel, needed: str) -> Report:
     """The result when a launcher needs what cannot be simulated."""
-    outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, "unknown")
-    evidence, message = Evidence("sim", 0, 0, host_only=True), f"The simulator cannot run {needed}."
-    return Report(str(kernel.name), "inconclusive", outcome, evidence, message=message, sources=kernel.texts)
+    report = Report(str(kernel.name), {}, Evidence("sim", 0, 0, host_only=True), sources=kernel.texts)
+    return in_doubt(report, f"The simulator cannot run {needed}.", ALONE)
 
 
-def in_doubt(report: Report, why: str) -> Report:
-    report = replace(report, evidence=replace(report.evidence, proved=False))
-    return replace(report, verdict="inconclusive", outcome=dict.fromkeys(BUILDS, "unknown"), message=why)
+def in_doubt(report: Report, why: str, advice: str, blocking: bool = True) -> Report:
+    return replace(report, unproved=(*report.unproved, doubt(why, advice, blocking)))
+
+
+def is_cut_short(report: Report) -> bool:
+    """Whether a run did not get far enough to build on. A question or an open proof does not stop it."""
+    return any(entry.blocking and entry.kind != "wrap" for entry in report.unproved)
 
 
 def ends_the_run(report: Report) -> bool:
     """Whether the steps after this one are left out."""
-    return report.verdict != "clean" or "rejected" in report.outcome.values()
+    return report.verdict == "bug" or is_cut_short(report) or "rejected" in report.observed.values()
+
+
+def with_open(report: Report, others: Sequence[Report]) -> Report:
+    """With the questions, the open lines and the assumptions of other runs."""
+    if report.verdict == "bug":
+        return report
+    every = [report, *others]
+    asked: dict[object, Finding] = {}
+    for finding in (finding for one in every for finding in one.findings):
+        asked.setdefault((finding.file, finding.line), finding)
+    return replace(
+        report,
+        findings=tuple(asked.values()),
+        trace=next((one.trace for one in every if one.findings), ()),
+        sources={
+            **report.sources,
+            **{file: text for one in others if one.unproved for file, text in one.sources.items()},
+        },
+        unproved=tuple(dict.fromkeys(entry for one in every for entry in one.unproved)),
+        excused=tuple(dict.fromkeys(entry for one in every for entry in one.excused)),
+    )
 
 
 def combine(reports: Iterable[Report]) -> Report:
@@ -135,7 +173,7 @@ def combine(reports: Iterable[Report]) -> Report:
     done: list[Report] = []
     for report in reports:
         if ends_the_run(report):
-            return report
+            return with_open(report, done)
         done.append(report)
     last = next((report for report in reversed(done) if not report.evidence.host_only), done[-1])
     evidence = replace(
@@ -144,14 +182,13 @@ def combine(reports: Iterable[Report]) -> Report:
         blocks_total=sum(report.evidence.blocks_total for report in done),
         trips_skipped=any(report.evidence.trips_skipped for report in done),
         proved=all(report.evidence.proved for report in done),
+        exhaustive=all(report.evidence.exhaustive for report in done),
     )
     return replace(
-        last,
+        with_open(replace(last, findings=(), trace=(), unproved=()), done),
         evidence=evidence,
         notes=tuple(dict.fromkeys(note for report in done for note in report.notes)),
         cautions=tuple(dict.fromkeys(caution for report in done for caution in report.cautions)),
-        unproved=tuple(dict.fromkeys(entry for report in done for entry in report.unproved)),
-        excused=tuple(dict.fromkeys(entry for report in done for entry in report.excused)),
         tensors=tuple({tensor.name: tensor for report in done for tensor in report.tensors}.values()),
         launches=tuple(name for report in done for name in report.launches),
         printed="".join(report.printed for report in done),

@@ -52,15 +52,7 @@ def simulate_step(step: Step, arch: str | None = None, quick: bool = False) -> S
     """`quick` leaves out the optimized build, whose outcome is then unknown."""
     if step.has_launcher:
         return simulate_launcher(step, arch, quick)
-    return simulate(
-        step.kernel,
-        launch_of(step),
-        step.expect,
-        arch,
-        quick=quick,
-        intent=step.intent,
-        always_proves=step.always_proves,
-    )
+    return simulate(step.kernel, launch_of(step), step.expect, arch, quick=quick, policy=step.policy)
 
 
 def launch_of(step: Step) -> Launch:

@@ -2,14 +2,14 @@
 
 import itertools
 import random
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from wrapcheck import interp
-from wrapcheck.prove import Proof, Witness
+from wrapcheck.prove import Problem, Proof, Witness
 
 FULL_THREADS = 2**16  # a launch up to this size runs every block, if its steps allow
 _SCATTERED = 6
@@ -19,23 +19,27 @@ _MAX_PROBES = 32  # of one tensor, that the prover is asked about
 _MAX_BESIDES = 256  # blocks that a question can leave out
 
 
-class Search:
-    """`simulation` is the run that has shown most. `prepare` is called for each batch of each run."""
+def problem_of(simulation: interp.Simulation) -> Problem:
+    return Problem(
+        simulation.program, simulation.launch, simulation.arguments, simulation.policy, simulation.uncertain
+    )
 
-    def __init__(
-        self, simulation: interp.Simulation, prepare: Callable[[interp.Batch], None] | None = None
-    ) -> None:
-        self.simulation, self.prepare = simulation, prepare
+
+class Search:
+    """`simulation` is the run that has shown most."""
+
+    def __init__(self, simulation: interp.Simulation) -> None:
+        self.simulation, self.problem = simulation, problem_of(simulation)
         self.never: set[tuple[str, int | None]] = set()  # shown to be touched by no thread: None is all of it
         self.aimed: set[int] = set()  # the blocks that the prover pointed to
 
     @cached_property
     def proof(self) -> Proof:
-        return Proof(self.simulation)
+        return Proof(self.problem)
 
     @cached_property
     def _wrapped(self) -> Proof:
-        return Proof(self.simulation, follow_wraps=True)
+        return Proof(self.problem, follow_wraps=True)
 
     @property
     def _can_go_on(self) -> bool:
@@ -52,22 +56,24 @@ class Search:
             *hints,
             *(draw.randrange(launch.blocks) for _ in range(_SCATTERED)),
         }
-        interp.run_blocks(simulation, blocks, self.prepare)
+        interp.run_blocks(simulation, blocks)
         each = simulation.steps / max(len(simulation.ran), 1)
         if launch.blocks * launch.threads <= FULL_THREADS and launch.blocks * each < interp.MAX_STEPS // 2:
-            interp.run_blocks(simulation, range(launch.blocks), self.prepare)
+            interp.run_blocks(simulation, range(launch.blocks))
 
     def hunt(self) -> None:
         """Replays the prover's suspects. Once there is a bug, the question left is whether a block strays."""
         has_range = any(tensor.range for tensor in self.simulation.launch.tensors.values())
-        if not self.simulation.bugs() and (self._can_go_on or (has_range and self.simulation.coverage.whole)):
+        if not self.simulation.found() and (
+            self._can_go_on or (has_range and self.simulation.coverage.whole)
+        ):
             self.replay(self.suspects())
-        if self.simulation.bugs() and self._can_go_on:
+        if self.simulation.found() and (self._can_go_on or (has_range and not self.simulation.bugs())):
             self.replay(self.suspects())
 
     @property
     def _guide(self) -> Proof:
-        return self._wrapped if self.simulation.bugs() else self.proof
+        return self._wrapped if self.simulation.found() else self.proof
 
     def suspects(self) -> list[Witness]:
         return list(itertools.islice(self._guide.suspects(), _MAX_WITNESSES))
@@ -147,14 +153,14 @@ class Search:
         tensors, blocks = old.launch.tensors, {witness.block for witness in witnesses}
         trips = [pair for witness in witnesses for pair in witness.trips]
         if not (data or trips) and old.steps < interp.MAX_STEPS // 8:
-            interp.run_blocks(old, blocks, self.prepare)
+            interp.run_blocks(old, blocks)
         if not (data or blocks - old.ran or (trips and old.coverage.trips_skipped)) or old.coverage.stopped:
             return
         changed = {name: replace(tensors[name], set={**tensors[name].set, **data[name]}) for name in data}
         new = old.again(launch=replace(old.launch, args=tensors | changed) if data else None)
         for loop, trip in trips:
             new.stops.setdefault(loop, set()).add(trip)
-        interp.run_blocks(new, blocks | old.ran, self.prepare)
-        shows_more = new.fault or (new.bugs() and not old.bugs())
-        if shows_more or not (data or new.coverage.gave_up or (old.bugs() and not new.bugs())):
+        interp.run_blocks(new, blocks | old.ran)
+        shows_more = new.fault or (new.bugs() and not old.bugs()) or (new.found() and not old.found())
+        if shows_more or not (data or new.coverage.gave_up or (old.found() and not new.found())):
             self.simulation = new

@@ -10,12 +10,14 @@ from wrapcheck.check import findings, reference, reports
 from wrapcheck.check.contents import Contents
 from wrapcheck.check.judge import Judgement, judge
 from wrapcheck.check.simulate import Simulated, ran
+from wrapcheck.check.status import SMALLER
 from wrapcheck.check.subject import Subject
 from wrapcheck.ir import Program, pointers
 from wrapcheck.model.binding import Argument, Filled, Memset
 from wrapcheck.model.launch import Expect, Tensor
-from wrapcheck.model.policy import Intent
-from wrapcheck.model.report import Report, Unproved
+from wrapcheck.model.policy import Policy
+from wrapcheck.model.report import Report
+from wrapcheck.model.verdict import Unproved
 
 MAX_SIMULATED = 24  # launches; of more, the first, the last, the telling ones and some between
 One = TypeVar("One")  # a launch, as the launcher's language gives it
@@ -31,13 +33,13 @@ class Sequence(ABC, Generic[One]):
         expect: Mapping[str, Expect],
         arch: str | None,
         quick: bool,
-        intent: Intent,
+        policy: Policy,
         finished: bool,
         skipped: bool = False,
     ) -> None:
         self.contents, self.actions, self.expect = Contents(dict(tensors)), list(actions), dict(expect)
         self.launches = [action for action in self.actions if not isinstance(action, Memset | Filled)]
-        self.arch, self.quick, self.intent, self.skipped = arch, quick, intent, skipped
+        self.arch, self.quick, self.policy, self.skipped = arch, quick, policy, skipped
         # A lone launch that has the last word is compared with the reference as any other is.
         self.alone = self.launches == self.actions[-1:] and finished and not skipped
         self.changed: set[str] = set()  # the `__device__` variables that a launch has set
@@ -78,14 +80,16 @@ class Sequence(ABC, Generic[One]):
         return False
 
     def run(self) -> tuple[list[tuple[One, Simulated]], Report]:
-        """Those that were simulated, up to the first that is not clean; and its report, or that of all."""
+        """Those that were simulated, up to the first that ends the run; and its report, or that of all."""
         done = []
         for one, simulated in self.each():
             done.append((one, simulated))
             if reports.ends_the_run(report := simulated.report):
                 place = f"launch {self.launches.index(one) + 1} of {len(self.launches)}"
                 which = f"This is {place}: `{self.name(one)}`, on {self.where(one)}."
-                return done, replace(report, cautions=(which,) * (len(self.launches) > 1) + report.cautions)
+                if len(self.launches) > 1:
+                    report = replace(report, cautions=(which, *report.cautions))
+                return done, reports.with_open(report, [earlier.report for _, earlier in done])
         return done, reports.combine(simulated.report for _, simulated in done)
 
     def each(self) -> Iterator[tuple[One, Simulated]]:
@@ -125,7 +129,7 @@ class Sequence(ABC, Generic[One]):
     def launch(self, one: One) -> Simulated:
         subject = self.subject(one, self.expect if self.alone else {}, self.contents)
         uncertain = frozenset({*self.contents.partial, *self.contents.written})
-        subject = replace(subject, uncertain=uncertain, intent=self.intent)
+        subject = replace(subject, uncertain=uncertain, policy=self.policy)
         if refused := self.refused(one, subject):
             return refused
         aims = {name: right for name, right in self.expect.items() if name in subject.launch.tensors}
@@ -134,8 +138,9 @@ class Sequence(ABC, Generic[One]):
         simulation = judged.first.simulation
         variables = [m for m in simulation.regions.values() if m not in simulation.tensors.values()]
         if stale := [m.name for m in variables if m.was_read and m.name in self.changed]:
-            why = f"The kernel reads the variable `{stale[0]}`, which an earlier launch has set. Pass it in."
-            report = replace(reports.in_doubt(report, why), findings=(), trace=())
+            why = f"The kernel reads the variable `{stale[0]}`, which an earlier launch has set."
+            report = replace(report, findings=(), trace=())  # they may come of its initial value
+            report = reports.in_doubt(report, why, f"Pass `{stale[0]}` to the kernel as an argument.")
         self.changed |= {memory.name for memory in variables if memory.was_written}
         if not (self.alone or self.is_spare(one)):
             self.contents.absorb(simulation, self.outputs(one))
@@ -154,7 +159,6 @@ class Sequence(ABC, Generic[One]):
         report = replace(report, notes=(*report.notes, *notes), evidence=evidence)
         if bad:
             found = tuple(findings.against_reference(*element) for element in bad)
-            return replace(
-                report, verdict="bug", outcome={"debug": "wrong", "optimized": "unknown"}, findings=found
-            )
-        return reports.in_doubt(report, doubt) if doubt else report
+            found = (*(replace(finding, question=False) for finding in report.findings), *found)
+            return replace(report, observed={"debug": "wrong", "optimized": "unknown"}, findings=found)
+        return reports.in_doubt(report, doubt, SMALLER) if doubt else report

@@ -10,7 +10,7 @@ from wrapcheck.check.written import Runs
 from wrapcheck.frontend import Kernel
 from wrapcheck.gpu.job import Job
 from wrapcheck.model.launch import Expect, Launch
-from wrapcheck.model.policy import Intent
+from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Build, Report
 
 
@@ -30,12 +30,9 @@ def simulate(
     arch: str | None = None,
     *,
     quick: bool = False,
-    intent: Intent | None = None,
-    always_proves: bool = True,
+    policy: Policy | None = None,
 ) -> Simulated:
-    subject = replace(
-        Subject.of(kernel, launch, expect or {}, arch), intent=intent or Intent(), always_proves=always_proves
-    )
+    subject = replace(Subject.of(kernel, launch, expect or {}, arch), policy=policy or Policy())
     if refusal := subject.refusal():
         return refused(subject, reports.of_refusal(subject, refusal))
     judged = judge(subject, quick, arch)

@@ -9,7 +9,7 @@ from wrapcheck import interp
 from wrapcheck.check.launcher import Called
 from wrapcheck.frontend import Kernel, compile_kernel
 from wrapcheck.interp.memory import Scratch, window_of
-from wrapcheck.interp.values import NO_ORIGIN
+from wrapcheck.interp.values import NO_ORIGIN, Flag
 from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.model.binding import Argument, Cell, Parameter
 from wrapcheck.model.errors import CannotSimulate
@@ -73,7 +73,7 @@ class _Reader:
 
     def cell(self, parameter: Parameter, start: int, offset: int, size: int) -> Cell:
         host, value = self.called.simulation, self.load(start + offset, size)
-        cell, base = Cell(offset, size, int(value.bits[0]), noise=value.noise), 0
+        cell, base = Cell(offset, size, int(value.bits[0]), mixed=bool(value.flags & Flag.MIXED)), 0
         if (parameter.pointer and cell.bits) or (parameter.dtype is None and self.points(value)):
             region = host.regions.get(int(window_of(value.machine(False))[0]))
             if region is None or region.name not in host.on_device:

@@ -6,7 +6,7 @@ from typing import Any
 
 from wrapcheck.frontend import Kernel
 from wrapcheck.model.launch import Expect, Launcher, Tensor
-from wrapcheck.model.policy import Intent
+from wrapcheck.model.policy import Policy
 
 
 class Result:
@@ -26,8 +26,7 @@ class Step:
     constants: Mapping[str, Any] = field(default_factory=dict)
     by_name: bool = False  # the function takes those of `args` that it names, in any order
     cpu: bool = False  # the function is a CPU loop: its tensors are in host memory
-    intent: Intent = field(default_factory=Intent)
-    always_proves: bool = True  # or else not a launch that ran whole
+    policy: Policy = field(default_factory=Policy)
 
     @property
     def has_launcher(self) -> bool:

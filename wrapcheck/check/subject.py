@@ -9,7 +9,7 @@ from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.model.binding import Argument, Cell, bind
 from wrapcheck.model.constants import bind_constants
 from wrapcheck.model.launch import Expect, Launch, is_float
-from wrapcheck.model.policy import Intent
+from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Build
 
 _USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for more
@@ -28,8 +28,7 @@ class Subject:
     # References that are compared only after later launches. Their probes are looked for all the same.
     aims: Mapping[str, Expect] = field(default_factory=dict)
     uncertain: frozenset[str] = frozenset()  # the tensors that an earlier launch has changed
-    intent: Intent = field(default_factory=Intent)
-    always_proves: bool = True
+    policy: Policy = field(default_factory=Policy)
 
     @classmethod
     def of(

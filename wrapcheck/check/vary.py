@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from wrapcheck.check.described import is_idle
+from wrapcheck.check.reports import is_cut_short, with_open
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.interp.runtime import SHAPE
 from wrapcheck.model.errors import LabkitError, NoLaunch, TooLarge
@@ -56,11 +57,11 @@ def search_sizes(
         search.try_onset()
     except _Inconclusive as error:
         doubt = str(error)
+    if not search.tried and search.idle:
+        search.tried[search.idle], doubt = "unknown", f"at {search.idle:,}: no thread touches any tensor."
     if not search.tried:
         size, why = min(search.errors.items(), default=(bottom, "the grid or the block is empty"))
         raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {why}")
-    for size in itertools.takewhile(search.idle.get, sorted(search.idle, reverse=True)):
-        search.tried[size] = "rejected"  # by a guard in the kernel itself
     failing = min(search.failed, default=None)
     if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
         doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
@@ -90,7 +91,7 @@ class _Search:
         self.wraps: dict[int, set[tuple[str, int | None]]] = {}  # the lines, whether or not it did harm
         self.errors: dict[int, str] = {}  # why a size gave no launch
         self.raised: set[int] = set()
-        self.idle: dict[int, bool] = {}  # for each clean size, whether no thread touches a tensor
+        self.idle = 0  # the largest size that was too small to give any thread work
         self.top = top
         self.too_small = bottom - 1  # up to here, a launcher's grid or block is empty
         self.bottom = self.first_launch(bottom, top)
@@ -189,14 +190,15 @@ class _Search:
             report, simulations = simulated.report, simulated.runs.simulations
             sites = (simulation.site(origin) for simulation in simulations for origin in simulation.signs)
             self.wraps[found[0]] = {(site.file, site.line) for site in sites}
-            if _launches_nothing(report, found[0]) and found[0] < min(self.tried, default=found[0] + 1):
+            idle = report.verdict != "bug" and is_idle(simulations)
+            if (idle or _launches_nothing(report, found[0])) and all(found[0] < size for size in self.tried):
                 self.too_small = found[0]
+                if idle:
+                    self.idle = found[0]
                 return found[0]
             self.reports[found[0]] = report
-            self.tried[found[0]] = next((o for o in report.outcome.values() if o != "unknown"), "unknown")
-            if report.verdict == "clean":
-                self.idle[found[0]] = is_idle(report, found[1])
-            if report.verdict == "inconclusive":
+            self.tried[found[0]] = next((o for o in report.observed.values() if o != "unknown"), "unknown")
+            if is_cut_short(report):
                 self.tried[found[0]] = "unknown"
                 raise _Inconclusive(f"at {found[0]:,}: {report.message}")
             if report.verdict == "bug":
@@ -265,29 +267,16 @@ def _count(tensor: str | None, launch: Launch | Launcher) -> int:
 
 
 def with_smaller(report: Report, search: SizeSearch, smaller: Mapping[int, Report]) -> Report:
-    """A clean report with what smaller sizes left open: they may take a 32-bit path that it does not."""
-    if report.verdict != "clean":
-        return report
-    if (search.shown, "rejected") in search.tried and "rejected" not in report.outcome.values():
-        report = replace(report, cautions=(*report.cautions, "No thread touches any tensor at this size."))
+    """A report with what smaller sizes left open: they may take a 32-bit path that it does not."""
     for size in (size for size, _ in search.tried[::-1] if size < search.shown):
         other, at = smaller[size], f"{search.name} = {size:,}"
-        known = {(entry.file, entry.line) for entry in report.unproved}
-        unproved = [
-            replace(e, why=f"{e.why}, at {at}") for e in other.unproved if (e.file, e.line) not in known
-        ]
-        excused = [entry for entry in other.excused if entry not in report.excused]
-        proved = report.evidence.proved and other.evidence.proved
-        cautions = [f"At {at}: {text}" for text in other.cautions if unproved and text not in report.cautions]
-        if report.evidence.proved and not proved:
-            cautions.insert(0, f"This size is proved, but {at} is not.")
-        report = replace(
-            report,
-            evidence=replace(report.evidence, proved=proved),
-            unproved=(*report.unproved, *unproved),
-            excused=(*report.excused, *excused),
-            cautions=(*report.cautions, *cautions),
+        known = {(entry.file, entry.line, entry.blocking) for entry in report.unproved}
+        unproved = tuple(
+            replace(entry, why=f"{entry.why}, at {at}" if entry.line else f"At {at}: {entry.why}")
+            for entry in other.unproved
+            if (entry.file, entry.line, entry.blocking) not in known
         )
+        report = with_open(report, [replace(other, unproved=unproved)])
     return report
 
 

@@ -7,11 +7,13 @@ import numpy as np
 
 from wrapcheck import interp
 from wrapcheck.check.findings import against_reference
+from wrapcheck.check.reports import in_doubt
 from wrapcheck.check.search import Search
+from wrapcheck.check.status import SMALLER
 from wrapcheck.ir import pointers
 from wrapcheck.model.binding import Argument, Memset
 from wrapcheck.model.launch import Array, Tensor
-from wrapcheck.model.report import BUILDS, Report, Span
+from wrapcheck.model.report import Report, Span
 
 _SETTLING_STEPS = 250_000  # for running every block, where the sample leaves an element in doubt
 _SETTLING_SIZE = 2**23
@@ -47,16 +49,17 @@ def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
 
 def _required(report: Report, output: "_Output") -> Report:
     name = output.name
-    if output.doubted() is not None and output.unwritten() is None:
+    covered = len(output.gaps) and not output.exact and any(s.proof.covers(name) for s in output.able)
+    if covered:
+        return report
+    if len(output.gaps) and output.unwritten() is None:
         output = output.settled()
     if (index := output.unwritten()) is not None:
         gap = Span(index, index + 1, "unwritten")
         return replace(
             report,
-            verdict="bug",
-            outcome={build: "wrong" if was == "ok" else was for build, was in report.outcome.items()},
+            observed={build: "wrong" if was == "ok" else was for build, was in report.observed.items()},
             findings=(*report.findings, against_reference(name, index, "unwritten")),
-            message="",
             tensors=tuple(
                 replace(t, spans=tuple(sorted({*t.spans, gap}, key=lambda s: s.start)))
                 if t.name == name
@@ -64,16 +67,12 @@ def _required(report: Report, output: "_Output") -> Report:
                 for t in report.tensors
             ),
         )
-    if (index := output.doubted()) is not None and report.verdict == "clean":
-        message = (
-            f"{name}[{index:,}] must be written. Nothing that ran writes it, though what was left out may."
-        )
-        return replace(
-            report, verdict="inconclusive", outcome=dict.fromkeys(BUILDS, "unknown"), message=message
-        )
-    if index is None and len(output.gaps):
-        caution = f"`{name}` is written at each element that the simulator probed. It did not check the rest."
-        return replace(report, cautions=(*report.cautions, caution))
+    if (index := output.doubted()) is not None:
+        why = f"{name}[{index:,}] must be written. Nothing that ran writes it, though what was left out may."
+        return in_doubt(report, why, SMALLER)
+    if len(output.gaps):
+        why = f"`{name}` must be written. Each element that was tried is, but that is not proved of the rest."
+        return in_doubt(report, why, SMALLER, blocking=False)
     return report
 
 

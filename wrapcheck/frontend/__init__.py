@@ -1,23 +1,32 @@
 """From source to PTX. Every compiler gives a `Compiled`."""
 
+import contextlib
+import re
 from functools import lru_cache
 
 from wrapcheck.frontend import clang, nvcc, nvrtc, sides
 from wrapcheck.frontend.compiled import Compiled, Jitted, Ptx
 from wrapcheck.frontend.names import find_entry
 from wrapcheck.frontend.nvcc import Built
+from wrapcheck.frontend.outline import directives
 from wrapcheck.frontend.source import Kernel
+from wrapcheck.frontend.targets import RETIRED, other_targets
+from wrapcheck.ir.parse import parse
 from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
+from wrapcheck.model.report import BUILDS, Build
 
-__all__ = ["Built", "Compiled", "Jitted", "Kernel", "Ptx", "compile_kernel"]
+__all__ = ["Built", "Compiled", "Jitted", "Kernel", "Ptx", "compile_kernel", "nvidia_ptx", "other_targets"]
+
+# A macro of a compiler or a toolkit, but for those that are the same under clang as under NVRTC.
+_COMPILERS_MACRO = re.compile(
+    r"\b(?!__(?:CUDA_ARCH__|CUDACC__|CUDACC_RTC__|CUDACC_VER_M..OR__|cplusplus|HIP\w*)\b)"
+    r"(?:__(?:CUDA|NV|clang|GNUC|has_|cpp_)\w*|CUDA(?:RT)?_VERSION)"
+)
 
 
 @lru_cache(maxsize=128)
 def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
-    """NVRTC's builds if it is here or they are shipped, and else clang's.
-
-    That, like a .ptx file, is one build, whatever is asked for.
-    """
+    """The builds of a kernel. A .ptx file is one build, whatever is asked for."""
     if isinstance(kernel, Jitted):
         return Compiled(kernel, kernel.builds, kernel.make)
     if isinstance(kernel, Built) and kernel.host:
@@ -32,16 +41,64 @@ def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
     if kernel.is_ptx:
         ptx = Ptx(kernel.source, find_entry(kernel, kernel.source))
         return Compiled(kernel, (ptx.build,), lambda _: ptx)
-    for compiler in (nvrtc, clang):
-        try:
-            compiled: Compiled = compiler.compiled(kernel, arch)
-            compiled.ptx()
-            return compiled
-        except Unavailable:
-            continue
-        except CompileError as error:
-            raise sides.explained(kernel, error) from None
+    try:
+        return _from_source(kernel, arch)
+    except CompileError as error:
+        raise sides.explained(kernel, error) from None
+
+
+def nvidia_ptx(kernel: Kernel, build: Build, arch: str | None = None) -> Ptx:
+    """What a GPU would be given. Without NVRTC, that of clang must do."""
+    ptx = compile_kernel(kernel, arch).ptx(build)
+    if ptx.clang:
+        with contextlib.suppress(Unavailable):
+            return nvrtc.compiled(kernel, arch).ptx(build)
+    return ptx
+
+
+def _from_source(kernel: Kernel, arch: str | None) -> Compiled:
+    """clang's build gives the verdict, because it keeps the source's types. NVRTC's optimized build says what
+    a GPU will do. NVRTC's debug build stands in where clang cannot compile the same program."""
+    typed, nvidia = clang.compiled(kernel, arch), nvrtc.compiled(kernel, arch)
+    clang_error = _failure(typed, "debug")
+    if clang_error is None and not _asks_which_compiler(kernel):
+        if kernel.host:
+            return typed
+        nvidia_error = _failure(nvidia, "optimized")
+        if isinstance(nvidia_error, Unavailable) or (nvidia_error and arch in RETIRED):
+            return typed
+        if nvidia_error:
+            raise nvidia_error
+        if _parameter_sizes(typed.ptx()) == _parameter_sizes(nvidia.ptx("optimized")):
+            return Compiled(kernel, BUILDS, lambda build: (typed if build == "debug" else nvidia).ptx(build))
+    nvidia_error = _failure(nvidia, "debug")
+    if nvidia_error is None:
+        return nvidia
+    if not isinstance(nvidia_error, Unavailable):
+        raise nvidia_error
+    if clang_error is None:
+        return typed
+    if not isinstance(clang_error, Unavailable):
+        raise clang_error
     raise Unavailable(
         "Compiling new CUDA source needs NVRTC or clang, and neither works here. The lessons' own kernels "
         "still run. `python -m pip install ziglang` brings clang, and `labkit doctor` says more."
     )
+
+
+def _failure(compiled: Compiled, build: Build) -> LabkitError | None:
+    try:
+        compiled.ptx(build)
+    except LabkitError as error:
+        return error
+    return None
+
+
+def _asks_which_compiler(kernel: Kernel) -> bool:
+    """Whether its conditional code may differ between the two compilers."""
+    lines = (line[0] for text in kernel.texts.values() for line in directives(text))
+    return any(re.match(r"\s*#\s*(el)?if", line) and _COMPILERS_MACRO.search(line) for line in lines)
+
+
+def _parameter_sizes(ptx: Ptx) -> list[int]:
+    return [parameter.size for parameter in parse(ptx.text).functions[ptx.entry]().parameters]

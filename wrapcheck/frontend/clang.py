@@ -1,9 +1,10 @@
 """Calls the clang in the `ziglang` wheel: it runs where NVRTC does not, and it tells signed from unsigned.
 
-It makes the debug build alone, and only for the simulator: its PTX has two things of our own, the modifier
-`.nsw` on signed arithmetic and the instruction `libm`.
+Its build gives the verdict. No GPU can run that PTX, which has three things of our own: the modifier `.nsw` on
+signed arithmetic, the instruction `libm`, and a comment with facts from the syntax tree.
 """
 
+import contextlib
 import hashlib
 import importlib.util
 import json
@@ -12,15 +13,17 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
 from wrapcheck.frontend import cache as store
-from wrapcheck.frontend import integers, literal, sides
+from wrapcheck.frontend import folding, integers, literal, sides, syntax
 from wrapcheck.frontend.compiled import Compiled, Ptx
 from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, STAND_INS, target_name
 from wrapcheck.frontend.source import INCLUDE, Kernel
+from wrapcheck.ir.facts import SourceFacts
 from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
 
 HEADERS = Path(__file__).with_name("clang_include")  # ours, in place of CUDA's
@@ -79,7 +82,20 @@ def compile_source(kernel: Kernel, arch: str = "sm_75", host: bool = False) -> t
         raise CompileError(f"clang could not make PTX of {kernel.file}:\n{_shortened(back.stderr)}")
     symbol = re.search(rf"^@{_ENTRY} = .* ptr @([\w$]+)", ir, re.MULTILINE)
     release = re.search(r'producer: "[^"]*clang version ([\d.]+)', ir)
-    return symbol[1] if symbol else "", f"// clang {release[1] if release else ''}\n{back.stdout}"
+    head = f"// clang {release[1] if release else ''}\n"
+    return symbol[1] if symbol else "", head + back.stdout + _facts(kernel, arch, host).comment()
+
+
+def _facts(kernel: Kernel, arch: str, host: bool) -> SourceFacts:
+    """The prelude is precompiled, which keeps its 27 MB of nodes out of the dump."""
+    flags, files = [*_flags(kernel, arch, host), "-w"], _files(kernel, host)
+    with _written(files) as folder:
+        _run([*flags, "-Xclang", "-emit-pch", "-o", "prelude.pch", str(HEADERS / "prelude.h")], folder)
+        words = ("-include-pch", "prelude.pch", "-ast-dump=json")
+        dump = _run([*flags, *(part for word in words for part in ("-Xclang", word)), "unit"], folder)
+    if dump.returncode:
+        raise CompileError(f"clang could not read {kernel.file}:\n{_shortened(dump.stderr)}")
+    return syntax.facts_of(dump.stdout, files)
 
 
 def warnings(kernel: Kernel, *flags: str) -> str:
@@ -89,27 +105,40 @@ def warnings(kernel: Kernel, *flags: str) -> str:
 
 
 def expanded(kernel: Kernel) -> str:
-    """Its own files with their macros expanded, as far as that can be done with no other header."""
+    """Its own files with their macros expanded, as far as that can be done with no other header.
+
+    It is empty if they reach an `#error`.
+    """
     files = _files(replace(kernel, name=None), host=False)
 
     def if_own(include: re.Match[str]) -> str:
         return include[0] if include[2] in files else ""
 
+    with _written({name: INCLUDE.sub(if_own, text) for name, text in files.items()}) as folder:
+        macros = (f"-D{define}" for define in ("__CUDACC__", *kernel.defines))
+        result = _run(["--no-default-config", "-E", "-P", "-x", "c++", *macros, "source"], folder)
+    return "" if result.returncode else result.stdout
+
+
+def _flags(kernel: Kernel, arch: str, host: bool) -> list[str]:
+    flags = [*_BOTH_STAGES, *_FRONT_END, f"--target={_host_target()}", f"--cuda-gpu-arch={arch}"]
+    flags += [f"-ffile-prefix-map={HEADERS.parent}=<labkit", f"-I{HEADERS}", f"-I{STAND_INS}"]
+    flags += [f"-D{define}" for define in kernel.defines]
+    return [*flags, "-fgpu-rdc"] if host else flags
+
+
+@contextlib.contextmanager
+def _written(files: Mapping[str, str]) -> Iterator[str]:
+    """A temporary folder that holds these files."""
     with tempfile.TemporaryDirectory(prefix="labkit-") as folder:
         for name, text in files.items():
-            Path(folder, name).write_bytes(INCLUDE.sub(if_own, text).encode(errors="replace"))
-        macros = (f"-D{define}" for define in ("__CUDACC__", *kernel.defines))
-        return _run(["--no-default-config", "-E", "-P", "-x", "c++", *macros, "source"], folder).stdout
+            Path(folder, name).write_bytes(text.encode(errors="replace"))
+        yield folder
 
 
 def _front_end(kernel: Kernel, arch: str, host: bool, *warn: str) -> subprocess.CompletedProcess[str]:
-    flags = [*_BOTH_STAGES, *_FRONT_END, f"--target={_host_target()}", f"--cuda-gpu-arch={arch}"]
-    flags += [f"-ffile-prefix-map={HEADERS.parent}=<labkit", f"-I{HEADERS}", f"-I{STAND_INS}"]
-    flags += [*(f"-D{define}" for define in kernel.defines), *["-fgpu-rdc"] * host]
-    with tempfile.TemporaryDirectory(prefix="labkit-") as folder:
-        for name, text in _files(kernel, host).items():
-            Path(folder, name).write_bytes(text.encode(errors="replace"))
-        front = _run([*flags, *warn, "unit"], folder)
+    with _written(_files(kernel, host)) as folder:
+        front = _run([*_flags(kernel, arch, host), *warn, "unit"], folder)
     if front.returncode:
         raise _explain(kernel, arch, front.stderr)
     return front
@@ -158,7 +187,10 @@ def _host_target() -> str:
 def _own_files() -> str:
     """Changes with whatever of ours shapes the PTX."""
     headers = (path for folder in (HEADERS, STAND_INS) for path in folder.rglob("*") if path.is_file())
-    paths = [*headers, *map(Path, (__file__, literal.__file__, integers.__file__))]
+    paths = [
+        *headers,
+        *map(Path, (__file__, *(str(m.__file__) for m in (folding, integers, literal, syntax)))),
+    ]
     texts = sorted(path.read_text(encoding="utf-8") for path in paths)
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 

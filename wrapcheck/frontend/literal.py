@@ -48,6 +48,9 @@ _COPY = re.compile(
     rf"^  call void @llvm\.memcpy\.p0\.p0\.i64\({_POINTER}, {_POINTER}, i64 (\d+), i1 false\){_REST}",
     re.MULTILINE,
 )
+_BY_VALUE = re.compile(rf" byval\(({_NAME})\)")
+_STRUCT_PARAMETER = re.compile(rf"{_BY_VALUE.pattern} align (\d+) (%\d+)")
+_CALL = re.compile(r"call [^@\n]*@([\w$]+)\(.*")
 _MAX_FIELDS = 64  # a larger struct is copied as the back end likes
 
 
@@ -55,16 +58,40 @@ def rewrite(ir: str) -> str:
     """A variable that is given a register has it added to its name, after a space: see `ir/dwarf.py`."""
     structs, numbers = dict(_STRUCT.findall(ir)), itertools.count()
     homes: dict[str, str] = {}
+    copies = set(re.findall(r"^define [^@\n]*@([\w$]+)", ir, re.MULTILINE))  # each copies its own structs
 
     def function(match: re.Match[str]) -> str:
-        body, registers = _promote(match[1], _copy_fields(match[2], structs, numbers), numbers)
+        head, body = _copy_parameters(match[1], match[2], structs)
+        body = _CALL.sub(lambda call: _BY_VALUE.sub("", call[0]) if call[1] in copies else call[0], body)
+        body, registers = _promote(head, _copy_fields(body, structs, numbers), numbers)
         for slot, variable, _ in _DECLARE.findall(body):
             if slot in registers:
                 homes[variable] = f"{homes.get(variable, '')} {registers[slot]}"
-        return f"{match[1]}{_CAST.sub(_cast, _ARITHMETIC.sub(_arithmetic, body))}}}"
+        return f"{head}{_CAST.sub(_cast, _ARITHMETIC.sub(_arithmetic, body))}}}"
 
     ir = _FUNCTION.sub(function, ir)
     return _VARIABLE.sub(lambda match: match[0] + homes.get(match[1], ""), ir)
+
+
+def _copy_parameters(head: str, body: str, structs: dict[str, str]) -> tuple[str, str]:
+    """Makes a function copy each struct that it takes by value, field by field.
+
+    The back end would copy it in whole words, which loses the fields' exact values. Only a kernel still takes
+    the struct itself. Any other function takes its address.
+    """
+    for struct, align, parameter in _STRUCT_PARAMETER.findall(head):
+        own = f"%own{parameter[1:]}"
+        if _fields(struct, structs):
+            copy = f"  {own}.value = load {struct}, ptr {parameter}, align {align}\n"
+            copy += f"  store {struct} {own}.value, ptr {own}, align {align}\n"
+        elif "ptx_kernel" in head:
+            continue
+        else:
+            size = f"ptrtoint (ptr getelementptr ({struct}, ptr null, i64 1) to i64)"
+            pointers = f"ptr align {align} {own}, ptr align {align} {parameter}"
+            copy = f"  call void @llvm.memcpy.p0.p0.i64({pointers}, i64 {size}, i1 false)\n"
+        body = f"  {own} = alloca {struct}, align {align}\n{copy}" + re.sub(rf"{parameter}\b", own, body)
+    return head if "ptx_kernel" in head else _BY_VALUE.sub("", head), body
 
 
 def _promote(head: str, body: str, numbers: Iterator[int]) -> tuple[str, dict[str, str]]:

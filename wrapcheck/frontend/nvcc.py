@@ -17,7 +17,7 @@ from wrapcheck.frontend import cache as store
 from wrapcheck.frontend.commands import AMBIENT, Command, in_order, require_inert
 from wrapcheck.frontend.compiled import Compiled, Ptx
 from wrapcheck.frontend.names import find_entry
-from wrapcheck.frontend.nvrtc import DEBUG_MACRO, target_name
+from wrapcheck.frontend.nvrtc import DEBUG_MACRO, target_name, warned_of
 from wrapcheck.frontend.source import MAX_PTX_BYTES, Kernel
 from wrapcheck.ir.parse import file_name
 from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
@@ -48,6 +48,7 @@ class _Call:
         lacking = sorted(real - given)
         inputs = [
             repr(self.command),
+            *self.words("-ptx"),
             self.build,
             self.run("--version"),
             self.output("-E", *lacking),
@@ -57,17 +58,23 @@ class _Call:
 
     def words(self, phase: str) -> list[str]:
         lines = ("-G", f"-U{DEBUG_MACRO}") if self.build == "debug" else ("-lineinfo",)
-        return [*self.command.flags, "-w", *lines, phase, "-x", "cu", str(self.command.source)]
+        return [*self.command.flags, *lines, phase, "-x", "cu", str(self.command.source)]
 
     def output(self, phase: str, *more: str) -> str:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "output")
-            self.run(*more, *self.words(phase), "-o", str(path))
+            log = self.run(*more, *self.words(phase), "-o", str(path))
             if not path.is_file():
                 raise CompileError(
                     f"nvcc wrote nothing for {self.command.source}: one of its flags stops it early"
                 )
-            return read_text(path, MAX_PTX_BYTES) if phase == "-ptx" else path.read_text("latin-1")
+            if phase != "-ptx":
+                return path.read_text("latin-1")
+            return read_text(path, MAX_PTX_BYTES) + warned_of(log, self.own_name).comment()
+
+    def own_name(self, file: str) -> str:
+        shown = _shown(file, self)
+        return "" if Path(shown).is_absolute() else shown
 
     def run(self, *arguments: str) -> str:
         # The date is fixed so that __TIME__ does not change the key.
@@ -105,7 +112,7 @@ class Built(Kernel):
     """A kernel in a file that nvcc compiles. Its headers are named from that file's folder."""
 
     calls: tuple[_Call, ...]
-    caution: str = ""
+    others: tuple[tuple[str, tuple[_Call, ...]], ...] = ()  # the calls for each other target of the build
 
     def path_of(self, file: str) -> Path:
         return self.calls[0].command.source.parent / file
@@ -124,14 +131,14 @@ def kernel(
         require_inert(word, quoted=True)
     command = replace(command, compiler=_find(command))
     targets = [target_name(arch)] if arch else [f"compute_{number}" for number in _numbers(command)]
-    left_out = targets[:-1]
-    caution = (
-        f"The build also has the targets {', '.join(left_out)}, whose code may differ and was not checked."
-    )
-    flags = (*command.flags, *more, *(f"-arch={target}" for target in targets[-1:]))
-    command = replace(command, flags=flags, targets=())
-    calls = tuple(_Call(command, build, progress=progress).keyed() for build in BUILDS)
-    return Built(text, name, source.name, calls=calls, caution=caution * bool(left_out))
+
+    def calls(*target: str) -> tuple[_Call, ...]:
+        flags = (*command.flags, *more, *(f"-arch={one}" for one in target))
+        own = replace(command, flags=flags, targets=())
+        return tuple(_Call(own, build, progress=progress).keyed() for build in BUILDS)
+
+    others = tuple((target, calls(target)) for target in targets[:-1])
+    return Built(text, name, source.name, calls=calls(*targets[-1:]), others=others)
 
 
 def _numbers(command: Command) -> tuple[str, ...]:

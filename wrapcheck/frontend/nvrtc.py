@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from wrapcheck.frontend import cache as store
 from wrapcheck.frontend import integers, sides
 from wrapcheck.frontend.compiled import Compiled, Ptx
 from wrapcheck.frontend.source import Embedded, Kernel
+from wrapcheck.ir.facts import Folded, SourceFacts
 from wrapcheck.ir.parse import file_name
 from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.model.report import BUILDS, Build
@@ -27,6 +29,7 @@ _MAKE_PTX = (
     'functions, let nvcc compile it: add `-p compile_commands.json` or `--nvcc "FLAGS"`. Or make PTX '
     "with your usual flags and check that:\n    nvcc -G -ptx {file} -o {stem}.ptx"
 )
+_OUT_OF_RANGE = re.compile(r"^(.*)\((\d+)\): warning #61-D", re.MULTILINE)
 _NEEDS_NVCC = re.compile(r"(cannot|could not) open source file|host functions?|host variables?|__host__")
 
 
@@ -81,7 +84,7 @@ def fingerprint() -> str:
     """Changes with whatever, beyond a kernel's own text and flags, shapes its PTX."""
     _library()
     stand_ins = b"".join(path.read_bytes() for path in sorted(STAND_INS.iterdir()))
-    stand_ins += Path(integers.__file__).read_bytes()
+    stand_ins += Path(integers.__file__).read_bytes() + _OUT_OF_RANGE.pattern.encode()
     return f"{version()}-{hashlib.sha256(stand_ins).hexdigest()[:8]}"
 
 
@@ -109,14 +112,22 @@ def compile_source(kernel: Kernel, flags: list[str]) -> tuple[str, str]:
             nvrtc.nvrtcAddNameExpression(program, expression.encode())
         words = [*flags, PRE_INCLUDE, *(f"-I{folder}" for folder in include_dirs())]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(words), [word.encode() for word in words])
+        log = _fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
         if status:
-            log = _fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
             raise _explain(kernel, flags, log)
         text = _fetch(program, nvrtc.nvrtcGetPTXSize, nvrtc.nvrtcGetPTX)
         symbol = nvrtc.nvrtcGetLoweredName(program, expression.encode())[1].decode() if expression else ""
     finally:
         nvrtc.nvrtcDestroyProgram(program)
-    return symbol, _without_paths(text, kernel)
+    return symbol, _without_paths(text, kernel) + warned_of(
+        log, lambda file: file if file in kernel.texts else ""
+    ).comment()
+
+
+def warned_of(log: str, named: Callable[[str], str]) -> SourceFacts:
+    """The signed overflows among constants in a log of NVRTC or nvcc. `named` gives "" for a library's file."""
+    places = dict.fromkeys((named(file), int(line)) for file, line in _OUT_OF_RANGE.findall(log))
+    return SourceFacts([Folded(file, line, (file, line)) for file, line in places if file])
 
 
 @cache

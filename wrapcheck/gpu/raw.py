@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.frontend import Built, Kernel, cache, compile_kernel, integers, nvrtc, sides
+from wrapcheck.frontend import Built, Kernel, cache, integers, nvidia_ptx, nvrtc, sides
 from wrapcheck.frontend.source import Embedded
 from wrapcheck.gpu.card import call, device, require
 from wrapcheck.gpu.job import Job
@@ -44,7 +44,7 @@ def raw_kernel(kernel: Kernel, debug: bool = False) -> Any:
         raise Unavailable(f"CuPy is installed but does not load: {error}") from error
     card = device()
     build: Build = "debug" if debug else "optimized"
-    ptx = compile_kernel(kernel, card.arch if card else None).ptx(build)
+    ptx = nvidia_ptx(kernel, build, card.arch if card else None)
     entry = ptx.entry
     if kernel.is_ptx or isinstance(kernel, Built):
         require()
@@ -80,7 +80,7 @@ def function_of(module: Any, name: str) -> Any:
     kept = ("code", "file_path", "options", "backend", "name_expressions", "enable_cooperative_groups")
     state = {key: getattr(module, key) for key in kept}
     if name in (module.name_expressions or ()):
-        name = compile_kernel(from_raw_kernel(_raw(name=name, **state))).ptx().entry
+        name = nvidia_ptx(from_raw_kernel(_raw(name=name, **state)), "optimized").entry
     return _raw(name=name, **state)
 
 
@@ -112,7 +112,7 @@ def from_raw_kernel(raw: Any) -> Kernel:
     # A template's instance keeps only its symbol, so find the expression that gives it.
     expressions = state["name_expressions"] or ()
     instances = (named(name) for name in expressions if raw.name not in expressions)
-    return next((one for one in instances if compile_kernel(one).ptx().entry == raw.name), named(raw.name))
+    return next((one for one in instances if nvidia_ptx(one, "optimized").entry == raw.name), named(raw.name))
 
 
 def load(job: Job) -> Any:

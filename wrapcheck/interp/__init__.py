@@ -1,11 +1,9 @@
-"""The simulator: runs a decoded program's blocks, and says what it saw and what it covered."""
+"""The interpreter: runs a decoded program's blocks, and says what it saw and what it covered."""
 
-from wrapcheck.interp import unknown
 from wrapcheck.interp.coverage import Coverage, Gap
 from wrapcheck.interp.engine import run_blocks
 from wrapcheck.interp.memory import TensorMemory
 from wrapcheck.interp.runtime import Runtime, Started
-from wrapcheck.interp.signs import Overflows
 from wrapcheck.interp.state import MAX_STEPS, Batch, Event, Simulation, unravel
 from wrapcheck.interp.trace import Trace, follow
 from wrapcheck.interp.values import Group, Value
@@ -17,7 +15,6 @@ __all__ = [
     "Event",
     "Gap",
     "Group",
-    "Overflows",
     "Runtime",
     "Simulation",
     "Started",
@@ -26,6 +23,5 @@ __all__ = [
     "Value",
     "follow",
     "run_blocks",
-    "unknown",
     "unravel",
 ]

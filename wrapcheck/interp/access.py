@@ -37,7 +37,6 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     shift = instruction.offset - (region.start if isinstance(region, TensorMemory) else base)
     offsets = seen.machine + shift
     size, span = isa.width(instruction.type) // 8, instruction.span
-    limit = region.nbytes - span if region else -1
     low, high = int(offsets.min()), int(offsets.max())
     if region:
         fixed = low if low == high and batch.places.get(instruction, (region, low)) == (region, low) else None
@@ -48,23 +47,25 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     if crooked and region is batch.local and batch.simulation.program.debug:
         batch.simulation.crooked.add(instruction)  # when optimized, such an array is mostly in registers
         crooked = 0
-    seen = Reading(offsets, offsets if seen.blame is None else seen.exact + shift, seen.blame)
-    if region is None or low < 0 or high > limit or crooked:
+    seen = seen._replace(machine=offsets, exact=offsets if seen.blame is None else seen.exact + shift)
+    inside = any(first <= low and high + span <= stop for first, stop in batch.extents(instruction, region))
+    if region is None or crooked or not (inside or _inside(batch, instruction, region, offsets).all()):
         _divide(batch, instruction, inputs[0], seen, span)
         return None
-    if seen.blame is not None:
-        inside = (seen.exact >= 0) & (seen.exact <= limit)
-        batch.rules.address(instruction, seen, inside, region.nbytes)
-    if instruction.kind != "store" and (isinstance(region, TensorMemory) or region is batch.shared):
-        batch.rules.excuses.loads.add(instruction)
-        if isinstance(region, TensorMemory) and region.tensor.dtype.kind == "i":
-            batch.rules.excuses.signed_loads.add(instruction)
+    batch.rules.reaches(instruction, "address", seen)
     if instruction.kind != "store" and region in batch.holed and (region is not batch.local or fixed is None):
         batch.gaps |= Gap.VALUES
     batch.stale.touch(instruction, Extent(region, low, high + span), offsets)
     if isinstance(region, TensorMemory) and not batch.simulation.in_place:
         _note_footprint(batch, instruction, region, offsets, span)
     return _transfer(batch, instruction, region, offsets, inputs[1:], size)
+
+
+def _inside(batch: Batch, instruction: Instruction, region: Region | None, offsets: Lanes) -> Lanes:
+    inside = np.zeros(len(offsets), bool)
+    for first, stop in batch.extents(instruction, region):
+        inside |= (first <= offsets) & (offsets <= stop - instruction.span)
+    return inside
 
 
 def _transfer(
@@ -80,6 +81,9 @@ def _transfer(
     else:
         load, store = region.load, region.store
     if instruction.kind == "load":
+        if isinstance(region, Scratch):
+            for value in region.hidden(rows, offsets, instruction.span, size):
+                batch.rules.reaches(instruction, "bits", batch.rules.either_way(value))
         return [load(offsets + k * size if k else offsets, size) for k in range(len(instruction.targets))]
     batch.rewrites += region is batch.shared or (isinstance(region, TensorMemory) and region.was_read)
     for k, value in enumerate(data):
@@ -87,7 +91,7 @@ def _transfer(
             data[k] = batch.rules.narrow(value, size, instruction)
         if isinstance(region, TensorMemory):
             region.accumulates |= instruction.kind == "atomic"
-            batch.rules.store(instruction, data[k], instruction.sources[k + 1], region.tensor.dtype)
+            batch.rules.store(instruction, data[k], region.tensor.dtype)
     if instruction.kind == "store":
         for k, value in enumerate(data):
             store(offsets + k * size if k else offsets, value)
@@ -98,7 +102,31 @@ def _transfer(
     slots = rows.astype(np.int64) * (region.nbytes + 8) + offsets
     before, after = instruction.operation.run(slots, spread(load(offsets, size).bits, len(lanes)), *operands)
     store(offsets, Value(after))
-    return [Value(before)]
+    if instruction.counts and not instruction.library:
+        _check_count(batch, instruction, region, Value(before), data[0], Value(after))
+    elif any(value.shadow for value in data):
+        batch.loses_track()
+    return [Value(before).as_number() if instruction.type[0] == "s" else Value(before)]
+
+
+def _check_count(
+    batch: Batch, atomic: Instruction, region: Region, before: Value, operand: Value, after: Value
+) -> None:
+    """An atomic sum wraps in memory, so it is the origin and the sink at once."""
+    signed = atomic.type[0] == "s"
+    if isinstance(region, TensorMemory) and region.allocation.numbers:
+        signed = region.tensor.dtype.kind == "i"
+    step = operand.exact
+    if atomic.counts != "add":  # any limit but the type's own is an explicit modulus
+        step = np.where(operand.machine(True) == -1, 1 if atomic.counts == "inc" else -1, 0)
+    if after.has_top_bit and (after.bits.itemsize == 8 or not isinstance(region, TensorMemory)):
+        batch.loses_track()
+    exact, machine = before.machine(signed) + step, after.machine(signed)
+    blame = np.where((exact != machine) & (step != 0), atomic.id, 0)
+    if (blame * ~batch.rules.marks.accept(blame)).any():
+        batch.rules.signs.setdefault(atomic.id, signed)
+        seen = Reading(machine, exact, blame, signed, bits=8 * after.bits.itemsize)
+        batch.rules.reaches(atomic, "store", seen)
 
 
 def _divide(batch: Batch, instruction: Instruction, pointer: Value, seen: Reading, span: int) -> None:
@@ -114,7 +142,7 @@ def _divide(batch: Batch, instruction: Instruction, pointer: Value, seen: Readin
         batch.group, group.lanes, group.registers = group, merged.lanes, merged.registers
         return
     region = batch.places.get(instruction, (None,))[0]
-    outside = (seen.machine < 0) | (seen.machine > (region.nbytes - span if region else -1))
+    outside = ~_inside(batch, instruction, region, seen.machine)
     bad = outside if outside.any() else address % span != 0
     verb = "reads" if instruction.kind == "load" else "writes"
     batch.record(
@@ -130,8 +158,6 @@ def _divide(batch: Batch, instruction: Instruction, pointer: Value, seen: Readin
         ends = (strays.min(), strays.max() + (span - 1 if strays.max() >= 0 else 0))
         found = (int(end) // region.itemsize for end in ends)
         region.footprint.strays += [index for index in found if not 0 <= index < region.tensor.size]
-    if batch.on_stray:
-        batch.on_stray(instruction, bad)
     batch.kill(bad)
     if len(group.lanes):
         batch.execute(batch, instruction)

@@ -58,14 +58,10 @@ class Coverage:
         """What was stored is what a GPU would store. `summed`: in a tensor that any block may add to."""
         return Gap.VALUES not in self.gaps and not (summed and self.sampled)
 
-    def doubt(self, proved: bool = False) -> str | None:
-        """Why finding nothing would not show that the code is clean. A proof covers the skipped trips."""
-        if self.gave_up:
-            return self.gave_up
-        if self.unsupported:
-            return f"The kernel has code that the simulator cannot run: {self.unsupported}."
+    def out_of_date(self) -> str | None:
+        """Why the iterations that ran are no fair sample of those that were skipped."""
         for gap, what in _STALE.items():
-            if gap in self.gaps and not proved:
+            if gap in self.gaps:
                 place = dict(self.stale).get(gap)
                 return f"A loop too long to run in full {what.format(f' ({place})' if place else '')}."
         return None

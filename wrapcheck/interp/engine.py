@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.interp import unknown, warps
-from wrapcheck.interp.execute import WARP, execute
+from wrapcheck.interp.execute import WARP, execute, run
 from wrapcheck.interp.loops import Watch
 from wrapcheck.interp.state import LANES_PER_STEP, MAX_STEPS, Batch, Simulation, unravel
 from wrapcheck.interp.values import Group, Value
@@ -41,7 +41,7 @@ def batch_size(simulation: Simulation) -> int:
 def run_batch(
     simulation: Simulation, blocks: Sequence[int], prepare: Callable[[Batch], None] | None = None
 ) -> Batch:
-    batch = Batch(simulation, blocks, execute)
+    batch = Batch(simulation, blocks, execute, run)
     unknown.attach(batch)
     if prepare:
         prepare(batch)
@@ -53,7 +53,7 @@ def run_batch(
     except Unsupported as error:
         gave_up = f"The simulator cannot run {error}."
     except unknown.Steered as error:
-        gave_up = str(error)
+        gave_up, simulation.lacks_data = str(error), True
     simulation.finish(batch, gave_up)
     return batch
 
@@ -120,14 +120,14 @@ def _is_fragile(batch: Batch, loop: Loop) -> bool:
     simulation = batch.simulation
     if simulation.fault:  # nothing is left in doubt
         return False
-    if loop not in simulation.fragile and not (simulation.trial or simulation.is_proved()):
+    if loop not in simulation.fragile and not (simulation.trial or simulation.proved):
         trial = simulation.again(exact_path=simulation.exact_path)
         trial.trial = True
         present = batch.segments(batch.group.lanes)[1]
         chosen = np.linspace(0, len(present) - 1, max(2, LANES_PER_STEP // simulation.launch.threads))
         run_blocks(trial, [batch.blocks[place] for place in present[chosen.astype(int)]])
         simulation.fragile |= {loop: False} | trial.fragile
-    return simulation.fragile.get(loop, False) and not simulation.is_proved()
+    return simulation.fragile.get(loop, False) and not simulation.proved
 
 
 def _branch(batch: Batch, block: BasicBlock, group: Group) -> list[tuple[BasicBlock, Group]]:

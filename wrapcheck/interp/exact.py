@@ -5,32 +5,38 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from wrapcheck.interp import unrounded
-from wrapcheck.interp.intent import CUTS, FAR, LAPS, NEAR, noise_in_arithmetic, origins_of, uniform
-from wrapcheck.interp.reading import Reading, first_set, operation_of
+from wrapcheck.interp.questions import from_data, is_plain_sum
+from wrapcheck.interp.reading import first_set, operation_of, origins_of
 from wrapcheck.interp.sinks import Sinks
 from wrapcheck.interp.values import (
     NO_ORIGIN,
     ROUNDED,
     SIGNED,
     UNSIGNED,
+    Flag,
     Lanes,
-    Noise,
     Shadow,
     Unrounded,
     Value,
-    noise_of,
+    flags_of,
 )
-from wrapcheck.ir.isa import Role
+from wrapcheck.ir import idioms
+from wrapcheck.ir.isa import BIT_OPERATIONS, Role
 from wrapcheck.ir.program import SMALL, Instruction
 
-_ANY_NOISE = Noise.SCRAMBLED | Noise.PACKED | Noise.NEGATIVE
+_EXACT_FLOATS = 2**53  # a double holds every whole number below this
+_GROWS = ("add", "mul", "mad")  # on numbers that are not negative, these never fall as an operand rises
+_ARITHMETIC = (*_GROWS, "sub", "neg", "shl")
 
 
-def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], noise: int = 0) -> Value:
+def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], flags: int = 0) -> Value:
     """A result. Where it differs from `exact`, it inherits an input's origin or else takes `origin`."""
+    flags &= Flag.MIXED
+    if exact.min() < 0:
+        flags |= Flag.NEGATIVE
     off_signed = exact != bits.view(SIGNED[bits.itemsize])
     if not off_signed.any():
-        return Value(bits, None, noise)
+        return Value(bits, None, flags)
     off_both = off_signed & (exact != bits) if bits.itemsize < 8 else off_signed
     signed = both = NO_ORIGIN
     for shadow in inputs:  # an input that fits neither type outranks one that fits unsigned
@@ -38,80 +44,86 @@ def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], noi
         signed = np.where(outranks, shadow.left_signed, first_set(signed, shadow.left_signed))
         both = first_set(both, shadow.left_both)
     shadow = Shadow(exact, first_set(signed, origin) * off_signed, first_set(both, origin) * off_both)
-    return Value(bits, shadow, noise)
+    return Value(bits, shadow, flags)
 
 
-def past_int(instruction: Instruction, inputs: Sequence[Value]) -> Lanes | None:
-    """A 32-bit product or sum of the machine's operands, read as signed: where it does not fit, and else 0.
+def leaves_signed_type(instruction: Instruction, inputs: Sequence[Value], bits: Lanes) -> Lanes:
+    """The lanes in which the result of the machine's operands, read as signed, is not the machine's result."""
+    held = bits.view(SIGNED[bits.itemsize])
+    if bits.itemsize < 8:
+        return np.not_equal(operation_of(instruction).exactly(*(v.machine(True) for v in inputs)), held)
+    return np.greater(abs(roughly(instruction, inputs) - held), 2.0**63)  # it is off by a multiple of 2^64
 
-    None if it fits in every lane. A shift counts, since that is how a compiler multiplies by a power of two.
-    """
-    if instruction.name not in ("add", "sub", "mul", "mad", "neg", "shl") or inputs[0].bits.itemsize != 4:
-        return None
-    numbers = [value.machine(True) for value in inputs]
-    exact = operation_of(instruction).exactly(*numbers)
-    if instruction.name == "mad":
-        product = numbers[0] * numbers[1]
-        exact = np.where(product != product.astype(np.int32), product, exact)
-    outside = exact != exact.astype(np.int32)
-    return exact * outside if outside.any() else None
+
+def roughly(instruction: Instruction, inputs: Sequence[Value]) -> Lanes:
+    """The result of the machine's operands, read as signed, in floating point."""
+    assert instruction.operator
+    reals = [value.machine(True).astype(float) for value in inputs]
+    if instruction.name == "shl":
+        return np.multiply(reals[0], 2 ** reals[1].clip(0, 64))
+    return np.asarray(instruction.operator.apply(*reals))
+
+
+def _uniform(value: Value) -> int | None:
+    """Its bits, if they are the same in every lane."""
+    return int(value.bits[0]) if len(value.bits) == 1 or (value.bits == value.bits[0]).all() else None
+
+
+def _has_wrapped(value: Value) -> bool:
+    return value.shadow is not None and bool(value.shadow.left_both.any())
 
 
 class Rules(Sinks):
     def narrow(self, value: Value, size: int, instruction: Instruction) -> Value:
-        bits, exact, noise = value.bits.astype(UNSIGNED[size]), value.exact, value.noise
-        if instruction.library:
+        bits, exact = value.bits.astype(UNSIGNED[size]), value.exact
+        if instruction.library and not _has_wrapped(value):
             return Value(bits)
-        if size < 4 and not value.shadow:  # a small signed number travels as its unsigned bits
-            negative = Value(bits).exact
-            made = self.program.all_producers(instruction.sources[0])
-            whole = any(i in self.excuses.signed_loads and i.span > size for i in made)
-            travels = not whole and (
-                size == 1 or self.made_by(instruction.sources[0], "ld", "shr", "or", "and")
+        if instruction.library:
+            return _without_origin(
+                settle(bits, exact, instruction.id, [value.full_shadow], value.flags), instruction.id
             )
+        if size < 4 and not value.shadow and not self.program.has_signs:
+            # NVIDIA's compilers let a small signed number travel as its unsigned bits.
+            negative, source = Value(bits).exact, instruction.sources[-1]
+            loads_more = any(i.kind == "load" and i.span > size for i in self.program.all_producers(source))
+            travels = not loads_more and (size == 1 or self.made_by(source, "ld", "shr", "or", "and"))
             exact = np.where(((exact == bits) | (exact == negative & 0xFFFF)) & travels, negative, exact)
-        result = settle(bits, exact, instruction.id, [value.full_shadow], noise)
-        if result.shadow and not noise & Noise.HASH:
-            source = instruction.sources[instruction.kind in ("store", "atomic")]
-            far = value.bits.itemsize == 8 and (np.abs(exact) >= FAR).any()
-            if far or noise & Noise.PACKED or (size < 4 and self.made_by(source, "shr", "or")):
-                if self.excuses.grant("bits", result.shadow.left_both):
-                    return Value(bits, None, Noise.HASH * bool(far))  # a seed, say
-            elif (
-                self.program.triton and value.bits.itemsize == 2 and self.made_by(source, "add", "sub", "mul")
-            ):
-                pass  # arithmetic on bytes, which frontend/triton.py does in 16 bits: nobody wrote this cast
-            elif size < 4 and self.excuses.from_data(source):
-                result.noise |= Noise.SHORTENED
-        return result
+            result = settle(bits, exact, instruction.id, [], value.flags)
+            result.flags &= value.flags
+            return result
+        if not (value.shadow or value.flags & Flag.NEGATIVE or value.bits.itemsize == 8):
+            exact = np.where(exact >= -(1 << 8 * size - 1), exact, value.machine(False))
+        return settle(bits, exact, instruction.id, [value.full_shadow], value.flags)
 
     def widen(self, value: Value, size: int, signed: bool, instruction: Instruction) -> Value:
         """No sink: a guard may follow."""
         seen = self.read(value, signed, instruction)
         bits = seen.machine.astype(UNSIGNED[size])
-        if seen.blame is None:
-            return Value(bits, None, value.noise)
-        below = not signed and bool(((seen.exact == value.machine(True)) | (seen.blame == 0)).all())
-        shadow = Shadow(seen.exact, seen.blame, seen.blame)
-        return settle(bits, seen.exact, instruction.id, [shadow], value.noise | Noise.NEGATIVE * below)
+        if seen.blame is None or (instruction.library and not _has_wrapped(value)):
+            result = Value(bits, None, value.flags & Flag.MIXED)
+            return result.as_number() if signed and not instruction.library else result
+        return settle(
+            bits, seen.exact, instruction.id, [Shadow(seen.exact, seen.blame, seen.blame)], value.flags
+        )
 
     def name(self, value: Value, instruction: Instruction) -> Value:
         """A variable's declared type says whether a value that fits only unsigned is at home there."""
         variable, shadow = instruction.variable, value.shadow
-        if shadow and instruction.id in self.excuses.marked:
-            # One that fits only the other sign has wrapped too, with no instruction to blame.
-            declared = variable and variable.dtype and value.bits.itemsize < 8
-            meant = np.isin(shadow.left_both, [*self.excuses.marked, *[0] * bool(declared)])
-            if meant.any() and self.excuses.grant("marked", shadow.left_both, meant):
-                exact = np.where(meant, value.machine(instruction.names_signed), shadow.exact)
-                earlier = Shadow(exact, shadow.left_signed * ~meant, shadow.left_both * ~meant)
-                value = settle(value.bits, exact, instruction.id, [earlier], value.noise)
+        if shadow and instruction.id in self.marks.ids:
+            accepted = self.marks.accept(shadow.left_both)
+            if variable and variable.dtype and value.bits.itemsize < 8:
+                accepted = accepted | (shadow.left_both == 0)  # it fits only the other signedness
+                self.marks.accept(shadow.left_signed * instruction.names_signed)
+            if accepted.any():
+                exact = np.where(accepted, value.machine(instruction.names_signed), shadow.exact)
+                earlier = Shadow(exact, shadow.left_signed * ~accepted, shadow.left_both * ~accepted)
+                value = settle(value.bits, exact, instruction.id, [earlier], value.flags)
                 shadow = value.shadow
         if not (shadow and variable and variable.dtype) or variable.pointer or value.bits.itemsize == 8:
             return value
         if variable.dtype.kind == "u":
-            return Value(value.bits, shadow._replace(left_signed=shadow.left_both), value.noise)
-        return settle(value.bits, shadow.exact, instruction.id, [shadow], value.noise)
+            return Value(value.bits, shadow._replace(left_signed=shadow.left_both), value.flags)
+        return settle(value.bits, shadow.exact, instruction.id, [shadow], value.flags)
 
     def follow(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """The result of an arithmetic instruction, given the bits that the machine computed."""
@@ -120,130 +132,105 @@ class Rules(Sinks):
             return self.select(instruction, inputs, bits)
         if not operation.sign:
             return self.of_floats(instruction, inputs, bits) if self.program.rounds_floats else Value(bits)
-        wrapped = any(value.shadow for value in inputs)
-        if instruction.library and not wrapped:
+        if instruction.library and not any(map(_has_wrapped, inputs)):
             intrinsic = instruction.name in ("min", "max", "abs", "neg") or not operation.on_integers
             if not (intrinsic and self.program.takes_users_value(instruction)):
                 return Value(bits)
         long_product = operation.part == "hi" and inputs[0].bits.itemsize == 8
         if not (operation.operator and operation.plain) or long_product:
             return self.unfollowed(instruction, inputs, bits)
-        if operation.part == "lo":
-            return _RULES[operation.operator.role](self, instruction, inputs, bits)
-        return self.signed(instruction, inputs, bits)  # the rest of a product depends on its factors' signs
+        # The high half of a product depends on its factors' signs.
+        rule = _RULES[operation.operator.role] if operation.part == "lo" else Rules.signed
+        result = rule(self, instruction, inputs, bits)
+        if instruction.library and not self.program.takes_users_value(instruction):
+            return _without_origin(result, instruction.id)
+        return result
 
     def unfollowed(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        for value in inputs:
-            if value.shadow and value.shadow.left_both.any():
-                seen = Reading(value.machine(False), value.exact, value.shadow.left_both)
-                self.reaches(
-                    instruction, "bits", self.forgives(seen, self.excuses.rule_for(value.noise) or "bits")
-                )
-        return Value(bits, None, noise_of(inputs) & Noise.HASH)
+        for value in filter(_has_wrapped, inputs):
+            self.reaches(instruction, "bits", self.either_way(value))
+        if instruction.name not in BIT_OPERATIONS:
+            self.listener.loses_track()
+        return Value(bits, None, Flag.MIXED)
 
     def signless(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        name, operation = instruction.name, operation_of(instruction)
-        noise = noise_in_arithmetic(name, inputs)
-        if not instruction.library:
-            if name in ("mul", "mad", "shl", "mul24", "mad24") and not noise & Noise.HASH:
-                noise |= self.excuses.of_product(instruction, inputs)
-            if name in ("add", "mad") and noise & Noise.SCRAMBLED:
-                noise |= self.excuses.of_sum(noise, inputs[2 * (name == "mad") :])
+        name, operation, flags = instruction.name, operation_of(instruction), flags_of(inputs)
         shadows = [value.shadow for value in inputs if value.shadow]
-        if not shadows and (bits.itemsize == 8 or name in ("or", "not")):
-            return Value(bits, None, noise)
-        exact = operation.exactly(*(value.exact for value in inputs))
-        if (k := self.large_literal(instruction)) is not None:
-            other = operation.exactly(
-                *(v.machine(False) if n == k else v.exact for n, v in enumerate(inputs))
-            )
-            mends = (exact != exact.astype(np.int32)) & (other == other.astype(np.uint32))
-            exact = np.where(mends | self.program.has_signs, other, exact)
-        suspect = bits.itemsize == 4 and not instruction.library
-        suspect = suspect and bool(shadows or name == "mad" or (exact != bits.view(np.int32)).any())
-        if suspect and (past := past_int(instruction, inputs)) is not None:
-            self.listener.leaves_int(instruction, past != 0)
-        result = settle(bits, exact, instruction.id, shadows, noise)
-        return self.distance(instruction, inputs, result) if name == "sub" and result.shadow else result
+        if name == "or" and (any(map(_has_wrapped, inputs)) or self.packs(instruction)):
+            flags |= Flag.MIXED
+        if not shadows and name in ("or", "not"):
+            return Value(bits, None, flags)
+        if not shadows and name in _GROWS and not operation.factor_bits:
+            assert operation.operator
+            most = operation.operator.apply(*(value.most for value in inputs))
+            if most < 1 << 8 * bits.itemsize - 1 and not any(value.has_top_bit for value in inputs):
+                return Value(bits, None, flags & Flag.MIXED, most=most)
+        if shadows and (low := idioms.low_half(self.program, instruction)) is not None:
+            rebuilt = inputs[low].exact == Value(bits).exact
+            if rebuilt.all() and not inputs[1 - low].shadow:
+                return Value(bits)
+        overflows = False
+        if name in _ARITHMETIC and not operation.factor_bits:
+            outside = leaves_signed_type(instruction, inputs, bits)
+            if (overflows := bool(outside.any())) and not instruction.library:
+                self.listener.overflows(instruction, inputs, outside)
+        if bits.itemsize == 8 and not shadows:  # an exact value has no more bits than this
+            result = Value(bits, None, flags & Flag.MIXED)
+            return result if overflows or any(map(_is_large, inputs)) else result.as_number()
+        unsigned = self.program.is_unsigned(instruction) or name == "or"
+        exact = operation.exactly(*(_as_unsigned(value) if unsigned else value.exact for value in inputs))
+        if not self.program.has_signs and bits.itemsize == 4 and name in ("add", "sub", "mul"):
+            # PTX writes a large unsigned literal as a negative one, so either reading may be the right one.
+            other = operation.exactly(*(_as_unsigned(value) for value in inputs))
+            exact = np.where((exact != exact.astype(np.int32)) & (other == bits), other, exact)
+        return settle(bits, exact, instruction.id, shadows, flags)
 
-    def distance(self, instruction: Instruction, inputs: list[Value], result: Value) -> Value:
-        """A difference that has wrapped may be that of two free-running counters."""
-        shadow, held = result.full_shadow, result.machine(True)
-        if result.bits.itemsize != 4:
-            return result
-        if (lapped := shadow.exact < -(2**31)).any() and self.excuses.grant(
-            "counter", shadow.left_both, lapped
-        ):
-            return settle(
-                result.bits, np.where(lapped, held, shadow.exact), instruction.id, [shadow], result.noise
-            )
-        apart = (np.abs(held) < NEAR).all() and inputs[1].exact.min() > 0 and not self.host
-        if apart and all(map(self.excuses.counts, origins_of(shadow.left_both))):
-            result.noise |= Noise.DISTANCE
-        return result
+    def packs(self, instruction: Instruction) -> bool:
+        """Whether an `or` puts data into a word beside other bits."""
+        return not self.program.triton and any(from_data(self.program, name) for name in instruction.sources)
 
     def signed(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """Instructions whose type says how to read their operands."""
-        name, operation, noise = instruction.name, operation_of(instruction), noise_of(inputs)
-        is_signed, cuts = operation.sign == "s", self.cuts(instruction, inputs)
-        if operation.part == "wide" and not noise & Noise.HASH:
-            noise |= self.excuses.of_product(instruction, inputs)
-        noise *= not cuts
-        negatives = not is_signed and any(self.is_negative(v, instruction, k) for k, v in enumerate(inputs))
-        if not (negatives or any(value.shadow for value in inputs)):
-            return Value(bits, None, noise)
-        seen = [self.read(value, is_signed, instruction, k) for k, value in enumerate(inputs)]
-        if operation.part != "wide":
-            kinds = _ANY_NOISE if cuts else Noise.NEGATIVE
-            rules = [self.excuses.rule_for(v.noise & (kinds | Noise.HASH * cuts), kinds) for v in inputs]
-            seen = [self.forgives(*pair) for pair in zip(seen, rules, strict=True)]
-            seen = (
-                seen
-                if is_signed
-                else [self.without_negatives(*pair) for pair in zip(inputs, seen, strict=True)]
-            )
-        if name in ("div", "rem"):
-            self.reaches(
-                instruction, "divisor", self.forgives(seen[1], self.excuses.rule_for(inputs[1].noise))
-            )
-        if seen[0].blame is not None:
-            seen[0] = self.reduced(instruction, seen[0], inputs)
-        exact = operation.exactly(*(reading.exact for reading in seen))
-        shadows = [Shadow(r.exact, r.blame, r.blame) for r in seen if r.blame is not None]
-        if not shadows and noise_of(inputs) and operation.part != "wide":
-            return Value(bits, None, noise * (name != "div"))
-        shadows += [value.shadow._replace(left_both=NO_ORIGIN) for value in inputs if value.shadow]
-        return settle(bits, exact, instruction.id, shadows, noise)
-
-    def divisor(self, instruction: Instruction, inputs: list[Value]) -> int:
-        """The least by which a quotient or a shift to the right divides; 0 for any other instruction."""
-        if instruction.name not in ("div", "shr"):
-            return 0
-        least = int(inputs[1].bits.min())
-        return least if instruction.name == "div" else 2 ** min(least, 64)
-
-    def cuts(self, instruction: Instruction, inputs: list[Value]) -> bool:
-        """Whether it cuts a hash down to a range, where the hash ends."""
-        if self.host or not noise_of(inputs):
-            return False
-        ends = instruction.name in ("rem", "min", "max", "abs") or operation_of(instruction).part == "hi"
-        divisor = self.divisor(instruction, inputs)
-        return ends or (
-            divisor >= CUTS and (divisor & divisor - 1 == 0 or bool(inputs[0].noise & Noise.HASH))
+        operation, flags = operation_of(instruction), flags_of(inputs)
+        is_signed = operation.sign == "s"
+        seen = (
+            [self.read(value, is_signed, instruction) for value in inputs]
+            if flags or _any_shadow(inputs)
+            else []
         )
+        if all(reading.blame is None for reading in seen) and not _any_shadow(inputs):
+            if instruction.name not in ("min", "max"):
+                flags &= ~Flag.MIXED  # what is left of a hash here is an ordinary number
+            result = Value(bits, None, flags & Flag.MIXED)
+            if not (is_signed and any(value.has_top_bit for value in inputs)):
+                return result
+            seen = [self.read(value, True, instruction) for value in inputs]
+        if instruction.name in ("div", "rem"):
+            self.reaches(instruction, "divisor", seen[1])
+        if seen[0].blame is not None and self.cuts(instruction, seen[0].blame):
+            flags |= Flag.MIXED
+        numbers = [reading.exact for reading in seen]
+        if flags & Flag.NEGATIVE and operation.part == "lo":
+            assert operation.operator
+            exact = operation.operator.apply(*numbers)
+        else:
+            exact = operation.exactly(*numbers)
+        shadows = [Shadow(r.exact, r.blame, r.blame) for r in seen if r.blame is not None]
+        shadows += [value.shadow._replace(left_both=NO_ORIGIN) for value in inputs if value.shadow]
+        result = settle(bits, exact, instruction.id, shadows, flags)
+        if not is_signed and all(reading.blame is None for reading in seen):
+            result.flags &= ~Flag.NEGATIVE
+        return result
 
-    def reduced(self, instruction: Instruction, seen: Reading, inputs: list[Value]) -> Reading:
-        """A wrapped number that is divided: it may be scattered over a table, or have a field taken out."""
-        assert seen.blame is not None
-        if instruction.name == "rem" and not seen.signed and not self.host:
-            far = np.abs(seen.exact) // LAPS >= inputs[1].machine(False)
-            meant = [origin for origin in origins_of(seen.blame, far) if self.excuses.scatters(origin)]
-            return self.forgives(seen, "remainder" if meant else None, np.isin(seen.blame, meant))
-        made = self.program.producer(instruction.sources[0])
-        if not isinstance(made, Instruction) or (seen.signed and made.name != "shl"):
-            return seen
-        picks = self.excuses.picks_field(made, self.divisor(instruction, inputs), 8 * inputs[0].bits.itemsize)
-        return self.forgives(seen, "bits" if picks and not self.host else None)
+    def cuts(self, instruction: Instruction, blame: Lanes) -> bool:
+        """Whether it takes some of a wrapped value's bits, as the end of a hash or a bit field does."""
+        operation, code = operation_of(instruction), self.program.instructions
+        if operation.sign == "s":
+            return instruction.name == "shr" and self.made_by(instruction.sources[0], "shl")
+        if instruction.name == "shr":
+            origins = (code[origin - 1] for origin in origins_of(blame) if origin <= len(code))
+            return not any(is_plain_sum(self.program, origin) for origin in origins)
+        return instruction.name == "rem" or operation.part == "hi"
 
     def mask(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """`and` forgets high bits on purpose, unless it only rounds down."""
@@ -251,25 +238,20 @@ class Rules(Sinks):
             if inputs[0].shadow is None and (inputs[0].bits == bits).all():
                 return inputs[0]
             return self.widen(self.narrow(inputs[0], 1, instruction), bits.itemsize, False, instruction)
-        swap = not inputs[0].shadow and (inputs[1].shadow or uniform(inputs[1]) is None)
+        swap = not inputs[0].shadow and (inputs[1].shadow or _uniform(inputs[1]) is None)
         value, mask = inputs[::-1] if swap else inputs
-        keep = None if mask.shadow else uniform(mask)
+        keep = None if mask.shadow else _uniform(mask)
         narrows = keep is not None and self.mask_narrows(instruction, keep, 8 * bits.itemsize)
-        if keep is not None and (value.shadow or narrows):
+        if keep is not None and (value.shadow or value.flags or narrows):
             kept = int(mask.exact[0]) | (-1 << keep.bit_length() if narrows else 0)
             if kept & -kept == -kept != 0:
-                return settle(bits, value.exact & kept, instruction.id, [value.full_shadow], value.noise)
-        noise = noise_of(inputs) & Noise.HASH * (keep is None or keep >= 2**24)
+                return settle(bits, value.exact & kept, instruction.id, [value.full_shadow], value.flags)
         if not value.shadow:
-            return Value(bits, None, noise)
-        if value.noise and self.excuses.grant(
-            self.excuses.rule_for(value.noise, _ANY_NOISE) or "hash", value.shadow.left_both
-        ):
-            return Value(bits, None, noise)
+            return Value(bits)
         exact = value.exact & (mask.exact if mask.shadow or keep is None else mask.machine(False))
         if (exact == Value(bits).machine(False)).all():
-            return Value(bits, None, noise)
-        return settle(bits, exact, instruction.id, [v.shadow for v in (value, mask) if v.shadow])
+            return Value(bits)
+        return settle(bits, exact, instruction.id, [v.shadow for v in (value, mask) if v.shadow], Flag.MIXED)
 
     def mask_narrows(self, instruction: Instruction, keep: int, width: int) -> bool:
         """In `i & ~(size - 1)`, an unsigned size clears the high half of a 64-bit i as well."""
@@ -277,18 +259,17 @@ class Rules(Sinks):
             return False
         wideners = (i for source in instruction.sources for i in self.program.all_producers(source))
         widened = any(i.widens("u") and self.made_by(i.sources[0], "not", "neg") for i in wideners)
-        return widened or self.host or not self.program.debug or keep > 2**32 - SMALL
+        if widened or not self.program.debug or keep > 2**32 - SMALL:
+            return True
+        self.listener.loses_track()
+        return False
 
     def mix(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
-        (a, b), noise = inputs, noise_of(inputs)
         shadows = [value.shadow for value in inputs if value.shadow]
-        if not shadows:
-            return Value(bits, None, noise and Noise.HASH)
-        # With a small number it only permutes neighbours, as a butterfly does.
-        hashes = noise or not any(((value.exact >= 0) & (value.exact < SMALL)).all() for value in inputs)
-        if hashes and all(self.excuses.grant("hash", shadow.left_both) for shadow in shadows):
-            return Value(bits, None, Noise.HASH)
-        return settle(bits, a.exact ^ b.exact, instruction.id, shadows)
+        if not shadows:  # Triton lays out its tiles with xor
+            return Value(bits, None, flags_of(inputs) if self.program.triton else Flag.MIXED)
+        a, b = (_as_unsigned(value) for value in inputs)
+        return settle(bits, a ^ b, instruction.id, shadows, Flag.MIXED)
 
     def select(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         a, b, choice = inputs
@@ -296,7 +277,7 @@ class Rules(Sinks):
         def chosen(first: Sequence[Lanes], second: Sequence[Lanes]) -> list[Lanes]:
             return [np.where(choice.bits, *pair) for pair in zip(first, second, strict=True)]
 
-        result = Value(bits, None, a.noise | b.noise)
+        result = Value(bits, None, a.flags | b.flags)
         if a.shadow or b.shadow:
             result.shadow = Shadow(*chosen(a.full_shadow, b.full_shadow))
         if a.unrounded or b.unrounded:
@@ -307,17 +288,18 @@ class Rules(Sinks):
         (value,), operation = inputs, operation_of(instruction)
         signed = operation.sign == "s"
         if not operation.on_integers:
-            seen = self.number(value, signed, instruction, 0, Noise.SCRAMBLED, Noise.PACKED)
+            seen = self.read(value, signed, instruction)
             self.reaches(instruction, "float", seen)
-            follows = self.program.rounds_floats and not value.noise
-            lost = unrounded.of_integer(instruction, seen.machine, bits) if follows else None
-            if lost and self.excuses.intent.rounds and self.excuses.grant("rounding", lost.origin):
-                return Value(bits)
-            return Value(bits, unrounded=lost)
+            follows = self.program.rounds_floats and not self.marks.rounds
+            if follows and instruction.id not in self.marks.ids:
+                return Value(bits, unrounded=unrounded.of_integer(instruction, seen.machine, bits))
+            return Value(bits)
         if bits.itemsize < value.bits.itemsize:
             return self.narrow(value, bits.itemsize, instruction)
-        if bits.itemsize == value.bits.itemsize or (value.shadow is None and signed):
-            return Value(bits, value.shadow, value.noise)
+        if bits.itemsize == value.bits.itemsize:
+            return Value(bits, value.shadow, value.flags)
+        if value.shadow is None and not value.has_top_bit:
+            return Value(bits, None, value.flags & Flag.MIXED, most=value.most)
         return self.widen(value, bits.itemsize, signed, instruction)
 
     def of_floats(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
@@ -330,38 +312,62 @@ class Rules(Sinks):
         if result is None or not whole:
             return Value(bits, unrounded=result if type_[0] not in "su" else None)
         held = Value(bits).machine(type_[0] == "s")
-        exact = np.where(np.abs(result.exact) < FAR, result.exact, 0).astype(np.int64)
-        clamped = (
-            (exact != held) & (exact != 0) & (result.origin == 0) & (exact > 0 if type_[0] == "u" else True)
-        )
-        blame = np.where(
-            clamped,
-            np.int32(instruction.id),
-            result.origin * ((exact != held) & (np.abs(result.exact) < FAR)),
-        )
+        known = np.abs(result.exact) < _EXACT_FLOATS
+        if not known.all():
+            self.listener.loses_track()
+        exact = np.where(known, result.exact, held).astype(np.int64)
+        if type_[0] == "u":
+            exact = np.where((exact < 0) & (result.origin == 0), held, exact)
+        blame = first_set(result.origin, instruction.id).astype(np.int32) * ((exact != held) & known)
         if not blame.any():
-            return Value(bits)
-        noise = (Noise.SCRAMBLED | Noise.CLAMPED) * self.excuses.from_data(instruction.sources[0])
-        return Value(bits, Shadow(np.where(blame != 0, exact, held), blame, blame), noise)
+            return Value(bits).as_number() if type_[0] == "s" else Value(bits)
+        return Value(bits, Shadow(np.where(blame != 0, exact, held), blame, blame))
+
+
+def _any_shadow(values: Sequence[Value]) -> bool:
+    return any(value.shadow for value in values)
+
+
+def _without_origin(value: Value, origin: int) -> Value:
+    """A library wraps on purpose, so only the wraps that were handed to it stay."""
+    if value.shadow is None:
+        return value
+    kept = (value.shadow.left_both != 0) & (value.shadow.left_both != origin)
+    exact = np.where(kept, value.shadow.exact, value.machine(True))
+    result = settle(value.bits, exact, origin, [value.shadow], value.flags)
+    result.flags &= ~Flag.NEGATIVE
+    return result
+
+
+def _is_large(value: Value) -> bool:
+    """Whether it has its top bit set as a pattern of bits, and not as a negative number."""
+    return not value.flags & Flag.NEGATIVE and value.has_top_bit and bool(value.exact.min() < -SMALL)
+
+
+def _as_unsigned(value: Value) -> Lanes:
+    """Its exact value, with plain bits read as unsigned. A literal just below zero stays negative: that is how
+    a compiler writes a subtraction."""
+    if value.shadow or value.flags & Flag.NEGATIVE or not value.has_top_bit:
+        return value.exact
+    return np.where(value.exact < -SMALL, value.machine(False), value.exact)
 
 
 def pack(parts: list[Value], bits: Lanes, instruction: Instruction) -> Value:
     """Two halves joined again, as after a 64-bit shuffle."""
     shadows = [part.shadow for part in parts if part.shadow and part.shadow.left_both.any()]
-    noise = noise_of(parts)
+    flags = flags_of(parts) & Flag.MIXED
     if len(parts) != 2 or bits.itemsize != 8 or not shadows:
-        return Value(bits, None, noise)
-    return settle(
-        bits, (parts[1].exact << 32) | (parts[0].exact & 0xFFFFFFFF), instruction.id, shadows, noise
-    )
+        return Value(bits, None, flags)
+    exact = (parts[1].exact << 32) | (parts[0].exact & 0xFFFFFFFF)
+    return settle(bits, exact, instruction.id, shadows, flags)
 
 
 def unpack(whole: Value, parts: list[Lanes], instruction: Instruction) -> list[Value]:
     if whole.shadow is None or len(parts) != 2 or whole.bits.itemsize != 8:
-        return [Value(bits, None, whole.noise) for bits in parts]
+        return [Value(bits, None, whole.flags & Flag.MIXED) for bits in parts]
     halves = whole.exact << 32 >> 32, whole.exact >> 32
     pairs = zip(parts, halves, strict=True)
-    return [settle(bits, exact, instruction.id, [whole.shadow], whole.noise) for bits, exact in pairs]
+    return [settle(bits, exact, instruction.id, [whole.shadow], whole.flags) for bits, exact in pairs]
 
 
 _RULES: dict[Role, Callable[[Rules, Instruction, list[Value], Lanes], Value]] = {

@@ -33,11 +33,13 @@ def execute(batch: Batch, instruction: Instruction) -> None:
         if value.bits.itemsize < size:  # a register may be wider than the instruction's type
             type_ = instruction.type or (instruction.operation.results[0] if instruction.operation else "b")
             value = batch.rules.widen(value, size, type_[0] == "s", instruction)
-        if value.noise and batch.simulation.host and instruction.kind == "load" and not value.shadow:
-            value = Value(value.bits)  # a global variable is kept as bytes, but it is no bit pattern
         if value.shadow:
             value = batch.rules.name(value, instruction)
             batch.simulation.steps += _SHADOW_STEPS * (1 + len(value.bits) // LANES_PER_STEP)
+            if value.shadow and batch.simulation.tracked and value.shadow.left_both.any():
+                batch.loses_track()
+        elif instruction.names_signed and batch.simulation.program.sets_literal(instruction):
+            value = value.as_number()
         group.registers[name] = value
     for observer in batch.observers:
         observer(instruction, group, inputs)
@@ -70,6 +72,8 @@ def _compute(batch: Batch, instruction: Instruction, inputs: list[Value]) -> lis
         inputs = [_fit(batch, instruction, *pair) for pair in zip(inputs, operation.sources, strict=True)]
     bits = operation.run(*[value.bits for value in inputs])
     if isinstance(bits, tuple):
+        if operation.on_integers and not instruction.library:
+            batch.loses_track()
         return [Value(part) for part in bits]
     if batch.simulation.host and instruction.name == "cvt":
         _refuse_saturation(instruction, operation, inputs[0], bits)
@@ -116,7 +120,7 @@ def _warp_lanes(batch: Batch) -> Lanes:
     return batch.group.lanes % batch.threads % WARP
 
 
-def shuffle(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+def _shuffle(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
     assert instruction.operation
     lanes, lane = batch.group.lanes, _warp_lanes(batch)
     source, in_range = instruction.operation.run(lane, inputs[1].machine(False), inputs[2].machine(False))
@@ -127,7 +131,7 @@ def shuffle(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list
     return [inputs[0].take(np.where(present, at, np.arange(len(lanes)))), Value(in_range)]
 
 
-def exchange(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+def _exchange(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
     """A word that stays whole keeps its exact value."""
     lanes, lane, count = batch.group.lanes, _warp_lanes(batch), len(batch.group.lanes)
     pool = join(inputs, [count] * len(inputs), np.arange(count * len(inputs)))
@@ -148,12 +152,16 @@ def exchange(batch: Batch, instruction: Instruction, inputs: list[Value]) -> lis
 def _unknown(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
     if batch.simulation.in_place:
         raise isa.Unsupported(f"{instruction.place} on real arrays: its result is not worked out")
+    if "f32" not in instruction.opcode:
+        batch.loses_track()
     return [Value.of(0, batch.simulation.program.registers[name].itemsize) for name in instruction.targets]
 
 
 def _collective(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
     assert instruction.operation
     lanes, lane = batch.group.lanes, _warp_lanes(batch)
+    if instruction.name == "redux" or any(value.shadow for value in inputs):
+        batch.loses_track()
     bits = instruction.operation.run(lanes - lane, lane, *(spread(v.bits, len(lanes)) for v in inputs))
     return [Value(part) for part in (bits if isinstance(bits, tuple) else [bits])]
 
@@ -178,6 +186,16 @@ def _trap(batch: Batch, instruction: Instruction, inputs: list[Value]) -> None:
     batch.kill(np.array([True]))
 
 
+def _folded(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    batch.record_folded(instruction)
+    return []
+
+
+def run(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value] | None:
+    """The results of an instruction on these inputs, with no register set."""
+    return _EXECUTORS[instruction.kind](batch, instruction, inputs)
+
+
 def _unsupported(batch: Batch, instruction: Instruction, inputs: list[Value]) -> None:
     raise isa.Unsupported(instruction.opcode)
 
@@ -192,14 +210,15 @@ _EXECUTORS: dict[str, Callable[[Batch, Instruction, list[Value]], list[Value] | 
     "store": access.access,
     "atomic": access.access,
     "print": access.printf,
-    "shuffle": shuffle,
+    "shuffle": _shuffle,
     "collective": _collective,
-    "exchange": exchange,
+    "exchange": _exchange,
     "unknown": _unknown,
     "tally": _tally,
     "start": lambda *_: [],
     "wait": lambda *_: [],  # the engine has already gathered the block or the warp
     "call": _call,
     "trap": _trap,
+    "folded": _folded,
     "unsupported": _unsupported,
 }

@@ -8,7 +8,7 @@ import numpy as np
 from wrapcheck.interp.induction import Facts
 from wrapcheck.interp.memory import TensorMemory
 from wrapcheck.interp.state import Batch
-from wrapcheck.interp.values import Lanes, Noise, Value, spread
+from wrapcheck.interp.values import Flag, Lanes, Value, spread
 from wrapcheck.ir.program import Instruction
 
 NEVER = 2**62
@@ -69,7 +69,7 @@ class Horizon:
                 edge = np.where(step < 0, -half - 1, np.where(value.exact < half, half, 2 * half))
                 trips = _trips_before(edge - value.exact, step)
                 orderly = (np.abs(step) < half // 64) | (instruction in self.facts.straight)
-                ran = ran & orderly & (not value.noise & Noise.HASH and half > 2**15)
+                ran = ran & orderly & (not value.flags & Flag.MIXED and half > 2**15)
             np.minimum(nearest, trips, out=nearest, where=ran)
         return nearest
 

@@ -249,9 +249,9 @@ class Watch:
         for name, (bits, exact) in strides.items():
             old = group.registers[name]
             moved = old.bits + jump.astype(bits.dtype) * bits
-            group.registers[name] = Value(moved, None, old.noise)
+            group.registers[name] = Value(moved, None, old.flags)
             if old.shadow:
-                group.registers[name] = settle(moved, old.exact + jump * exact, 0, [old.shadow], old.noise)
+                group.registers[name] = settle(moved, old.exact + jump * exact, 0, [old.shadow], old.flags)
         if self.stops:
             self.stops.next[group.lanes] += jump
         batch.gaps |= Gap.TRIPS

@@ -1,17 +1,14 @@
 """The memory a kernel sees. A tensor is its formula plus what was stored, so its size costs nothing."""
 
-import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from wrapcheck.interp.values import UNSIGNED, Lanes, Noise, Shadow, Value, spread
-from wrapcheck.ir.decode import literal_bits
+from wrapcheck.interp.values import NO_ORIGIN, UNSIGNED, Flag, Lanes, Shadow, Value, spread
 from wrapcheck.ir.isa import Unsupported
-from wrapcheck.ir.parse import Declaration
+from wrapcheck.ir.layout import Allocation
 from wrapcheck.ir.program import WINDOW_BITS
-from wrapcheck.ir.symbols import cpp_name
-from wrapcheck.model.launch import Tensor
 
 MAX_STORED = 2**23  # elements of one large tensor that a sampled run may write
 _DENSE = 2**16  # a tensor up to this size is simply made
@@ -27,9 +24,8 @@ class Scratch:
     def __init__(self, name: str, rows: int, nbytes: int) -> None:
         self.name, self.nbytes, self.pitch = name, nbytes, nbytes + -nbytes % 8
         self.data = np.zeros(rows * self.pitch, np.uint8)
-        self.shadows: dict[
-            int, list[Lanes]
-        ] = {}  # by width: the bits as stored, their noise and their shadow
+        # By width: the bits as they were stored, their flags and their shadow.
+        self.shadows: dict[int, list[Lanes]] = {}
 
     def row(self, index: int) -> bytes:
         return self.data[index * self.pitch : (index + 1) * self.pitch].tobytes()
@@ -40,26 +36,35 @@ class Scratch:
         if size not in self.shadows:
             return Value(bits)
         slots = starts // size
-        stored, noise, *shadow = (part[slots] for part in self.shadows[size])
+        stored, flags, *shadow = (part[slots] for part in self.shadows[size])
         kept = stored == bits  # else a store of another width has been here since
         exact = np.where(kept, shadow[0], Value(bits).exact)
         if (exact == Value(bits).exact).all():
-            return Value(bits, None, int(np.bitwise_or.reduce(noise)))
+            return Value(bits, None, int(np.bitwise_or.reduce(flags)))
         return Value(
-            bits, Shadow(exact, shadow[1] * kept, shadow[2] * kept), int(np.bitwise_or.reduce(noise))
+            bits, Shadow(exact, shadow[1] * kept, shadow[2] * kept), int(np.bitwise_or.reduce(flags))
         )
+
+    def hidden(self, rows: Lanes, offsets: Lanes, span: int, size: int) -> Iterator[Value]:
+        """The wrapped values of other widths that are lost if `span` bytes are loaded, `size` at a time."""
+        for width in self.shadows.keys() - {size}:
+            starts = rows * self.pitch + offsets
+            for at in range(0, span, width):
+                value = self.load(NO_ORIGIN, starts + at - (starts + at) % width, width)
+                if value.shadow and value.shadow.left_both.any():
+                    yield value
 
     def store(self, rows: Lanes, offsets: Lanes, value: Value) -> None:
         size = value.bits.itemsize
         starts = spread(rows * self.pitch + offsets, max(len(rows), len(offsets), len(value.bits)))
         self._words(size)[starts] = value.bits
-        if size not in self.shadows and (value.shadow or value.noise):
+        if size not in self.shadows and (value.shadow or value.flags):
             types = (UNSIGNED[size], np.uint8, np.int64, np.int32, np.int32)
             self.shadows[size] = [np.zeros(len(self.data) // size, type_) for type_ in types]
         if size in self.shadows:
             slots = starts // size
             for part, new in zip(
-                self.shadows[size], (value.bits, value.noise, *value.full_shadow), strict=True
+                self.shadows[size], (value.bits, value.flags, *value.full_shadow), strict=True
             ):
                 part[slots] = new
 
@@ -82,15 +87,21 @@ class Footprint:
 
 
 class TensorMemory:
-    def __init__(self, name: str, tensor: Tensor, window: int, in_place: bool = False) -> None:
-        self.name, self.tensor, self.nbytes = name, tensor, tensor.nbytes
+    def __init__(self, allocation: Allocation, in_place: bool = False) -> None:
+        tensor, in_place = allocation.tensor, in_place or allocation.symbol is not None
+        self.allocation, self.name, self.tensor, self.nbytes = (
+            allocation,
+            allocation.name,
+            tensor,
+            tensor.nbytes,
+        )
         self.itemsize = tensor.dtype.itemsize
-        self.start = window + tensor.offset * self.itemsize
+        self.start = allocation.start
         self.footprint = Footprint()
         self.unread = set(tensor.set)  # elements that some thread should be found to read, and has not yet
         self.was_read = self.was_written = False
         self.accumulates = False  # by atomics, so that any block may add to an element
-        self._lone: Value | None = None  # a counter or a flag of one element keeps its exact value
+        self._lone: Value | None = None  # a variable of one element keeps its exact value
         self.layers: list[tuple[Lanes, Lanes]] = []  # stores as indices and bits, oldest first
         self.sorted_layers = self.stored_count = 0
         self.dense: Lanes | None = None
@@ -99,14 +110,6 @@ class TensorMemory:
         elif in_place or tensor.size <= _DENSE:
             self.dense = self._fill(np.arange(tensor.size))
         self.read_mask, self.written_mask = np.zeros((2, 0 if self.dense is None else tensor.size), bool)
-
-    @classmethod
-    def of_symbol(cls, symbol: Declaration, window: int) -> "TensorMemory":
-        type_ = UNSIGNED[int(symbol.type[1:]) // 8]
-        data = np.zeros(symbol.size // type_.itemsize, type_)
-        given = [literal_bits(text, symbol.type) for text in re.findall(r"[^{},\s]+", symbol.initial or "")]
-        data[: len(given)] = [bits % 256**type_.itemsize for bits in given]
-        return cls(cpp_name(symbol.name), Tensor.of(data.view(np.uint8)), window, in_place=True)
 
     @property
     def was_touched(self) -> bool:
@@ -123,11 +126,16 @@ class TensorMemory:
             return Value((bits >> (offsets % self.itemsize * 8).astype(bits.dtype)).astype(UNSIGNED[size]))
         if size > self.itemsize:
             parts = [bits, *(self._read(index + k) for k in range(1, size // self.itemsize))]
-            noise = Noise.HASH * (self.tensor.dtype.kind == "u")
-            return Value(np.stack(parts, axis=1).view(UNSIGNED[size]).ravel(), noise=noise)
-        if self.tensor.dtype == np.uint32 and bits.max() >= 2**31:  # more likely bits than a size
-            return Value(bits, Value(bits).full_shadow._replace(exact=bits.astype(np.int64)), Noise.HASH)
-        return Value(bits)
+            return Value(np.stack(parts, axis=1).view(UNSIGNED[size]).ravel(), flags=Flag.MIXED)
+        value = Value(bits)
+        if not self.allocation.numbers or not value.has_top_bit:
+            return value
+        if self.tensor.dtype.kind == "i":
+            return value.as_number()
+        if size == 8:
+            return value
+        # Such data is as often a hash or a packed word as it is a number, so a wrap in it is a question.
+        return Value(bits, value.full_shadow._replace(exact=bits.astype(np.int64)), Flag.MIXED)
 
     def store(self, offsets: Lanes, value: Value) -> None:
         self.was_written, self._lone = True, value if value.bits.nbytes == self.nbytes else None

@@ -1,44 +1,59 @@
-"""Reads a value with a sign, which is when its machine's value and its exact one can be seen to differ.
+"""Reads a value as signed or unsigned, which is when its machine's value and its exact one can differ.
 
-PTX adds and multiplies `int` and `unsigned` alike, so a value has no sign until something reads it with
-one. A difference is dropped only through `Excuses`, which lists it.
+PTX adds and multiplies `int` and `unsigned` alike, so a value has no signedness until something reads it.
+A difference is dropped only if the user has marked its line.
 """
 
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from wrapcheck.interp.intent import Excuses
-from wrapcheck.interp.values import (
-    SIGNED,
-    Lanes,
-    Noise,
-    Value,
-)
+from wrapcheck.interp.values import Flag, Lanes, Value
 from wrapcheck.ir.isa import Operation
-from wrapcheck.ir.program import SMALL, Instruction, Program
-from wrapcheck.model.policy import Rule
+from wrapcheck.ir.program import Instruction, Program
 from wrapcheck.model.report import Sink
-
-_ON_BITS = {"and", "or", "xor", "not", "shl", "prmt", "brev", "bfi", "lop3", "shf"}
-_MAKE_BITS = {*_ON_BITS, "mov", "shfl", "atom", "vote"}
 
 
 class Reading(NamedTuple):
-    """A value as one instruction sees it. `blame` is None if the two agree in every lane."""
+    """A value as one instruction sees it. `blame` has each lane's origin, or is None if no lane differs."""
 
     machine: Lanes
     exact: Lanes
     blame: Lanes | None
     signed: bool = True
+    mixed: bool = False
+    bits: int = 64
 
 
 class Listener(Protocol):
-    def difference(self, instruction: Instruction, sink: Sink, mask: Lanes, seen: Reading) -> None:
-        """A difference has reached a sink, and mattered in the lanes of `mask`."""
+    def difference(self, instruction: Instruction, sink: Sink, seen: Reading) -> None:
+        """A difference has reached a sink, in the lanes that have an origin."""
 
-    def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
-        """In the lanes of `mask`, this would be an overflow if its type were signed."""
+    def overflows(self, instruction: Instruction, inputs: list[Value], mask: Lanes) -> None:
+        """In the lanes of `mask`, the result does not fit the signed type of its width."""
+
+    def loses_track(self) -> None:
+        """A result may have overflowed where exact values cannot show it."""
+
+
+class Marks:
+    """The instructions whose wraps are intentional, and those of them that were seen to wrap."""
+
+    def __init__(self, instructions: frozenset[Instruction], rounds: bool) -> None:
+        self.ids, self.rounds = [instruction.id for instruction in instructions], rounds
+        self.used: set[int] = set()
+
+    def accept(self, blame: Lanes) -> Lanes:
+        """The lanes whose origin is marked."""
+        accepted = np.isin(blame, self.ids)
+        self.used.update(origins_of(blame[accepted]))
+        return accepted
+
+
+def origins_of(blame: Lanes) -> list[int]:
+    top = int(blame.max(initial=0))
+    found = [top] if ((blame == top) | (blame == 0)).all() else np.unique(blame).tolist()
+    return [origin for origin in found if origin]
 
 
 def first_set(a: Lanes, b: Lanes | int) -> Lanes:
@@ -51,80 +66,34 @@ def operation_of(instruction: Instruction) -> Operation:
 
 
 class Readings:
-    def __init__(self, program: Program, excuses: Excuses, listener: Listener) -> None:
-        self.program, self.excuses, self.listener = program, excuses, listener
+    def __init__(self, program: Program, marks: Marks, listener: Listener) -> None:
+        self.program, self.marks, self.listener = program, marks, listener
         self.exact_path = False  # branch as if nothing had wrapped
-        self.host = False  # host code works with sizes: it has no free-running counters, and few hashes
         self.signs: dict[int, bool] = {}  # by origin: whether it was first read as signed
 
-    def read(self, value: Value, signed: bool, reader: Instruction, source: int = 0) -> Reading:
-        """`source` is the value's place among the reader's operands."""
-        machine, shadow = value.machine(signed), value.shadow
-        narrow = value.bits.itemsize < 8
-        if shadow is None and narrow and not signed and self.is_negative(value, reader, source):
-            shadow = value.full_shadow
-        if shadow is None or not (differs := shadow.exact != machine).any():
+    def read(self, value: Value, signed: bool, reader: Instruction) -> Reading:
+        machine, shadow, bits = value.machine(signed), value.full_shadow, 8 * value.bits.itemsize
+        negative = not signed and value.flags & Flag.NEGATIVE and reader.kind == "compute"
+        if not (value.shadow or negative):
+            return Reading(machine, machine, None, signed)
+        differs = shadow.exact != machine
+        if negative and bits == 64:  # as int64 the two look alike
+            differs |= shadow.exact < 0
+        if not differs.any():
             return Reading(machine, machine, None, signed)
         blame = first_set(shadow.left_signed if signed else shadow.left_both, reader.id) * differs
-        if self.excuses.marked and (meant := np.isin(blame, list(self.excuses.marked))).any():
-            self.excuses.grant("marked", blame, meant)
-            differs, blame = differs & ~meant, blame * ~meant
-        if narrow and differs.any():
-            self.signs.setdefault(int(blame.max()), signed)
-        return Reading(
-            machine, np.where(differs, shadow.exact, machine), blame if differs.any() else None, signed
-        )
-
-    def is_negative(self, value: Value, reader: Instruction, source: int) -> bool:
-        """Whether it is a number below zero, and no literal or pattern of bits that has the top one set."""
-        is_bits = value.noise & ~Noise.SCRAMBLED
-        if reader.kind != "compute" or is_bits or value.bits.view(SIGNED[value.bits.itemsize]).min() >= 0:
-            return False
-        made = self.program.all_producers(reader.sources[source])
-        if any(self.large_literal(i) is not None for i in self.program.behind(reader.sources[source])):
-            return False
-        return any(
-            i in self.excuses.signed_loads or (i.space == "param" and i.names_signed)
-            if i.kind == "load"
-            else i.name not in _MAKE_BITS and not i.library
-            for i in made
-        )
-
-    def forgives(self, seen: Reading, rule: Rule | None, mask: Lanes | bool = True) -> Reading:
-        """The reading without the differences that a rule excuses."""
-        if seen.blame is None or rule is None or not self.excuses.grant(rule, seen.blame, mask):
-            return seen
-        blame = seen.blame * ~np.asarray(mask)
-        exact = np.where(blame != 0, seen.exact, seen.machine)
-        return Reading(seen.machine, exact, blame if blame.any() else None, seen.signed)
-
-    def number(self, value: Value, signed: bool, reader: Instruction, source: int, *noise: int) -> Reading:
-        """A reading by an instruction at which a hash ends, and so do these kinds of noise."""
-        seen = self.read(value, signed, reader, source)
-        seen = self.forgives(seen, self.excuses.rule_for(value.noise, Noise.NEGATIVE, *noise))
-        return seen if signed else self.without_negatives(value, seen)
-
-    def without_negatives(self, value: Value, seen: Reading) -> Reading:
-        if seen.blame is None or value.bits.itemsize == 8:
-            return seen
-        return self.forgives(seen, "below_zero", (seen.exact < 0) & (seen.exact == value.machine(True)))
+        if self.marks.ids:
+            differs &= ~self.marks.accept(blame)
+            blame = blame * differs
+        if not differs.any():
+            return Reading(machine, machine, None, signed)
+        self.signs.setdefault(int(blame.max()), signed)
+        exact = np.where(differs, shadow.exact, machine)
+        return Reading(machine, exact, blame, signed, bool(value.flags & Flag.MIXED), bits)
 
     def reaches(self, instruction: Instruction, sink: Sink, seen: Reading) -> None:
         if seen.blame is not None:
-            self.listener.difference(instruction, sink, seen.blame != 0, seen)
-
-    def large_literal(self, instruction: Instruction) -> int | None:
-        """Which operand, if any, may be a large unsigned number that PTX writes as a negative one."""
-        if instruction.name in ("add", "sub", "mul") and not operation_of(instruction).must_not_wrap:
-            for k, source in enumerate(instruction.sources):
-                bits = (
-                    self.program.constants.get(name)
-                    if isinstance(name := self.program.producer(source), str)
-                    else None
-                )
-                if bits is not None and bits.itemsize == 4 and 2**31 <= bits[0] < 2**32 - SMALL:
-                    return k if operation_of(instruction).sign else None
-        return None
+            self.listener.difference(instruction, sink, seen)
 
     def made_by(self, register: str, *names: str) -> bool:
         while isinstance(producer := self.program.producer(register), Instruction) and producer.name == "cvt":

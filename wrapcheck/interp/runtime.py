@@ -111,7 +111,7 @@ class Runtime:
             raise Unsupported(f"a memset of memory that is no tensor ({instruction.place})")
         batch.places[instruction] = region, None
         start = int(address.machine[0]) - region.start
-        seen = Reading(address.machine - region.start, address.exact - region.start, address.blame)
+        seen = address._replace(machine=address.machine - region.start, exact=address.exact - region.start)
         if start < 0 or start + size > region.nbytes:
             if 0 <= start <= region.nbytes:
                 end = np.array([region.nbytes])

@@ -12,7 +12,6 @@ import numpy as np
 
 from wrapcheck.interp.coverage import Gap
 from wrapcheck.interp.memory import Region, Scratch, TensorMemory
-from wrapcheck.interp.sinks import INDEX_DTYPES
 from wrapcheck.interp.values import Lanes
 from wrapcheck.ir import flow, isa
 from wrapcheck.ir.program import ACCESSES, BasicBlock, Instruction, Loop
@@ -175,7 +174,7 @@ class Stale:
         self.stores(region, causes if isa.width(access.type) == 64 else _cramped(causes))
 
     def stores(self, region: Region | None, causes: Causes) -> None:
-        if isinstance(region, TensorMemory) and region.tensor.dtype.name in INDEX_DTYPES:
+        if isinstance(region, TensorMemory) and region.tensor.dtype.kind in "iu" and region.itemsize >= 4:
             self.reach("store", causes)
 
     def branch(self, block: BasicBlock) -> None:

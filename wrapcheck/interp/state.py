@@ -1,25 +1,26 @@
 """What a simulation holds: across all its blocks (`Simulation`), and for those now running (`Batch`)."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
 
 from wrapcheck.interp.coverage import Coverage, Gap
-from wrapcheck.interp.exact import Rules, settle
-from wrapcheck.interp.intent import Excuses
+from wrapcheck.interp.exact import Rules, roughly, settle
 from wrapcheck.interp.memory import Region, Scratch, TensorMemory, window_of
-from wrapcheck.interp.reading import Reading
+from wrapcheck.interp.overflow import Overflows, Permute
+from wrapcheck.interp.questions import Wrap, is_question
+from wrapcheck.interp.reading import Marks, Reading
 from wrapcheck.interp.runtime import Runtime
 from wrapcheck.interp.stale import Stale
-from wrapcheck.interp.values import NO_ORIGIN, Group, Lanes, Shadow, Value, spread
-from wrapcheck.ir.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Loop, Program
-from wrapcheck.ir.symbols import cpp_name
+from wrapcheck.interp.values import NO_ORIGIN, Flag, Group, Lanes, Shadow, Value, spread
+from wrapcheck.ir.layout import lay_out
+from wrapcheck.ir.program import WINDOWS, Array, Instruction, Loop, Program
 from wrapcheck.model.binding import Argument, Cell
 from wrapcheck.model.launch import Dim3, Launch
-from wrapcheck.model.policy import Intent, Rule
+from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Sink, Site
 
 # One step is an add on up to LANES_PER_STEP lanes. The limit is a count, so that every machine
@@ -44,6 +45,8 @@ class Event:
     machine: int | None = None
     tensor: str | None = None
     detail: str = ""
+    question: bool = False  # the wrap may be intentional
+    at_origin: bool = False  # the two values are those at the origin, and the sink's may happen to be right
 
 
 class Simulation:
@@ -52,7 +55,8 @@ class Simulation:
     `host`: the code stands for host code, so a division by zero kills it. `in_place`: every trip runs, with
     no limit, on the caller's own arrays. `exact_path`: branches go as they would if nothing wrapped.
     `probes`: elements whose trip is never skipped. `on_device`: the tensors that host code may only point to.
-    `uncertain`: those that an earlier launch has changed. `intent` has its lines as the program names them.
+    `uncertain`: those that an earlier launch has changed. `policy` has its lines as the program names them.
+    `proved`: the launch is known to be safe, so nothing that skipping or an unknown value hides can matter.
     """
 
     def __init__(
@@ -67,41 +71,29 @@ class Simulation:
         probes: Mapping[str, Sequence[int]] | None = None,
         on_device: frozenset[str] = frozenset(),
         uncertain: frozenset[str] = frozenset(),
-        intent: Intent | None = None,
+        policy: Policy | None = None,
+        proved: bool = False,
     ) -> None:
         self.program, self.launch, self.arguments = program, launch, arguments
         self.host, self.in_place, self.exact_path = host, in_place, exact_path
-        self.uncertain, self.intent = uncertain, intent or Intent()
-        lines = self.intent.lines
-        self.marked = (
-            frozenset(i for i in program.instructions if (i.file, i.line) in lines) if lines else frozenset()
-        )
+        self.uncertain, self.policy = uncertain, policy or Policy()
+        self.marks = Marks(program.on_lines(self.policy.lines), self.policy.rounds)
         self.outputs, self.on_device, self.runtime = probes or {}, on_device, Runtime() if host else None
-        self.regions: dict[int, TensorMemory] = {}
+        self.regions = {a.window: TensorMemory(a, in_place) for a in lay_out(program, launch, arguments)}
+        self.tensors = {m.name: m for m in self.regions.values() if m.allocation.symbol is None}
         self.unfilled: dict[Region, str] = {}  # the variables that the launch had to give, in words
-        given = {}
-        for window, symbol in enumerate(program.symbols, FIRST_TENSOR_WINDOW):
-            if (name := cpp_name(symbol.name)) in launch.constants:
-                given[name] = window
-                continue
-            self.regions[window] = TensorMemory.of_symbol(symbol, window << WINDOW_BITS)
-            if symbol.from_host:
-                what = "__constant__" if symbol.space == "const" else "extern"
-                unfilled = f'the {what} variable {name}, which the host fills in: give it in "constants"'
-                self.unfilled[self.regions[window]] = unfilled
-        self.tensors: dict[str, TensorMemory] = {}
-        first = FIRST_TENSOR_WINDOW + len(program.symbols)
-        for window, (name, tensor) in enumerate(launch.tensors.items(), first):
-            window = given.get(name, window)
-            self.regions[window] = self.tensors[name] = TensorMemory(
-                name, tensor, window << WINDOW_BITS, in_place
-            )
+        for memory in self.regions.values():
+            if (symbol := memory.allocation.symbol) and symbol.from_host:
+                what = f"{'__constant__' if symbol.space == 'const' else 'extern'} variable {memory.name}"
+                self.unfilled[memory] = f'the {what}, which the host fills in: give it in "constants"'
+        self.lacks_data = bool(self.unfilled)  # it stops at a value that nobody has described
         self.probes = {name: [*m.unread, *self.outputs.get(name, ())] for name, m in self.tensors.items()}
         largest = max((tensor.nbytes for tensor in launch.tensors.values()), default=0)
         self.largest_index = (
             2**63 - 1 if host else min(max(2 * largest, launch.blocks * launch.threads), 2**62)
         )
         self.argument_sites: dict[int, Site] = {}  # origins before the first instruction
+        self.mixed_sites = {cell.origin for one in arguments for cell in one.cells if cell.mixed}
         self.argument_values: dict[int, tuple[int, int]] = {}  # exact and machine
         self.parameters = Scratch("the parameters", 1, program.sizes["param"])
         for argument, start in zip(arguments, program.parameter_offsets, strict=True):
@@ -110,15 +102,14 @@ class Simulation:
         self.stops: dict[Loop, set[int]] = {}  # trips that must run, counted from 0 at each entry to the loop
         self.fragile: dict[Loop, bool] = {}  # whether skipping its trips leaves a doubt, once that is known
         self.trial = False  # it skips first, and so finds that out
-        self.is_proved: Callable[[], bool] = lambda: False  # if so, no such doubt matters
+        self.proved = proved
         self.stale: dict[Gap, dict[Instruction, Loop]] = {}  # what is behind TOTALS, CARRIED and STORES
-        self.excuses = Excuses(program, launch, self.intent, frozenset(i.id for i in self.marked))
         self.signs: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
-        self.past_int: dict[Instruction, set[int]] = {}  # the blocks where each overflows, if it is signed
+        self.may_be_signed = False  # a result left the range of `int`, and the program has no types
+        self.tracked = True  # no unmarked value has wrapped, and none may have done so unseen
         self.places: dict[Instruction, set[tuple[str, int | None]]] = {}  # of each access, as in a Batch
         self.soiled: dict[str, str] = {}  # the tensors that were given unknown values, and their source
-        self.steered: dict[Instruction, str] = {}  # accesses that an unknown float may let happen, and why
         self.crooked: set[Instruction] = set()  # misaligned accesses to local memory, in a debug build
         self.ran: set[int] = set()  # the blocks
         self.steps = 0
@@ -137,17 +128,18 @@ class Simulation:
         self.argument_sites[origin] = cell.origin or declared
         unsigned = parameter.dtype is not None and parameter.dtype.kind == "u" and not parameter.pointer
         self.argument_values[origin] = cell.exact, cell.bits if unsigned else int(value.exact[0])
-        value = settle(value.bits, Value.of(start + cell.exact, 8).exact, origin, [], cell.noise)
+        exact = Value.of(start + cell.exact, 8).exact
+        value = settle(value.bits, exact, origin, [], Flag.MIXED if cell.mixed else 0)
+        if cell.exact >= 0:
+            value.flags &= ~Flag.NEGATIVE
         if unsigned and value.shadow:
             value.shadow = Shadow(value.shadow.exact, value.shadow.left_both, value.shadow.left_both)
         return value
 
-    def again(
-        self, *, program: Program | None = None, launch: Launch | None = None, exact_path: bool = False
-    ) -> "Simulation":
-        """The same launch, with nothing run yet; or with `program`, another build of it."""
+    def again(self, *, launch: Launch | None = None, exact_path: bool = False) -> "Simulation":
+        """The same launch, with nothing run yet."""
         fresh = Simulation(
-            program or self.program,
+            self.program,
             launch or self.launch,
             self.arguments,
             host=self.host,
@@ -155,19 +147,27 @@ class Simulation:
             probes=self.outputs,
             on_device=self.on_device,
             uncertain=self.uncertain,
-            intent=self.intent,
+            policy=self.policy,
+            proved=self.proved,
         )
-        if fresh.program is self.program:
-            fresh.stops = {loop: set(trips) for loop, trips in self.stops.items()}
-            fresh.fragile, fresh.is_proved = dict(self.fragile), self.is_proved
+        fresh.stops = {loop: set(trips) for loop, trips in self.stops.items()}
+        fresh.fragile = dict(self.fragile)
         return fresh
 
     def site(self, origin: int) -> Site:
         if origin in self.argument_sites:
             return self.argument_sites[origin]
         instruction = self.program.instructions[origin - 1]
+        if folded := instruction.folded:
+            return Site(folded.file, folded.line, folded.kind, folded.bits)
+        computes = instruction.counts or (instruction.operator and instruction.operator.overflows)
+        if not computes:
+            return Site(instruction.file, instruction.line, "narrowing")
         return Site(
-            instruction.file, instruction.line, "overflow" if self.excuses.computes(origin) else "narrowing"
+            instruction.file,
+            instruction.line,
+            bits=8
+            * self.program.size_of(instruction.sources[-1] if instruction.counts else instruction.targets[0]),
         )
 
     @property
@@ -194,20 +194,13 @@ class Simulation:
             region.footprint.highest |= {block: index for block, index in pairs if index >= 0}
 
     def bugs(self) -> list[Event]:
-        """The events that count, in order. A value that was passed in too large is never excused."""
-        return [event for event in self.events.values() if not self._is_ring(event)]
+        return [event for event in self.found() if not event.question]
 
-    def _is_ring(self, event: Event) -> bool:
-        if event.fault or event.sink is None or event.origin in self.argument_sites:
-            return False
-        return self.excuses.covers(event.origin, event.sink)
-
-    def excused(self) -> list[tuple[Site, Rule]]:
-        """Each wrap that was seen and taken to be meant."""
-        rings: dict[int, Rule] = {
-            event.origin: "ring" for event in self.events.values() if self._is_ring(event)
-        }
-        return [(self.site(origin), rule) for origin, rule in (rings | self.excuses.granted).items()]
+    def found(self) -> list[Event]:
+        """Bugs and questions, in order. Those that no wrong value was seen for come last."""
+        return sorted(
+            self.events.values(), key=lambda event: event.at_origin and not event.instruction.folded
+        )
 
 
 @lru_cache(maxsize=32)
@@ -227,16 +220,20 @@ class Batch:
     """Whole blocks running side by side. Lane k is thread `k % threads` of `blocks[k // threads]`."""
 
     def __init__(
-        self, simulation: Simulation, blocks: Sequence[int], execute: Callable[["Batch", Instruction], None]
+        self,
+        simulation: Simulation,
+        blocks: Sequence[int],
+        execute: Callable[["Batch", Instruction], None],
+        permute: Permute,
     ) -> None:
         self.execute = execute  # an access whose lanes must part runs itself again
         self.simulation, self.blocks = simulation, blocks
         self.threads = simulation.launch.threads
         program, count = simulation.program, len(blocks) * self.threads
         self.count, self.initial = count, _initial(program)
-        self.rules = Rules(program, simulation.excuses, self)
+        self.rules = Rules(program, simulation.marks, self)
         self.rules.signs, self.rules.exact_path = simulation.signs, simulation.exact_path
-        self.rules.host = simulation.host
+        self.followed = Overflows(self, permute)
         self.local = Scratch("local memory", count, program.sizes["local"])
         self.shared = Scratch(
             "shared memory", len(blocks), program.sizes["shared"] + simulation.launch.shared
@@ -248,7 +245,6 @@ class Batch:
         self.alive = np.full(len(blocks), self.threads)  # 0 for a block that faulted
         self.gaps = Gap.NONE
         self.observers: list[Observer] = []
-        self.on_stray: Callable[[Instruction, Lanes], None] | None = None  # before those lanes are ended
         self.on_skip: Callable[[Group, Lanes], None] | None = None
         # For each access: its region, and its offset if that has always been the same.
         self.places: dict[Instruction, tuple[Region, int | None]] = {}
@@ -272,25 +268,40 @@ class Batch:
             self._segments = lanes, (edges[present], present, counts[present])
         return self._segments[1]
 
-    def difference(self, instruction: Instruction, sink: Sink, mask: Lanes, seen: Reading) -> None:
-        if not mask.any():
-            return
+    def extents(self, access: Instruction, region: Region | None) -> list[tuple[int, int]]:
+        """The stretches of a region within one of which an access must stay."""
+        if region is None:
+            return []
+        return [array.extent(region.nbytes) for array in self.arrays(access, region)] or [(0, region.nbytes)]
+
+    def arrays(self, access: Instruction, region: Region) -> list[Array]:
+        return [array for array in access.arrays if region is self.regions[WINDOWS[array.space]]]
+
+    def difference(self, instruction: Instruction, sink: Sink, seen: Reading) -> None:
         assert seen.blame is not None
-        lanes = self.group.lanes
-        mask, blame = spread(mask, len(lanes)), spread(seen.blame, len(lanes))
+        blame = spread(seen.blame, len(self.group.lanes))
+        mask = blame != 0
         while mask.any():
             at = int(mask.argmax())
             self.record(instruction, at, sink, None, seen)
             mask = mask & (blame != blame[at])
 
-    def leaves_int(self, instruction: Instruction, mask: Lanes) -> None:
-        if self.simulation.program.triton:
-            return
-        starts, present, _ = self.segments(self.group.lanes)
-        places = present[np.logical_or.reduceat(spread(mask, len(self.group.lanes)), starts)]
-        self.simulation.past_int.setdefault(instruction, set()).update(
-            self.blocks[k] for k in places.tolist()
-        )
+    def overflows(self, instruction: Instruction, inputs: list[Value], mask: Lanes) -> None:
+        simulation, program = self.simulation, self.simulation.program
+        if instruction.must_not_wrap:
+            self.followed.begin(instruction, inputs, mask)
+        elif inputs[0].bits.itemsize < 8:
+            if not (program.has_signs or program.triton):
+                simulation.may_be_signed = True
+                self.loses_track()
+        elif not simulation.marks.accept(np.array([instruction.id]))[0]:
+            self.loses_track()
+            if program.debug:
+                fits_unsigned = ((result := roughly(instruction, inputs)) >= 0) & (result < 2.0**64)
+                self.followed.begin(instruction, inputs, mask if program.triton else mask & ~fits_unsigned)
+
+    def loses_track(self) -> None:
+        self.simulation.tracked = False
 
     def record(
         self,
@@ -307,18 +318,94 @@ class Batch:
             None if part is None else int(part[at % len(part)])
             for part in (seen[:3] if seen else (None,) * 3)
         )
+        if sink == "address" and not origin:
+            origin = self.followed.origin_at(instruction.sources[0], at)
+            if origin:
+                self.record_overflow(
+                    instruction, sink, origin, self.followed.lane_of(origin, int(self.group.lanes[at]))
+                )
+                origin = 0
         key = origin or 0, instruction.id, fault
         if key in self.simulation.events:
             return self.simulation.events[key]
+        if seen and machine and not seen.signed and sink != "address":
+            machine %= 2**64
         if sink in ("address", "store") and instruction in self.places:
             region = self.places[instruction][0]
-            unit = region.itemsize if isinstance(region, TensorMemory) and sink == "address" else 1
-            tensor, machine, exact = region.name, (machine or 0) // unit, (exact or 0) // unit
+            tensor, first, unit = (
+                self.counted(instruction, region) if sink == "address" else (region.name, 0, 1)
+            )
+            machine, exact = ((machine or 0) - first) // unit, ((exact or 0) - first) // unit
         block, thread = divmod(int(self.group.lanes[at]), self.threads)
         event = Event(
             instruction, self.blocks[block], thread, origin or 0, sink, fault, exact, machine, tensor, detail
         )
-        if not self.stale.explains(instruction, origin or 0, sink):
+        if seen and not fault:
+            event = replace(event, question=self.is_question(event, seen.mixed, seen.bits))
+        return self.keep(event)
+
+    def counted(self, access: Instruction, region: Region) -> tuple[str, int, int]:
+        """What to call the memory that an access goes to, where that starts, and the bytes of an element."""
+        if isinstance(region, TensorMemory):
+            return region.name, 0, region.itemsize
+        arrays = self.arrays(access, region)
+        if len(arrays) == 1 and arrays[0].stop is not None:
+            return arrays[0].name, arrays[0].start, access.span
+        return region.name, 0, 1
+
+    def record_overflow(self, instruction: Instruction, sink: Sink, origin: int, lane: int) -> None:
+        """Notes that the result of an overflow in this lane of the batch has reached a sink."""
+        made, region = (
+            self.simulation.program.instructions[origin - 1],
+            self.places.get(instruction, (None,))[0],
+        )
+        exact, size = self.followed.exact(made, lane), self.simulation.program.size_of(made.targets[0])
+        unsigned = self.simulation.program.is_unsigned(made)
+        machine = exact % 256**size if unsigned else int(Value.of(exact, size).exact[0])
+        tensor = region.name if isinstance(region, TensorMemory) else None
+        block, thread = divmod(lane, self.threads)
+        event = Event(instruction, self.blocks[block], thread, origin, sink, None, exact, machine, tensor)
+        question = not made.must_not_wrap and self.is_question(event, origin in self.followed.mixed, 8 * size)
+        self.keep(replace(event, question=question, at_origin=True))
+
+    def record_folded(self, instruction: Instruction) -> None:
+        folded, simulation = instruction.folded, self.simulation
+        assert folded
+        if folded.signed or not simulation.marks.accept(np.array([instruction.id]))[0]:
+            block, thread = divmod(int(self.group.lanes[0]), self.threads)
+            event = Event(
+                instruction,
+                self.blocks[block],
+                thread,
+                instruction.id,
+                None,
+                None,
+                folded.exact,
+                folded.machine,
+            )
+            self.keep(
+                replace(event, question=folded.question and not simulation.policy.strict, at_origin=True)
+            )
+
+    def is_question(self, event: Event, mixed: bool, bits: int) -> bool:
+        """An argument that does not fit its parameter is a bug, unless host code made it as a hash."""
+        simulation = self.simulation
+        if simulation.policy.strict or event.sink is None:
+            return False
+        if event.origin in simulation.argument_sites:
+            return event.sink == "bits" or simulation.argument_sites[event.origin] in simulation.mixed_sites
+        origin = simulation.program.instructions[event.origin - 1]
+        sink: Sink = "handed_on" if event.sink == "store" and simulation.on_device else event.sink
+        signed, negative = simulation.signs.get(event.origin, False), (event.exact or 0) < 0
+        wrap = Wrap(origin, event.instruction, sink, mixed, signed, negative, bits)
+        return is_question(simulation.program, wrap)
+
+    def keep(self, event: Event) -> Event:
+        """A finding that may come of a value which skipping left out of date is not kept."""
+        key = event.origin, event.instruction.id, event.fault
+        if key not in self.simulation.events and not self.stale.explains(
+            event.instruction, event.origin, event.sink
+        ):
             self.simulation.events[key] = event
         return event
 

@@ -136,6 +136,8 @@ class _Tracer:
             variable, value = self.simulation.program.frame.get(offset), inputs[1].take(at)
         if self.event and value:
             self.mark(self.event, instruction, line, value, [v.take(at) for v in inputs])
+        if self.event and self.event.at_origin and instruction.id == self.event.origin:
+            line.marked = True
         if (
             variable
             and value
@@ -191,7 +193,7 @@ class _Tracer:
         if dtype.kind == "b":
             return Variable(variable.name, str(bool(number)).lower(), type=variable.type)
         true = int(value.exact[0])
-        differs = value.shadow is not None and not value.noise and true != int(number)
+        differs = value.shadow is not None and true != int(number)
         return Variable(
             variable.name, int(number), true if differs else None, 8 * dtype.itemsize, variable.type
         )

@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from wrapcheck.interp.memory import Scratch, TensorMemory
-from wrapcheck.interp.state import Batch, Simulation
+from wrapcheck.interp.state import Batch
 from wrapcheck.interp.values import Group, Lanes, Value
 from wrapcheck.ir import flow, pointers
 from wrapcheck.ir.program import ACCESSES, WINDOW_BITS, BasicBlock, Instruction, Program
@@ -43,14 +43,6 @@ def attach(batch: Batch) -> None:
     unknown = any(isinstance(memory.tensor.fill, Unknown) for memory in simulation.tensors.values())
     if unknown or _computes_unknowns(simulation.program):
         batch.observers.append(_Follower(batch).observe)
-
-
-def doubt(simulation: Simulation) -> str | None:
-    """A float that is not known may steer, as long as the made-up ones have led to every access."""
-    for access, why in simulation.steered.items():
-        if access not in simulation.places:
-            return why
-    return None
 
 
 @lru_cache(maxsize=32)
@@ -124,9 +116,8 @@ class _Follower:
         for block in self.branches.get(register, ()):
             choice = _choice(self.simulation.program, block)
             why = f"What {choice.branch.place} does depends on {source.what}"
-            if choice.fatal or (source.whole and choice.accesses and not self.simulation.is_proved()):
+            if choice.fatal or (source.whole and choice.accesses and not self.simulation.proved):
                 raise Steered(why)
-            self.simulation.steered |= dict.fromkeys(choice.accesses, why)
             self.stores |= dict.fromkeys(choice.stores, source)
             for store in choice.stores:  # it may never run here
                 self.soil(store, source)

@@ -28,27 +28,45 @@ class Unrounded(NamedTuple):
     origin: Lanes
 
 
-class Noise:
-    """Signs that a value is no index, as flags. interp/intent.py sets them."""
+class Flag:
+    """What is known of a value beyond its bits."""
 
-    HASH = 1
-    SCRAMBLED = 2  # it may be the start of a hash
-    PACKED = 4
-    NEGATIVE = 8  # it was below zero, and has been widened as unsigned
-    SHORTENED = 16  # data that was cut to 8 or 16 bits
-    DISTANCE = 32  # between two counters, one of which has gone round
-    CLAMPED = 64  # with SCRAMBLED: a float from the data that did not fit an integer
+    NEGATIVE = 1  # where its top bit is set it is a number below zero, and not a pattern of bits
+    MIXED = 2  # its bits were mixed or cut, as a hash's are. That makes a wrap in it a question.
 
 
 class Value:
     """Without a shadow, the exact value is the bits read as signed."""
 
-    __slots__ = ("bits", "noise", "shadow", "unrounded")
+    __slots__ = ("_most", "bits", "flags", "shadow", "unrounded")
 
     def __init__(
-        self, bits: Lanes, shadow: Shadow | None = None, noise: int = 0, unrounded: Unrounded | None = None
+        self,
+        bits: Lanes,
+        shadow: Shadow | None = None,
+        flags: int = 0,
+        unrounded: Unrounded | None = None,
+        most: int | None = None,
     ) -> None:
-        self.bits, self.shadow, self.noise, self.unrounded = bits, shadow, noise, unrounded
+        self.bits, self.shadow, self.flags, self.unrounded = bits, shadow, flags, unrounded
+        self._most = most
+
+    @property
+    def most(self) -> int:
+        """A bound on its bits in every lane. Small bounds spare most instructions their exact arithmetic."""
+        if self._most is None:
+            self._most = int(self.bits[0] if len(self.bits) == 1 else self.bits.max())
+        return self._most
+
+    @property
+    def has_top_bit(self) -> bool:
+        return self.most >> 8 * self.bits.itemsize - 1 > 0
+
+    def as_number(self) -> "Value":
+        """The same bits, known to be of a signed type."""
+        if self.shadow or not self.has_top_bit:
+            return self
+        return Value(self.bits, None, self.flags | Flag.NEGATIVE, most=self.most)
 
     @classmethod
     def of(cls, number: int, size: int) -> "Value":
@@ -71,20 +89,20 @@ class Value:
 
     def take(self, index: Lanes) -> "Value":
         if self.shadow is None and self.unrounded is None:
-            return self if len(self.bits) == 1 else Value(self.bits[index], None, self.noise)
+            return self if len(self.bits) == 1 else Value(self.bits[index], None, self.flags)
         shadow = self.shadow and Shadow(*(take(part, index) for part in self.shadow))
         unrounded = self.unrounded and Unrounded(*(take(part, index) for part in self.unrounded))
-        return Value(take(self.bits, index), shadow, self.noise, unrounded)
+        return Value(take(self.bits, index), shadow, self.flags, unrounded)
 
 
 ROUNDED = Unrounded(np.zeros(1), NO_ORIGIN)
 
 
-def noise_of(values: Sequence[Value]) -> int:
-    noise = 0
+def flags_of(values: Sequence[Value]) -> int:
+    flags = 0
     for value in values:
-        noise |= value.noise
-    return noise
+        flags |= value.flags
+    return flags
 
 
 def take(lanes: Lanes, index: Lanes) -> Lanes:
@@ -108,7 +126,7 @@ def join(values: Sequence[Value], counts: Sequence[int], order: Lanes) -> Value:
         unrounded = Unrounded(*map(joined, zip(*(v.unrounded or ROUNDED for v in values), strict=True)))
     if any(value.shadow for value in values):
         shadow = Shadow(*map(joined, zip(*(value.full_shadow for value in values), strict=True)))
-    return Value(joined([value.bits for value in values]), shadow, noise_of(values), unrounded)
+    return Value(joined([value.bits for value in values]), shadow, flags_of(values), unrounded)
 
 
 class Group:

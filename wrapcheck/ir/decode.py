@@ -4,16 +4,18 @@ import itertools
 import math
 import re
 import struct
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from wrapcheck.ir import flow, isa
+from wrapcheck.ir import arrays, flow, isa
 from wrapcheck.ir.dwarf import Scope, SourceVariable, is_settable, read_layout, read_scope
+from wrapcheck.ir.facts import Folded
 from wrapcheck.ir.isa import Unsupported
-from wrapcheck.ir.isa.base import Array, raw
+from wrapcheck.ir.isa.base import raw
 from wrapcheck.ir.lower import lower
 from wrapcheck.ir.parse import (
     Address,
@@ -25,7 +27,8 @@ from wrapcheck.ir.parse import (
     parse,
     statement_of,
 )
-from wrapcheck.ir.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Instruction, Program
+from wrapcheck.ir.program import FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, Array, Instruction, Program
+from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.model.binding import Parameter
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.report import Site
@@ -81,6 +84,7 @@ class _Decoder:
         self.position: Position = (file, 0)
         self.library = False
         self.count = 0
+        self.roots: dict[str, set[Array]] = {}  # the registers and constants that point into an array
 
     def decode(self, entry: str, debug: bool) -> Program:
         function = self.module.functions[entry]()
@@ -118,7 +122,10 @@ class _Decoder:
             program.constants[f"dynamic shared:{size}"] = _literal(
                 str(program.sizes["shared"]), f"b{8 * size}"
             )
+            dynamic = Array("shared", program.sizes["shared"], "dynamic shared memory", None)
+            self.roots[f"dynamic shared:{size}"] = {dynamic}
         flow.arrange(program, self.code)
+        arrays.attach(program, self.roots)
         return program
 
     def inline(self) -> None:
@@ -127,11 +134,25 @@ class _Decoder:
             if (declared := call.function.variables.get(symbol)) and declared.space == "local":
                 self.program.frame[self.place(call.function.name, declared) + offset] = variable
         first = next((s.position for s in call.function.body if s.position), call.position)
+        pending = [one for one in self.module.facts.folded if one.function in ("", call.function.name)]
+        last = None
+        for folded in pending:
+            if folded.used not in self.module.lines and (folded.function or not call.callers):
+                self.fold(folded)
         for statement in call.function.body:
+            if statement.opcode != "label" and statement.position != last:
+                last = statement.position
+                for folded in (one for one in pending if one.used == last):
+                    self.fold(folded)
             self.position = statement.position or first or (self.file, statement.ptx_line)
             self.library = statement.library
             self.guarded(statement)
         self.emit("label", "", labels=(f"return{call.suffix}",))
+
+    def fold(self, folded: Folded) -> None:
+        """An overflow among constants happens when a thread comes to the line that uses its result."""
+        self.emit("folded", "constant", folded=folded)
+        self.code[-1].file, self.code[-1].line, self.code[-1].library = folded.file, folded.line, False
 
     def guarded(self, statement: Statement) -> None:
         call = self.call
@@ -168,7 +189,9 @@ class _Decoder:
     def translate(self, opcode: str, operands: list[Any]) -> None:
         name, *words = opcode.split(".")
         suffix = self.call.suffix
-        if (lowered := lower(opcode, operands, self.call.function, self.temporary)) is not None:
+        if (
+            lowered := lower(opcode, operands, self.call.function, self.temporary, self.module.target)
+        ) is not None:
             for statement in filter(None, (statement_of(text, None, 0) for text in lowered)):
                 self.guarded(statement)
         elif name in ("ld", "ldu", "st", "atom", "red"):
@@ -210,6 +233,18 @@ class _Decoder:
         if len(sources) != len(operation.sources) or len(targets) > len(operation.results):
             raise Unsupported(f"the instruction {opcode} with these operands")
         self.emit(kind, opcode, tuple(targets), tuple(sources), operation=operation)
+        if opcode.startswith("add.") and operands[1] in ("%SP", "%SPL") and operands[2].isdigit():
+            self.roots.setdefault(targets[0], set()).update(self.local_arrays(int(operands[2])))
+
+    def local_arrays(self, offset: int) -> Iterator[Array]:
+        """The array that lies at this offset in the frame, if the debug information has one."""
+        function = self.call.function
+        for (symbol, start), variable in self.call.scope.frame.items():
+            layout, declared = variable.layout, function.variables.get(symbol)
+            if layout and layout.count > 1 and declared and declared.space == "local":
+                size, base = layout.size * layout.count, self.place(function.name, declared) + start
+                if start <= offset < start + size:
+                    yield Array("local", base, variable.name, base + size)
 
     def together(self, opcode: str, operands: list[Any]) -> None:
         """Instructions that wait for the other threads of a warp or a block."""
@@ -267,6 +302,9 @@ class _Decoder:
         sources = (self.parameter_address(own) if own else self.source(address.base, "u64"), *values)
         volatile = atomic or (kind == "load" and not {"volatile", "relaxed", "acquire"}.isdisjoint(words))
         self.emit(kind, opcode, targets, sources, operation, type_, space, address.offset, volatile=volatile)
+        typed = [s for s in "su" if (*self.position, s + type_[1:]) in self.module.facts.stores]
+        if kind == "store" and len(typed) == 1:
+            self.code[-1].signed = typed == ["s"]
 
     def passed(self, name: str) -> str | None:
         """The name under which a call's parameter or result is kept in registers, if `name` is one."""
@@ -392,7 +430,14 @@ class _Decoder:
         if declared.space == "shared" and declared.size == 0:
             self.program.dynamic_shared = True
             return f"dynamic shared:{size}"
-        return self.constant(str(self.place(owner, declared)), type_)
+        start = self.place(owner, declared)
+        if declared.space != "shared":
+            return self.constant(str(start), type_)
+        pointer = f"={start}:{type_}:{declared.name}"  # not the plain number, which points nowhere
+        self.program.constants[pointer] = _literal(str(start), type_)
+        shown = cpp_name(declared.name).rpartition("::")[2]
+        self.roots[pointer] = {Array("shared", start, shown, start + declared.size)}
+        return pointer
 
     def parameter_address(self, declared: Declaration) -> str:
         return self.constant(str(self.place(self.call.function.name, declared)), "u64")
@@ -459,7 +504,7 @@ class _Decoder:
             raise LabkitError(f"the kernel is past the limit of {MAX_INSTRUCTIONS:,} instructions, inlined")
 
 
-def _literal(text: str, type_: str) -> Array:
+def _literal(text: str, type_: str) -> np.ndarray[Any, Any]:
     return np.array(
         [text != "0" if type_ == "pred" else literal_bits(text, type_) % 2 ** isa.width(type_)], raw(type_)
     )

@@ -49,7 +49,7 @@ class SourceVariable:
     file: str | None  # None in a library's header
     line: int | None
     constant: bool = False  # it points to const
-    layout: Member | None = field(default=None, compare=False)  # of a parameter
+    layout: Member | None = field(default=None, compare=False)  # of a parameter, or a variable in memory
 
 
 @dataclass
@@ -195,7 +195,7 @@ class _Reader:
                         names = scope.moves.setdefault(label, {}) if label else scope.registers
                         names.setdefault(place, variable)
                     elif place:
-                        scope.frame[place] = variable
+                        scope.frame[place] = replace(variable, layout=self.parameter(inner).layout)
         return scope
 
     def get(self, entry: _Entry, attribute: int) -> Any:

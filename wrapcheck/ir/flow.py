@@ -8,7 +8,16 @@ from wrapcheck.model.errors import LabkitError
 MAX_LOOP_DEPTH = 32
 _MAX_BLOCK = 64  # dead registers are freed between blocks
 # Against an add's 1.
-_COSTS = {"move": 0, "load": 6, "store": 6, "atomic": 20, "shuffle": 4, "collective": 8, "exchange": 12}
+_COSTS = {
+    "move": 0,
+    "folded": 0,
+    "load": 6,
+    "store": 6,
+    "atomic": 20,
+    "shuffle": 4,
+    "collective": 8,
+    "exchange": 12,
+}
 
 
 def arrange(program: Program, code: list[Instruction]) -> None:

@@ -18,7 +18,9 @@ _MATRIX = re.compile(r"(ld|st)matrix((\.(sync|aligned|m8n8|x[124]|trans|shared(:
 _ATOMICS = re.compile(r"(atom|red)\..*(\.v[248])\..*")
 
 
-def lower(opcode: str, operands: list[Operand], function: Function, fresh: Fresh) -> list[str] | None:
+def lower(
+    opcode: str, operands: list[Operand], function: Function, fresh: Fresh, target: int
+) -> list[str] | None:
     """The statements that stand for this one, or None if it stands for itself."""
     if _WAITS.match(opcode):
         return []
@@ -29,7 +31,7 @@ def lower(opcode: str, operands: list[Operand], function: Function, fresh: Fresh
     if _COPY.fullmatch(opcode):
         return _copy(operands[: len(operands) - ("cache_hint" in opcode)], function, fresh)
     if match := _MATRIX.fullmatch(opcode):
-        return _matrix(match[1] == "ld", match[2], operands, fresh)
+        return _matrix(match[1] == "ld", match[2], operands, fresh, target)
     if match := _ATOMICS.fullmatch(opcode):
         return _atomics(opcode.replace(match[2], "").replace(".L2::cache_hint", ""), operands)
     return None
@@ -79,13 +81,18 @@ def _copy(operands: list[Operand], function: Function, fresh: Fresh) -> list[str
     ]
 
 
-def _matrix(loads: bool, words: str, operands: list[Operand], fresh: Fresh) -> list[str]:
-    """Each of the first 8, 16 or 32 lanes has the address of one row of 16 bytes."""
+def _matrix(loads: bool, words: str, operands: list[Operand], fresh: Fresh, target: int) -> list[str]:
+    """Each of the first 8, 16 or 32 lanes has the address of one row of 16 bytes.
+
+    On sm_75 the PTX ISA requires a valid address in the other lanes too.
+    """
     fragments, address = operands if loads else operands[::-1]
     row, has_row = _vector([fresh("b32") for _ in range(4)]), fresh("pred")
     space, turned = ".shared" * (".shared" in words), ".trans" * (".trans" in words)
     rows = 8 * len(fragments) if isinstance(fragments, list) else 8
-    test, guard = ([f"setp.lt.u32 {has_row}, %laneid, {rows}"], f"@{has_row} ") if rows < 32 else ([], "")
+    test, guard = [], ""
+    if rows < 32 and target > 75:
+        test, guard = [f"setp.lt.u32 {has_row}, %laneid, {rows}"], f"@{has_row} "
     if loads:
         load = f"{guard}ld{space}.v4.b32 {row}, {_at(address)}"
         return [*test, load, f"exchange.rows{turned} {_vector(fragments)}, {row}"]

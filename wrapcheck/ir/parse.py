@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache, partial
 from typing import NamedTuple
 
+from wrapcheck.ir.facts import SourceFacts
 from wrapcheck.model.errors import LabkitError
 
 
@@ -70,6 +71,9 @@ class Module:
     files: dict[int, str]  # only the user's own
     sections: dict[str, str]
     from_triton: bool
+    target: int  # such as 75
+    facts: SourceFacts
+    lines: set[Position]  # those of the user's that have code, if `facts` has need of them
 
 
 _COMMENT = re.compile(r'("[^"\n]*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -79,6 +83,7 @@ _LIBRARY_FILE = re.compile(
     r"|^/usr/(?!.*\.py$)|/triton/language/",
     re.I,
 )
+_RANDOM_FILE = re.compile(r"[</\\]curand\w*\.h>?$")  # cuRAND, whose generators wrap on purpose
 _BRACE = re.compile(r"[{}]")
 _TRITON = re.compile(r'^\s*\.file.*\.py"|^// Triton|^\.extern.* global_smem\[', re.MULTILINE)
 _ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
@@ -107,13 +112,17 @@ def parse(text: str) -> Module:
     sections: dict[str, str] = {}
     for name, content in _SECTION.findall(debug):
         sections[name] = sections.get(name, "") + content
-    module = Module({}, {}, files, sections, from_triton)
+    random = {int(number) for number, name in listed if _RANDOM_FILE.search(name)} - files.keys()
+    target, facts = re.search(r"\.target\s+sm_(\d+)", code), SourceFacts.read(text)
+    located = re.findall(r"\.loc\s+(\d+)\s+(\d+)", code) if facts.folded else []
+    lines = {(files.get(int(number), ""), int(line)) for number, line in located}
+    module = Module({}, {}, files, sections, from_triton, int(target[1]) if target else 0, facts, lines)
     at, line = 0, 1
     while header := _HEADER.search(code, at):
         module.variables |= {d.name: d for d in _declarations(code[at : header.start()])}
         line, at = line + code.count("\n", at, header.end()), header.end()
         if header[5] == "{":
-            module.functions[header[2]] = cache(partial(_function, header, line, files))
+            module.functions[header[2]] = cache(partial(_function, header, line, files, random))
             at = _end_of_body(header)
             line += code.count("\n", header.end(), at)
     module.variables |= {d.name: d for d in _declarations(code[at:])}
@@ -129,12 +138,12 @@ def _end_of_body(header: re.Match[str]) -> int:
     raise LabkitError(f"the PTX ends inside {header[2]}")
 
 
-def _function(header: re.Match[str], line: int, files: dict[int, str]) -> Function:
+def _function(header: re.Match[str], line: int, files: dict[int, str], random: set[int]) -> Function:
     function = Function(header[2], _declarations(header[1] or ""), _declarations(header[3] or ""))
     if most := _block("maxntid", header[4]):
         function.max_threads = math.prod(most)
     function.required_block = _block("reqntid", header[4])
-    _read_body(header.string, header.end(), line, function, files)
+    _read_body(header.string, header.end(), line, function, files, random)
     return function
 
 
@@ -173,7 +182,9 @@ def _declarations(text: str) -> list[Declaration]:
     return found
 
 
-def _read_body(code: str, at: int, line: int, function: Function, files: dict[int, str]) -> None:
+def _read_body(
+    code: str, at: int, line: int, function: Function, files: dict[int, str], random: set[int]
+) -> None:
     """Reads to the closing brace. A name declared in inner braces gets a suffix, so that scopes vanish."""
     scopes: list[tuple[dict[str, str], int]] = [({}, 0)]  # renamings, and where in the body each began
     position: Position | None = None
@@ -191,7 +202,7 @@ def _read_body(code: str, at: int, line: int, function: Function, files: dict[in
         if location is not None:
             function.has_lines = True
             numbers = re.findall(r"(?<![\w$+])\d+", location)
-            library = numbers[2:3] == [str(LIBRARY_COLUMN)]
+            library = numbers[2:3] == [str(LIBRARY_COLUMN)] or int(numbers[0]) in random
             if int(numbers[0]) in files and numbers[1] != "0":
                 position = files[int(numbers[0])], int(numbers[1])
             elif "inlined_at" in location:

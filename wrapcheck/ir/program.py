@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from wrapcheck.ir.dwarf import SourceVariable
+from wrapcheck.ir.facts import Folded
 from wrapcheck.ir.isa import Operation, Operator, width
 from wrapcheck.ir.parse import Declaration
 from wrapcheck.model.binding import Parameter
@@ -19,6 +20,19 @@ WINDOWS = {"param": 1, "local": 2, "shared": 3, "launch": 4}  # the last holds t
 FIRST_TENSOR_WINDOW = 5
 SMALL = 2**16  # a literal this far below zero is negative. One further down may be a large unsigned.
 ACCESSES = ("load", "store", "atomic")
+
+
+class Array(NamedTuple):
+    """A variable in shared or local memory. Dynamic shared memory has no `stop`: the launch decides it."""
+
+    space: str
+    start: int
+    name: str
+    stop: int | None
+
+    def extent(self, size: int) -> tuple[int, int]:
+        """Its first byte and the one past its end, if its space has `size` bytes."""
+        return self.start, size if self.stop is None else self.stop
 
 
 @dataclass(eq=False, slots=True)
@@ -39,6 +53,9 @@ class Instruction:
     library: bool = False  # inside CUDA's math library, whose bit tricks wrap on purpose
     variable: SourceVariable | None = None  # what the first target is called in the source
     volatile: bool = False  # an access that may see what other threads have stored
+    signed: bool | None = None  # of the integer that a store writes, if the source's type is known
+    arrays: tuple[Array, ...] = ()  # those that an access's address may be made from
+    folded: Folded | None = None  # the overflow that an instruction of the kind "folded" stands for
     name: str = field(init=False)  # the opcode's first word
 
     def __post_init__(self) -> None:
@@ -68,8 +85,26 @@ class Instruction:
         return bool(self.variable and self.variable.dtype and self.variable.dtype.kind == "i")
 
     @property
-    def adds_integers(self) -> bool:
-        return self.kind == "atomic" and ".add." in self.opcode and self.type[0] in "su"
+    def must_not_wrap(self) -> bool:
+        """Whether it is arithmetic on a signed type of C++, whose overflow is undefined."""
+        if self.folded:
+            return self.folded.signed
+        return bool(self.operation and self.operation.must_not_wrap)
+
+    @property
+    def counts(self) -> str | None:
+        """Whether it is an atomic "add", "inc" or "dec" of integers."""
+        if self.kind != "atomic" or self.type[0] not in "su":
+            return None
+        return next((name for name in ("add", "inc", "dec") if f".{name}." in self.opcode), None)
+
+    def stores_signed(self, dtype: np.dtype[Any]) -> bool | None:
+        """Whether what it stores in a tensor of `dtype` is signed. The source decides, or else the tensor."""
+        if self.signed is not None:
+            return self.signed
+        if dtype.kind in "iu" and 8 * dtype.itemsize == width(self.type):
+            return dtype.kind == "i"
+        return None
 
     @property
     def span(self) -> int:
@@ -173,6 +208,35 @@ class Program:
     @cached_property
     def _takes_users(self) -> dict[Instruction, bool]:
         return {}
+
+    @cached_property
+    def named_windows(self) -> frozenset[int]:
+        """The windows whose addresses the user's own code takes."""
+        names = {name for i in self.instructions if not i.library for name in i.sources}
+        return frozenset(
+            int(self.constants[name][0]) >> WINDOW_BITS for name in names & self.constants.keys()
+        )
+
+    def size_of(self, name: str) -> int:
+        """The bytes of a register or a constant. Those that say where a thread is have 4."""
+        if name in self.constants:
+            return self.constants[name].itemsize
+        return self.registers[name].itemsize if name in self.registers else 4
+
+    def is_unsigned(self, arithmetic: Instruction) -> bool:
+        """Whether a sum or a product is known to be of an unsigned type."""
+        assert arithmetic.operation
+        if arithmetic.name not in ("add", "sub", "mul", "mad", "neg"):
+            return False
+        if self.triton or arithmetic.operation.factor_bits:
+            return arithmetic.operation.sign == "u"
+        return self.has_signs and not arithmetic.must_not_wrap
+
+    def sets_literal(self, instruction: Instruction) -> bool:
+        return instruction.kind == "move" and self.producer(instruction.sources[0]) in self.constants
+
+    def on_lines(self, lines: frozenset[tuple[str, int]]) -> frozenset[Instruction]:
+        return frozenset(i for i in self.instructions if (i.file, i.line) in lines) if lines else frozenset()
 
     def may_keep_a_byte(self, instruction: Instruction) -> bool:
         """PTX has no arithmetic on bytes, and NVRTC writes a cast to one as it writes `x & 255`."""

@@ -37,7 +37,7 @@ class Cell:
     tensor: str | None = None  # a pointer into this tensor of the launch; `bits` and `exact` count bytes
     exact: int | None = None  # an integer's true value
     origin: Site | None = None  # where host code had already wrapped it
-    noise: int = 0  # the signs, from host code, that it is no index
+    mixed: bool = False  # host code has mixed its bits, as a hash does
     member: Parameter | None = None  # which of a struct it is
 
 

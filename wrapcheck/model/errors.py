@@ -22,4 +22,7 @@ class CannotSimulate(LabkitError):
 
 
 class NoLaunch(LabkitError):
-    """A Python launcher raised an exception, or launched nothing. A search passes over such a size."""
+    """There is no launch at this size: a fill does not fit, or a Python launcher raises or launches nothing.
+
+    A search passes over such a size.
+    """

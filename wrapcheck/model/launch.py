@@ -74,20 +74,32 @@ def is_device_array(value: Any) -> bool:
 
 def pattern(index: Array, dtype: np.dtype[Any]) -> Array:
     """The `pattern` fill. Every value is exact in every float type, and 251 divides no power of two."""
-    return (index % PATTERN_PERIOD - 125) / 128 if is_float(dtype) else index % PATTERN_PERIOD
+    if is_float(dtype):
+        return (index % PATTERN_PERIOD - 125) / 128
+    return (index % PATTERN_PERIOD).astype(dtype) if dtype.itemsize == 1 else index % PATTERN_PERIOD
 
 
-def _within(low: int, high: int, size: int, index: Array) -> Array:
+def _real(end: Any, dtype: np.dtype[Any]) -> float:
+    """An end of a range of floats, rounded as the tensor would hold it."""
+    if not isinstance(end, int | float | np.number) or not abs(float(end)) <= float(float_limits(dtype).max):
+        raise LabkitError(f"an end of range must be a finite number that fits in {dtype}, not {end!r}")
+    return float(np.array(end, dtype))
+
+
+def _within(low: Any, high: Any, size: int, index: Array) -> Array:
     """The fill of a range: `high`, `low` and a value between, in turn. It ends on `low` and `high`."""
     turn = np.where(index >= max(size - 2, 2), size - 1 - index, index) % 3
     mixed = index.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(1)
+    if isinstance(low, float):
+        share = np.where(turn == 2, mixed / 2.0**63, 1.0 - turn)
+        return np.clip(low * (1 - share) + high * share, low, high)
     between = mixed % np.uint64(min(high - low + 1, 2**63))
     above = np.where(turn == 0, np.uint64(high - low), between * (turn == 2))
     return (above + np.uint64(low % 2**64)).astype(np.int64 if low < 0 else np.uint64)
 
 
 class Unfilled(str):
-    """The "zeros" of a tensor that was given no fill."""
+    """The fill of a tensor that was given none. Its values are unknown, and a simulation tries zeros."""
 
 
 UNFILLED = Unfilled("zeros")
@@ -124,7 +136,8 @@ class Tensor:
     an aligned address, as a sliced view does. `period` promises that a formula repeats after so many
     elements, which lets a GPU back the tensor with little memory.
 
-    `range` says that an integer tensor may hold any values from low to high, both included. `written` makes
+    With neither a `fill` nor a `range`, its values are unknown.
+    `range` says that it may hold any values from low to high, both included. `written` makes
     it a bug to leave an element unwritten. `strides`, in elements, make it a view: `size` and every flat
     index are then those of its storage, from its first element to its last.
     """
@@ -135,7 +148,7 @@ class Tensor:
     set: Mapping[int, float] = field(default_factory=dict)
     offset: int = 0
     period: int | None = None
-    range: tuple[int, int] | None = None
+    range: tuple[Any, Any] | None = None
     written: bool = False
     strides: tuple[int, ...] | None = None
 
@@ -179,22 +192,22 @@ class Tensor:
             self._take_range(self.range)
 
     def _take_range(self, ends: Any) -> None:
-        if self.dtype.kind not in "iu":
-            raise LabkitError(f"range is for tensors of integers, not of {self.dtype}")
         if not isinstance(ends, list | tuple) or len(ends) != 2:
             raise LabkitError(f"range must be [low, high], with both ends included, not {ends!r}")
-        low, high = (whole(end, "an end of range") for end in ends)
+        low, high = (
+            _real(end, self.dtype) if is_float(self.dtype) else whole(end, "an end of range") for end in ends
+        )
         for end in (low, high):
             self._require_fits(end, "an end of range")
         if low > high:
             raise LabkitError(f"range is [{low}, {high}], which is empty: the low end comes first")
         object.__setattr__(self, "range", (low, high))
-        held = list(self.set.values())
+        held = self.at(np.array(list(self.set), np.int64)).tolist()
         if isinstance(self.fill, Unfilled):
             object.__setattr__(self, "period", None)
         elif self.size:
             filled = self.at(self.sample())
-            held += [int(filled.min()), int(filled.max())]
+            held += [filled.min().item(), filled.max().item()]
         if outside := [value for value in held if not low <= value <= high]:
             raise LabkitError(f"range is [{low}, {high}], but fill or set has {outside[0]}")
 
@@ -203,10 +216,14 @@ class Tensor:
             raise LabkitError(f"{what} must be a number, not {value!r}")
         if isinstance(value, int) and abs(value) >= 2**64:
             raise LabkitError(f"{what} has more than 64 bits")
-        if self.dtype.kind in "iu":
-            limits = np.iinfo(self.dtype)
-            if not limits.min <= whole(value, what) <= limits.max:
-                raise LabkitError(f"{what} is {value}, which does not fit in {self.dtype}")
+        if is_float(self.dtype):
+            fits = not float(float_limits(self.dtype).max) < abs(float(value)) < math.inf
+        elif self.dtype.kind == "b":
+            fits = value in (0, 1)
+        else:
+            fits = np.iinfo(self.dtype).min <= whole(value, what) <= np.iinfo(self.dtype).max
+        if not fits:
+            raise LabkitError(f"{what} is {value}, which does not fit in {self.dtype}")
 
     @classmethod
     def of(cls, array: Array) -> "Tensor":
@@ -227,6 +244,11 @@ class Tensor:
     @property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
+
+    @property
+    def described(self) -> bool:
+        """Whether anyone has said what it holds."""
+        return self.range is not None or not isinstance(self.fill, Unfilled | Unknown) or not self.size
 
     @property
     def is_array(self) -> bool:

@@ -19,7 +19,7 @@ from wrapcheck.model.policy import marked_lines
 FORMAT = 1
 MAX_BYTES = 2**24
 BLANK = "?"  # what `labkit init` leaves to be filled in
-_SHARED_KEYS = ("sizes", "format", "wraps", "source", "vary", "from", "up_to", "limit")
+_SHARED_KEYS = ("sizes", "format", "wraps", "allow_unproved", "source", "vary", "from", "up_to", "limit")
 _MEMBERS = {"args": "argument", "fields": "field", "constants": "constant"}
 _MAX_BLANKS = 8  # named in one message
 _WORDS = ("inf", "-inf", "nan")
@@ -52,6 +52,8 @@ class LaunchFile:
         for key in ("kernel", "launcher", "source", "vary"):
             if not isinstance(self.content.get(key, ""), str):
                 raise LabkitError(f'"{key}" must be a name, in quotes')
+        if not isinstance(self.allow_unproved, bool):
+            raise LabkitError('"allow_unproved" must be true or false')
         if not isinstance(self.content.get("sizes", {}), Mapping):
             raise LabkitError('"sizes" must be an object, such as {"n": 1000}')
         if self.vary is not None and self.vary not in self.content.get("sizes", {}):
@@ -79,6 +81,10 @@ class LaunchFile:
     @property
     def vary(self) -> str | None:
         return self.content.get("vary")
+
+    @property
+    def allow_unproved(self) -> Any:
+        return self.content.get("allow_unproved", False)
 
     @property
     def wraps(self) -> frozenset[tuple[str, int]]:
@@ -149,7 +155,6 @@ class LaunchFile:
         _keys(entry, "a tensor", ("name", "shape", "dtype"), optional)
         if not isinstance(chosen := entry.get("set", {}), Mapping):
             raise LabkitError('"set" must be an object from index to value, such as {"n - 1": 5}')
-        lists: dict[str, Any] = {k: _wholes(entry[k], k, sizes) for k in ("range", "strides") if k in entry}
         return Tensor(
             _wholes(entry["shape"], "shape", sizes),
             entry["dtype"],
@@ -160,7 +165,8 @@ class LaunchFile:
             },
             whole(entry.get("offset", 0), "offset", sizes),
             written=entry.get("written", False),
-            **lists,
+            range=_numbers(entry.get("range"), sizes),
+            strides=tuple(_wholes(entry["strides"], "strides", sizes)) if "strides" in entry else None,
         )
 
     def _fill(self, fill: Any, sizes: dict[str, int]) -> Any:
@@ -204,7 +210,7 @@ def _wholes(value: Any, what: str, sizes: dict[str, int]) -> list[int]:
 
 
 def _numbers(value: Any, sizes: dict[str, int]) -> Any:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return [_numbers(item, sizes) for item in value]
     if isinstance(value, str):
         return float(value) if value in _WORDS else evaluate(value, sizes)

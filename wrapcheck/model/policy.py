@@ -1,39 +1,12 @@
-"""When a wrap is taken to be meant: the one table of rules, and what a user can say about it."""
+"""What the user has said about a check: which wraps are intentional, and whether sampling will do."""
 
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import PurePath
-from typing import Literal
 
 from wrapcheck.model.errors import LabkitError
 
-Rule = Literal[
-    "marked",
-    "hash",
-    "bits",
-    "remainder",
-    "below_zero",
-    "counter",
-    "small_type",
-    "ring",
-    "clamped",
-    "rounding",
-]
-# Each completes "A wrap on line 7 is taken to be meant: ...". None excuses signed overflow, and all but the
-# first are guesses. interp/intent.py has the numbers, and docs/proof.md an example of each.
-RULES: dict[Rule, str] = {
-    "marked": "the line is marked so",
-    "hash": "it looks like a hash or a random number",
-    "bits": "bits seem to be packed into a word, or taken out of one",
-    "remainder": "an unsigned remainder scatters it over a much smaller range",
-    "below_zero": "a negative value is read as unsigned, as in a test of a range",
-    "counter": "it is only subtracted or compared for equality, as a free-running counter is",
-    "small_type": "it is kept in a type that is seldom used for indices",
-    "ring": "it lands inside a small tensor, and would not without the wrap",
-    "clamped": "a float from the data does not fit an integer, and a GPU clamps it",
-    "rounding": "it is the rounding of a position to a float, which this op's reference shares",
-}
 MARK = "labkit: wraps"
 _MARKED = re.compile(r"(//|/\*|#).*\blabkit:\s*wraps\b")
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"')
@@ -41,15 +14,16 @@ _PLACE = re.compile(r"(?:(.+):)?([1-9]\d{0,8})")
 
 
 @dataclass(frozen=True)
-class Intent:
-    """`lines` are marked as meant to wrap; a file of "" is the main one. `comments` may mark more."""
+class Policy:
+    """The wraps on `lines` are intentional. A file of "" is the main one."""
 
-    strict: bool = False  # no other wrap is excused
+    strict: bool = False  # any other wrap that reaches a sink is a bug, and never a question
     lines: frozenset[tuple[str, int]] = frozenset()
-    comments: bool = False
-    rounds: bool = False  # positions are floats by definition, and a reference checks them
+    comments: bool = False  # comments in the source may mark more lines
+    rounds: bool = False  # an integer may round when it becomes a float, because the reference does the same
+    allow_unproved: bool = False
 
-    def within(self, sources: Mapping[str, str]) -> "Intent":
+    def within(self, sources: Mapping[str, str]) -> "Policy":
         """With every marked line, by the names that these sources have."""
         main, lines = next(iter(sources), ""), set()
         for given, number in self.lines:
@@ -60,7 +34,8 @@ class Intent:
             lines |= {(file, number) for file in files}
         for file, text in sources.items():
             for number, line in enumerate(text.split("\n") if self.comments and "labkit:" in text else (), 1):
-                lines |= {(file, number)} if _MARKED.search(_STRING.sub("", line)) else set()
+                if _MARKED.search(_STRING.sub("", line)):
+                    lines.add((file, number))
         return replace(self, lines=frozenset(lines), comments=False)
 
 

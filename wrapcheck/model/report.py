@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-Verdict = Literal["bug", "clean", "inconclusive"]
+from wrapcheck.model.verdict import Unproved, Verdict, decide
+
 Outcome = Literal["ok", "wrong", "out_of_bounds", "launch_failed", "rejected", "crash", "hang", "unknown"]
 Build = Literal["debug", "optimized"]
 BUILDS: tuple[Build, Build] = ("debug", "optimized")
@@ -59,6 +60,7 @@ class Finding:
     index: int | None = None  # the element of it that the machine touched, or that is wrong
     message: str = ""  # one plain sentence
     undefined: bool = False  # signed overflow that is a bug for that alone: no build need have gone wrong
+    question: bool = False  # a wrap that may be intentional, and so makes the verdict inconclusive
 
 
 @dataclass(frozen=True)
@@ -141,24 +143,16 @@ class Evidence:
     nvvm: str = ""  # likewise, for a .ptx file from either of NVIDIA's compilers
     # At this launch, no thread on any trip has an overflow that reaches a sink, or leaves a tensor.
     proved: bool = False
-
-
-@dataclass(frozen=True)
-class Unproved:
-    """A line that kept a clean verdict from being proved."""
-
-    file: str
-    line: int
-    why: str
+    exhaustive: bool = False  # that was shown by running every thread, and not by the prover
 
 
 @dataclass(frozen=True)
 class Excused:
-    """A wrap that was taken to be meant. `rule` is a key of the table in excuses.py."""
+    """A wrap that the user has marked as intentional, and that the verdict assumes to be so."""
 
     file: str
     line: int
-    rule: str
+    rule: str = "marked"
 
 
 @dataclass(frozen=True)
@@ -195,11 +189,10 @@ class Report:
     """The result of a run. The first finding is the root cause."""
 
     title: str
-    verdict: Verdict
-    outcome: Mapping[Build, Outcome]
+    observed: Mapping[Build, Outcome]  # what each build did in the blocks that ran
     evidence: Evidence
     findings: tuple[Finding, ...] = ()
-    message: str = ""  # why a run is inconclusive, or what a guard or the driver said in refusing
+    refusal: str = ""  # what a size check or the driver said
     notes: tuple[str, ...] = ()
     sources: Mapping[str, str] = field(default_factory=dict)  # file name to text; the main file first
     trace: tuple[TraceStep, ...] = ()  # the first finding's thread
@@ -209,17 +202,38 @@ class Report:
     printed: str = ""  # the kernel's printf output, from the blocks that ran
     search: SizeSearch | None = None
     launches: tuple[str, ...] = ()  # the kernels that a launcher started, in order
-    cautions: tuple[str, ...] = ()  # what qualifies the verdict, and is shown beside it
+    cautions: tuple[str, ...] = ()  # what is worth knowing beside the verdict, and cannot change it
     unproved: tuple[Unproved, ...] = ()
     excused: tuple[Excused, ...] = ()
+    allow_unproved: bool = False  # the user accepts sampling in place of a proof
     _other_bytes: int = 0  # of a launcher's tensors that `tensors` does not show
 
     def __post_init__(self) -> None:
-        """Only a clean verdict is proved, or has lines that kept it from that."""
-        if self.verdict != "clean" and self.evidence.proved:
-            object.__setattr__(self, "evidence", replace(self.evidence, proved=False))
+        """Nothing is proved while something is found or open. Once there is a bug, the rest is moot."""
+        if self.evidence.proved and (self.findings or self.unproved):
+            object.__setattr__(self, "evidence", replace(self.evidence, proved=False, exhaustive=False))
         if self.verdict == "bug":
             object.__setattr__(self, "unproved", ())
+            object.__setattr__(self, "findings", tuple(sorted(self.findings, key=lambda f: f.question)))
+
+    @property
+    def verdict(self) -> Verdict:
+        return decide(self.findings, self.unproved, self.allow_unproved)
+
+    @property
+    def outcome(self) -> Mapping[Build, Outcome]:
+        """What each build does. A simulation that is inconclusive cannot say."""
+        if self.verdict == "inconclusive" and self.evidence.backend == "sim":
+            return dict.fromkeys(BUILDS, "unknown")
+        return self.observed
+
+    @property
+    def message(self) -> str:
+        """Why the verdict is inconclusive; or else what a size check or the driver said."""
+        if self.verdict != "inconclusive":
+            return self.refusal
+        first = min(self.unproved, key=lambda entry: (not entry.blocking, entry.line is not None))
+        return first.sentence(next(iter(self.sources), ""))
 
     @property
     def first_failing(self) -> int | None:
@@ -235,7 +249,9 @@ class Report:
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the sources and the trace, ready for `json.dumps`."""
-        data = {k: v for k, v in asdict(self).items() if k not in ("sources", "trace", "_other_bytes")}
+        hidden = ("observed", "refusal", "sources", "trace", "_other_bytes")
+        data = {name: getattr(self, name) for name in ("title", "verdict", "outcome", "message")}
+        data |= {name: value for name, value in asdict(self).items() if name not in hidden}
         for finding in data["findings"]:  # host code is simulated as one thread
             finding["host"] = finding["line"] is not None and finding["block"] is None
             if finding["host"]:

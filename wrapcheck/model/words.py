@@ -1,9 +1,10 @@
 """What a Report says, in plain sentences. The terminal and the notebook share them, so they are ASCII."""
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from wrapcheck.model.policy import MARK, RULES
+from wrapcheck.model.policy import MARK
 from wrapcheck.model.report import Answer, Build, Evidence, Finding, Outcome, Report, SizeSearch, Variable
 
 OUTCOMES: dict[Outcome, str] = {
@@ -30,7 +31,7 @@ _MAX_OPEN = 6
 _CAUSE = {
     "overflow": "overflows {bits} bits",
     "narrowing": "is cut to {bits} bits",
-    "out_of_bounds": "stray access",
+    "out_of_bounds": "out-of-bounds access",
     "misaligned": "misaligned access",
     "launch": "refused launch",
     "argument": "argument passed wrongly",
@@ -72,6 +73,10 @@ def cause(finding: Finding) -> str:
 
 def headline(report: Report) -> str:
     """What happened, in one sentence."""
+    if report.findings and report.findings[0].question:
+        first = report.findings[0]
+        place = line(next(iter(report.sources), ""), first.file, first.line)
+        return f"L{place[1:]} wraps; fix it, or mark it if that is intended. {first.message}"
     if report.findings:
         return report.findings[0].message or f"Found: {cause(report.findings[0])}."
     if report.verdict != "clean" or "rejected" in report.outcome.values():
@@ -96,33 +101,50 @@ def headline(report: Report) -> str:
         if blocks > 1
         else "the one block"
     )
-    unmarked = " unmarked" * bool(report.excused)
-    return f"Proved for {whom}: no{unmarked} index overflows, and no access leaves its tensor."
+    claim = f"no {'unmarked ' if report.excused else ''}index overflows, and no access leaves its tensor."
+    if evidence.exhaustive and not evidence.host_only:
+        return f"Proved for {whom}, by running every thread: {claim}"
+    return f"Proved for {whom}: {claim}"
 
 
-def standing(report: Report) -> str:
-    """Of a clean verdict, in a word or two."""
+def proof_status(report: Report) -> str:
+    """Whether a clean verdict is proved, in a word or two."""
     return "" if report.verdict != "clean" else "proved" if report.evidence.proved else "not proved"
 
 
 def reservations(report: Report) -> list[tuple[str, str]]:
-    """Each wrap that was excused, and each other line that kept a clean verdict from being proved."""
+    """The marked wraps that the verdict assumes, and what is open beside the report's own message."""
     main, said = next(iter(report.sources), ""), list[tuple[str, str]]()
-    by_rule: dict[str, list[str]] = {}
-    for wrap in report.excused:
-        by_rule.setdefault(wrap.rule, []).append(line(main, wrap.file, wrap.line))
-    for rule, lines in by_rule.items():
-        label = "Assumed" if rule == "marked" else "Excused"
-        said.append((label, f"A wrap on {', '.join(lines)} is taken to be meant: {RULES[rule]}."))  # type: ignore[index]
-    guessed = {(wrap.file, wrap.line) for wrap in report.excused if wrap.rule != "marked"}
-    open_ = [entry for entry in report.unproved if (entry.file, entry.line) not in guessed]
-    if report.verdict == "clean":
-        said += [("Open", f"On {line(main, e.file, e.line)}, {e.why}.") for e in open_[:_MAX_OPEN]]
-        said += [("Open", f"And {count(len(open_) - _MAX_OPEN, 'more line')}.")] * (len(open_) > _MAX_OPEN)
-        said += [("If a wrap is meant", f"Put `// {MARK}` on its line, and a proof can assume it.")] * bool(
-            guessed
-        )
+    if report.excused:
+        lines = ", ".join(line(main, wrap.file, wrap.line) for wrap in report.excused)
+        said.append(("Assumed", f"The wrap on {lines} is marked as intentional."))
+    sentences = dict.fromkeys(entry.sentence(main) for entry in report.unproved)
+    others = [sentence for sentence in sentences if sentence != report.message]
+    said += [("Open", sentence) for sentence in others[:_MAX_OPEN]]
+    if others[_MAX_OPEN:]:
+        said.append(("Open", f"And {count(len(others) - _MAX_OPEN, 'more line')}."))
     return said
+
+
+def next_steps(report: Report) -> list[str]:
+    """What to do about an inconclusive verdict."""
+    if report.verdict != "inconclusive":
+        return []
+    main = next(iter(report.sources), "")
+    steps = list(dict.fromkeys(entry.advice for entry in report.unproved if entry.advice))
+    if wraps := [entry for entry in report.unproved if entry.kind == "wrap"]:
+        places = list(dict.fromkeys(e.line if e.file == main else f"{e.file}:{e.line}" for e in wraps))
+        mark = f"# {MARK}" if report.evidence.triton else f"// {MARK}"
+        steps.append(
+            f"If a wrap is not intended, compute the value in a wider type. If it is, end its line with "
+            f'`{mark}`, or add `"wraps": {json.dumps(places)}` to the launch file.'
+        )
+    if not any(entry.blocking for entry in report.unproved):
+        steps.append(
+            "Nothing went wrong in the blocks that ran. To accept that in place of a proof, pass "
+            '`--allow-unproved` or `allow_unproved=True`, or add `"allow_unproved": true` to the launch file.'
+        )
+    return steps
 
 
 def searched(search: SizeSearch) -> str:

@@ -3,7 +3,10 @@ operation can give, and none allows fewer."""
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
 
 from wrapcheck.prove.bits import combined
 from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, all_of, number, unknown
@@ -123,3 +126,56 @@ def bitwise(name: str, a: Term, b: Term) -> Term:
     if name == "and":
         return unknown(0, small.high)
     return floor(large, size) * size + unknown(0, size - 1)
+
+
+def _operator(
+    function: Callable[[Guard, Term, Term], Term], swapped: bool = False
+) -> Callable[..., "Symbolic"]:
+    def apply(self: "Symbolic", other: Any) -> "Symbolic":
+        terms = self.term, other.term if isinstance(other, Symbolic) else number(other.__index__())
+        return type(self)(self.guard, function(self.guard, *(terms[::-1] if swapped else terms)))
+
+    return apply
+
+
+def _divisor(term: Term) -> int:
+    if term.parts or term.offset <= 0:
+        raise TypeError("only a positive constant can divide")
+    return term.offset
+
+
+class Symbolic:
+    """A term with Python's operators, so that a function which was written for arrays can be applied to it.
+
+    Whatever it cannot follow raises an exception.
+    """
+
+    def __init__(self, guard: Guard, term: Term) -> None:
+        self.guard, self.term = guard, term
+
+    __add__ = __radd__ = _operator(lambda _, a, b: a + b)
+    __sub__, __rsub__ = (_operator(lambda _, a, b: a - b, swapped) for swapped in (False, True))
+    __mul__ = __rmul__ = _operator(product)
+    __floordiv__ = _operator(lambda _, a, b: floor(a, _divisor(b)))
+    __mod__ = _operator(lambda _, a, b: modulo(a, _divisor(b)))
+    minimum = _operator(
+        lambda guard, a, b: pick(guard, a <= b, a, b).within(min(a.low, b.low), min(a.high, b.high))
+    )
+    maximum = _operator(
+        lambda guard, a, b: pick(guard, a >= b, a, b).within(max(a.low, b.low), max(a.high, b.high))
+    )
+
+    def __neg__(self) -> "Symbolic":
+        return self * -1
+
+    def __invert__(self) -> "Symbolic":
+        return -self - 1
+
+    def __array_ufunc__(self, ufunc: Any, _method: str, a: Any, b: Any) -> Any:
+        function = {np.minimum: Symbolic.minimum, np.maximum: Symbolic.maximum}[ufunc]
+        return function(a, b) if a is self else function(b, a)
+
+    def _refuse(self, *_: Any, **__: Any) -> Any:
+        raise TypeError("not an array")
+
+    __eq__ = __ne__ = __bool__ = __array__ = __array_function__ = _refuse

@@ -1,25 +1,24 @@
 """What each instruction that touches no memory makes of its operands, for every thread at once."""
 
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from wrapcheck.ir.isa import Operation, Role, width
+from wrapcheck.ir import idioms
+from wrapcheck.ir.isa import BIT_OPERATIONS, Operation, Role, width
 from wrapcheck.ir.isa.base import raw
 from wrapcheck.ir.program import SMALL, Instruction, Program
 from wrapcheck.prove import arithmetic, floats
-from wrapcheck.prove.arithmetic import floor, limits, modulo, pick, product, wrapped
+from wrapcheck.prove.arithmetic import Symbolic, floor, limits, modulo, pick, product, wrapped
 from wrapcheck.prove.ledger import Ledger
 from wrapcheck.prove.terms import FALSE, TRUE, Condition, Guard, Term, any_of, either_way, truth, unknown
 from wrapcheck.prove.values import Held, Number, Taint, literal, one_of, tainted, taints_of
 
 _COUNTS = {"popc": (0, 64), "clz": (0, 64), "bfind": (-1, 63), "fns": (-1, 31)}
-_BIT_TRICKS = {*_COUNTS, "prmt", "bfe", "bfi", "brev", "bmsk", "lop3", "shf", "szext", "cnot", "set", "slct"}
 _OVERFLOWS = "signed arithmetic may overflow"
-_NO_SIGN = "a 32-bit value of unknown sign may pass 2^31 - 1"
+_NO_SIGN = "a 32-bit value whose signedness is not in the PTX may pass 2^31 - 1"
 
 
 class Step:
@@ -60,7 +59,13 @@ class Step:
         origin = next((value.origin for value in inputs if value.origin), None)
         into = frozenset().union(*(value.into for value in inputs))
         result = Number(bits, machine, exact, plain, taints_of(inputs), origin, into)
-        return self.settled(result, inputs) if may_overflow else result
+        if may_overflow:
+            result = self.settled(result, inputs)
+        if self.instruction.library and not (
+            result.parted or self.program.takes_users_value(self.instruction)
+        ):
+            return replace(result, plain=True)
+        return result
 
     def settled(self, result: Number, inputs: Sequence[Number]) -> Number:
         """A result that may not fit: the math library and a marked line mean that; others are blamed."""
@@ -75,7 +80,7 @@ class Step:
             term = wrapped(result.machine, result.bits, instruction.names_signed)
             return Number(result.bits, term, term, True, self.hidden(inputs), None, result.into)
         taints = result.taints
-        if result.bits == 64:
+        if result.bits == 64 and not instruction.must_not_wrap:
             taints += self.taint(~result.exact.between(low, high), "a value may not fit in 64 bits")
         return replace(result, taints=taints, origin=result.origin or instruction)
 
@@ -139,7 +144,7 @@ class Step:
 
     def unfollowed(self, inputs: Sequence[Held]) -> list[Held]:
         name, taints = self.instruction.name, self.hidden(inputs)
-        if name not in _BIT_TRICKS and not self.instruction.library:
+        if name not in BIT_OPERATIONS and not self.instruction.library:
             taints += self.taint(TRUE, f"the result of {self.instruction.opcode} may not fit")
         return self.folded(inputs, taints) or [
             either_way()
@@ -189,35 +194,54 @@ class Step:
 
         exactly = relation(a.exact, b.exact)
         self.ledger.untainted(self.guard, self.instruction, "compared", taints_of([a, b]))
+        if a.exact.key == b.exact.key and idioms.tests_fit(self.program, self.instruction):
+            return relation(a.machine, b.machine)
         if a.parted or b.parted:
             origin = (a.origin if a.parted else b.origin) or self.instruction
             self.ledger.wraps(self.guard, exactly ^ relation(a.machine, b.machine), origin, "compared")
         return exactly
 
     def arithmetic(self, *inputs: Number) -> Number:
-        """Sums and products, which are congruent to the exact ones whatever the sign."""
+        """Sums and products, which are congruent to the exact ones whatever the signedness."""
         instruction, bits = self.instruction, inputs[0].bits
-        formula = _FORMULAS[instruction.name]
+        if rebuilt := self.rebuilt(*inputs):
+            return rebuilt
         taints: tuple[Taint, ...] = ()
-        if bits == 32 and not instruction.library and self.ledger.mode == "prove":
-            unsigned = self.program.has_signs and not self.operation.must_not_wrap
-            if unsigned or (self.program.triton and self.operation.sign == "u"):
+        if bits >= 32 and not instruction.library and self.ledger.mode == "prove":
+            if instruction.must_not_wrap:
+                exact = self.apply(*(self.read(value, True).machine for value in inputs))
+                taints = self.taint(~exact.between(*limits(bits, True)), _OVERFLOWS, "overflow")
+            elif bits == 32 and self.program.is_unsigned(instruction):
                 inputs = tuple(self.read(v, False) if v.plain and v.exact.low < -SMALL else v for v in inputs)
-            elif not self.program.triton:
-                taints = self.overflows(formula, inputs)
-        result = self.made(bits, lambda *terms: formula(self.guard, *terms)[-1], *inputs)
-        return replace(result, taints=result.taints + taints) if taints else result
+            elif bits == 32 and not self.program.triton:
+                taints = self.taint(self.may_be_signed_overflow(inputs), _NO_SIGN, "overflow")
+        result = self.made(bits, self.apply, *inputs)
+        return replace(result, taints=taints + result.taints) if taints else result
 
-    def overflows(self, formula: Callable[..., list[Term]], inputs: Sequence[Number]) -> tuple[Taint, ...]:
-        """Where it would overflow as signed arithmetic. With no signs, also where they decide anything."""
-        low, high = limits(32, True)
-        if self.program.has_signs:
-            results = formula(self.guard, *(self.read(value, True).machine for value in inputs))
-            return self.taint(any_of(~term.between(low, high) for term in results), _OVERFLOWS)
-        terms = [*(value.machine for value in inputs), *formula(self.guard, *(v.machine for v in inputs))]
-        doubts = [~term.between(low, high) for term in terms]
-        doubts += [value.machine < -SMALL for value in inputs if value.plain and self.program.debug]
-        return self.taint(any_of(doubts), _NO_SIGN, "type")
+    def apply(self, *terms: Term) -> Term:
+        """What the table of operators makes of these terms."""
+        assert self.operation.operator
+        result: Symbolic = self.operation.operator.apply(*(Symbolic(self.guard, term) for term in terms))
+        return result.term
+
+    def may_be_signed_overflow(self, inputs: Sequence[Number]) -> Condition:
+        """Without types: where an operand, the result or a product within it needs the top bit."""
+        terms = [value.machine for value in inputs]
+        results = [self.apply(*terms)]
+        if self.instruction.name == "mad":
+            results.append(product(self.guard, *terms[:2]))
+        large = [value.machine < -SMALL for value in inputs if value.plain and self.program.debug]
+        return any_of([*(~term.between(*limits(32, True)) for term in terms + results), *large])
+
+    def rebuilt(self, *inputs: Number) -> Number | None:
+        """The 64-bit number that was split in two, if this instruction puts its halves together again."""
+        low = idioms.low_half(self.program, self.instruction)
+        if low is None or not inputs[low].parted or inputs[1 - low].parted:
+            return None
+        whole, lower, upper = inputs[low].exact, inputs[low].machine, inputs[1 - low].machine
+        if not (lower.fits(0, 2**32 - 1) and self.ledger.surely(self.guard, (upper + lower).equals(whole))):
+            return None
+        return replace(Number.of(64, whole, False, taints_of(inputs)), into=inputs[low].into)
 
     def whole_product(self, a: Number, b: Number, addend: Number | None = None) -> Number:
         """One that reads its factors with a sign: the high half, all of it, or that of their low 24 bits."""
@@ -281,13 +305,15 @@ class Step:
 
     def bitwise(self, a: Number, b: Number) -> Number:
         instruction, name = self.instruction, self.instruction.name
+        if rebuilt := self.rebuilt(a, b):
+            return rebuilt
         a, b = (b, a) if a.constant is not None and b.constant is None else (a, b)
         if self.program.keeps_a_byte(instruction):
             return self.widen(self.narrow(a, 8), a.bits, False)
         taints: tuple[Taint, ...] = ()
         if name == "and" and b.constant is not None:
             if self.program.may_keep_a_byte(instruction):
-                taints = self.taint(~a.exact.between(0, 255), "a cast or a mask may drop bits", "type")
+                taints = self.taint(~a.exact.between(0, 255), "a cast or a mask may drop bits")
             if self.program.mask_narrows(b.constant, a.bits) and not instruction.library:
                 dropped = ~a.exact.between(0, 2 ** b.constant.bit_length() - 1)
                 taints = self.taint(dropped, "a mask may drop the high bits of a 64-bit value")
@@ -298,21 +324,13 @@ class Step:
         return replace(result, taints=result.taints + taints) if taints else result
 
     def invert(self, value: Number) -> Number:
-        return self.made(value.bits, lambda term: -term - 1, value)
+        return self.made(value.bits, self.apply, value, plain=value.plain)
 
     def convert(self, value: Number) -> Number:
         bits = width(self.operation.results[0])
         return self.widen(self.narrow(value, bits), bits, self.operation.sign == "s")
 
 
-# Each gives its partial results, and last the whole.
-_FORMULAS: dict[str, Callable[..., list[Term]]] = {
-    "add": lambda _, a, b: [a + b],
-    "sub": lambda _, a, b: [a - b],
-    "neg": lambda _, a: [-a],
-    "mul": lambda guard, a, b: [product(guard, a, b)],
-    "mad": lambda guard, a, b, c: list(itertools.accumulate([product(guard, a, b), c])),
-}
 _LOGIC: dict[str, Callable[..., Condition]] = {
     "and": Condition.__and__,
     "or": Condition.__or__,
@@ -320,7 +338,7 @@ _LOGIC: dict[str, Callable[..., Condition]] = {
     "not": Condition.__invert__,
 }
 _RULES: dict[str, Callable[..., Number]] = {"not": Step.invert, "cvt": Step.convert}
-_RULES |= dict.fromkeys(_FORMULAS, Step.arithmetic)
+_RULES |= dict.fromkeys(("add", "sub", "neg", "mul", "mad"), Step.arithmetic)
 _RULES |= dict.fromkeys(("shl", "shr"), Step.shift)
 _RULES |= dict.fromkeys(("div", "rem"), Step.divide)
 _RULES |= dict.fromkeys(("min", "max", "abs"), Step.extreme)

@@ -35,7 +35,8 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
             step.guard, step.instruction, "turned into a float", replace(seen, taints=_others(seen))
         )
         inputs, bounds = [seen], [(seen.machine.low, seen.machine.high)]
-        if step.program.rounds_floats and step.program.takes_users_value(step.instruction):
+        accepted = step.ledger.rounds or step.instruction in step.ledger.marked
+        if step.program.rounds_floats and step.program.takes_users_value(step.instruction) and not accepted:
             whole = _whole(result)
             why = "an integer may lose bits on becoming a float"
             taints += step.taint(~seen.machine.between(-whole, whole), why, "rounding")
@@ -46,9 +47,9 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
         bounds = [real_of(value, type_) if type_ in _SCALARS else None for value, type_ in pairs]  # type: ignore[misc]
     if converts and result[0] in "su":
         whole = _whole(operation.sources[0])
-        if step.program.yields_integer(step.instruction) and not (
-            bounds[0] and max(map(abs, bounds[0])) <= whole
-        ):
+        accepted = step.ledger.rounds or step.instruction in step.ledger.marked
+        small = bounds[0] and max(map(abs, bounds[0])) <= whole
+        if step.program.yields_integer(step.instruction) and not (small or accepted):
             taints += step.taint(TRUE, "a float may be too large to hold every whole number", "rounding")
         return [replace(_to_integer(step, bounds[0]), taints=taints)]
     if step.instruction.name in (*_EXACT, "setp") and (folded := step.folded(inputs, taints)):

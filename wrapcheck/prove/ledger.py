@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from wrapcheck.ir.program import Instruction, Loop
 from wrapcheck.prove.arithmetic import limits, wrapped
 from wrapcheck.prove.solver import Solver
-from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, unknown
+from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, unknown
 from wrapcheck.prove.values import Number, Taint
 
 _MAX_LAPS = 2**16  # a value that wraps again, and more often than this, is taken to be any value
@@ -27,7 +27,7 @@ class Duty(NamedTuple):
     when: Condition
     instruction: Instruction
     why: str
-    kind: Literal["wrap", "type", "rounding", "stray", "total", "lead", "marked"]
+    kind: Literal["wrap", "overflow", "rounding", "stray", "total", "lead", "marked"]
     trips: Trips
     taint: Taint | None = None
 
@@ -41,6 +41,19 @@ class Access(NamedTuple):
     stored: tuple[Number, ...]
     times: int  # in one thread, at most
 
+    @property
+    def stores_negative(self) -> bool:
+        return any(not value.plain and value.exact.low < 0 for value in self.stored)
+
+
+@dataclass(eq=False)
+class Iterated:
+    """A loop whose iterations were all walked at once, as number `count`."""
+
+    count: Unknown
+    goes_on: Condition  # that iteration is followed by another
+    on_leaving: tuple[Condition, ...] = ()  # what then holds of `count`, if the loop has just one way out
+
 
 @dataclass
 class Ledger:
@@ -50,8 +63,10 @@ class Ledger:
     solver: Solver
     marked: frozenset[Instruction]
     mode: Literal["prove", "guess", "machine"] = "prove"
+    rounds: bool = False  # an integer may round when it becomes a float
     entries: list[Duty | Access] = field(default_factory=list)
     trips: Trips = ()
+    loops: list[Iterated] = field(default_factory=list)
 
     def require(self, guard: Guard, never: Condition, instruction: Instruction, why: str, kind: str) -> None:
         if never is not FALSE:
@@ -91,7 +106,8 @@ class Ledger:
                 self.wraps(guard, ~value.exact.equals(value.machine), value.origin or instruction, harm)
 
     def wraps(self, guard: Guard, when: Condition, origin: Instruction, harm: str) -> None:
-        self.require(guard, when, origin, f"a value may wrap, and is then {harm}", "wrap")
+        kind = "overflow" if origin.must_not_wrap else "wrap"
+        self.require(guard, when, origin, f"a value may wrap, and is then {harm}", kind)
 
     def untainted(self, guard: Guard, instruction: Instruction, harm: str, taints: tuple[Taint, ...]) -> None:
         for taint in taints:

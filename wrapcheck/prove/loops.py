@@ -10,9 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from wrapcheck.ir.program import Loop
-from wrapcheck.prove.ledger import Access, NoProof
+from wrapcheck.prove.ledger import Access, Iterated, NoProof
 from wrapcheck.prove.memory import LOCAL
-from wrapcheck.prove.terms import Condition, Guard, Term, Unknown, all_of, number, unknown
+from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, all_of, number, unknown
 from wrapcheck.prove.values import Held, Name, Number, Path, anything_like
 
 if TYPE_CHECKING:
@@ -51,6 +51,7 @@ class _Loop:
         code = [instruction for block in self.blocks for instruction in block.steps]
         self.size, self.first = len(code), walk.first_of(self.blocks)
         self.assigned = dict.fromkeys(t for i in code for t in i.targets if t in loop.header.live)
+        self.iterated: Iterated | None = None
         self.done = 0  # trips that were unrolled
         self.fills_an_array = False  # in local memory, with what may be indices
 
@@ -89,7 +90,13 @@ class _Loop:
             self.done, path = self.done + 1, again
             if ways and guess.last_trip > 8:  # threads leave at different trips
                 break
-        return _together([*exits, self.every_trip(path, self.guess(path) if self.done else guess)])
+        ways = _together([*exits, self.every_trip(path, self.guess(path) if self.done else guess)])
+        if len(ways) == 1 and self.iterated:
+            ((to, paths),) = ways.items()
+            ways = {to: [Path.join(paths)]}
+            members = ways[to][0].guard.condition.members
+            self.iterated.on_leaving = tuple(m for m in members if m.mentions(self.iterated.count))
+        return ways
 
     def guess(self, start: Path) -> _Guess:
         carried: dict[Name, None] = dict.fromkeys(self.assigned)
@@ -196,6 +203,9 @@ class _Loop:
             if again is None or ledger.mode != "prove" or not self.weaken(start, again, guess, count):
                 break
             del ledger.entries[entries:]
+        if count.parts and ledger.mode == "prove":
+            self.iterated = Iterated(count.parts[0][0], again.guard.condition if again else FALSE)
+            ledger.loops.append(self.iterated)
         outer, ledger.trips = ledger.trips, (*ledger.trips, (self.loop, count + self.done))
         for name, value in again.held.items() if again else ():
             if again and value is not start.held.get(name):

@@ -8,18 +8,18 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from wrapcheck import interp
 from wrapcheck.ir.isa import width
-from wrapcheck.ir.program import WINDOW_BITS, WINDOWS
+from wrapcheck.ir.program import WINDOW_BITS, WINDOWS, Instruction
 from wrapcheck.prove.arithmetic import limits, modulo, wrapped
 from wrapcheck.prove.compute import Step
 from wrapcheck.prove.ledger import Access, Duty
+from wrapcheck.prove.problem import Problem
 from wrapcheck.prove.tables import Table
-from wrapcheck.prove.terms import Guard, Term, any_of, number, unknown
+from wrapcheck.prove.terms import Guard, Term, any_of, number, truth, unknown
 from wrapcheck.prove.values import Cell, Number, Path, literal, one_of
 
 _MAX_CHOICES = 512  # cells that one load may pick from
@@ -30,10 +30,10 @@ LOCAL = WINDOWS["local"]
 
 @dataclass
 class Memory:
-    """`changing` are the windows whose contents are not those described."""
-
-    simulation: interp.Simulation
-    changing: frozenset[int]
+    problem: Problem
+    changing: frozenset[int]  # the windows whose contents are not those described
+    signed: frozenset[int]  # those in which the kernel may store a negative number
+    plain: set[int] = field(default_factory=set)  # those from which a load has taken plain bits
     tables: dict[int, Table] = field(default_factory=dict)
     trusted: set[int] = field(default_factory=set)  # those whose description a load has relied on
     lost: bool = False  # some address is not known to point into any region
@@ -41,16 +41,16 @@ class Memory:
 
     def extent(self, window: int) -> tuple[int, int, str]:
         """A region's first address, its bytes and its name."""
-        if region := self.simulation.regions.get(window):
-            return region.start, region.nbytes, f"`{region.name}`"
+        if region := self.problem.regions.get(window):
+            return region.start, region.tensor.nbytes, f"`{region.name}`"
         space = next(name for name, own in WINDOWS.items() if own == window)
-        size = self.simulation.program.sizes[space] + self.simulation.launch.shared * (space == "shared")
+        size = self.problem.program.sizes[space] + self.problem.launch.shared * (space == "shared")
         return window << WINDOW_BITS, size, "the parameters" if space == "param" else f"{space} memory"
 
     def pointing(self, value: Number) -> Number:
         """With the window that a constant lies in."""
         window = (value.machine.offset + 2 ** (WINDOW_BITS - 1)) >> WINDOW_BITS
-        known = window in self.simulation.regions or window in WINDOWS.values()
+        known = window in self.problem.regions or window in WINDOWS.values()
         return replace(value, into=frozenset([window])) if known and value.constant is not None else value
 
     def access(self, step: Step, path: Path, pointer: Number, data: Sequence[Number]) -> list[Number]:
@@ -87,31 +87,34 @@ class Memory:
         return [
             one_of([(guard.condition & which.equals(k), value) for k, value in enumerate(values)])
             for values in zip(*loaded, strict=True)
-        ] or [Number.any(8 * size) for _ in instruction.targets]
+        ] or [replace(Number.any(8 * size), plain=instruction.type[0] != "s") for _ in instruction.targets]
 
     def is_argument(self, window: int) -> bool:
         return (
-            window == WINDOWS["shared"]
-            or self.simulation.regions.get(window) in self.simulation.tensors.values()
+            window == WINDOWS["shared"] or self.problem.regions.get(window) in self.problem.tensors.values()
         )
 
     def is_users(self, window: int) -> bool:
-        return self.is_argument(window) or (window in self.simulation.regions and window in self._named)
-
-    @cached_property
-    def _named(self) -> set[int]:
-        """The windows whose addresses the user's own code takes."""
-        program = self.simulation.program
-        names = {name for i in program.instructions if not i.library for name in i.sources}
-        return {int(program.constants[name][0]) >> WINDOW_BITS for name in names & program.constants.keys()}
+        return self.is_argument(window) or (
+            window in self.problem.regions and window in self.problem.program.named_windows
+        )
 
     def windows(self, pointer: Number, address: Term) -> list[int]:
         into, half = sorted(pointer.into), 2 ** (WINDOW_BITS - 1)
         near = [w for w in into if address.low - half <= w << WINDOW_BITS <= address.high + half]
         return near or into
 
+    def extents(self, access: Instruction, window: int) -> list[tuple[int, int, str]]:
+        """Those of the arrays that an access may go to, or else that of the whole region."""
+        base, size, name = self.extent(window)
+        arrays = [(array, *array.extent(size)) for array in access.arrays if WINDOWS[array.space] == window]
+        return [(base + start, stop - start, f"`{array.name}`") for array, start, stop in arrays] or [
+            (base, size, name)
+        ]
+
     def require_inside(self, step: Step, address: Term, windows: list[int]) -> None:
-        instruction, extents = step.instruction, [self.extent(window) for window in windows]
+        instruction = step.instruction
+        extents = [extent for window in windows for extent in self.extents(instruction, window)]
         inside = any_of(address.between(start, start + size - instruction.span) for start, size, _ in extents)
         names = " or ".join(name for _, _, name in extents)
         why = f"an access may leave {names}" if names else "an address is not known to be in any tensor"
@@ -138,27 +141,41 @@ class Memory:
             ]
             whens = (step.guard.condition & offset.equals(at) for at in places)
             return one_of(list(zip(whens, values, strict=True))) if values else Number.any(8 * size)
-        region = self.simulation.regions.get(window)
+        region = self.problem.regions.get(window)
         if region and region.tensor.dtype.kind in "iu" and len(step.instruction.targets) == 1:
-            whole = region.itemsize
+            whole = region.tensor.dtype.itemsize
             if size < whole and modulo(offset, whole).constant == 0:  # a compiler has folded a cast into it
                 return step.narrow(self.load(step, path, window, offset, whole), 8 * size)
-        if region and window not in self.changing:
-            table = self.tables.setdefault(window, Table(region.tensor, step.program.rounds_floats))
+        if region and region.described and window not in self.changing:
+            table = self.tables.setdefault(
+                window, Table(region.tensor, step.program.rounds_floats, region.numbers)
+            )
             if known := table.load(step.guard, offset, size):
                 self.trusted.add(window)
                 return known
-        if region and region.tensor.dtype == np.uint32 and size == 4:
-            return Number.of(32, unknown(*limits(32, False)))
-        return Number.any(8 * size)
+        if region and region.numbers and size == region.tensor.dtype.itemsize:
+            signed = region.tensor.dtype.kind == "i"
+            return Number.of(
+                8 * size, unknown(*limits(8 * size, signed or size == 8)), size == 8 and not signed
+            )
+        if window not in self.signed:
+            self.plain.add(window)
+        return replace(Number.any(8 * size), plain=window not in self.signed)
 
     def argument(self, step: Step, at: int, size: int) -> Number:
-        value = self.simulation.parameters.load(np.zeros(1, np.int64), np.array([at - at % size]), size)
-        bits, exact = int(value.bits[0]), int(value.exact[0])
-        held = self.pointing(literal(8 * size, bits))
+        at -= at % size
+        bits = int.from_bytes(self.problem.parameters[at : at + size], "little")
+        held, cell = self.pointing(literal(8 * size, bits)), self.problem.cells.get((at, size))
+        if cell is None:
+            cut = any(own < at + size and at < own + n for own, n in self.problem.wrapped_cells)
+            why = "a member of a struct does not fit its type"
+            return replace(held, taints=step.taint(truth(cut), why, "overflow"))
+        if cell.exact is None:
+            return held
+        exact = self.problem.base(cell) + cell.exact
         if (exact - bits) % 2 ** (8 * size):  # host code has wrapped it
             return replace(held, exact=number(exact), plain=False, origin=step.instruction)
-        if value.shadow or (exact < 0 and step.instruction.names_signed):
+        if exact < 0 or (size < 8 and exact != held.exact.offset):
             return replace(held, machine=(term := number(exact)), exact=term, plain=False)
         return held
 
@@ -203,47 +220,67 @@ class Memory:
                 ledger.let_go(guard, instruction, "kept in an array", value)
         elif not self.is_argument(window) or window == WINDOWS["shared"]:
             ledger.let_go(guard, instruction, _SHARED, value)
-        elif (dtype := self.simulation.regions[window].tensor.dtype).kind in "iu":
-            whole = dtype.itemsize == size and not value.plain
-            seen = (
-                step.read(value, dtype.kind == "i" or size == 8 or instruction.adds_integers)
-                if whole
-                else value
-            )
-            ledger.sink(
-                guard, instruction, "stored", seen if whole else replace(seen, taints=step.hidden([seen]))
-            )
+        else:
+            self.output(step, value, self.problem.regions[window].tensor.dtype)
+
+    def output(self, step: Step, value: Number, dtype: np.dtype[Any]) -> None:
+        """An integer that goes into a tensor must fit its type, whatever the tensor's dtype."""
+        instruction = step.instruction
+        signed = instruction.stores_signed(dtype)
+        if value.plain:  # a float is no index, however it was rounded
+            taints = (t for t in value.taints if not (t.kind == "rounding" and value.opaque))
+            value = replace(value, taints=tuple(taints))
+        elif signed is None:
+            value = replace(value, taints=value.hidden(step.guard, instruction, signed_only=True))
+        elif instruction.counts == "add":  # it subtracts by adding a negative number; `totals` bounds the sum
+            value = replace(value, taints=value.hidden(step.guard, instruction))
+        else:
+            value = step.read(value, signed)
+        step.ledger.sink(step.guard, instruction, "stored", value)
 
     def totals(self, accesses: Sequence[Access]) -> Iterator[Duty]:
         """Atomic sums of integers. Each is bounded as if every thread added to one element."""
-        sums = [a for a in accesses if a.instruction.adds_integers]
+        sums = [a for a in accesses if _may_count_on(a)]
         for window in dict.fromkeys(access.window for access in sums):
             own = [access for access in sums if access.window == window]
-            bits, region = width(own[0].instruction.type), self.simulation.regions.get(window)
-            launch = self.simulation.launch
+            bits, region = width(own[0].instruction.type), self.problem.regions.get(window)
+            launch = self.problem.launch
             threads = launch.threads * (launch.blocks if region else 1)
             least, most = min(a.offset.low for a in own), max(a.offset.high for a in own)
             starts = [
-                wrapped(value.machine, value.bits, True)
+                wrapped(value.machine, value.bits, True) if value.plain else value.exact
                 for a in accesses
                 if a.window == window and a not in own and a.offset.low <= most and a.offset.high >= least
                 for value in a.stored
             ]
             if region:
-                known = region.name not in self.simulation.uncertain
+                known = region.described and region.name not in self.problem.uncertain
                 table = Table(region.tensor, False)
-                first = table.load(Guard(), unknown(0, region.nbytes), bits // 8) if known else None
+                first = table.load(Guard(), unknown(0, region.tensor.nbytes), bits // 8) if known else None
                 starts.append((first or Number.any(bits)).machine)
             low, high = min([0, *(t.low for t in starts)]), max([0, *(t.high for t in starts)])
             for access in own:
                 step = wrapped(access.stored[0].machine, bits, True)
+                if access.instruction.counts != "add":
+                    step = number(1 if access.instruction.counts == "inc" else -1)
+                elif not access.stored[0].plain:
+                    step = access.stored[0].exact
                 low += min(step.low, 0) * access.times * threads
                 high += max(step.high, 0) * access.times * threads
-            unsigned = region is not None and region.tensor.dtype == f"uint{bits}" and low >= 0
+            unsigned = region is not None and region.tensor.dtype == f"uint{bits}"
             floor, ceiling = limits(bits, not unsigned)
             if low < floor or high > ceiling:
                 why = f"an atomic sum may not fit in {bits} bits"
-                yield Duty(any_of(a.when for a in own), own[0].instruction, why, "total", ())
+                for access in own:
+                    marked = access.instruction in self.problem.program.on_lines(self.problem.policy.lines)
+                    yield Duty(access.when, access.instruction, why, "marked" if marked else "total", ())
+
+
+def _may_count_on(access: Access) -> bool:
+    """`atomicInc` and `atomicDec` count round a limit. Any limit but the type's own is an explicit modulus."""
+    if access.instruction.counts in ("inc", "dec"):
+        return access.stored[0].constant in (None, 2**32 - 1)
+    return access.instruction.counts is not None
 
 
 def _number(path: Path, cell: Cell) -> Number:

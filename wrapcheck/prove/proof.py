@@ -8,10 +8,11 @@ from typing import Literal
 
 import numpy as np
 
-from wrapcheck import interp
 from wrapcheck.ir.program import Instruction, Loop
+from wrapcheck.prove.coverage import covers
 from wrapcheck.prove.ledger import Access, Duty, Ledger, NoProof, Trips
 from wrapcheck.prove.memory import Memory
+from wrapcheck.prove.problem import Problem
 from wrapcheck.prove.solver import Model, Solver
 from wrapcheck.prove.terms import TRUE, Condition, Term, all_of
 from wrapcheck.prove.walk import Walk
@@ -26,33 +27,36 @@ class Witness:
 
     block: int
     trips: tuple[tuple[Loop, int], ...]
-    data: Mapping[str, Mapping[int, int]]
+    data: Mapping[str, Mapping[int, float]]
 
 
 @dataclass(frozen=True)
 class Open:
-    """Something that could not be ruled out. `needs_types`: a build that knows them may settle it."""
+    """Something that could not be ruled out. `markable`: it is a wrap that a mark on its line would accept."""
 
     instruction: Instruction
     why: str
-    needs_types: bool = False
+    markable: bool = False
 
 
 class Proof:
-    """Of the launch and the build of `simulation`.
+    """Of one problem.
 
     With `follow_wraps` it proves nothing, and only looks for threads whose wrapped values take them outside a
     tensor.
     """
 
-    def __init__(self, simulation: interp.Simulation, follow_wraps: bool = False) -> None:
-        self.simulation, self.follow_wraps, self._solver = simulation, follow_wraps, Solver()
+    def __init__(self, problem: Problem, follow_wraps: bool = False) -> None:
+        self.problem, self.follow_wraps, self._solver = problem, follow_wraps, Solver()
         self.stopped: Open | None = None  # why the walk did not reach the end
-        regions = simulation.regions.items()
-        changing = {w for w, region in regions if region.was_written or region.name in simulation.uncertain}
-        while True:  # until no tensor that was read as described is also written
-            ledger = Ledger(self._solver, simulation.marked, "machine" if follow_wraps else "prove")
-            self._memory = Memory(simulation, frozenset(changing))
+        changing = {w for w, region in problem.regions.items() if region.name in problem.uncertain}
+        signed: set[int] = set()
+        while True:  # until what the loads have assumed of the stores is true
+            marked = problem.program.on_lines(problem.policy.lines)
+            ledger = Ledger(
+                self._solver, marked, "machine" if follow_wraps else "prove", problem.policy.rounds
+            )
+            self._memory = Memory(problem, frozenset(changing), frozenset(signed))
             self._walk = Walk(ledger, self._memory)
             try:
                 with np.errstate(all="ignore"):
@@ -61,9 +65,11 @@ class Proof:
                 self.stopped = Open(error.instruction, str(error))
             self._accesses = [entry for entry in ledger.entries if isinstance(entry, Access)]
             written = {access.window for access in self._accesses if access.stored}
-            if self.stopped or written.isdisjoint(self._memory.trusted):
+            negative = {access.window for access in self._accesses if access.stores_negative}
+            if self.stopped or not (written & self._memory.trusted or negative & self._memory.plain):
                 break
             changing |= written
+            signed |= negative
         self._duties = [entry for entry in ledger.entries if isinstance(entry, Duty)]
 
     @cached_property
@@ -76,7 +82,7 @@ class Proof:
             if wanted and key not in found and not (duty.taint and self._solver.never(duty.taint.when)):
                 if not self._solver.never(duty.when):
                     found[key] = duty
-                if sum(other.kind not in ("type", "lead", "marked") for other in found.values()) == _MAX_OPEN:
+                if sum(other.kind not in ("lead", "marked") for other in found.values()) == _MAX_OPEN:
                     break
         return list(found.values())
 
@@ -85,7 +91,7 @@ class Proof:
         """Empty if the launch is proved."""
         return [
             Open(
-                d.instruction, d.why + _UNDECIDED * (self._solver.ask(d.when) == "unknown"), d.kind == "type"
+                d.instruction, d.why + _UNDECIDED * (self._solver.ask(d.when) == "unknown"), d.kind == "wrap"
             )
             for d in self._possible
             if d.kind not in ("lead", "marked")
@@ -110,13 +116,15 @@ class Proof:
         besides: Collection[int] = (),
     ) -> Witness | Literal["no", "unknown"]:
         """A block that touches a tensor, or one element of it; only by writing or by reading, if so asked."""
-        memory, unsure = self.simulation.tensors[tensor], bool(self.stopped or self._memory.lost)
+        memory, unsure = self.problem.tensors[tensor], bool(self.stopped or self._memory.lost)
         for access in self._accesses:
-            ours = self.simulation.regions.get(access.window) is memory
+            ours = access.window == memory.window
             kind = access.instruction.kind
             if ours and (writes is None or kind != ("load" if writes else "store")):
-                at = (element or 0) * memory.itemsize
-                hits = access.offset.between(at - access.instruction.span + 1, at + memory.itemsize - 1)
+                at = (element or 0) * memory.tensor.dtype.itemsize
+                hits = access.offset.between(
+                    at - access.instruction.span + 1, at + memory.tensor.dtype.itemsize - 1
+                )
                 when = access.when & (TRUE if element is None else hits)
                 answer = self._solver.ask(when)
                 if isinstance(answer, Model) and answer.of(self._block) in besides:
@@ -126,9 +134,15 @@ class Proof:
                 unsure |= answer == "unknown"
         return "unknown" if unsure else "no"
 
+    def covers(self, tensor: str) -> bool:
+        """Whether it is shown that some thread writes each element. Only a complete proof can show that."""
+        region, walk = self.problem.tensors[tensor], self._walk
+        stores = [access for access in self._accesses if access.window == region.window and access.stored]
+        return not self.open and covers(region, stores, [*walk.block, *walk.thread], walk.ledger.loops)
+
     @property
     def _block(self) -> Term:
-        (x, y, z), grid = self._walk.block, self.simulation.launch.grid
+        (x, y, z), grid = self._walk.block, self.problem.launch.grid
         return x + (y + z * grid[1]) * grid[0]
 
     def _witnesses(self, when: Condition, trips: Trips) -> Iterator[Witness]:
@@ -153,7 +167,7 @@ class Proof:
             used = [(i, v) for i, v in table.loaded.values() if any(u in model for u, _ in v.parts)]
             if table.tensor.range and used:
                 inside = {model.of(index): model.of(value) for index, value in used}
-                name = self.simulation.regions[window].name
+                name = self.problem.regions[window].name
                 data[name] = {
                     index: value for index, value in inside.items() if 0 <= index < table.tensor.size
                 }

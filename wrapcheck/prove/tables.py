@@ -1,7 +1,6 @@
 """What an element of a tensor may be, going by its description."""
 
 import contextlib
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.model.launch import Tensor, Unknown, is_float
-from wrapcheck.prove.arithmetic import choice, floor, limits, modulo, pick, product
+from wrapcheck.prove.arithmetic import Symbolic, choice, floor, limits
 from wrapcheck.prove.terms import Condition, Guard, Term, all_of, number, unknown
 from wrapcheck.prove.values import Number, literal
 
@@ -24,6 +23,7 @@ class Table:
 
     tensor: Tensor
     wants_floats: bool
+    numbers: bool = True  # its elements are integers of its dtype, and not merely bytes
     loaded: dict[object, tuple[Term, Term]] = field(default_factory=dict)  # indices, and their values
     # A value, and where it is least or most.
     extremes: list[tuple[Term, Condition]] = field(default_factory=list)
@@ -31,7 +31,7 @@ class Table:
     def load(self, guard: Guard, offset: Term, size: int) -> Number | None:
         """None if nothing is known of these bytes."""
         tensor, bits = self.tensor, 8 * size
-        if isinstance(tensor.fill, Unknown):
+        if isinstance(tensor.fill, Unknown) or not tensor.described:
             return None
         if not tensor.size or (is_float(tensor.dtype) and not self.wants_floats):
             return None
@@ -58,7 +58,8 @@ class Table:
         if term is None:
             return None
         negative = term.low < 0 and tensor.dtype.kind == "i"
-        return Number.of(bits, term, plain=not (negative or (bits == 32 and term.high >= 2**31)))
+        large = bits < 64 and term.high >= 2 ** (bits - 1)
+        return Number.of(bits, term, plain=not (self.numbers and (negative or large)))
 
     def _can_view(self, size: int) -> bool:
         tensor = self.tensor
@@ -126,6 +127,8 @@ class Table:
 
     @cached_property
     def _bounds(self) -> tuple[Any, Any] | None:
+        if self.tensor.range:
+            return self.tensor.range
         listed = self._listed
         return None if listed is None else self._with_set((listed.min().item(), listed.max().item()))
 
@@ -136,50 +139,10 @@ class Table:
         return (np.nan, np.nan) if any(value != value for value in values) else (min(values), max(values))
 
 
-def _operator(
-    function: Callable[[Guard, Term, Term], Term], swapped: bool = False
-) -> Callable[..., "_Index"]:
-    def apply(self: "_Index", other: Any) -> "_Index":
-        terms = self.term, other.term if isinstance(other, _Index) else number(other.__index__())
-        return _Index(self.guard, function(self.guard, *(terms[::-1] if swapped else terms)))
-
-    return apply
-
-
-def _divisor(term: Term) -> int:
-    if term.parts or term.offset <= 0:
-        raise TypeError("only a positive constant can divide")
-    return term.offset
-
-
-class _Index:
-    """Stands for the array of indices in a fill's formula. What it cannot follow raises."""
+class _Index(Symbolic):
+    """Stands for the array of indices in a fill's formula, which NumPy works out in 64 bits."""
 
     def __init__(self, guard: Guard, term: Term) -> None:
         if not term.fits(*limits(64, True)):
             raise OverflowError
-        self.guard, self.term = guard, term
-
-    __add__ = __radd__ = _operator(lambda _, a, b: a + b)
-    __sub__, __rsub__ = (_operator(lambda _, a, b: a - b, swapped) for swapped in (False, True))
-    __mul__ = __rmul__ = _operator(product)
-    __floordiv__ = _operator(lambda _, a, b: floor(a, _divisor(b)))
-    __mod__ = _operator(lambda _, a, b: modulo(a, _divisor(b)))
-    minimum = _operator(
-        lambda guard, a, b: pick(guard, a <= b, a, b).within(min(a.low, b.low), min(a.high, b.high))
-    )
-    maximum = _operator(
-        lambda guard, a, b: pick(guard, a >= b, a, b).within(max(a.low, b.low), max(a.high, b.high))
-    )
-
-    def __neg__(self) -> "_Index":
-        return self * -1
-
-    def __array_ufunc__(self, ufunc: Any, _method: str, a: Any, b: Any) -> Any:
-        function = {np.minimum: _Index.minimum, np.maximum: _Index.maximum}[ufunc]
-        return function(a, b) if a is self else function(b, a)
-
-    def _refuse(self, *_: Any, **__: Any) -> Any:
-        raise TypeError("not an array")
-
-    __eq__ = __ne__ = __bool__ = __array__ = __array_function__ = _refuse
+        super().__init__(guard, term)

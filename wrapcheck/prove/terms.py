@@ -167,6 +167,19 @@ class Condition:
     def __xor__(self, other: "Condition") -> "Condition":
         return FALSE if self == other else (self & ~other) | (~self & other)
 
+    def mentions(self, wanted: Unknown) -> bool:
+        """Whether the unknown is in one of its own sums."""
+        pending, seen = [self], {self}
+        for part in pending:
+            if part.kind == "at most":
+                if any(u is wanted for u, _ in part.content[0]):
+                    return True
+            else:
+                inner = [c for c in ([part.content] if part.kind == "not" else part.content) if c not in seen]
+                seen.update(inner)
+                pending += inner
+        return False
+
     @property
     def members(self) -> tuple["Condition", ...]:
         return self.content if self.kind == "all" else (self,)

@@ -17,13 +17,14 @@ from wrapcheck.prove.terms import Condition, Guard, Term, all_of, any_of, either
 class Taint:
     """A value cannot be trusted where `when` holds. That matters only if it reaches a sink.
 
-    "type": it depends on a type that NVRTC's PTX does not show. "rounding": a float lost an integer's bits.
+    A mark accepts a "wrap", but not an "overflow", which is or may be signed. "rounding": a float lost an
+    integer's bits.
     """
 
     when: Condition
     instruction: Instruction
     why: str
-    kind: Literal["wrap", "type", "rounding"] = "wrap"
+    kind: Literal["wrap", "overflow", "rounding"] = "wrap"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -78,7 +79,10 @@ class Number:
 
 
 def tainted(
-    when: Condition, instruction: Instruction, why: str, kind: Literal["wrap", "type", "rounding"] = "wrap"
+    when: Condition,
+    instruction: Instruction,
+    why: str,
+    kind: Literal["wrap", "overflow", "rounding"] = "wrap",
 ) -> tuple[Taint, ...]:
     return (Taint(when, instruction, why, kind),) if (~when).members else ()
 

@@ -21,12 +21,13 @@ Ways = dict[BasicBlock, list[Path]]
 
 class Walk:
     def __init__(self, ledger: Ledger, memory: Memory) -> None:
-        self.ledger, self.memory, self.program = ledger, memory, memory.simulation.program
-        launch = memory.simulation.launch
+        self.ledger, self.memory, self.program = ledger, memory, memory.problem.program
+        launch = memory.problem.launch
         self.block = [unknown(0, size - 1) for size in launch.grid]
         thread = [unknown(0, size - 1) for size in launch.block]
         if self.program.triton and launch.block[0].bit_count() == 1:
             thread[0] = counter(launch.block[0])
+        self.thread = thread
         flat = thread[0] + (thread[1] + thread[2] * launch.block[1]) * launch.block[0]
         special = {
             "%laneid": modulo(flat, 32),
@@ -85,6 +86,8 @@ class Walk:
                         instruction.operation.results[0] if instruction.operation else "b"
                     )
                     value = step.widen(value, 8 * self.program.registers[name].itemsize, type_[0] == "s")
+                    if instruction.names_signed and self.program.sets_literal(instruction):
+                        value = replace(value, plain=False)
                 path.held[name] = value
         whens = [TRUE]
         if block.branch:
@@ -136,6 +139,12 @@ class Walk:
             return [
                 _in_window(term, wanted, wanted) if wanted else _in_window(term, FIRST_TENSOR_WINDOW, 2**11)
             ]
+        if instruction.folded:
+            accepted = instruction in self.ledger.marked and not instruction.folded.signed
+            own = "overflow" if instruction.folded.signed else "wrap"
+            why = "arithmetic among constants overflows"
+            self.ledger.require(path.guard, TRUE, instruction, why, "marked" if accepted else own)
+            return []
         if kind == "trap":
             self.ledger.require(path.guard, TRUE, instruction, "", "lead")
             return None
@@ -163,6 +172,12 @@ class Walk:
                 else Number.any(8 * dtype.itemsize)
             )
             results.append(either_way() if dtype.kind == "b" else replace(value, taints=taints))
+        if (
+            instruction.kind == "shuffle"
+            and isinstance(sent := inputs[0], Number)
+            and isinstance(results[0], Number)
+        ):
+            results[0] = replace(results[0], plain=sent.plain or sent.exact.low >= 0)
         # In Triton's code a whole warp comes to the same shuffle, so what bounds one lane bounds them all.
         if self.program.triton and instruction.kind == "shuffle" and isinstance(given := inputs[0], Number):
             term = given.machine

@@ -8,7 +8,7 @@ from labkit.ops import tensors
 from labkit.ops.grid_sample.exercises import EXERCISES
 from labkit.ops.grid_sample.reference import expected, spanning_grid
 from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
-from wrapcheck import Array, Formula, Intent, Kernel, LabkitError, Step, Tensor, execute_step, parse_shape
+from wrapcheck import Array, Formula, Kernel, LabkitError, Policy, Step, Tensor, execute_step, parse_shape
 
 DTYPES = ("float16", "float32", "float64")
 PADDINGS = ("zeros", "border", "reflection")  # in the order of the enum in edges.cuh
@@ -45,7 +45,7 @@ def _steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
     expect = expected(x, grid, settings)
     if version == "tuned" and len(x.shape) == 4:
         expect = replace(expect, item=_tuned_item(x.shape[1], math.prod(grid.shape[1:-1])))
-    return [replace(_step(code, x, grid, settings), expect={"out": expect}, intent=Intent(rounds=True))]
+    return [replace(_step(code, x, grid, settings), expect={"out": expect}, policy=Policy(rounds=True))]
 
 
 def _call(

@@ -4,7 +4,7 @@ import pytest
 
 import labkit
 from labkit import LabkitError, Launch, Tensor, views
-from wrapcheck.model.policy import RULES, Intent, marked_lines
+from wrapcheck.model.policy import RULES, Policy, marked_lines
 
 N = 3_000_000_000
 HASH = "unsigned h = (unsigned)i * 2654435761u;{}\nx[h >> 8] = 1;"
@@ -161,7 +161,7 @@ def test_a_flat_index_that_is_reduced_scatters_nothing(width, over, more):
 
 def test_a_mark_names_one_file():
     sources = {"k.cu": "", "a/util.cuh": "", "b/util.cuh": "", "b/k.cu": "", "b/own.cuh": ""}
-    given = Intent(lines=marked_lines(["a/util.cuh:2", "k.cu:3", "own.cuh:4"]))
+    given = Policy(lines=marked_lines(["a/util.cuh:2", "k.cu:3", "own.cuh:4"]))
     assert given.within(sources).lines == {("a/util.cuh", 2), ("k.cu", 3), ("b/own.cuh", 4)}
     with pytest.raises(LabkitError, match=r"a/util\.cuh or b/util\.cuh"):
-        Intent(lines=marked_lines(["util.cuh:2"])).within(sources)
+        Policy(lines=marked_lines(["util.cuh:2"])).within(sources)

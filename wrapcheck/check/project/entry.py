@@ -36,7 +36,7 @@ class Entry:
     gpu_bytes: int | None = None  # at the first failing size
     why: str = ""  # it is not proved
     cautions: Sequence[str] = ()
-    findings: Sequence[Mapping[str, Any]] = ()  # each with kind, file, line and message
+    findings: Sequence[Mapping[str, Any]] = ()  # each with kind, file, line, message and question
     launched: Sequence[str] = ()
     kernels: Sequence[str] = ()  # all that its source has
 
@@ -81,17 +81,24 @@ def tell(report: Report, search: SizeSearch | None, folders: Iterable[Path], **m
     status: Status = "proved" if report.evidence.proved else "sampled"
     status = status if report.verdict == "clean" else report.verdict
     main, folders = next(iter(report.sources), ""), list(folders)
-    if report.findings:
+    if status == "bug":
         first = report.findings[0]
         why = f"{words.line(main, first.file, first.line)}: " * bool(first.line) + words.cause(first)
     elif status == "inconclusive":
         why = f"The search stopped {search.doubt}" if search and search.doubt else report.message
+        why = "\n".join([why, *words.next_steps(report)])
     elif "rejected" in report.outcome.values():
         why = "a guard rejects this size"
     else:
-        why = "".join(f"{words.line(main, e.file, e.line)}: {e.why}" for e in report.unproved[:1])
+        why = "".join(entry.sentence(main) for entry in report.unproved[:1])
     findings = [
-        {"kind": f.kind, "file": _find(f.file or main, report, folders), "line": f.line, "message": f.message}
+        {
+            "kind": f.kind,
+            "file": _find(f.file or main, report, folders),
+            "line": f.line,
+            "message": f.message,
+            "question": f.question,
+        }
         for f in report.findings
     ]
     if not more.get("source") and main.endswith(".py") and (source := _find(main, report, folders)):

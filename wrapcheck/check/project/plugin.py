@@ -131,12 +131,12 @@ class _Table:
         binding = [entry for entry, own in self.entries if not (own and entry.name in self.expected)]
         idle = unlaunched(made)
         entries = sorted(made, key=lambda entry: entry.name) + idle
-        self.said = summary.table(entries) if entries else "No test checked a kernel."
+        self.said = summary.summary_table(entries) if entries else "No test checked a kernel."
         demands = option("labkit_require_proof"), option("labkit_require_launched")
         failed = bool(summary.exit_status(binding + idle, *demands)) or not entries
         try:
             if path := option("labkit_sarif"):
-                sarif.write(self.config.invocation_params.dir / path, entries)
+                sarif.write_sarif(self.config.invocation_params.dir / path, entries)
         except LabkitError as error:
             self.said, failed = f"{self.said}\nError: {error}", True
         if failed and session.exitstatus == pytest.ExitCode.OK:

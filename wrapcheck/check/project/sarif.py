@@ -18,7 +18,8 @@ _ROOT = "SRCROOT"
 _RULES = {
     "overflow": "Index arithmetic leaves the range of its type",
     "narrowing": "A cast, an assignment or a parameter drops high bits",
-    "inconclusive": "The kernel could not be checked to its end",
+    "unmarked-wrap": "This line wraps; fix it, or mark it if that is intended",
+    "inconclusive": "No bug was found, but the kernel is not proved to be safe",
     "error": "The launch could not be checked",
     "not-proved": "Nothing went wrong in the blocks that were sampled, but there is no proof",
     "accepted-limit": "The kernel fails above the limit that its launch file accepts",
@@ -33,7 +34,7 @@ _OTHERS = {
 }
 
 
-def write(path: Path, entries: Sequence[Entry]) -> None:
+def write_sarif(path: Path, entries: Sequence[Entry]) -> None:
     try:
         write_whole(path, json.dumps(log(entries), indent=1).encode())
     except OSError as error:
@@ -65,7 +66,12 @@ def _results(entry: Entry) -> Iterator[dict[str, Any]]:
         size += f" It takes {words.memory(entry.gpu_bytes)} of GPU memory."
     for finding in entry.findings:
         place = (finding["file"], finding["line"]) if finding["file"] else (own, None)
-        yield _result(entry, finding["kind"], "error", finding["message"] + size, *place)
+        if finding["question"]:
+            yield _result(
+                entry, "unmarked-wrap", "warning", f"{_RULES['unmarked-wrap']}. {finding['message']}", *place
+            )
+        else:
+            yield _result(entry, finding["kind"], "error", finding["message"] + size, *place)
     if is_accepted(entry) and size:
         yield _result(entry, "accepted-limit", "note", f"The accepted limit is {entry.limit:,}.{size}", own)
     for caution in entry.cautions:

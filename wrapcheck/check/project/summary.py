@@ -22,7 +22,7 @@ def exit_status(entries: Iterable[Entry], require_proof: bool, require_launched:
     return 1 if "bug" in found else 2 if "error" in found else 3 if found & doubts else 0
 
 
-def table(entries: Sequence[Entry]) -> str:
+def summary_table(entries: Sequence[Entry]) -> str:
     """Under each row stands what it takes to act on it."""
     entries = sorted(entries, key=lambda entry: STATUSES.index(entry.status))
     rows = [_HEAD, *map(_row, entries)]

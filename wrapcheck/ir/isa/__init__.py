@@ -9,10 +9,11 @@ from functools import cache
 from wrapcheck.ir.isa import bits, compare, convert, floating, integer, libm
 from wrapcheck.ir.isa.atomics import atomic
 from wrapcheck.ir.isa.base import FLOATS, Opcode, Operation, Unsupported, dtype_of, element, width
-from wrapcheck.ir.isa.operators import OPERATORS, Operator, Role
+from wrapcheck.ir.isa.operators import BIT_OPERATIONS, OPERATORS, Operator, Role
 from wrapcheck.ir.isa.warp import collective, matrix_source, shuffle_source, tally
 
 __all__ = [
+    "BIT_OPERATIONS",
     "Operation",
     "Operator",
     "Role",

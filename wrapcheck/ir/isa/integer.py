@@ -58,7 +58,7 @@ def _add(op: Opcode) -> Operation:
     if op.name.endswith("c") or "cc" in op.parts:
         return _with_carry(op, type, 2, lambda a, b: (a, b))
     if type == "s32" and op.take("sat"):
-        return typed(lambda a, b: _saturate(function(a, b, dtype=np.int64)), (type, type), type)
+        return typed(lambda a, b: _saturate(function(a.astype(np.int64), b)), (type, type), type)
     if type in _PAIRS:
         return typed(function, (type, type), type)
     return Operation((type, type), (type,), function)

@@ -1,9 +1,10 @@
-"""What each integer operator means. The machine, the exact values and the loop analysis all read this table.
+"""What each integer operator means. The interpreter and the prover both read this table.
 
 `apply` takes arrays of one integer type. On a register's own type it gives the machine's result, and on 64
-bits the exact one.
+bits the exact one. Sums and products also take Python's integers, and the prover's symbolic ones.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -55,13 +56,13 @@ def _places(a: Array, count: Array) -> Array:
 
 
 OPERATORS = {
-    "add": Operator(Role.SIGNLESS, np.add, (), overflows=True, grows=True, sums=True),
-    "sub": Operator(Role.SIGNLESS, np.subtract, (), overflows=True, grows=True, sums=True),
-    "mul": Operator(Role.SIGNLESS, np.multiply, (0, 1), overflows=True, grows=True),
+    "add": Operator(Role.SIGNLESS, operator.add, (), overflows=True, grows=True, sums=True),
+    "sub": Operator(Role.SIGNLESS, operator.sub, (), overflows=True, grows=True, sums=True),
+    "mul": Operator(Role.SIGNLESS, operator.mul, (0, 1), overflows=True, grows=True),
     "mad": Operator(Role.SIGNLESS, lambda a, b, c: a * b + c, (0, 1), overflows=True, grows=True, sums=True),
     "shl": Operator(Role.SIGNLESS, lambda a, n: a << _places(a, n), (1,), overflows=True, grows=True),
-    "neg": Operator(Role.SIGNLESS, np.negative, (), overflows=True),
-    "not": Operator(Role.SIGNLESS, np.invert, (), overflows=True),
+    "neg": Operator(Role.SIGNLESS, operator.neg, (), overflows=True),
+    "not": Operator(Role.SIGNLESS, operator.invert, (), overflows=True),
     "or": Operator(Role.SIGNLESS, np.bitwise_or, overflows=True),
     "div": Operator(Role.READS, lambda a, b: _or_all_ones(_quotient(a, b), b)),
     "rem": Operator(Role.READS, lambda a, b: _or_all_ones(a - _quotient(a, b) * b, b)),
@@ -75,3 +76,7 @@ OPERATORS = {
     "cvt": Operator(Role.CONVERTS, lambda a: a, (), grows=True),
     "setp": Operator(Role.COMPARES, lambda relation, *operands: relation(*operands), (), turns=True),
 }
+# These only rearrange or count bits, so their results always fit. Nothing follows exact values through them.
+BIT_OPERATIONS = frozenset(
+    ("popc", "clz", "bfind", "fns", "prmt", "bfe", "bfi", "brev", "bmsk", "lop3", "shf", "szext", "cnot")
+) | {"set", "slct"}

@@ -1,0 +1,39 @@
+"""The targets for which a kernel's code differs. A verdict must hold for each of them."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+from wrapcheck.frontend import clang
+from wrapcheck.frontend.compiled import Jitted
+from wrapcheck.frontend.nvcc import Built
+from wrapcheck.frontend.nvrtc import DEFAULT_ARCH
+from wrapcheck.frontend.source import Kernel
+
+_CURRENT = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
+_OLDER = (72, 70, 61, 60, 53, 52, 50)  # only toolkits before CUDA 13 build these
+RETIRED = tuple(f"compute_{number}" for number in _OLDER)
+
+
+def other_targets(kernel: Kernel, arch: str | None) -> Iterator[tuple[Kernel, str]]:
+    """The kernel and the target of each build that must be checked beside the first.
+
+    Those are the other targets that a project's build names. For any other source, unless the user has chosen
+    a target, there is one for each way in which its own files can expand.
+    """
+    if isinstance(kernel, Built):
+        for target, calls in kernel.others:
+            yield replace(kernel, calls=calls, others=()), target
+    elif not (arch or kernel.host or kernel.is_ptx or isinstance(kernel, Jitted)):
+        yield from ((kernel, target) for target in _differing(kernel) if target != DEFAULT_ARCH)
+
+
+@lru_cache(maxsize=128)
+def _differing(kernel: Kernel) -> list[str]:
+    if not any("__CUDA_ARCH" in text for text in (*kernel.texts.values(), *kernel.defines)):
+        return []
+    by_text: dict[str, str] = {}
+    for number in (*_CURRENT, *_OLDER):
+        macros = f"__CUDA_ARCH__={number}0", f"__CUDA_ARCH_LIST__={number}0"
+        by_text.setdefault(clang.expanded(kernel.using(None, *macros)), f"compute_{number}")
+    return [target for text, target in by_text.items() if text]
