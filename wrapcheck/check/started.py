@@ -10,6 +10,7 @@ from wrapcheck.check.launcher import Called
 from wrapcheck.frontend import Kernel, compile_kernel
 from wrapcheck.interp.memory import Scratch, window_of
 from wrapcheck.interp.values import NO_ORIGIN, Flag
+from wrapcheck.ir.program import Instruction, Program
 from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.model.binding import Argument, Cell, Parameter
 from wrapcheck.model.errors import CannotSimulate
@@ -96,8 +97,17 @@ class _Reader:
         if store is None or origin in host.argument_sites or host.site(origin).kind != "narrowing":
             return False
         made = host.program.instructions[origin - 1]
-        direct = made is store or any(host.program.producer(source) is made for source in store.sources[1:])
-        return direct and made.variable is None and (made.scope, made.line) == (store.scope, store.line)
+        sources = [source for one in (store, *_unnamed_moves(host.program, store)) for source in one.sources]
+        direct = made is store or not set(made.targets).isdisjoint(sources)
+        return direct and made.variable is None and made.scope == store.scope
+
+
+def _unnamed_moves(program: Program, user: Instruction) -> Iterator[Instruction]:
+    """The moves that lead to an instruction's last operand, as far back as they pass through no variable."""
+    made = program.producers.get(user.sources[-1], [])
+    if len(made) == 1 and made[0].kind == "move" and made[0].variable is None:
+        yield made[0]
+        yield from _unnamed_moves(program, made[0])
 
 
 def handed_on(

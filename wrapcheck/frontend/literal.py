@@ -58,11 +58,11 @@ def rewrite(ir: str) -> str:
     """A variable that is given a register has it added to its name, after a space: see `ir/dwarf.py`."""
     structs, numbers = dict(_STRUCT.findall(ir)), itertools.count()
     homes: dict[str, str] = {}
-    copies = set(re.findall(r"^define [^@\n]*@([\w$]+)", ir, re.MULTILINE))  # each copies its own structs
+    called = set(_CALL.findall(ir)) & {_symbol(head) for head, _ in _FUNCTION.findall(ir)}
 
     def function(match: re.Match[str]) -> str:
-        head, body = _copy_parameters(match[1], match[2], structs)
-        body = _CALL.sub(lambda call: _BY_VALUE.sub("", call[0]) if call[1] in copies else call[0], body)
+        head, body = _copy_parameters(match[1], match[2], structs, _symbol(match[1]) in called)
+        body = _CALL.sub(lambda call: _BY_VALUE.sub("", call[0]) if call[1] in called else call[0], body)
         body, registers = _promote(head, _copy_fields(body, structs, numbers), numbers)
         for slot, variable, _ in _DECLARE.findall(body):
             if slot in registers:
@@ -73,25 +73,29 @@ def rewrite(ir: str) -> str:
     return _VARIABLE.sub(lambda match: match[0] + homes.get(match[1], ""), ir)
 
 
-def _copy_parameters(head: str, body: str, structs: dict[str, str]) -> tuple[str, str]:
+def _symbol(head: str) -> str:
+    return head.partition("@")[2].partition("(")[0]
+
+
+def _copy_parameters(head: str, body: str, structs: dict[str, str], called: bool) -> tuple[str, str]:
     """Makes a function copy each struct that it takes by value, field by field.
 
-    The back end would copy it in whole words, which loses the fields' exact values. Only a kernel still takes
-    the struct itself. Any other function takes its address.
+    The back end would copy it in whole words, which loses the fields' exact values. A function that is
+    `called` then takes the struct's address. A kernel or a launcher still takes the struct itself.
     """
     for struct, align, parameter in _STRUCT_PARAMETER.findall(head):
         own = f"%own{parameter[1:]}"
         if _fields(struct, structs):
             copy = f"  {own}.value = load {struct}, ptr {parameter}, align {align}\n"
             copy += f"  store {struct} {own}.value, ptr {own}, align {align}\n"
-        elif "ptx_kernel" in head:
+        elif not called:
             continue
         else:
             size = f"ptrtoint (ptr getelementptr ({struct}, ptr null, i64 1) to i64)"
             pointers = f"ptr align {align} {own}, ptr align {align} {parameter}"
             copy = f"  call void @llvm.memcpy.p0.p0.i64({pointers}, i64 {size}, i1 false)\n"
         body = f"  {own} = alloca {struct}, align {align}\n{copy}" + re.sub(rf"{parameter}\b", own, body)
-    return head if "ptx_kernel" in head else _BY_VALUE.sub("", head), body
+    return _BY_VALUE.sub("", head) if called else head, body
 
 
 def _promote(head: str, body: str, numbers: Iterator[int]) -> tuple[str, dict[str, str]]:

@@ -125,7 +125,7 @@ def _check_count(
     blame = np.where((exact != machine) & (step != 0), atomic.id, 0)
     if (blame * ~batch.rules.marks.accept(blame)).any():
         batch.rules.signs.setdefault(atomic.id, signed)
-        seen = Reading(machine, exact, blame, signed, bits=8 * after.bits.itemsize)
+        seen = Reading(machine, exact, blame, signed)
         batch.rules.reaches(atomic, "store", seen)
 
 

@@ -158,6 +158,9 @@ class Rules(Sinks):
         shadows = [value.shadow for value in inputs if value.shadow]
         if name == "or" and (any(map(_has_wrapped, inputs)) or self.packs(instruction)):
             flags |= Flag.MIXED
+        counters = (self.comes_of_a_sum(shadow.left_both) for shadow in shadows)
+        if name == "sub" and self.program.is_unsigned(instruction) and any(counters):
+            flags |= Flag.MIXED  # the distance between two counters is right even after one has gone round
         if not shadows and name in ("or", "not"):
             return Value(bits, None, flags)
         if not shadows and name in _GROWS and not operation.factor_bits:
@@ -224,13 +227,18 @@ class Rules(Sinks):
 
     def cuts(self, instruction: Instruction, blame: Lanes) -> bool:
         """Whether it takes some of a wrapped value's bits, as the end of a hash or a bit field does."""
-        operation, code = operation_of(instruction), self.program.instructions
+        operation = operation_of(instruction)
         if operation.sign == "s":
             return instruction.name == "shr" and self.made_by(instruction.sources[0], "shl")
-        if instruction.name == "shr":
-            origins = (code[origin - 1] for origin in origins_of(blame) if origin <= len(code))
-            return not any(is_plain_sum(self.program, origin) for origin in origins)
-        return instruction.name == "rem" or operation.part == "hi"
+        if instruction.name != "shr":
+            return instruction.name == "rem" or operation.part == "hi"
+        if operation.sources[0] == "u64":  # what has wrapped is an earlier and narrower value
+            return self.made_by(instruction.sources[0], "mul", "shl")
+        return not self.comes_of_a_sum(blame)
+
+    def comes_of_a_sum(self, blame: Lanes) -> bool:
+        code = self.program.instructions
+        return any(is_plain_sum(self.program, code[k - 1]) for k in origins_of(blame) if k <= len(code))
 
     def mask(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         """`and` forgets high bits on purpose, unless it only rounds down."""

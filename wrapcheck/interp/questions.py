@@ -10,6 +10,8 @@ from wrapcheck.ir.isa import width
 from wrapcheck.ir.program import ACCESSES, Instruction, Program
 from wrapcheck.model.report import Sink
 
+_INDEXING = ("add", "mul", "mad", "cvt", "mov")
+
 
 class Wrap(NamedTuple):
     origin: Instruction
@@ -18,7 +20,6 @@ class Wrap(NamedTuple):
     mixed: bool  # its bits were mixed or cut on the way, as a hash's or a bit field's are
     read_signed: bool  # it was first read as a signed number
     below_zero: bool  # the exact value is negative
-    bits: int  # the width in which it reached the sink
 
 
 def is_question(program: Program, wrap: Wrap) -> bool:
@@ -47,7 +48,7 @@ def _may_be_modular(program: Program, wrap: Wrap) -> bool:
         return False
     if (origin.name == "sub" or wrap.below_zero) and (program.has_signs or not wrap.read_signed):
         return True
-    if wrap.read_signed or wrap.bits > width(operation.results[0]):
+    if wrap.read_signed or _is_widened(program, origin):
         return False
     if wrap.sink != "comparison":
         return wrap.sink != "divisor"
@@ -57,6 +58,11 @@ def _may_be_modular(program: Program, wrap: Wrap) -> bool:
         idioms.root(program, source) in compared - {origin} for source in origin.sources
     )
     return tests_carry or not wrap.reader.operation.ordered
+
+
+def _is_widened(program: Program, origin: Instruction) -> bool:
+    """Whether the result goes on in 64 bits, which shows that it was expected to need them."""
+    return any(i.widens("su") and origin in program.all_producers(i.sources[0]) for i in program.instructions)
 
 
 def _may_be_a_bit_pattern(program: Program, wrap: Wrap) -> bool:
@@ -90,15 +96,13 @@ def _widths(program: Program, conversion: Instruction) -> tuple[int, int]:
 
 
 def _is_thread_index(program: Program, origin: Instruction) -> bool:
-    """Whether it is a sum or a product of nothing but threadIdx, blockIdx, blockDim and gridDim."""
-    if origin.name not in ("add", "mul", "mad"):
+    """Whether it makes an index of nothing but threadIdx, blockIdx, blockDim and gridDim, or narrows one."""
+    if origin.name not in _INDEXING or idioms.is_split(program, origin):
+        return False
+    if origin.name in ("cvt", "mov") and _widths(program, origin) != (64, 32):
         return False
     code = {origin}.union(*map(program.behind, origin.sources))
-    return all(
-        (i.kind == "move" or i.name in ("add", "mul", "mad"))
-        and program.constants.keys().isdisjoint(i.sources)
-        for i in code
-    )
+    return all(i.name in _INDEXING and program.constants.keys().isdisjoint(i.sources) for i in code)
 
 
 def from_data(program: Program, register: str) -> bool:

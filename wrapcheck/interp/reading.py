@@ -22,7 +22,6 @@ class Reading(NamedTuple):
     blame: Lanes | None
     signed: bool = True
     mixed: bool = False
-    bits: int = 64
 
 
 class Listener(Protocol):
@@ -89,7 +88,7 @@ class Readings:
             return Reading(machine, machine, None, signed)
         self.signs.setdefault(int(blame.max()), signed)
         exact = np.where(differs, shadow.exact, machine)
-        return Reading(machine, exact, blame, signed, bool(value.flags & Flag.MIXED), bits)
+        return Reading(machine, exact, blame, signed, bool(value.flags & Flag.MIXED))
 
     def reaches(self, instruction: Instruction, sink: Sink, seen: Reading) -> None:
         if seen.blame is not None:

@@ -43,7 +43,7 @@ class Sinks(Readings):
         if self.marks.ids:
             blame = blame * ~self.marks.accept(blame)
         exact, mixed = np.where(blame != 0, value.exact, machine), bool(value.flags & Flag.MIXED)
-        return Reading(machine, exact, blame if blame.any() else None, False, mixed, 8 * value.bits.itemsize)
+        return Reading(machine, exact, blame if blame.any() else None, False, mixed)
 
     def store(self, instruction: Instruction, value: Value, dtype: np.dtype[Any]) -> None:
         """An integer on its way into a tensor of any dtype."""

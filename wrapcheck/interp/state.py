@@ -233,6 +233,9 @@ class Batch:
         self.count, self.initial = count, _initial(program)
         self.rules = Rules(program, simulation.marks, self)
         self.rules.signs, self.rules.exact_path = simulation.signs, simulation.exact_path
+        self.misled: dict[
+            Event, tuple[Lanes, list[Lanes]]
+        ] = {}  # by question: the lanes, and their two values
         self.followed = Overflows(self, permute)
         self.local = Scratch("local memory", count, program.sizes["local"])
         self.shared = Scratch(
@@ -283,8 +286,21 @@ class Batch:
         mask = blame != 0
         while mask.any():
             at = int(mask.argmax())
-            self.record(instruction, at, sink, None, seen)
-            mask = mask & (blame != blame[at])
+            event, own = self.record(instruction, at, sink, None, seen), blame == blame[at]
+            if event.question and sink == "comparison":
+                self.misled[event] = self.group.lanes[own], [spread(part, len(own))[own] for part in seen[:2]]
+            mask = mask & ~own
+
+    def blame_comparisons(self, lane: int) -> None:
+        """A wrap that sent a thread down the wrong branch, and so to a fault, is no question."""
+        block, thread = divmod(lane, self.threads)
+        for event, (lanes, values) in self.misled.items():
+            if lane in lanes:
+                machine, exact = (int(part[lanes.searchsorted(lane)]) for part in values)
+                own = replace(event, block=self.blocks[block], thread=thread, machine=machine, exact=exact)
+                self.simulation.events[event.origin, event.instruction.id, None] = replace(
+                    own, question=False
+                )
 
     def overflows(self, instruction: Instruction, inputs: list[Value], mask: Lanes) -> None:
         simulation, program = self.simulation, self.simulation.program
@@ -325,6 +341,8 @@ class Batch:
                     instruction, sink, origin, self.followed.lane_of(origin, int(self.group.lanes[at]))
                 )
                 origin = 0
+        if fault and not origin:
+            self.blame_comparisons(int(self.group.lanes[at]))
         key = origin or 0, instruction.id, fault
         if key in self.simulation.events:
             return self.simulation.events[key]
@@ -341,7 +359,7 @@ class Batch:
             instruction, self.blocks[block], thread, origin or 0, sink, fault, exact, machine, tensor, detail
         )
         if seen and not fault:
-            event = replace(event, question=self.is_question(event, seen.mixed, seen.bits))
+            event = replace(event, question=self.is_question(event, seen.mixed))
         return self.keep(event)
 
     def counted(self, access: Instruction, region: Region) -> tuple[str, int, int]:
@@ -365,7 +383,7 @@ class Batch:
         tensor = region.name if isinstance(region, TensorMemory) else None
         block, thread = divmod(lane, self.threads)
         event = Event(instruction, self.blocks[block], thread, origin, sink, None, exact, machine, tensor)
-        question = not made.must_not_wrap and self.is_question(event, origin in self.followed.mixed, 8 * size)
+        question = not made.must_not_wrap and self.is_question(event, origin in self.followed.mixed)
         self.keep(replace(event, question=question, at_origin=True))
 
     def record_folded(self, instruction: Instruction) -> None:
@@ -387,7 +405,7 @@ class Batch:
                 replace(event, question=folded.question and not simulation.policy.strict, at_origin=True)
             )
 
-    def is_question(self, event: Event, mixed: bool, bits: int) -> bool:
+    def is_question(self, event: Event, mixed: bool) -> bool:
         """An argument that does not fit its parameter is a bug, unless host code made it as a hash."""
         simulation = self.simulation
         if simulation.policy.strict or event.sink is None:
@@ -397,7 +415,7 @@ class Batch:
         origin = simulation.program.instructions[event.origin - 1]
         sink: Sink = "handed_on" if event.sink == "store" and simulation.on_device else event.sink
         signed, negative = simulation.signs.get(event.origin, False), (event.exact or 0) < 0
-        wrap = Wrap(origin, event.instruction, sink, mixed, signed, negative, bits)
+        wrap = Wrap(origin, event.instruction, sink, mixed, signed, negative)
         return is_question(simulation.program, wrap)
 
     def keep(self, event: Event) -> Event:

@@ -322,8 +322,14 @@ class _Decoder:
             self.emit("move", "mov", (self.piece(passed, piece),), (value,), type=type_)
         for k, target in enumerate(targets):
             start = address.offset + k * size
-            if (start, size) in pieces:
-                self.emit("move", "mov", (target,), (self.piece(passed, (start, size)),), type=type_)
+            # An integer of fewer than 32 bits is passed in 32.
+            whole = (
+                (0, 4)
+                if size < 4 and not start and set(pieces) == {(0, 4)} and self.is_scalar(address.base)
+                else (start, size)
+            )
+            if whole in pieces:
+                self.emit("move", "mov", (target,), (self.piece(passed, whole),), type=type_)
                 continue
             parts = []  # stored in other widths than it is loaded in: go through single bytes
             for at in range(start, start + size):
@@ -332,6 +338,12 @@ class _Decoder:
                 self.emit("unpack", "mov", split, (self.piece(passed, piece),), type=f"b{8 * piece[1]}")
                 parts.append(split[at - piece[0]])
             self.emit("pack", "mov", (target,), tuple(parts), type=type_)
+
+    def is_scalar(self, parameter: str) -> bool:
+        """A struct is declared as an array of bytes."""
+        function = self.call.function
+        declared = (*function.parameters, *function.variables.values())
+        return any(one.name == parameter and one.type != "b8" for one in declared)
 
     def piece(self, passed: str, piece: Piece) -> str:
         name = f"{passed}+{piece[0]}:{piece[1]}"

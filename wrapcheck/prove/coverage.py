@@ -14,29 +14,46 @@ from wrapcheck.prove.solver import Solver
 from wrapcheck.prove.terms import Condition, Term, Unknown, all_of, number, unknown
 
 _MAX_STORES = 64
+_LIMIT = 1_000_000  # of Z3's resource units
 
 
 def covers(
-    region: Allocation, stores: Sequence[Access], threads: Sequence[Term], loops: Sequence[Iterated]
+    region: Allocation,
+    stores: Sequence[Access],
+    block: Sequence[Term],
+    thread: Sequence[Term],
+    loops: Sequence[Iterated],
 ) -> bool:
-    """`threads` are the terms for a block's and a thread's place, each value of which some thread has."""
+    """`block` and `thread` are the terms for a thread's place, each value of which some thread has."""
     tensor = region.tensor
     itemsize = tensor.dtype.itemsize
     index = unknown(0, tensor.size - 1)
     if tensor.strides:
         axes = zip(tensor.shape, tensor.strides, strict=True)
         index = sum((unknown(0, size - 1) * stride for size, stride in axes), number(0))
-    byte = index * itemsize + unknown(0, itemsize - 1)
-    places = [u for term in threads for u, _ in term.parts]
-    written = (_writes(store, byte, places, loops) for store in stores[:_MAX_STORES])
-    return Solver().never(all_of(~condition for condition in written))
+    byte = index * itemsize
+    if any(store.instruction.span < itemsize for store in stores):
+        byte += unknown(0, itemsize - 1)
+    # Stores that differ only by a constant, as those of an unrolled loop do, share their digits.
+    first = {store.offset.parts: store.offset for store in sorted(stores, key=lambda s: -s.offset.offset)}
+    blocks, threads = ([u for term in terms for u, _ in term.parts] for terms in (block, thread))
+
+    def written(store: Access, last: list[Unknown]) -> Condition:
+        counts = {u for _, iteration in store.trips for u, _ in iteration.parts}
+        own = [loop for loop in loops if loop.count in counts]
+        free = [*blocks, *threads, *(loop.count for loop in own)]
+        return _writes(store, byte, dict(_digits(first[store.offset.parts], byte, free, last)), loops)
+
+    # A guard may leave a row shorter than a block. The thread's digits then come last, whatever their strides.
+    return any(
+        Solver(_LIMIT).never(all_of(~written(store, last) for store in stores[:_MAX_STORES]))
+        for last in ([], threads)
+    )
 
 
-def _writes(store: Access, byte: Term, places: list[Unknown], loops: Sequence[Iterated]) -> Condition:
+def _writes(store: Access, byte: Term, chosen: dict[Unknown, Term], loops: Sequence[Iterated]) -> Condition:
     """That the thread which the digits name reaches this store, and writes this byte."""
-    counts = {u for _, iteration in store.trips for u, _ in iteration.parts}
-    own = [loop for loop in loops if loop.count in counts]
-    chosen = dict(_digits(store.offset, byte, [*places, *(loop.count for loop in own)]))
+    own = [loop for loop in loops if loop.count in chosen]
     # A thread that enters a loop with one way out is taken to leave it, whatever its number of iterations.
     left = {member for loop in loops if loop not in own for member in loop.on_leaving}
 
@@ -53,15 +70,19 @@ def _writes(store: Access, byte: Term, places: list[Unknown], loops: Sequence[It
     return all_of(conditions)
 
 
-def _digits(offset: Term, byte: Term, free: list[Unknown]) -> Iterator[tuple[Unknown, Term]]:
+def _digits(
+    offset: Term, byte: Term, free: list[Unknown], last: list[Unknown]
+) -> Iterator[tuple[Unknown, Term]]:
     """A value for each free unknown, which is always within its bounds."""
     strides = dict(offset.parts)
     lowest = Term(tuple(part for part in offset.parts if part[0] in free), offset.offset).low
     rest = byte - lowest
-    for u in sorted(free, key=lambda u: -abs(strides.get(u, 0))):
+    for u in sorted(free, key=lambda u: (u in last, -abs(strides.get(u, 0)))):
         stride = strides.get(u, 0)
-        digit = modulo(floor(rest, abs(stride)), u.high - u.low + 1) if stride else number(0)
-        rest -= digit * abs(stride)
+        digit = number(0)
+        if stride:
+            digit = modulo(floor(rest, abs(stride)), u.high - u.low + 1)
+            rest = modulo(rest, abs(stride))
         yield u, -digit + u.high if stride < 0 else digit + u.low
 
 

@@ -1,6 +1,7 @@
 """Floats are followed only as far as bounds, for the sake of the integers that come from them."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -11,7 +12,7 @@ from wrapcheck.ir.isa import Operation, dtype_of, width
 from wrapcheck.ir.isa.base import raw
 from wrapcheck.model.launch import float_limits
 from wrapcheck.prove.arithmetic import limits, pick
-from wrapcheck.prove.terms import TRUE, Term, either_way, number, unknown
+from wrapcheck.prove.terms import TRUE, Condition, Term, either_way, number, unknown
 from wrapcheck.prove.values import Held, Number, Taint, real_of, taints_of
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 _SCALARS = ("f16", "bf16", "f32", "f64")
 _EXACT = {"add", "sub", "mul", "fma", "mad", "min", "max", "neg", "abs", "cvt"}
 _NEARLY = {"div", "rcp", "sqrt"}  # a GPU may be a few last bits off
+_FLUSHED = 2.0**-126  # a GPU may take anything smaller for 0
 Bounds = tuple[float, float]
 
 
@@ -44,9 +46,10 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
             bounds = []
     else:
         pairs = zip(numbers, operation.sources, strict=False)
-        bounds = [real_of(value, type_) if type_ in _SCALARS else None for value, type_ in pairs]  # type: ignore[misc]
+        bounds = [_inwards(real_of(v, type_), type_) if type_ in _SCALARS else None for v, type_ in pairs]  # type: ignore[misc]
     if converts and result[0] in "su":
         whole = _whole(operation.sources[0])
+        bounds[0] = bounds[0] if bounds[0] and np.isfinite(bounds[0]).all() else None
         accepted = step.ledger.rounds or step.instruction in step.ledger.marked
         small = bounds[0] and max(map(abs, bounds[0])) <= whole
         if step.program.yields_integer(step.instruction) and not (small or accepted):
@@ -59,7 +62,44 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
     ]
     if step.program.rounds_floats and result in _SCALARS and (ends := _bounds(step, bounds)):
         results[0] = replace(Number.any(width(result), taints), real=(result, *ends))
+    if step.program.rounds_floats and operation.sources[0] in ("f32", "f64"):
+        if isinstance(results[0], Condition) and operation.relation and len(inputs) == 2:
+            _learn(operation, results[0], numbers, bounds)
+        elif isinstance(results[0], Number) and step.instruction.opcode.replace(".ftz", "") == "cvt.f64.f32":
+            results[0] = replace(results[0], compared=numbers[0].compared)  # it is the same number
     return results
+
+
+def _learn(
+    operation: Operation, result: Condition, pair: list[Number], bounds: Sequence[Bounds | None]
+) -> None:
+    """Notes what each answer of a comparison says of one operand, given the bounds of the other."""
+    type_ = operation.sources[0]
+    probes = np.array([[0, 1, 2, np.nan], [1, 1, 1, 1]], dtype_of(type_)).view(raw(type_))
+    for own in (0, 1):
+        answers = operation.run(probes[own], probes[1 - own])
+        answers = answers[0] if isinstance(answers, tuple) else answers
+        for when, (below, equal, above, nan) in ((result, answers), (~result, ~answers)):
+            other = bounds[1 - own]
+            if other is None or (nan and bounds[own] is None):
+                continue
+            low, high = other
+            if not equal:
+                low, high = math.nextafter(low, math.inf), math.nextafter(high, -math.inf)
+            low, high = low - _FLUSHED, high + _FLUSHED
+            pair[own].compared.append((when, -math.inf if below else low, math.inf if above else high))
+
+
+def _inwards(bounds: Bounds | None, type_: str) -> Bounds | None:
+    """The first and the last float of this type within these bounds."""
+    if bounds is None or type_ != "f32":
+        return bounds
+    low, high = map(np.float32, bounds)
+    if float(low) < bounds[0]:
+        low = np.nextafter(low, np.float32(np.inf))
+    if float(high) > bounds[1]:
+        high = np.nextafter(high, np.float32(-np.inf))
+    return float(low), float(high)
 
 
 def _whole(type_: str) -> int:
@@ -74,11 +114,17 @@ def _others(value: Number) -> tuple[Taint, ...]:
 def _bounds(step: "Step", given: Sequence[Bounds | None]) -> Bounds | None:
     """Each of these instructions is monotonic in each operand, either side of zero."""
     name, known = step.instruction.name, [ends for ends in given if ends]
+    if name in ("min", "max") and len(known) == 1 == len(given) - 1 and "NaN" not in step.instruction.opcode:
+        return (-math.inf, known[0][1]) if name == "min" else (known[0][0], math.inf)  # a NaN loses
+    if name not in ("min", "max") and not np.isfinite(known).all():
+        return None
     if name not in _EXACT | _NEARLY or len(known) < len(step.operation.sources):
         return None
     if name in ("div", "rcp") and known[-1][0] <= 0 <= known[-1][1]:
         return None
     results = _at_corners(step.operation, known).astype(np.float64)
+    if name in ("min", "max"):
+        return float(results.min()), float(results.max())
     if not np.isfinite(results).all():
         return None
     low, high = float(results.min()), float(results.max())

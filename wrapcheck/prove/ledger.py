@@ -39,7 +39,7 @@ class Access(NamedTuple):
     offset: Term
     trips: Trips
     stored: tuple[Number, ...]
-    times: int  # in one thread, at most
+    times: int  # how often the launch can run it, if it is an atomic sum
 
     @property
     def stores_negative(self) -> bool:
@@ -66,6 +66,7 @@ class Ledger:
     rounds: bool = False  # an integer may round when it becomes a float
     entries: list[Duty | Access] = field(default_factory=list)
     trips: Trips = ()
+    thread: Term = field(default_factory=Term)  # its number in the whole grid
     loops: list[Iterated] = field(default_factory=list)
 
     def require(self, guard: Guard, never: Condition, instruction: Instruction, why: str, kind: str) -> None:

@@ -65,7 +65,7 @@ class Memory:
             self.require_inside(step, address, windows)
             self.lost |= not windows
         data = [step.narrow(value, 8 * size) for value in data]
-        times = math.prod(trip.high - trip.low + 1 for _, trip in ledger.trips)
+        times = self.executions(step) if instruction.counts else 0
         loaded = []
         for window in windows:
             start, nbytes, _ = self.extent(window)
@@ -88,6 +88,21 @@ class Memory:
             one_of([(guard.condition & which.equals(k), value) for k, value in enumerate(values)])
             for values in zip(*loaded, strict=True)
         ] or [replace(Number.any(8 * size), plain=instruction.type[0] != "s") for _ in instruction.targets]
+
+    def executions(self, step: Step) -> int:
+        """How often a launch can run an instruction: once for each thread and iteration that its guard lets by."""
+        launch, place = self.problem.launch, step.ledger.thread
+        count = launch.blocks * launch.threads
+        for _, iteration in reversed(step.ledger.trips):
+            place, count = (
+                place + (iteration - iteration.low) * count,
+                count * (iteration.high - iteration.low + 1),
+            )
+        place = step.guard.tighten(place)
+        return place.high - place.low + 1
+
+    def in_one_block(self, access: Access) -> int:
+        return self.problem.launch.threads * math.prod(k.high - k.low + 1 for _, k in access.trips)
 
     def is_argument(self, window: int) -> bool:
         return (
@@ -244,8 +259,6 @@ class Memory:
         for window in dict.fromkeys(access.window for access in sums):
             own = [access for access in sums if access.window == window]
             bits, region = width(own[0].instruction.type), self.problem.regions.get(window)
-            launch = self.problem.launch
-            threads = launch.threads * (launch.blocks if region else 1)
             least, most = min(a.offset.low for a in own), max(a.offset.high for a in own)
             starts = [
                 wrapped(value.machine, value.bits, True) if value.plain else value.exact
@@ -265,8 +278,9 @@ class Memory:
                     step = number(1 if access.instruction.counts == "inc" else -1)
                 elif not access.stored[0].plain:
                     step = access.stored[0].exact
-                low += min(step.low, 0) * access.times * threads
-                high += max(step.high, 0) * access.times * threads
+                times = access.times if region else min(access.times, self.in_one_block(access))
+                low += min(step.low, 0) * times
+                high += max(step.high, 0) * times
             unsigned = region is not None and region.tensor.dtype == f"uint{bits}"
             floor, ceiling = limits(bits, not unsigned)
             if low < floor or high > ceiling:

@@ -138,12 +138,11 @@ class Proof:
         """Whether it is shown that some thread writes each element. Only a complete proof can show that."""
         region, walk = self.problem.tensors[tensor], self._walk
         stores = [access for access in self._accesses if access.window == region.window and access.stored]
-        return not self.open and covers(region, stores, [*walk.block, *walk.thread], walk.ledger.loops)
+        return not self.open and covers(region, stores, walk.block, walk.thread, walk.ledger.loops)
 
     @property
     def _block(self) -> Term:
-        (x, y, z), grid = self._walk.block, self.problem.launch.grid
-        return x + (y + z * grid[1]) * grid[0]
+        return self._walk.place
 
     def _witnesses(self, when: Condition, trips: Trips) -> Iterator[Witness]:
         first = self._solver.ask(when)

@@ -23,8 +23,8 @@ Answer = Model | Literal["no", "unknown"]
 
 
 class Solver:
-    def __init__(self) -> None:
-        self.spent, self._token = 0, object()
+    def __init__(self, limit: int = QUESTION_LIMIT) -> None:
+        self.limit, self.spent, self._token = limit, 0, object()
         self._answers: dict[Condition, Answer] = {FALSE: "no", TRUE: Model()}
 
     def ask(self, condition: Condition) -> Answer:
@@ -51,7 +51,7 @@ class Solver:
         names: dict[Unknown | Condition, str] = {}
         lines = list(_lines(condition, names))
         solver = z3.SimpleSolver(ctx=self._context)
-        solver.set(rlimit=QUESTION_LIMIT)
+        solver.set(rlimit=self.limit)
         before = self._count(solver)
         solver.from_string("".join(lines))
         result = solver.check()

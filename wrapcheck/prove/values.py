@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -42,6 +42,8 @@ class Number:
     origin: Instruction | None = None  # where it may first have left its type
     into: frozenset[int] = frozenset()  # the windows of memory that it may point into
     real: tuple[str, float, float] | None = None  # read as this float type, it lies between these
+    # As a float: it is between these, and is no NaN, where the condition holds. Comparisons add to the list.
+    compared: list[tuple[Condition, float, float]] = field(default_factory=list)
     opaque: bool = False  # it may be a float, or something else that the prover does not follow
 
     @classmethod
@@ -65,8 +67,13 @@ class Number:
     def tightened(self, guard: Guard) -> "Number":
         machine = guard.tighten(self.machine)
         exact = guard.tighten(self.exact) if self.parted else machine
-        same = machine is self.machine and exact is self.exact
-        return self if same else replace(self, machine=machine, exact=exact)
+        real = self.real
+        for when, low, high in self.compared:
+            if guard.given(~when) is None:
+                _, least, most = real or ("", -math.inf, math.inf)
+                real = f"f{self.bits}", max(low, least), min(high, most)
+        same = machine is self.machine and exact is self.exact and real == self.real
+        return self if same else replace(self, machine=machine, exact=exact, real=real)
 
     def hidden(self, guard: Guard, reader: Instruction, signed_only: bool = False) -> tuple[Taint, ...]:
         """Its taints, with one for any wrap in it: for where its exact value is followed no further."""
@@ -114,16 +121,16 @@ def one_of(options: Sequence[tuple[Condition, Number]]) -> Number:
         next((value.origin for value in values if value.origin), None),
         frozenset().union(*(value.into for value in values)),
         real,
-        any(value.opaque for value in values),
+        opaque=any(value.opaque for value in values),
     )
 
 
 def real_of(value: Number, type_: str) -> tuple[float, float] | None:
-    """The bounds of a float, if it is known to be finite."""
+    """The bounds of a float, if it is known to be no NaN."""
     if value.constant is None:
         return value.real[1:] if value.real and value.real[0] == type_ else None
     held = float(np.array(value.constant, f"u{value.bits // 8}").astype(raw(type_)).view(dtype_of(type_)))
-    return (held, held) if math.isfinite(held) else None
+    return (held, held) if not math.isnan(held) else None
 
 
 Cell = tuple[int, int]  # an offset in local memory, and a size

@@ -29,6 +29,8 @@ class Walk:
             thread[0] = counter(launch.block[0])
         self.thread = thread
         flat = thread[0] + (thread[1] + thread[2] * launch.block[1]) * launch.block[0]
+        self.place = self.block[0] + (self.block[1] + self.block[2] * launch.grid[1]) * launch.grid[0]
+        ledger.thread = self.place * launch.threads + flat
         special = {
             "%laneid": modulo(flat, 32),
             "%warpid": floor(flat, 32),

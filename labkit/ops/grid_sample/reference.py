@@ -23,7 +23,7 @@ def spanning_grid(shape: tuple[int, ...], dtype: str) -> Tensor:
                 point = point // side
         return steps / _STEPS - 1
 
-    return Tensor(shape, dtype, fill, period=math.prod(shape[1:]) or None)
+    return Tensor(shape, dtype, fill, period=math.prod(shape[1:]) or None, range=(-1, 1))
 
 
 def expected(x: Tensor, grid: Tensor, settings: Settings) -> Expect:

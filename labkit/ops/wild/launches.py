@@ -46,7 +46,7 @@ def bin_count(n: int = 65_536, per_bin: int = 1, low: int = 0, span: int = 0, bi
     if span and bins:
         return _bin_edges(low, span, bins)
     bins = _cdiv(n, per_bin)
-    args = {"values": Tensor(n, "int32", lambda i: low + i), "counts": Tensor(bins, "int32"), "n": n}
+    args = {"values": Tensor(n, "int32", lambda i: low + i), "counts": Tensor(bins, "int32", "zeros"), "n": n}
     right = Expect(
         lambda i: np.minimum(per_bin, n - i * per_bin), item=lambda i: i * per_bin, accumulated=True
     )
@@ -63,7 +63,11 @@ def _bin_edges(low: int, span: int, bins: int) -> Checked:
     values = [low + offset for offset in offsets if -(2**31) <= low + offset < 2**31]
     found = [offset * bins // span for offset in offsets if 0 <= offset < span]
     right = Expect(lambda i: sum((i == at) * 1 for at in found), accumulated=True)
-    args = {"values": Tensor(len(values), "int32", values), "counts": Tensor(bins, "int32"), "n": len(values)}
+    args = {
+        "values": Tensor(len(values), "int32", values),
+        "counts": Tensor(bins, "int32", "zeros"),
+        "n": len(values),
+    }
     return Launch(1, 256, args | {"low": low, "high": low + span, "bins": bins}), {"counts": right}
 
 
