@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from wrapcheck import Unavailable, compile_kernel, nvrtc
+from wrapcheck import Unavailable, clang, compile_kernel, nvrtc
 from wrapcheck.frontend import cache
 
 
@@ -20,12 +20,26 @@ def clang_alone(monkeypatch):
     compile_kernel.cache_clear()
 
 
+@pytest.fixture
+def nvrtc_alone(monkeypatch):
+    """Hides clang: every source is then checked without its types, as one that includes cub is."""
+    if nvrtc.version() is None:
+        pytest.skip("needs NVRTC")
+
+    def missing(*_):
+        raise Unavailable("clang is hidden")
+
+    monkeypatch.setattr(clang, "_build", missing)
+    clang.compiled.cache_clear()
+    compile_kernel.cache_clear()
+    yield
+    clang.compiled.cache_clear()
+    compile_kernel.cache_clear()
+
+
 @pytest.fixture(params=["nvrtc", "clang"])
 def either_compiler(request):
-    if request.param == "clang":
-        request.getfixturevalue("clang_alone")
-    elif nvrtc.version() is None:
-        pytest.skip("needs NVRTC")
+    request.getfixturevalue(f"{request.param}_alone")
     return request.param
 
 

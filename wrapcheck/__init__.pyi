@@ -20,7 +20,7 @@ from .frontend import Kernel, clang, compile_kernel, nvrtc
 from .frontend.cache import cache_folder, use_archive
 from .frontend.outline import functions
 from .frontend.source import tokens
-from .gpu.job import Job, Measurement
+from .job import Job, Measurement
 from .model import words
 from .model.errors import CompileError, LabkitError, Unavailable
 from .model.expressions import assignments, parse_shape, whole

@@ -59,7 +59,7 @@ class SimulatedBuild:
         # A reference is for the described fill, and not for the worst values of a range.
         self.expect = subject.expect if self.simulation.launch is subject.launch else {}
         self.never = search.never | (first.search.never if first and not known else set())
-        self.uncomputed = {name: why for name, why in self.simulation.soiled.items() if name in self.expect}
+        self.uncomputed = {name: why for name, why in self.simulation.tainted.items() if name in self.expect}
         computed = {name: right for name, right in self.expect.items() if name not in self.uncomputed}
         self.comparison = reference.compare(self.simulation, computed, self.never)
         self.outcome = self._outcome(first)
@@ -92,8 +92,8 @@ class SimulatedBuild:
             bugs = simulation.found()
         causes = source.bugs()
         undefined = all(_is_undefined(source, event.origin) for event in causes)
-        mended = causes and undefined and not bugs and not _store_alike(source, simulation, causes[0].block)
-        return "ok" if mended else "wrong"
+        fixed = causes and undefined and not bugs and not _store_alike(source, simulation, causes[0].block)
+        return "ok" if fixed else "wrong"
 
     def _doubts(self, proved: bool) -> Iterator[Unproved]:
         """Why finding nothing would not show that the kernel is clean, beside what the proof leaves open."""
@@ -117,7 +117,8 @@ class SimulatedBuild:
             )
         if self.comparison.answer_unknown:
             yield doubt(
-                "The trip that reads a set element could not be found among those that were skipped.", SMALLER
+                "The iteration that reads a set element could not be found among those that were skipped.",
+                SMALLER,
             )
         if self.uncompared() and (not proved or any(right.required for right in self.expect.values())):
             yield doubt(self.uncompared()[0], SMALLER)
@@ -125,7 +126,9 @@ class SimulatedBuild:
     def uncompared(self) -> list[str]:
         """The note on what a GPU, which compares every element, makes up for."""
         if self.expect and not self.comparison.sure and not self.coverage.stopped:
-            return ["Values that depend on skipped trips or blocks were not compared with the reference."]
+            return [
+                "Values that depend on skipped iterations or blocks were not compared with the reference."
+            ]
         return []
 
 
@@ -146,13 +149,13 @@ def _is_undefined(simulation: interp.Simulation, origin: int) -> bool:
     """Signed overflow is, and so is a fault that has no wrap behind it."""
     if not origin or simulation.site(origin).kind != "overflow":
         return not origin
-    if origin in simulation.argument_sites or not simulation.program.has_signs:
-        return simulation.signs.get(origin, True)
+    if origin in simulation.argument_sites or not simulation.program.typed:
+        return simulation.read_signed.get(origin, True)
     return simulation.program.instructions[origin - 1].must_not_wrap
 
 
 def _store_alike(a: interp.Simulation, b: interp.Simulation, block: int) -> bool:
-    """Whether two builds, run again on one block, store the same. If so, the optimizer has mended nothing."""
+    """Whether two builds, run again on one block, store the same. If so, the optimizer has fixed nothing."""
     a, b = a.again(), b.again()
     interp.run_blocks(a, [block])
     interp.run_blocks(b, [block])

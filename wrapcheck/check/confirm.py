@@ -1,4 +1,4 @@
-"""Confirms a simulation on a GPU. Outcomes and maps come from the card, and lines from the simulator."""
+"""Confirms a simulation on a GPU. Outcomes and maps come from the GPU, and lines from the simulator."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 from wrapcheck.check.findings import against_reference
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.status import doubt
-from wrapcheck.gpu.job import Measurement
+from wrapcheck.job import Measurement
 from wrapcheck.model.report import BUILDS, Build, Finding, Outcome, Report
 
 _HARMLESS = ("ok", "unknown")
@@ -15,7 +15,7 @@ _HARMLESS = ("ok", "unknown")
 def confirm(
     simulated: Simulated, guards: bool = True, progress: Callable[[str], None] | None = None
 ) -> Report:
-    """`simulated` must be for the card's own target."""
+    """`simulated` must be for the GPU's own target."""
     from wrapcheck import gpu
 
     device, report = gpu.require(), simulated.report

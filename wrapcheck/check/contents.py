@@ -26,7 +26,7 @@ class Contents:
     partial: set[str] = field(default_factory=set)  # more of these was written than was seen
     guessed: bool = False  # a launch has read one of those, so what it stored may be off
     made_up: dict[str, str] = field(default_factory=dict)  # no reference can judge these, and their source
-    complete: bool = True  # no launch or trip that writes a probe was left out
+    complete: bool = True  # no launch or iteration that writes a probe was left out
 
     def clear(self, memset: Memset) -> None:
         name, old = memset.tensor, self.tensors[memset.tensor]
@@ -76,8 +76,8 @@ class Contents:
         outputs = {*outputs, *(name for name, memory in simulation.tensors.items() if memory.was_written)}
         read = {name for name, memory in simulation.tensors.items() if memory.was_read}
         if read.isdisjoint(self.partial) or not read.isdisjoint(self.made_up):
-            self.made_up |= simulation.soiled
-        self.guessed |= bool(simulation.soiled) or not read.isdisjoint(self.partial)
+            self.made_up |= simulation.tainted
+        self.guessed |= bool(simulation.tainted) or not read.isdisjoint(self.partial)
         self.complete &= coverage.meets_probes
         for name, memory in simulation.tensors.items():
             if memory.was_written:
@@ -91,7 +91,7 @@ class Contents:
         for name in outputs:
             if not exact:
                 self.forget(name, _EARLIER.format("was not simulated in full"))
-            elif name in simulation.soiled:
+            elif name in simulation.tainted:
                 self.forget(name, _EARLIER.format("works on values that are not known"))
 
     def compare(

@@ -132,14 +132,15 @@ def _overflow(finding: Finding, here: str, there: str) -> str:
     """For an overflow that is known by its operands, and not by a wrong value at the sink."""
     if finding.exact is None:
         return f"On {here}, signed arithmetic among constants overflows, as the compiler warns."
+    values = f"should be {finding.exact:,}, but in {finding.bits} bits it is {finding.machine:,}"
     if finding.sink is None:
-        return f"On {here}, a constant should be {finding.exact:,}, but in {finding.bits} bits it is {finding.machine:,}."
+        return f"On {here}, a constant {values}."
     used = f"on {there} the result is {words.HARM[finding.sink]}"
     if not finding.undefined:
-        return f"On {here}, a value should be {finding.exact:,}, but in 64 bits it is {finding.machine:,}, and {used}."
+        return f"On {here}, a value {values}, and {used}."
     return (
-        f"On {here}, signed arithmetic comes to {finding.exact:,}, which {finding.bits} bits cannot hold, and "
-        f"{used}. Signed overflow is undefined, even where a build happens to give the right answer."
+        f"On {here}, signed arithmetic comes to {finding.exact:,}, which {finding.bits} bits cannot hold, "
+        f"and {used}. Signed overflow is undefined, even where a build happens to give the right answer."
     )
 
 

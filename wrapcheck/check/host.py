@@ -18,9 +18,9 @@ from wrapcheck.check.step import Step
 from wrapcheck.check.subject import Subject
 from wrapcheck.check.written import Runs
 from wrapcheck.frontend import compile_kernel
-from wrapcheck.gpu.job import Job
 from wrapcheck.ir import Program
 from wrapcheck.ir.symbols import cpp_name
+from wrapcheck.job import Job
 from wrapcheck.model.binding import Argument, Memset
 from wrapcheck.model.errors import CannotSimulate
 from wrapcheck.model.launch import Expect

@@ -56,7 +56,7 @@ def check_kernel(
     allow_unproved: bool = False,
     require_proof: bool = False,
 ) -> Report:
-    """Looks for index overflow in one launch of a kernel, at its true size, with no GPU.
+    """Looks for index overflow in one launch of a kernel, at its full size, with no GPU.
 
     `kernel` is CUDA source, the path of a .cu or .ptx file, or a `cupy.RawKernel`; `name` picks one of
     several, or a template such as "scale<float>". With a Launcher it may also be a Python function, or the
@@ -67,8 +67,8 @@ def check_kernel(
     as a function of the flat index. With `nvcc`, its flags, or with `compile_commands`, the path of a
     compile_commands.json, the file is compiled by nvcc as its project does.
 
-    `wraps` lists the lines whose wraps are intentional, as the comment `// labkit: wraps` does. With `strict`,
-    any other wrap is a bug and never a question. A clean verdict is proved for every thread, unless
+    `wraps` lists the lines whose wraps are intentional, as the comment `// labkit: wraps` does. With
+    `strict`, any other wrap is a bug and never a question. A clean verdict is proved for every thread, unless
     `allow_unproved` or the launch file accepts sampling. `require_proof` overrides both.
     """
     has_flags = bool(name or defines or include_dirs) or nvcc is not None or compile_commands is not None

@@ -27,7 +27,7 @@ def arguments_of(step: Step, compiled: Compiled) -> dict[str, object]:
 
 
 def refusal_in(simulation: interp.Simulation) -> str | None:
-    """The message of a guard that stopped host code: by a throw, an exit, an assert or an error code."""
+    """The message of a size check that stopped host code: by a throw, an exit, an assert or an error code."""
     runtime, fault, returns = simulation.runtime, simulation.fault, simulation.program.returns
     if runtime is None:
         return None
@@ -64,7 +64,7 @@ class Called:
 
     @property
     def doubt(self) -> str | None:
-        """Why its launches are not known. It has one thread, so code that this did not reach is of no account."""
+        """Why its launches are not known. Code that its one thread did not reach does not matter."""
         return self.simulation.coverage.gave_up or self.simulation.coverage.out_of_date()
 
     @property
@@ -93,7 +93,7 @@ class Called:
             n: SourceVariable(n, "long long", tensors[n].tensor.dtype, False, None, None)
             for n in self.result_names
         }
-        ending = "the launcher returns" if self.runtime.stopped is None else "a guard stops the launcher"
+        ending = "the launcher returns" if self.runtime.stopped is None else "a size check stops the launcher"
         if started:
             again.runtime, ending = (
                 interp.Runtime(self.runtime.actions.index(started) + 1),

@@ -51,7 +51,7 @@ class Comparison:
     answer: Answer | None = None
     sure: bool = True  # every probe and every store could be judged
     unfound: list[str] = field(default_factory=list)  # probes whose block was not found
-    answer_unknown: bool = False  # a skipped trip may have held the element that decides it
+    answer_unknown: bool = False  # a skipped iteration may have held the element that decides it
 
 
 def compare(

@@ -18,7 +18,7 @@ from wrapcheck.model.report import Report
 
 
 def target(backend: str, arch: str | None, guards: bool = True) -> str | None:
-    """The target to simulate for this backend: a GPU run is compared with that card's own."""
+    """The target to simulate for this backend: a GPU run is compared with that GPU's own."""
     if backend not in ("sim", "gpu"):
         raise LabkitError(f"unknown backend {backend!r}: use sim or gpu, or for an op also recorded")
     if backend == "sim" and not guards:

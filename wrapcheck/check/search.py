@@ -62,21 +62,21 @@ class Search:
             interp.run_blocks(simulation, range(launch.blocks))
 
     def hunt(self) -> None:
-        """Replays the prover's suspects. Once there is a bug, the question left is whether a block strays."""
+        """Replays the prover's candidate counterexamples. After a wrap, it looks for a fault that follows."""
         has_range = any(tensor.range for tensor in self.simulation.launch.tensors.values())
         if not self.simulation.found() and (
             self._can_go_on or (has_range and self.simulation.coverage.whole)
         ):
-            self.replay(self.suspects())
+            self.replay(self.candidates())
         if self.simulation.found() and (self._can_go_on or (has_range and not self.simulation.bugs())):
-            self.replay(self.suspects())
+            self.replay(self.candidates())
 
     @property
     def _guide(self) -> Proof:
         return self._wrapped if self.simulation.found() else self.proof
 
-    def suspects(self) -> list[Witness]:
-        return list(itertools.islice(self._guide.suspects(), _MAX_WITNESSES))
+    def candidates(self) -> list[Witness]:
+        return list(itertools.islice(self._guide.candidates(), _MAX_WITNESSES))
 
     def find_probes(self) -> None:
         """Runs a block that writes each probe of an output, and one that reads each `set` element."""
@@ -151,15 +151,18 @@ class Search:
         """Runs them afresh beside the blocks so far, and keeps that run unless it shows less."""
         old, data = self.simulation, witnesses[0].data
         tensors, blocks = old.launch.tensors, {witness.block for witness in witnesses}
-        trips = [pair for witness in witnesses for pair in witness.trips]
-        if not (data or trips) and old.steps < interp.MAX_STEPS // 8:
+        iterations = [pair for witness in witnesses for pair in witness.iterations]
+        if not (data or iterations) and old.steps < interp.MAX_STEPS // 8:
             interp.run_blocks(old, blocks)
-        if not (data or blocks - old.ran or (trips and old.coverage.trips_skipped)) or old.coverage.stopped:
+        if (
+            not (data or blocks - old.ran or (iterations and old.coverage.trips_skipped))
+            or old.coverage.stopped
+        ):
             return
         changed = {name: replace(tensors[name], set={**tensors[name].set, **data[name]}) for name in data}
         new = old.again(launch=replace(old.launch, args=tensors | changed) if data else None)
-        for loop, trip in trips:
-            new.stops.setdefault(loop, set()).add(trip)
+        for loop, iteration in iterations:
+            new.stops.setdefault(loop, set()).add(iteration)
         interp.run_blocks(new, blocks | old.ran)
         shows_more = new.fault or (new.bugs() and not old.bugs()) or (new.found() and not old.found())
         if shows_more or not (data or new.coverage.gave_up or (old.found() and not new.found())):

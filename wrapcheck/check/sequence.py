@@ -12,14 +12,17 @@ from wrapcheck.check.judge import Judgement, judge
 from wrapcheck.check.simulate import Simulated, ran
 from wrapcheck.check.status import SMALLER
 from wrapcheck.check.subject import Subject
+from wrapcheck.frontend import other_targets
 from wrapcheck.ir import Program, pointers
 from wrapcheck.model.binding import Argument, Filled, Memset
 from wrapcheck.model.launch import Expect, Tensor
 from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Report
 from wrapcheck.model.verdict import Unproved
+from wrapcheck.prove import Problem, Proof
 
 MAX_SIMULATED = 24  # launches; of more, the first, the last, the telling ones and some between
+MAX_PROVED = 1024  # launches, of which those that are not simulated go to the prover alone
 One = TypeVar("One")  # a launch, as the launcher's language gives it
 
 
@@ -42,6 +45,9 @@ class Sequence(ABC, Generic[One]):
         self.arch, self.quick, self.policy, self.skipped = arch, quick, policy, skipped
         # A lone launch that has the last word is compared with the reference as any other is.
         self.alone = self.launches == self.actions[-1:] and finished and not skipped
+        self.unchecked: dict[
+            tuple[str, int], None
+        ] = {}  # the lines of launches that were neither run nor proved
         self.changed: set[str] = set()  # the `__device__` variables that a launch has set
 
     @abstractmethod
@@ -101,6 +107,8 @@ class Sequence(ABC, Generic[One]):
             elif action in self.chosen:
                 yield action, self.launch(action)
             else:
+                if len(self.launches) > MAX_PROVED or not self.is_proved(action):
+                    self.unchecked[self.line(action)] = None
                 self.contents.skip(self.outputs(action))
 
     def refill(self, action: Memset | Filled) -> None:
@@ -120,16 +128,32 @@ class Sequence(ABC, Generic[One]):
         return {*every[:: len(every) // 12], *every[-2:], *lasts, *firsts, *self.telling()}
 
     def left_out(self) -> tuple[Unproved, ...]:
-        lines = dict.fromkeys(self.line(one) for one in self.launches if one not in self.chosen)
-        return tuple(Unproved(*line, "not every launch that it makes was checked") for line in lines)
+        why = "a launch that was not simulated could not be proved"
+        return tuple(
+            Unproved(*line, why, advice="Check the launcher with fewer launches.") for line in self.unchecked
+        )
+
+    def is_proved(self, one: One) -> bool:
+        """For a launch that is not simulated."""
+        subject = self.subject(one, {}, self.contents)
+        compiled = subject.compiled
+        if self.refused(one, subject) or any(other_targets(compiled.kernel, self.arch)):
+            return False
+        policy = self.policy.within(compiled.sources)
+        return not Proof(
+            Problem(compiled.program(), subject.launch, subject.arguments, policy, self.uncertain)
+        ).open
+
+    @property
+    def uncertain(self) -> frozenset[str]:
+        return frozenset({*self.contents.partial, *self.contents.written})
 
     def outputs(self, one: One) -> set[str]:
         return pointers.outputs(*self.program_and_arguments(one))
 
     def launch(self, one: One) -> Simulated:
         subject = self.subject(one, self.expect if self.alone else {}, self.contents)
-        uncertain = frozenset({*self.contents.partial, *self.contents.written})
-        subject = replace(subject, uncertain=uncertain, policy=self.policy)
+        subject = replace(subject, uncertain=self.uncertain, policy=self.policy)
         if refused := self.refused(one, subject):
             return refused
         aims = {name: right for name, right in self.expect.items() if name in subject.launch.tensors}

@@ -8,7 +8,7 @@ from wrapcheck.check.judge import Judgement, judge
 from wrapcheck.check.subject import Subject
 from wrapcheck.check.written import Runs
 from wrapcheck.frontend import Kernel
-from wrapcheck.gpu.job import Job
+from wrapcheck.job import Job
 from wrapcheck.model.launch import Expect, Launch
 from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Build, Report

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from wrapcheck.frontend import Compiled, Kernel, compile_kernel
-from wrapcheck.gpu.job import Job
 from wrapcheck.ir.symbols import cpp_name
+from wrapcheck.job import Job
 from wrapcheck.model.binding import Argument, Cell, bind
 from wrapcheck.model.constants import bind_constants
 from wrapcheck.model.launch import Expect, Launch, is_float

@@ -68,7 +68,7 @@ def search_sizes(
     if not (failing or doubt) and limit and max(search.tried) < limit:
         doubt = f"at {max(search.tried):,}: no larger size was found that gives a launch."
     if not (failing or doubt) and limit and search.tried.get(limit) == "rejected":
-        doubt = f"short of the limit: a guard rejects {name} = {limit:,}. State one that it lets by."
+        doubt = f"short of the limit: a size check rejects {name} = {limit:,}. State one that it lets by."
     passing = max((size for size in search.tried if failing and size < failing), default=None)
     tried = tuple(sorted(search.tried.items()))
     found = SizeSearch(name, failing, passing, top, tried, doubt, search.failed.get(failing or 0), limit)
@@ -188,7 +188,9 @@ class _Search:
         if found and found[0] not in self.tried and found[0] > self.too_small:
             simulated = self.run(found[1])
             report, simulations = simulated.report, simulated.runs.simulations
-            sites = (simulation.site(origin) for simulation in simulations for origin in simulation.signs)
+            sites = (
+                simulation.site(origin) for simulation in simulations for origin in simulation.read_signed
+            )
             self.wraps[found[0]] = {(site.file, site.line) for site in sites}
             idle = report.verdict != "bug" and is_idle(simulations)
             if (idle or _launches_nothing(report, found[0])) and all(found[0] < size for size in self.tried):
@@ -227,12 +229,12 @@ class _Search:
     def try_onset(self) -> None:
         """A wrap may do harm at scattered sizes only. Tries those from where it begins."""
         high = min(self.failed, default=0)
-        if not (suspects := self.wraps.get(high)):
+        if not (lines := self.wraps.get(high)):
             return
 
         def wraps(size: int) -> bool:
             ran = self.attempt(size, high)
-            return ran is None or ran in self.failed or suspects <= self.wraps.get(ran, set())
+            return ran is None or ran in self.failed or lines <= self.wraps.get(ran, set())
 
         below = sorted(size for size in self.tried if size < high)
         if below and wraps(below[-1]):

@@ -14,6 +14,7 @@ from wrapcheck.ir import pointers
 from wrapcheck.model.binding import Argument, Memset
 from wrapcheck.model.launch import Array, Tensor
 from wrapcheck.model.report import Report, Span
+from wrapcheck.prove import covers
 
 _SETTLING_STEPS = 250_000  # for running every block, where the sample leaves an element in doubt
 _SETTLING_SIZE = 2**23
@@ -27,7 +28,7 @@ class Runs:
     searches: tuple[Search, ...] = ()
     arguments: tuple[Argument, ...] = ()  # as the user gave them: to the kernel, or to its launcher
     memsets: tuple[Memset, ...] = ()
-    ended: bool = False  # nothing went wrong or was in doubt, and no guard refused the call
+    ended: bool = False  # nothing went wrong or was in doubt, and no size check refused the call
     left_out: frozenset[str] = frozenset()  # the tensors that a launch which was not simulated may write
 
     @property
@@ -49,10 +50,9 @@ def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
 
 def _required(report: Report, output: "_Output") -> Report:
     name = output.name
-    covered = len(output.gaps) and not output.exact and any(s.proof.covers(name) for s in output.able)
-    if covered:
+    if not len(output.gaps) or (not output.exact and output.is_covered()):
         return report
-    if len(output.gaps) and output.unwritten() is None:
+    if output.unwritten() is None:
         output = output.settled()
     if (index := output.unwritten()) is not None:
         gap = Span(index, index + 1, "unwritten")
@@ -119,6 +119,10 @@ class _Output:
             return None
         asked = np.unique(np.concatenate([self.gaps[:_MAX_ASKED], self.gaps[-_MAX_ASKED:], self.probes()]))
         return next((i for i in asked.tolist() if all(s.passes_over(self.name, i) for s in self.able)), None)
+
+    def is_covered(self) -> bool:
+        """Whether it is proved that each element is written."""
+        return covers(self.tensor, [search.proof.writer(self.name) for search in self.able], self.cleared)
 
     def settled(self) -> "_Output":
         """With every block run, if that is quick."""

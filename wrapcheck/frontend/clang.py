@@ -1,7 +1,7 @@
 """Calls the clang in the `ziglang` wheel: it runs where NVRTC does not, and it tells signed from unsigned.
 
-Its build gives the verdict. No GPU can run that PTX, which has three things of our own: the modifier `.nsw` on
-signed arithmetic, the instruction `libm`, and a comment with facts from the syntax tree.
+Its build gives the verdict. No GPU can run that PTX, which has three things of our own: the modifier `.nsw`
+on signed arithmetic, the instruction `libm`, and a comment with facts from the syntax tree.
 """
 
 import contextlib
@@ -95,7 +95,10 @@ def _facts(kernel: Kernel, arch: str, host: bool) -> SourceFacts:
         dump = _run([*flags, *(part for word in words for part in ("-Xclang", word)), "unit"], folder)
     if dump.returncode:
         raise CompileError(f"clang could not read {kernel.file}:\n{_shortened(dump.stderr)}")
-    return syntax.facts_of(dump.stdout, files)
+    try:
+        return syntax.facts_of(dump.stdout, files)
+    except RecursionError:
+        raise CompileError(f"{kernel.file} is past the limit of nested loops and expressions") from None
 
 
 def warnings(kernel: Kernel, *flags: str) -> str:

@@ -51,7 +51,7 @@ _COPY = re.compile(
 _BY_VALUE = re.compile(rf" byval\(({_NAME})\)")
 _STRUCT_PARAMETER = re.compile(rf"{_BY_VALUE.pattern} align (\d+) (%\d+)")
 _CALL = re.compile(r"call [^@\n]*@([\w$]+)\(.*")
-_MAX_FIELDS = 64  # a larger struct is copied as the back end likes
+_MAX_FIELDS = 1024  # a larger struct is copied as the back end likes
 
 
 def rewrite(ir: str) -> str:
@@ -85,9 +85,8 @@ def _copy_parameters(head: str, body: str, structs: dict[str, str], called: bool
     """
     for struct, align, parameter in _STRUCT_PARAMETER.findall(head):
         own = f"%own{parameter[1:]}"
-        if _fields(struct, structs):
-            copy = f"  {own}.value = load {struct}, ptr {parameter}, align {align}\n"
-            copy += f"  store {struct} {own}.value, ptr {own}, align {align}\n"
+        if fields := _fields(struct, structs):
+            copy = _field_by_field(own, struct, fields, own, parameter, "") + "\n"
         elif not called:
             continue
         else:
@@ -182,16 +181,18 @@ def _copy_fields(body: str, structs: dict[str, str], numbers: Iterator[int]) -> 
 
     def copy(match: re.Match[str]) -> str:
         to_align, to, from_align, source, size, rest = match.groups()
-        is_vector = to_align == from_align == size and size in ("8", "16")
-        type_ = f"<{int(size) // 4} x i32>" if is_vector else None
+        is_vector = size in (to_align, from_align) and size in ("2", "4", "8", "16")
+        type_ = f"<{int(size) // 4} x i32>" if is_vector and int(size) > 4 else None
+        value = f"%copy{next(numbers)}"
         for struct in filter(None, (pointees.get(to), pointees.get(source))):
             fields = _fields(struct, structs)
-            if fields and _size(fields) == int(size):
-                alike = is_vector and len(set(fields)) == 1 and len(fields) > 1
-                type_ = f"<{len(fields)} x {fields[0]}>" if alike else struct
+            scalars = list(fields.values()) if fields else []
+            if fields and _size(scalars) == int(size):
+                if not (is_vector and len(set(scalars)) == 1 and len(scalars) > 1):
+                    return _field_by_field(value, struct, fields, to, source, rest)
+                type_ = f"<{len(scalars)} x {scalars[0]}>"
         if type_ is None:
             return match[0]
-        value = f"%copy{next(numbers)}"
         return (
             f"  {value} = load {type_}, ptr {source}, align {from_align}{rest}\n"
             f"  store {type_} {value}, ptr {to}, align {to_align}{rest}"
@@ -200,10 +201,22 @@ def _copy_fields(body: str, structs: dict[str, str], numbers: Iterator[int]) -> 
     return _COPY.sub(copy, body)
 
 
-def _fields(type_: str, structs: dict[str, str]) -> list[str] | None:
-    """The scalars that a type is made of. None if they may not cover it, as in a union."""
+def _field_by_field(name: str, struct: str, fields: dict[str, str], to: str, source: str, rest: str) -> str:
+    lines = []
+    for k, (path, scalar) in enumerate(fields.items()):
+        lines += [
+            f"  {name}.from{k} = getelementptr {struct}, ptr {source}, i32 0{path}",
+            f"  {name}.to{k} = getelementptr {struct}, ptr {to}, i32 0{path}",
+            f"  {name}.value{k} = load {scalar}, ptr {name}.from{k}{rest}",
+            f"  store {scalar} {name}.value{k}, ptr {name}.to{k}{rest}",
+        ]
+    return "\n".join(lines)
+
+
+def _fields(type_: str, structs: dict[str, str]) -> dict[str, str] | None:
+    """The scalars that a type is made of, by their indices. None if they may not cover it, as in a union."""
     if type_ in _SCALARS:
-        return [type_]
+        return {"": type_}
     if array := re.fullmatch(r"\[(\d+) x (.*)\]", type_):
         members = [array[2]] * min(int(array[1]), _MAX_FIELDS + 1)
     elif type_ in structs and not type_.lstrip('%"').startswith("union"):
@@ -211,7 +224,7 @@ def _fields(type_: str, structs: dict[str, str]) -> list[str] | None:
     else:
         return None
     parts = [_fields(member.strip(), structs) for member in members]
-    fields = [field for part in parts for field in part or ()]
+    fields = {f", i32 {k}{path}": own for k, part in enumerate(parts) for path, own in (part or {}).items()}
     return fields if all(parts) and len(fields) <= _MAX_FIELDS else None
 
 

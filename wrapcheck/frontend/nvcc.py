@@ -147,8 +147,8 @@ def _numbers(command: Command) -> tuple[str, ...]:
         raise LabkitError("the target `native` is that of the GPU where it is built: name it with --arch")
     words = {"all", "all-major"}.intersection(command.targets)
     every = re.findall(r"compute_(\d+)", _Call(command, "debug").run("--list-gpu-arch")) if words else []
-    meant = (n for n in every if "all" in words or n.endswith("0") or n == every[0])
-    return in_order({*command.targets, *meant} - words)
+    listed = (n for n in every if "all" in words or n.endswith("0") or n == every[0])
+    return in_order({*command.targets, *listed} - words)
 
 
 def compiled(kernel: Built) -> Compiled:

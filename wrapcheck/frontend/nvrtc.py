@@ -125,7 +125,7 @@ def compile_source(kernel: Kernel, flags: list[str]) -> tuple[str, str]:
 
 
 def warned_of(log: str, named: Callable[[str], str]) -> SourceFacts:
-    """The signed overflows among constants in a log of NVRTC or nvcc. `named` gives "" for a library's file."""
+    """The signed overflows among constants in a log of NVRTC or nvcc. `named` gives "" for a library."""
     places = dict.fromkeys((named(file), int(line)) for file, line in _OUT_OF_RANGE.findall(log))
     return SourceFacts([Folded(file, line, (file, line)) for file, line in places if file])
 

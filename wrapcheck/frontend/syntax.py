@@ -1,4 +1,4 @@
-"""Reads clang's syntax tree for the types of stored integers, and for the constants that each function uses."""
+"""Reads clang's syntax tree for the types of stored integers, and for the constants that are used."""
 
 import bisect
 import json

@@ -41,7 +41,7 @@ def call(function: str, *arguments: Any) -> Any:
 
 
 def device() -> Device | None:
-    """The first GPU, or None without a card, a driver and a CuPy that go together."""
+    """The first GPU, or None without a GPU, a driver and a CuPy that go together."""
     found = _look()
     return found if isinstance(found, Device) else None
 
@@ -67,7 +67,7 @@ def _look() -> Device | str:
     release, point = divmod(call("cuDriverGetVersion") // 10, 100)
     if find_spec("cupy") is None:
         return (
-            f"there is a card, but CuPy is missing. Run `pip install cupy-cuda{release}x` and restart. "
+            f"there is a GPU, but CuPy is missing. Run `pip install cupy-cuda{release}x` and restart. "
             "If pip finds none, CuPy has no wheel for this Python or processor."
         )
     kinds = driver().CUdevice_attribute
@@ -85,13 +85,13 @@ def cupy_wheels() -> dict[str, str]:
 
 
 def misfit(card: Device, wheels: Iterable[str], targets: Sequence[int]) -> str | None:
-    """Why this CuPy and an NVRTC with these targets cannot use the card, and what to do."""
+    """Why this CuPy and an NVRTC with these targets cannot use the GPU, and what to do."""
     release, target = int(card.cuda.partition(".")[0]), int(card.arch.removeprefix("compute_"))
     cuda_12 = "Use CUDA 12's packages, with the commands in docs/install.md."
     if release < 12:
         return f"the driver is for CUDA {card.cuda}, and labkit needs 12 or later. Update the driver."
     if not targets:
-        return "there is a card, but NVRTC is missing. Install labkit again, with its dependencies."
+        return "there is a GPU, but NVRTC is missing. Install labkit again, with its dependencies."
     if target < min(targets) or (target < _OLDEST_IN_13 and "cupy-cuda13x" in wheels):
         return f"the {card.name} ({card.arch}) is too old for CUDA 13. {cuda_12}"
     if release < 13 and "cupy-cuda13x" in wheels:

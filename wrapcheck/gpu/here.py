@@ -2,7 +2,7 @@
 
 from wrapcheck.gpu import raw
 from wrapcheck.gpu.card import DriverError, require
-from wrapcheck.gpu.job import Job
+from wrapcheck.job import Job
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Array, Tensor, is_device_array
 

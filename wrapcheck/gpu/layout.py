@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import dataclass
 
-from wrapcheck.gpu.job import Job
+from wrapcheck.job import Job
 from wrapcheck.model.errors import Unavailable
 from wrapcheck.model.expressions import whole
 from wrapcheck.model.launch import Tensor

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from wrapcheck.gpu.card import require
-from wrapcheck.gpu.job import Job, Measurement
 from wrapcheck.gpu.layout import bytes_needed, memory_limit, require_room
+from wrapcheck.job import Job, Measurement
 from wrapcheck.model.errors import LabkitError, Unavailable
 from wrapcheck.process import Child, Lost, Progress
 

@@ -13,7 +13,7 @@ import numpy as np
 from wrapcheck.frontend import Built, Kernel, cache, integers, nvidia_ptx, nvrtc, sides
 from wrapcheck.frontend.source import Embedded
 from wrapcheck.gpu.card import call, device, require
-from wrapcheck.gpu.job import Job
+from wrapcheck.job import Job
 from wrapcheck.model.binding import Memset
 from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.model.files import write_whole

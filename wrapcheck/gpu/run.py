@@ -11,8 +11,8 @@ from wrapcheck.gpu import elements, raw
 from wrapcheck.gpu.arena import mapped
 from wrapcheck.gpu.card import DriverError, call
 from wrapcheck.gpu.here import Refused, launch_here
-from wrapcheck.gpu.job import Job, Measurement
 from wrapcheck.gpu.layout import Layout, Region, bytes_needed, lay_out, require_room
+from wrapcheck.job import Job, Measurement
 from wrapcheck.model.errors import Unavailable
 from wrapcheck.model.launch import Array, Expect, Tensor, is_float
 from wrapcheck.model.report import Answer, Outcome, TensorMap

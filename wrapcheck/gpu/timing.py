@@ -9,9 +9,9 @@ import cupy
 
 from wrapcheck.gpu import elements, raw
 from wrapcheck.gpu.card import call
-from wrapcheck.gpu.job import Job
 from wrapcheck.gpu.layout import memory_limit
 from wrapcheck.gpu.run import poison_of, state_rule
+from wrapcheck.job import Job
 from wrapcheck.model.errors import Unavailable
 
 WARM_UPS, REPEATS = 3, 15

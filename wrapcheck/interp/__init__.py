@@ -2,9 +2,10 @@
 
 from wrapcheck.interp.coverage import Coverage, Gap
 from wrapcheck.interp.engine import run_blocks
+from wrapcheck.interp.events import Event
 from wrapcheck.interp.memory import TensorMemory
 from wrapcheck.interp.runtime import Runtime, Started
-from wrapcheck.interp.state import MAX_STEPS, Batch, Event, Simulation, unravel
+from wrapcheck.interp.state import MAX_STEPS, Batch, Simulation, unravel
 from wrapcheck.interp.trace import Trace, follow
 from wrapcheck.interp.values import Group, Value
 

@@ -105,7 +105,7 @@ def _transfer(
     if instruction.counts and not instruction.library:
         _check_count(batch, instruction, region, Value(before), data[0], Value(after))
     elif any(value.shadow for value in data):
-        batch.loses_track()
+        batch.log.loses_track()
     return [Value(before).as_number() if instruction.type[0] == "s" else Value(before)]
 
 
@@ -120,17 +120,17 @@ def _check_count(
     if atomic.counts != "add":  # any limit but the type's own is an explicit modulus
         step = np.where(operand.machine(True) == -1, 1 if atomic.counts == "inc" else -1, 0)
     if after.has_top_bit and (after.bits.itemsize == 8 or not isinstance(region, TensorMemory)):
-        batch.loses_track()
+        batch.log.loses_track()
     exact, machine = before.machine(signed) + step, after.machine(signed)
     blame = np.where((exact != machine) & (step != 0), atomic.id, 0)
     if (blame * ~batch.rules.marks.accept(blame)).any():
-        batch.rules.signs.setdefault(atomic.id, signed)
+        batch.rules.read_signed.setdefault(atomic.id, signed)
         seen = Reading(machine, exact, blame, signed)
         batch.rules.reaches(atomic, "store", seen)
 
 
 def _divide(batch: Batch, instruction: Instruction, pointer: Value, seen: Reading, span: int) -> None:
-    """Runs lanes that point into different regions apart, and ends the blocks that stray."""
+    """Runs lanes that point into different regions apart, and ends the blocks that go out of bounds."""
     group = batch.group
     address = pointer.machine(False) + instruction.offset
     windows = window_of(address)
@@ -145,7 +145,7 @@ def _divide(batch: Batch, instruction: Instruction, pointer: Value, seen: Readin
     outside = ~_inside(batch, instruction, region, seen.machine)
     bad = outside if outside.any() else address % span != 0
     verb = "reads" if instruction.kind == "load" else "writes"
-    batch.record(
+    batch.log.record(
         instruction,
         int(bad.argmax()),
         "address",

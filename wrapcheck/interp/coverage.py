@@ -6,18 +6,20 @@ from enum import Flag, auto
 
 class Gap(Flag):
     NONE = 0
-    TRIPS = auto()  # some trips of a loop were skipped
+    ITERATIONS = auto()  # some iterations of a loop were skipped
     VALUES = auto()  # so stored values may be off
-    PROBES = auto()  # so the trip that touches a probe may have been passed over
+    PROBES = auto()  # so the iteration that touches a probe may have been passed over
     TOTALS = auto()  # so a running total fell behind, and it reached a sink
-    CARRIED = auto()  # so another value that goes from trip to trip fell behind, and it reached an address
+    CARRIED = (
+        auto()
+    )  # so another value that goes from iteration to iteration fell behind, and it reached an address
     STORES = auto()  # so a store was left out, and what was read in its place steered
 
 
 _STALE = {
-    Gap.TOTALS: "keeps a running total{}, which could overflow or steer in the trips that were skipped",
-    Gap.CARRIED: "carries a value from trip to trip{} that becomes an address, which skipping cannot follow",
-    Gap.STORES: "stores values{} that later code depends on, and those of the skipped trips are not known",
+    Gap.TOTALS: "keeps a running total{}, which could overflow or steer in the iterations that were skipped",
+    Gap.CARRIED: "carries a value between iterations{} that becomes an address, which skipping cannot follow",
+    Gap.STORES: "stores values{} that later code depends on, and those of skipped iterations are unknown",
 }
 
 
@@ -42,11 +44,11 @@ class Coverage:
 
     @property
     def trips_skipped(self) -> bool:
-        return Gap.TRIPS in self.gaps
+        return Gap.ITERATIONS in self.gaps
 
     @property
     def whole(self) -> bool:
-        """Every trip of every thread ran, to its end."""
+        """Every iteration of every thread ran, to its end."""
         return not (self.sampled or self.trips_skipped or self.stopped)
 
     @property

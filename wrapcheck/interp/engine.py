@@ -52,7 +52,7 @@ def run_batch(
             gave_up = _run(batch)
     except Unsupported as error:
         gave_up = f"The simulator cannot run {error}."
-    except unknown.Steered as error:
+    except unknown.Tainted as error:
         gave_up, simulation.lacks_data = str(error), True
     simulation.finish(batch, gave_up)
     return batch
@@ -95,7 +95,7 @@ def _run(batch: Batch) -> str | None:
         if block.heads:
             if block.heads not in watches:
                 watches[block.heads] = Watch(batch, block.heads, _is_fragile)
-            watches[block.heads].begin_trip()
+            watches[block.heads].begin_iteration()
         for instruction in block.instructions:
             if len(group.lanes):
                 execute(batch, instruction)
@@ -103,7 +103,7 @@ def _run(batch: Batch) -> str | None:
             continue
         simulation.steps += block.cost * (1 + len(group.lanes) // LANES_PER_STEP)
         batch.instructions_run += len(block.instructions) + 1
-        if block.closes and block.closes in watches and not watches[block.closes].end_trip():
+        if block.closes and block.closes in watches and not watches[block.closes].end_iteration():
             return None
         # Once there is a bug, only its outcome is at stake, and that is worth fewer steps.
         if simulation.steps > limit and not simulation.in_place:
@@ -116,7 +116,7 @@ def _run(batch: Batch) -> str | None:
 
 
 def _is_fragile(batch: Batch, loop: Loop) -> bool:
-    """Whether skipping a loop's trips leaves a doubt. A few blocks try it: a run cannot be undone."""
+    """Whether skipping a loop's iterations leaves a doubt. A few blocks try it: a run cannot be undone."""
     simulation = batch.simulation
     if simulation.fault:  # nothing is left in doubt
         return False

@@ -48,7 +48,7 @@ def settle(bits: Lanes, exact: Lanes, origin: int, inputs: Sequence[Shadow], fla
 
 
 def leaves_signed_type(instruction: Instruction, inputs: Sequence[Value], bits: Lanes) -> Lanes:
-    """The lanes in which the result of the machine's operands, read as signed, is not the machine's result."""
+    """The lanes in which it overflows, if the machine's operands are read as signed."""
     held = bits.view(SIGNED[bits.itemsize])
     if bits.itemsize < 8:
         return np.not_equal(operation_of(instruction).exactly(*(v.machine(True) for v in inputs)), held)
@@ -82,7 +82,7 @@ class Rules(Sinks):
             return _without_origin(
                 settle(bits, exact, instruction.id, [value.full_shadow], value.flags), instruction.id
             )
-        if size < 4 and not value.shadow and not self.program.has_signs:
+        if size < 4 and not value.shadow and not self.program.typed:
             # NVIDIA's compilers let a small signed number travel as its unsigned bits.
             negative, source = Value(bits).exact, instruction.sources[-1]
             loads_more = any(i.kind == "load" and i.span > size for i in self.program.all_producers(source))
@@ -139,7 +139,7 @@ class Rules(Sinks):
         long_product = operation.part == "hi" and inputs[0].bits.itemsize == 8
         if not (operation.operator and operation.plain) or long_product:
             return self.unfollowed(instruction, inputs, bits)
-        # The high half of a product depends on its factors' signs.
+        # The high half of a product depends on its factors' signedness.
         rule = _RULES[operation.operator.role] if operation.part == "lo" else Rules.signed
         result = rule(self, instruction, inputs, bits)
         if instruction.library and not self.program.takes_users_value(instruction):
@@ -182,7 +182,7 @@ class Rules(Sinks):
             return result if overflows or any(map(_is_large, inputs)) else result.as_number()
         unsigned = self.program.is_unsigned(instruction) or name == "or"
         exact = operation.exactly(*(_as_unsigned(value) if unsigned else value.exact for value in inputs))
-        if not self.program.has_signs and bits.itemsize == 4 and name in ("add", "sub", "mul"):
+        if not self.program.typed and bits.itemsize == 4 and name in ("add", "sub", "mul"):
             # PTX writes a large unsigned literal as a negative one, so either reading may be the right one.
             other = operation.exactly(*(_as_unsigned(value) for value in inputs))
             exact = np.where((exact != exact.astype(np.int32)) & (other == bits), other, exact)
@@ -353,8 +353,10 @@ def _is_large(value: Value) -> bool:
 
 
 def _as_unsigned(value: Value) -> Lanes:
-    """Its exact value, with plain bits read as unsigned. A literal just below zero stays negative: that is how
-    a compiler writes a subtraction."""
+    """Its exact value, with plain bits read as unsigned.
+
+    A literal just below zero stays negative, because that is how a compiler writes a subtraction.
+    """
     if value.shadow or value.flags & Flag.NEGATIVE or not value.has_top_bit:
         return value.exact
     return np.where(value.exact < -SMALL, value.machine(False), value.exact)

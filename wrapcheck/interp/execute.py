@@ -37,7 +37,7 @@ def execute(batch: Batch, instruction: Instruction) -> None:
             value = batch.rules.name(value, instruction)
             batch.simulation.steps += _SHADOW_STEPS * (1 + len(value.bits) // LANES_PER_STEP)
             if value.shadow and batch.simulation.tracked and value.shadow.left_both.any():
-                batch.loses_track()
+                batch.log.loses_track()
         elif instruction.names_signed and batch.simulation.program.sets_literal(instruction):
             value = value.as_number()
         group.registers[name] = value
@@ -73,7 +73,7 @@ def _compute(batch: Batch, instruction: Instruction, inputs: list[Value]) -> lis
     bits = operation.run(*[value.bits for value in inputs])
     if isinstance(bits, tuple):
         if operation.on_integers and not instruction.library:
-            batch.loses_track()
+            batch.log.loses_track()
         return [Value(part) for part in bits]
     if batch.simulation.host and instruction.name == "cvt":
         _refuse_saturation(instruction, operation, inputs[0], bits)
@@ -81,7 +81,7 @@ def _compute(batch: Batch, instruction: Instruction, inputs: list[Value]) -> lis
     divides = instruction.name in ("div", "rem") and operation.sign
     if divides and batch.simulation.host and not batch.rules.exact_path and not inputs[1].bits.all():
         seen = batch.rules.read(inputs[1], operation.sign == "s", instruction)
-        batch.record(instruction, 0, "divisor", "divide_by_zero", seen)
+        batch.log.record(instruction, 0, "divisor", "divide_by_zero", seen)
         batch.kill(inputs[1].bits == 0)
         return None
     return [result]
@@ -153,15 +153,16 @@ def _unknown(batch: Batch, instruction: Instruction, inputs: list[Value]) -> lis
     if batch.simulation.in_place:
         raise isa.Unsupported(f"{instruction.place} on real arrays: its result is not worked out")
     if "f32" not in instruction.opcode:
-        batch.loses_track()
+        batch.log.loses_track()
     return [Value.of(0, batch.simulation.program.registers[name].itemsize) for name in instruction.targets]
 
 
 def _collective(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
     assert instruction.operation
     lanes, lane = batch.group.lanes, _warp_lanes(batch)
-    if instruction.name == "redux" or any(value.shadow for value in inputs):
-        batch.loses_track()
+    sums = instruction.name == "redux" and ".add." in instruction.opcode
+    if any(value.shadow for value in inputs) or (sums and inputs[0].most * WARP >= 2**31):
+        batch.log.loses_track()
     bits = instruction.operation.run(lanes - lane, lane, *(spread(v.bits, len(lanes)) for v in inputs))
     return [Value(part) for part in (bits if isinstance(bits, tuple) else [bits])]
 
@@ -182,12 +183,12 @@ def _call(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[V
 
 def _trap(batch: Batch, instruction: Instruction, inputs: list[Value]) -> None:
     claim = batch.string_at(int(inputs[0].bits[0])) if inputs else ""
-    batch.record(instruction, 0, None, "assert", detail=claim)
+    batch.log.record(instruction, 0, None, "assert", detail=claim)
     batch.kill(np.array([True]))
 
 
 def _folded(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
-    batch.record_folded(instruction)
+    batch.log.record_folded(instruction)
     return []
 
 

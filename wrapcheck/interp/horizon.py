@@ -1,4 +1,4 @@
-"""From a loop's last three trips, works out how many more can pass before anything new happens."""
+"""From a loop's last three iterations, works out how many more can pass before anything new happens."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -12,30 +12,30 @@ from wrapcheck.interp.values import Flag, Lanes, Value, spread
 from wrapcheck.ir.program import Instruction
 
 NEVER = 2**62
-# The lanes that first ran each watched instruction in a trip, and its result or its operands.
+# The lanes that first ran each watched instruction in an iteration, and its result or its operands.
 Seen = dict[Instruction, tuple[Lanes, list[Value]]]
 
 
-class Trip(NamedTuple):
+class Iteration(NamedTuple):
     lanes: Lanes
     registers: dict[str, Value]  # the linear ones, at its end
     seen: Seen
 
 
 class Horizon:
-    """Each answer is a number of trips for each lane of the last trip."""
+    """Each answer is a number of iterations for each lane of the last iteration."""
 
-    def __init__(self, batch: Batch, facts: Facts, trips: Sequence[Trip]) -> None:
-        self.batch, self.facts, self.trips, self.lanes = batch, facts, trips, trips[-1].lanes
+    def __init__(self, batch: Batch, facts: Facts, iterations: Sequence[Iteration]) -> None:
+        self.batch, self.facts, self.iterations, self.lanes = batch, facts, iterations, iterations[-1].lanes
         self.exact_path = batch.rules.exact_path
 
     def strides(self) -> tuple[dict[str, tuple[Lanes, Lanes]], Lanes]:
-        """Each linear register's change a trip, in bits and exactly; and the lanes where all held."""
+        """Each linear register's change an iteration, in bits and exactly; and the lanes where all held."""
         strides, steady = {}, np.ones(len(self.lanes), bool)
-        for name in self.trips[-1].registers:
-            if not all(name in trip.registers for trip in self.trips):
+        for name in self.iterations[-1].registers:
+            if not all(name in iteration.registers for iteration in self.iterations):
                 continue
-            a, b, c = (self._now(trip.lanes, trip.registers[name]) for trip in self.trips)
+            a, b, c = (self._now(iteration.lanes, iteration.registers[name]) for iteration in self.iterations)
             is_flag, steers = c.bits.dtype == bool, name in self.facts.steering
             if is_flag:
                 even = (a.bits == b.bits) & (b.bits == c.bits)
@@ -53,7 +53,7 @@ class Horizon:
         for instruction, ran, old, new in self._last_two(self.facts.comparisons):
             signed = bool(instruction.operation and instruction.operation.sign != "u")
             a, b, c, d = (value.exact if self.exact_path else _number(value, signed) for value in old + new)
-            np.minimum(nearest, _trips_before(d - c, (c - d) - (a - b)), out=nearest, where=ran)
+            np.minimum(nearest, _iterations_before(d - c, (c - d) - (a - b)), out=nearest, where=ran)
         return nearest
 
     def to_wrap(self) -> Lanes:
@@ -64,13 +64,13 @@ class Horizon:
             if instruction in self.facts.compared and not self.exact_path:
                 to_edge = np.where(step > 0, half - value.exact % half, -1 - value.exact % half)
                 just_wrapped = value.exact // half != before.exact // half  # so its step is not to be trusted
-                trips = _trips_before(to_edge, step) * ~just_wrapped
+                iterations = _iterations_before(to_edge, step) * ~just_wrapped
             else:  # only its first wraps matter, and a hash's none
                 edge = np.where(step < 0, -half - 1, np.where(value.exact < half, half, 2 * half))
-                trips = _trips_before(edge - value.exact, step)
+                iterations = _iterations_before(edge - value.exact, step)
                 orderly = (np.abs(step) < half // 64) | (instruction in self.facts.straight)
                 ran = ran & orderly & (not value.flags & Flag.MIXED and half > 2**15)
-            np.minimum(nearest, trips, out=nearest, where=ran)
+            np.minimum(nearest, iterations, out=nearest, where=ran)
         return nearest
 
     def to_probe_or_end(self) -> Lanes:
@@ -84,28 +84,30 @@ class Horizon:
             step = new[0].machine(False) - old[0].machine(False)
             if instruction not in self.facts.erratic:
                 to_end = np.where(step > 0, region.nbytes, -1) - offset
-                np.minimum(nearest, _trips_before(to_end, step), out=nearest, where=ran)
+                np.minimum(nearest, _iterations_before(to_end, step), out=nearest, where=ran)
             for probe in self.batch.simulation.probes.get(region.name, ()):
                 ahead = probe * region.itemsize - offset
-                trips = (ahead + (step < 0) * (1 - span)) // np.where(step == 0, 1, step)
-                miss = ahead - trips * step
+                iterations = (ahead + (step < 0) * (1 - span)) // np.where(step == 0, 1, step)
+                miss = ahead - iterations * step
                 lands = ((miss >= 0) & (miss < span)) | (instruction in self.facts.inner)
-                np.minimum(nearest, trips - 1, out=nearest, where=ran & lands & (trips > 0) & (step != 0))
+                np.minimum(
+                    nearest, iterations - 1, out=nearest, where=ran & lands & (iterations > 0) & (step != 0)
+                )
         return nearest
 
     def addresses_go_straight(self) -> Lanes:
         """The lanes in which each address that may bend took two equal steps."""
         even = np.ones(len(self.lanes), bool)
         for instruction in self.facts.erratic:
-            if not all(instruction in trip.seen for trip in self.trips):
+            if not all(instruction in iteration.seen for iteration in self.iterations):
                 return np.zeros_like(even)
-            seen = (trip.seen[instruction] for trip in self.trips)
+            seen = (iteration.seen[instruction] for iteration in self.iterations)
             a, b, c = (self._now(lanes, values[0]).machine(False) for lanes, values in seen)
             even &= c - b == b - a
         return even
 
     def addresses(self, access: Instruction) -> Lanes | None:
-        """Where an access first went in each of the last two trips, if it moves and ran in both."""
+        """Where an access first went in each of the last two iterations, if it moves and ran in both."""
         for _, _, old, new in self._last_two(self.facts.accesses & {access}):
             both = [spread(values[0].machine(False), len(self.lanes)) for values in (old, new)]
             return np.stack(both) + access.offset
@@ -134,15 +136,15 @@ class Horizon:
     def _last_two(
         self, instructions: frozenset[Instruction]
     ) -> Iterator[tuple[Instruction, Lanes, list[Value], list[Value]]]:
-        """Those that ran in both of the last two trips: with their lanes, and their values in each."""
-        then, now = self.trips[-2].seen, self.trips[-1].seen
+        """Those that ran in both of the last two iterations: with their lanes, and their values in each."""
+        then, now = self.iterations[-2].seen, self.iterations[-1].seen
         for instruction in instructions & then.keys() & now.keys():
             (early, old), (late, new) = then[instruction], now[instruction]
             ran = among(early, self.lanes) & among(late, self.lanes)
             yield instruction, ran, [self._now(early, v) for v in old], [self._now(late, v) for v in new]
 
     def _now(self, lanes: Lanes, value: Value) -> Value:
-        """A value that was held for `lanes`, for the lanes of the last trip."""
+        """A value that was held for `lanes`, for the lanes of the last iteration."""
         return value if lanes is self.lanes else value.take(_places(lanes, self.lanes))
 
 
@@ -161,8 +163,8 @@ def _number(value: Value, signed: bool) -> Lanes:
     return number if signed or value.bits.itemsize < 8 else np.where(number < 0, NEVER - 1, number)
 
 
-def _trips_before(distance: Lanes, step: Lanes) -> Lanes:
+def _iterations_before(distance: Lanes, step: Lanes) -> Lanes:
     """How many steps can be taken without covering `distance`. Any number, if they lead away from it."""
-    trips = np.minimum((np.abs(distance) - 1) // np.maximum(np.abs(step), 1), NEVER - 1)
-    trips = np.where(np.sign(distance) == np.sign(step), trips, NEVER)
-    return np.where(step == 0, NEVER, np.where(distance == 0, 0, trips))
+    iterations = np.minimum((np.abs(distance) - 1) // np.maximum(np.abs(step), 1), NEVER - 1)
+    iterations = np.where(np.sign(distance) == np.sign(step), iterations, NEVER)
+    return np.where(step == 0, NEVER, np.where(distance == 0, 0, iterations))

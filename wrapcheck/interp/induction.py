@@ -1,4 +1,4 @@
-"""Works out, from a loop's code, which of its values change linearly from trip to trip."""
+"""Works out, from a loop's code, which of its values change linearly from iteration to iteration."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
@@ -18,12 +18,12 @@ Name = Hashable  # a register, or a place in memory
 
 @dataclass(frozen=True)
 class Facts:
-    """A value is "bent" if it changes from trip to trip, but not provably in a straight line."""
+    """A value is nonaffine if it changes between iterations, but not provably by a fixed step."""
 
     linear: frozenset[str]  # registers carried round the loop that can be advanced
     steering: frozenset[Name]  # what branches and addresses depend on
     control: dict[str, int]  # carried registers that branches depend on, and the bits of each that count
-    comparisons: frozenset[Instruction]  # of linear values: each flips at a trip that can be computed
+    comparisons: frozenset[Instruction]  # of linear values: each flips at an iteration that can be computed
     only_exit: frozenset[Instruction]  # the one comparison that can end the loop, if there is just one
     arithmetic: frozenset[Instruction]  # narrow results that change: each may wrap
     straight: frozenset[Instruction]  # those of them that change linearly
@@ -31,18 +31,18 @@ class Facts:
     accesses: frozenset[Instruction]  # whose address changes
     erratic: frozenset[Instruction]  # accesses that may pass over an element between two looks
     stored: frozenset[Region]
-    curved: bool  # some address is bent, so what lies between two trips is worth a look
-    stale: bool  # a bent value is carried, so skipping changes results
-    drifts: bool  # a bent running total steers, so its wraps cannot be foreseen
-    data_exit: bool  # a bent value can end the loop
+    curved: bool  # some address is nonaffine, so what lies between two iterations is worth a look
+    stale: bool  # a nonaffine value is carried, so skipping changes results
+    drifts: bool  # a nonaffine running total steers, so its wraps cannot be foreseen
+    data_exit: bool  # a nonaffine value can end the loop
     reads_memory: bool  # branches depend on memory
     waits: bool  # branches depend on other threads, so a repeated state proves nothing
-    together: bool  # a block's threads must stay on the same trip
+    together: bool  # a block's threads must stay on the same iteration
     inner: frozenset[Instruction]
-    bent: frozenset[Name]
-    gated: frozenset[Instruction]  # a bent value decides whether they run
+    nonaffine: frozenset[Name]
+    gated: frozenset[Instruction]  # a nonaffine value decides whether they run
     carried: frozenset[str]  # registers
-    closed: frozenset[str]  # bent ones that depend only on each other, and so may go round in a cycle
+    closed: frozenset[str]  # nonaffine ones that depend only on each other, and so may go round in a cycle
     graph: "_Graph"
 
 
@@ -210,49 +210,51 @@ def _is_linear(instruction: Instruction, changing: set[Name]) -> bool:
 
 
 class _Motion:
-    """Which of a loop's values change from trip to trip, and which of those are bent."""
+    """Which of a loop's values change from iteration to iteration, and which of those are nonaffine."""
 
     def __init__(self, graph: _Graph) -> None:
         self.graph = graph
         self.changing = set(graph.carried)
-        self.bent = {name for name in self.changing if not isinstance(name, str)}  # memory is not advanced
+        self.nonaffine = {
+            name for name in self.changing if not isinstance(name, str)
+        }  # memory is not advanced
         self.gated: set[Instruction] = set()
         self._decided: set[BasicBlock] = set()
         count = -1
-        while count != len(self.changing) + len(self.bent):
-            count = len(self.changing) + len(self.bent)
+        while count != len(self.changing) + len(self.nonaffine):
+            count = len(self.changing) + len(self.nonaffine)
             self._through_values()
             self._through_branches()
-            self.changing |= self.bent
+            self.changing |= self.nonaffine
 
     def _through_values(self) -> None:
         for instruction in self.graph.code:
             reads, sets = self.graph.reads[instruction], self.graph.sets[instruction]
             moves = self.moves(instruction)
             if (
-                reads & self.bent
+                reads & self.nonaffine
                 or instruction.volatile
                 or (moves and not _is_linear(instruction, self.changing))
             ):
-                self.bent |= sets
+                self.nonaffine |= sets
             elif moves and not _has_role(instruction, Role.COMPARES):  # which is constant until it flips
                 self.changing |= sets
 
     def _through_branches(self) -> None:
         graph = self.graph
         for block in graph.blocks:
-            if block.branch and block.branch.sources[0] in self.bent and block not in self._decided:
+            if block.branch and block.branch.sources[0] in self.nonaffine and block not in self._decided:
                 self._decided.add(block)
                 self.gated.update(graph.under[block])
                 assigned = {name for i in graph.under[block] for name in graph.sets[i]}
                 # A temporary that lives and dies under the branch is as linear as its inputs.
-                self.bent |= {n for n in assigned if n in graph.carried or len(graph.setters[n]) > 1}
+                self.nonaffine |= {n for n in assigned if n in graph.carried or len(graph.setters[n]) > 1}
 
     def moves(self, instruction: Instruction) -> bool:
         return not self.graph.reads[instruction].isdisjoint(self.changing)
 
     def is_straight(self, instruction: Instruction) -> bool:
-        return self.moves(instruction) and self.graph.sets[instruction].isdisjoint(self.bent)
+        return self.moves(instruction) and self.graph.sets[instruction].isdisjoint(self.nonaffine)
 
     def comparisons(self) -> frozenset[Instruction]:
         return frozenset(
@@ -272,11 +274,11 @@ class _Motion:
         return frozenset(i for i in code if _may_wrap(i) and self.moves(i) and graph.reads[i] & trending)
 
     def compared(self) -> frozenset[Instruction]:
-        names = self.graph.behind([name for i in self.comparisons() for name in i.sources]) - self.bent
+        names = self.graph.behind([name for i in self.comparisons() for name in i.sources]) - self.nonaffine
         return frozenset(i for i in self.arithmetic() if i.targets[0] in names)
 
     def closed(self) -> frozenset[str]:
-        names, count = _registers(self.graph.carried & self.bent), -1
+        names, count = _registers(self.graph.carried & self.nonaffine), -1
         while count != len(names):
             count, names = len(names), frozenset(n for n in names if self.graph.is_closed(n, set(names)))
         return names
@@ -286,7 +288,7 @@ class _Motion:
 
     def erratic_accesses(self) -> frozenset[Instruction]:
         return frozenset(
-            i for i in self.moving_accesses() if i.sources[0] in self.bent or i in self.graph.inner
+            i for i in self.moving_accesses() if i.sources[0] in self.nonaffine or i in self.graph.inner
         )
 
 
@@ -297,11 +299,11 @@ def _registers(names: Iterable[Name]) -> frozenset[str]:
 def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]]) -> Facts:
     graph = _Graph(loop, places)
     motion = _Motion(graph)
-    bent, exits, addresses = motion.bent, graph.exits, graph.addresses
+    nonaffine, exits, addresses = motion.nonaffine, graph.exits, graph.addresses
     control = graph.behind(graph.conditions)
     deciders = [i for name in control for i in graph.setters[name]]
     return Facts(
-        linear=_registers(graph.carried - bent),
+        linear=_registers(graph.carried - nonaffine),
         steering=frozenset(control | graph.behind(addresses)),
         control={name: graph.mask(name) for name in _registers(graph.carried & control)},
         comparisons=motion.comparisons(),
@@ -312,15 +314,15 @@ def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]])
         accesses=motion.moving_accesses(),
         erratic=motion.erratic_accesses(),
         stored=frozenset(places[i][0] for i in graph.accesses if i.kind != "load" and i in places),
-        curved=not bent.isdisjoint(addresses),
-        stale=not bent.isdisjoint(graph.carried),
-        drifts=any(map(graph.adders, graph.carried & bent & graph.behind(addresses + exits))),
-        data_exit=not bent.isdisjoint(exits),
+        curved=not nonaffine.isdisjoint(addresses),
+        stale=not nonaffine.isdisjoint(graph.carried),
+        drifts=any(map(graph.adders, graph.carried & nonaffine & graph.behind(addresses + exits))),
+        data_exit=not nonaffine.isdisjoint(exits),
         reads_memory=any(i.kind == "load" for i in deciders),
         waits=bool(exits) and any(i.volatile or i.kind in _COLLECTIVES for i in deciders),
         together=any(i.kind in _COLLECTIVES for i in graph.code),
         inner=graph.inner,
-        bent=frozenset(bent),
+        nonaffine=frozenset(nonaffine),
         gated=frozenset(motion.gated),
         carried=_registers(graph.carried),
         closed=motion.closed(),

@@ -1,4 +1,4 @@
-"""Watches a running loop, to skip trips in which nothing new can happen and to notice one that never ends."""
+"""Watches a running loop, to skip iterations in which nothing new can happen, and to notice a hang."""
 
 from collections.abc import Callable, Hashable
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from wrapcheck.interp.coverage import Gap
 from wrapcheck.interp.exact import settle
-from wrapcheck.interp.horizon import NEVER, Horizon, Seen, Trip, among
+from wrapcheck.interp.horizon import NEVER, Horizon, Iteration, Seen, among
 from wrapcheck.interp.induction import Facts, analyse
 from wrapcheck.interp.losses import Losses
 from wrapcheck.interp.memory import TensorMemory
@@ -15,8 +15,8 @@ from wrapcheck.interp.state import LANES_PER_STEP, MAX_STEPS, Batch
 from wrapcheck.interp.values import Group, Lanes, Value
 from wrapcheck.ir.program import ACCESSES, Instruction, Loop
 
-_FIRST_LOOK = 3  # trips before a loop is analysed
-_PATIENCE = 64  # trips before skipping one that data may end or steer
+_FIRST_LOOK = 3  # iterations before a loop is analysed
+_PATIENCE = 64  # iterations before skipping one that data may end or steer
 _LOOK_STEPS = 40  # what working out one jump costs
 _SMALL_LAUNCH = 2**22  # in threads, and in twice the largest tensor's bytes
 # The instructions that a first jump must save. Skipping loses more in some loops than in others.
@@ -26,29 +26,31 @@ _WORTH_IF_SMALL = 20_000  # a small launch, which could be checked in full; or a
 _WHOLE_STEPS = MAX_STEPS * 9 // 20
 _ALL_STEPS = MAX_STEPS * 3 // 4  # with those taken so far
 _ALL_STEPS_IF_NOT_CLEAN = MAX_STEPS // 5  # once there is a bug or a doubt
-_LONGEST_CYCLE = 2048  # trips to wait for a ring's index to come round
+_LONGEST_CYCLE = 2048  # iterations to wait for a ring's index to come round
 
 
-def _most_of(trips: Lanes) -> Lanes:
-    return trips - (trips + 3) // 4
+def _most_of(iterations: Lanes) -> Lanes:
+    return iterations - (iterations + 3) // 4
 
 
 class _Stops:
-    """Numbers each lane's trips from its entry to a loop, so that those in `Simulation.stops` run."""
+    """Numbers each lane's iterations from its entry to a loop, so that those in `Simulation.stops` run."""
 
-    def __init__(self, trips: set[int], lanes: int) -> None:
-        self.trips = np.array([*sorted(trip for trip in trips if trip < NEVER), NEVER])
+    def __init__(self, iterations: set[int], lanes: int) -> None:
+        self.iterations = np.array(
+            [*sorted(iteration for iteration in iterations if iteration < NEVER), NEVER]
+        )
         self.now, self.next = np.zeros((2, lanes), np.int64)
 
-    def begin_trip(self, lanes: Lanes) -> None:
+    def begin_iteration(self, lanes: Lanes) -> None:
         self.now[lanes], self.next[lanes] = self.next[lanes], 0  # where it stays if the lane leaves
 
-    def end_trip(self, lanes: Lanes) -> None:
+    def end_iteration(self, lanes: Lanes) -> None:
         self.next[lanes] = self.now[lanes] + 1
 
     def cut(self, lanes: Lanes, jump: Lanes) -> Lanes:
-        trip = self.next[lanes]
-        return np.minimum(jump, self.trips[self.trips[:-1].searchsorted(trip)] - trip)
+        iteration = self.next[lanes]
+        return np.minimum(jump, self.iterations[self.iterations[:-1].searchsorted(iteration)] - iteration)
 
 
 class _Cycle:
@@ -67,7 +69,7 @@ class _Cycle:
 
 
 class Watch:
-    """`is_fragile` says whether skipping the loop's trips would leave a doubt."""
+    """`is_fragile` says whether skipping the loop's iterations would leave a doubt."""
 
     def __init__(self, batch: Batch, loop: Loop, is_fragile: Callable[[Batch, Loop], bool]) -> None:
         self.batch, self.loop, self.is_fragile = batch, loop, is_fragile
@@ -77,29 +79,29 @@ class Watch:
         self.watched: frozenset[Instruction] = frozenset()
         self.first_look = _FIRST_LOOK
         self.continuing = False
-        self.history: list[Trip] = []
+        self.history: list[Iteration] = []
         self.seen: Seen = {}
         stops = batch.simulation.stops.get(loop)
         self.stops = _Stops(stops, batch.count) if stops else None
 
-    def begin_trip(self) -> None:
+    def begin_iteration(self) -> None:
         if self.stops:
-            self.stops.begin_trip(self.batch.group.lanes)
+            self.stops.begin_iteration(self.batch.group.lanes)
         if not self.continuing:
-            self.trips, self.next_look, self.jumped = 0, self.first_look, False
+            self.iterations, self.next_look, self.jumped = 0, self.first_look, False
             self.states: set[Hashable] = set()
             self.skipped, self.cycle = 0, _Cycle()
             self.forget()
         self.continuing, self.began = False, self.batch.instructions_run
         self.steps_before = self.batch.simulation.steps
 
-    def end_trip(self) -> bool:
+    def end_iteration(self) -> bool:
         """False if the running group can be shown never to leave."""
         group = self.batch.group
-        self.continuing, self.trips = True, self.trips + 1
+        self.continuing, self.iterations = True, self.iterations + 1
         if self.stops:
-            self.stops.end_trip(group.lanes)
-        if self.trips < self.first_look:
+            self.stops.end_iteration(group.lanes)
+        if self.iterations < self.first_look:
             return True
         facts = self.facts()
         if facts.closed and not self.jumped:
@@ -122,11 +124,11 @@ class Watch:
         return self.analysed[1]
 
     def look(self, facts: Facts, group: Group) -> Horizon | None:
-        """Notes this trip if it is time to, and gives the horizon once there are three in a row."""
+        """Notes this iteration if it is time to, and gives the horizon once there are three in a row."""
         patience = _PATIENCE if facts.drifts or facts.data_exit else 0
         if self.copies_parameters():
             patience = self.batch.simulation.parameters.nbytes + 1
-        if self.trips < max(self.next_look, patience) or self.batch.simulation.in_place:
+        if self.iterations < max(self.next_look, patience) or self.batch.simulation.in_place:
             return None
         if self.history and not among(self.history[-1].lanes, group.lanes).all():
             self.forget()
@@ -154,7 +156,7 @@ class Watch:
 
     def remember(self, facts: Facts, group: Group) -> None:
         registers = {name: group.registers[name] for name in facts.linear if name in group.registers}
-        self.history = [*self.history[-2:], Trip(group.lanes, registers, self.seen)]
+        self.history = [*self.history[-2:], Iteration(group.lanes, registers, self.seen)]
         self.seen = {}
 
     def forget(self) -> None:
@@ -184,7 +186,7 @@ class Watch:
         code = self.code or self.batch.simulation.program.instructions
         branches = [instruction for instruction in code if instruction.kind == "branch"]
         if not any(self.batch.stale.explains(branch, 0, None) for branch in branches):
-            self.batch.record((branches or code)[0], 0, None, "hang", seen)
+            self.batch.log.record((branches or code)[0], 0, None, "hang", seen)
 
     def skip(self, facts: Facts, group: Group, horizon: Horizon) -> None:
         batch, lanes = self.batch, group.lanes
@@ -196,12 +198,12 @@ class Watch:
         bounded = (flip < NEVER) | ((wrap < NEVER) & wraps_count)
         ahead = int(np.where(bounded, flip, 0).max())
         if ahead * (batch.instructions_run - self.began) <= self.worth(facts) or not (steady & bounded).any():
-            self.next_look = self.trips + max(ahead if steady.any() else 0, self.trips // 2) + 1
+            self.next_look = self.iterations + max(ahead if steady.any() else 0, self.iterations // 2) + 1
             self.first_look = max(self.first_look, min(self.next_look, _PATIENCE))
             self.forget()
             return
         if self.must_run(facts, ahead, each):
-            self.next_look = self.trips + self.trips // 2 + 1
+            self.next_look = self.iterations + self.iterations // 2 + 1
             self.forget()
             return
         safe, access = np.minimum(flip, wrap), horizon.to_probe_or_end()
@@ -220,7 +222,7 @@ class Watch:
             self.skipped += int(jump.max())
             flags = {n for n in facts.linear if batch.simulation.program.registers[n].kind == "b"}
             behind = facts.carried - strides.keys() - flags - self.cycle.complete
-            Losses(self.loop, horizon, jump, self.trips + self.skipped).note(sorted(behind))
+            Losses(self.loop, horizon, jump, self.iterations + self.skipped).note(sorted(behind))
             self.advance(facts, group, strides, jump[:1] if (jump == jump[0]).all() else jump)
 
     def worth(self, facts: Facts) -> int:
@@ -230,11 +232,11 @@ class Watch:
         return _WORTH_IF_SMALL if facts.drifts or facts.data_exit or small else _WORTH
 
     def must_run(self, facts: Facts, ahead: int, each: int) -> bool:
-        """Whether to run on, through trips `ahead` of `each` steps, so that no doubt is left."""
+        """Whether to run on, through iterations `ahead` of `each` steps, so that no doubt is left."""
         simulation = self.batch.simulation
         most = _ALL_STEPS_IF_NOT_CLEAN if simulation.stale or simulation.bugs() else _ALL_STEPS
         left = min(most - simulation.steps, _WHOLE_STEPS)
-        patient = self.trips < _LONGEST_CYCLE and self.trips * each < left // 3
+        patient = self.iterations < _LONGEST_CYCLE and self.iterations * each < left // 3
         may_come_round = facts.closed - self.cycle.complete and patient
         return (
             not self.jumped
@@ -254,7 +256,7 @@ class Watch:
                 group.registers[name] = settle(moved, old.exact + jump * exact, 0, [old.shadow], old.flags)
         if self.stops:
             self.stops.next[group.lanes] += jump
-        batch.gaps |= Gap.TRIPS
+        batch.gaps |= Gap.ITERATIONS
         behind = len(strides) < len(self.history[-1].registers)
         if facts.stale or facts.data_exit or behind or self.stores_in_parts():
             batch.gaps |= Gap.VALUES

@@ -1,4 +1,4 @@
-"""Works out what one jump over a loop's trips leaves out of date, and tells `stale`."""
+"""Works out what one jump over a loop's iterations leaves out of date, and tells `stale`."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -15,13 +15,13 @@ from wrapcheck.ir.program import WINDOW_BITS, WINDOWS, Instruction, Loop
 
 
 class Losses:
-    """`trips`: the most that any lane has made or skipped, with this jump."""
+    """`iterations`: the most that any lane has made or skipped, with this jump."""
 
-    def __init__(self, loop: Loop, horizon: Horizon, jump: Lanes, trips: int) -> None:
-        self.loop, self.horizon, self.jump, self.trips = loop, horizon, jump, trips
+    def __init__(self, loop: Loop, horizon: Horizon, jump: Lanes, iterations: int) -> None:
+        self.loop, self.horizon, self.jump, self.iterations = loop, horizon, jump, iterations
         self.batch, self.facts, self.graph = horizon.batch, horizon.facts, horizon.facts.graph
         self.stale = self.batch.stale
-        self.set_anew: list[Extent] = []  # memory that the trip so far has overwritten, whatever it held
+        self.set_anew: list[Extent] = []  # memory that the iteration so far has overwritten, whatever it held
         self.reads_anew: set[Instruction] = set()
         self._addresses = cache(self._find_addresses)  # each store is compared with each access
         self.reach = {access: self._reach(access) for access in self.graph.accesses}
@@ -36,7 +36,7 @@ class Losses:
                     self._load(access, extent)
                 if access.kind != "load":
                     self._store(access, extent)
-        # A sink may lie on a path that only skipped trips take.
+        # A sink may lie on a path that only skipped iterations take.
         before = None
         while self.stale.registers and before != self.stale.registers:
             before = dict(self.stale.registers)
@@ -58,7 +58,7 @@ class Losses:
         setters = self.graph.setters[name]
         feeds_itself = name in self.graph.behind([source for i in setters for source in i.sources])
         if not feeds_itself and self.facts.gated.isdisjoint(setters):
-            return  # the next trip sets it anew
+            return  # the next iteration sets it anew
         value = self.batch.group.registers.get(name)
         if value and value.shadow and name not in self.stale.registers:
             self.stale.genuine |= set(np.unique(value.shadow.left_signed).tolist()) - {0}
@@ -67,11 +67,11 @@ class Losses:
         self.stale.mark([name], frozenset([cause]))
 
     def _load(self, load: Instruction, extent: Extent) -> None:
-        """The skipped trips would have read what an earlier loop left out."""
+        """The skipped iterations would have read what an earlier loop left out."""
         if any(map(extent.meets, self.set_anew)):
             self.reads_anew.add(load)
         if load in self.facts.accesses and (isinstance(extent.region, Scratch) or extent.region.was_written):
-            self.stale.mark(load.targets, frozenset([Cause(Gap.TRIPS, load, self.loop)]))
+            self.stale.mark(load.targets, frozenset([Cause(Gap.ITERATIONS, load, self.loop)]))
         if load in self.facts.accesses or load not in self.stale.extents:
             causes = (cause for cause, _ in self.stale.holes_at(load, extent))
             self.stale.mark(load.targets, frozenset(c for c in causes if self.loop.header not in c.loop.body))
@@ -91,7 +91,7 @@ class Losses:
         if atomic and fed_by and ".add" in store.opcode and store.type[0] in "su":
             launch = self.batch.simulation.launch
             threads = launch.threads * (1 if extent.region is self.batch.shared else launch.blocks)
-            most = self._bound(store.sources[1]) * self.trips * threads
+            most = self._bound(store.sources[1]) * self.iterations * threads
             cause = Cause(Gap.TOTALS, store, self.loop, most < 2 ** (isa.width(store.type) - 1))
             self.stale.stores(extent.region, frozenset([cause]))
         elif any(map(_on_integers, adders)):
@@ -106,11 +106,11 @@ class Losses:
             self.set_anew.append(extent)
 
     def _total(self, adders: list[Instruction], own: set[str]) -> Cause:
-        """`own`: the registers that hold the total when a trip first takes it up."""
+        """`own`: the registers that hold the total when an iteration first takes it up."""
         terms = [n for i in adders for n in i.sources if own.isdisjoint(self.graph.summed_into(n))]
         registers = self.batch.simulation.program.registers
         wide = all(registers[i.targets[0]].itemsize == 8 and i.name != "mad" for i in adders)
-        roomy = wide and bool(terms) and sum(map(self._bound, terms)) * self.trips < 2**63
+        roomy = wide and bool(terms) and sum(map(self._bound, terms)) * self.iterations < 2**63
         return Cause(Gap.TOTALS, adders[0], self.loop, roomy)
 
     def _bound(self, name: str, depth: int = 8) -> int:
@@ -131,11 +131,11 @@ class Losses:
         return min(max(bounds, default=most), most)
 
     def _in_step(self, store: Instruction, extent: Extent) -> set[Instruction]:
-        """The accesses that go where a store goes, or between, if that is somewhere new in each trip."""
+        """The accesses that go where a store goes, or between, if that is somewhere new in each iteration."""
         own = self._addresses(store)
         if own is None or (own[0] == own[1]).any():
             return set()
-        if store.sources[0] in self.facts.bent:  # then it may come round again
+        if store.sources[0] in self.facts.nonaffine:  # then it may come round again
             behind = self.graph.behind(store.sources[:1])
             loads = (self.reach[i] for name in behind for i in self.graph.setters[name] if i in self.reach)
             if any(isinstance(e.region, TensorMemory) for extents in loads for e in extents):
@@ -148,7 +148,7 @@ class Losses:
             if at is None or (at[1] - at[0] != step).any():
                 continue
             unit, stride = max(access.span, store.span), abs(int(step[0]))
-            straight = (step == step[0]).all() and self.facts.bent.isdisjoint(
+            straight = (step == step[0]).all() and self.facts.nonaffine.isdisjoint(
                 [access.sources[0], store.sources[0]]
             )
             if (at == own).all() or (
@@ -165,14 +165,14 @@ class Losses:
         return None
 
     def _reach(self, access: Instruction) -> list[Extent]:
-        """Where it may go in the skipped trips."""
+        """Where it may go in the skipped iterations."""
         ran = (self.stale.extents.get(twin) for twin in (access, *self.graph.twins(access)))
         extent, addresses = next(filter(None, ran), None), self._addresses(access)
         if extent is None:
             return self._guess(access) if access in self.facts.gated and acts(access) else []
         if access not in self.facts.accesses:
             return [extent]
-        if addresses is None or access.sources[0] in self.facts.bent:
+        if addresses is None or access.sources[0] in self.facts.nonaffine:
             return [self._variable(extent).joined(extent)]
         moves = (addresses[1] - addresses[0]) * self.jump
         start, stop = extent.start + min(int(moves.min()), 0), extent.stop + max(int(moves.max()), 0)

@@ -89,9 +89,11 @@ class Overflows:
         region, runtime = self.batch.places.get(store, (None,))[0], self.batch.simulation.runtime
         return isinstance(region, TensorMemory) or bool(runtime and region is runtime.buffer)
 
-    def origin_at(self, register: str, at: int) -> int:
-        """That of the running group's lane number `at`."""
-        return int(self.registers[register][self.batch.group.lanes[at]]) if register in self.registers else 0
+    def reaches_address(self, access: Instruction, at: int) -> None:
+        """For the running group's lane number `at`, which faults and so is not observed."""
+        if (marks := self.registers.get(access.sources[0])) is not None:
+            lanes = self.batch.group.lanes
+            self.reaches(access, "address", np.where(lanes == lanes[at], marks[lanes], 0))
 
     def access(self, instruction: Instruction, inputs: list[Value], marks: list[Lanes]) -> list[Lanes]:
         batch, lanes = self.batch, self.batch.group.lanes
@@ -121,7 +123,7 @@ class Overflows:
         for origin in origins_of(marks):
             if (origin, instruction.id, None) not in batch.simulation.events:
                 lane = self.lane_of(origin, int(batch.group.lanes[(marks == origin).argmax()]))
-                batch.record_overflow(instruction, sink, origin, lane)
+                batch.log.record_overflow(instruction, sink, origin, lane)
 
     def lane_of(self, origin: int, lane: int) -> int:
         """The lane that overflowed: this one, or else the value came from another thread of its block."""

@@ -25,7 +25,7 @@ class Wrap(NamedTuple):
 def is_question(program: Program, wrap: Wrap) -> bool:
     """Signed overflow and faults are always bugs, and do not come here."""
     origin = wrap.origin
-    if _is_thread_index(program, origin):
+    if wrap.reader.kind == "call" or _is_thread_index(program, origin):  # a grid is no hash either
         return False
     if wrap.mixed or wrap.sink == "bits":
         return True
@@ -39,14 +39,14 @@ def is_question(program: Program, wrap: Wrap) -> bool:
 
 
 def _may_be_modular(program: Program, wrap: Wrap) -> bool:
-    """Unsigned arithmetic is defined to wrap. Counters, checksums and tests of a range or a carry use that."""
+    """Unsigned arithmetic is defined to wrap. Counters, checksums, range tests and carry tests use that."""
     origin, operation = wrap.origin, wrap.origin.operation
     assert operation
     if wrap.sink in ("address", "handed_on") or origin.name == "abs":
         return False
     if program.triton and operation.sign == "s":
         return False
-    if (origin.name == "sub" or wrap.below_zero) and (program.has_signs or not wrap.read_signed):
+    if (origin.name == "sub" or wrap.below_zero) and (program.typed or not wrap.read_signed):
         return True
     if wrap.read_signed or _is_widened(program, origin):
         return False

@@ -68,7 +68,7 @@ class Readings:
     def __init__(self, program: Program, marks: Marks, listener: Listener) -> None:
         self.program, self.marks, self.listener = program, marks, listener
         self.exact_path = False  # branch as if nothing had wrapped
-        self.signs: dict[int, bool] = {}  # by origin: whether it was first read as signed
+        self.read_signed: dict[int, bool] = {}  # by origin: whether it was first read as signed
 
     def read(self, value: Value, signed: bool, reader: Instruction) -> Reading:
         machine, shadow, bits = value.machine(signed), value.full_shadow, 8 * value.bits.itemsize
@@ -86,7 +86,7 @@ class Readings:
             blame = blame * differs
         if not differs.any():
             return Reading(machine, machine, None, signed)
-        self.signs.setdefault(int(blame.max()), signed)
+        self.read_signed.setdefault(int(blame.max()), signed)
         exact = np.where(differs, shadow.exact, machine)
         return Reading(machine, exact, blame, signed, bool(value.flags & Flag.MIXED))
 

@@ -14,7 +14,8 @@ from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.model.binding import Memset
 
 if TYPE_CHECKING:
-    from wrapcheck.interp.state import Batch, Event
+    from wrapcheck.interp.events import Event
+    from wrapcheck.interp.state import Batch
 
 MAX_ACTIONS = 1024
 _ARGUMENT_BYTES = 2**15  # CUDA's limit
@@ -40,9 +41,9 @@ class Runtime:
     def __init__(self, last: int | None = None) -> None:
         self.last = last
         self.actions: list[Started | Memset] = []
-        self.stopped: str | None = None  # the message of a guard that threw or exited
+        self.stopped: str | None = None  # the message of a size check that threw or exited
         self.result: int | None = None  # what the launcher returned
-        self.printed_before = 0  # lines, at its last test: only later ones can be a guard's message
+        self.printed_before = 0  # lines, at its last test: only later ones can be a size check's message
         self.buffer = Scratch("the arguments of a launch", 1, _ARGUMENT_BYTES)
         self._opted_in = False
         self._configuration: list[Value] = []
@@ -98,7 +99,7 @@ class Runtime:
         seen = self.batch.rules.read(value, False, self.instruction)
         if seen.blame is None:
             return None
-        return self.batch.record(self.instruction, 0, "handed_on", None, seen, tensor=name)
+        return self.batch.log.record(self.instruction, 0, "handed_on", None, seen, tensor=name)
 
     def _memset(self, pointer: Value, byte: Value, count: Value) -> None:
         batch, instruction = self.batch, self.instruction
@@ -116,11 +117,11 @@ class Runtime:
             if 0 <= start <= region.nbytes:
                 end = np.array([region.nbytes])
                 seen = Reading(end, end, np.array([wrap.origin]) if wrap else address.blame)
-            batch.record(instruction, 0, "address", "out_of_bounds", seen, "writes")
+            batch.log.record(instruction, 0, "address", "out_of_bounds", seen, "writes")
             batch.kill(np.array([True]))
             return
         if address.blame is not None:
-            batch.record(instruction, 0, "address", None, seen)
+            batch.log.record(instruction, 0, "address", None, seen)
         self._add(Memset(region.name, start, size, int(byte.bits[0]) % 256))
 
     def _add(self, action: Started | Memset) -> None:

@@ -1,4 +1,4 @@
-"""Follows what skipped trips leave out of date, to see whether it matters.
+"""Follows what skipped iterations leave out of date, to see whether it matters.
 
 A register that has held such a value keeps its causes for the rest of the batch. In memory they lie in holes,
 which real stores fill again.
@@ -23,7 +23,9 @@ _SINKS = {  # where each kind of stale value leaves a doubt
     Gap.TOTALS: ("address", "branch", "store", "number"),
     Gap.STORES: ("address", "branch", "store"),
     Gap.CARRIED: ("address",),
-    Gap.TRIPS: ("address",),  # the kernel's own table, of which a part went unread: worth a run, but no doubt
+    Gap.ITERATIONS: (
+        "address",
+    ),  # the kernel's own table, of which a part went unread: worth a run, but no doubt
 }
 
 
@@ -197,7 +199,7 @@ class Stale:
 
     def reach(self, sink: str, causes: Causes) -> None:
         for cause in _heeded_at(sink, causes):
-            if cause.gap is Gap.TRIPS:
+            if cause.gap is Gap.ITERATIONS:
                 self.batch.simulation.fragile[cause.loop] = True
             elif not (cause.roomy and sink == "store"):
                 self._doubt(cause, steers=sink in ("address", "branch"))
@@ -218,7 +220,7 @@ class Stale:
             sources = instruction.sources[: 1 if sink == "address" else None]
         causes = self.of(sources) | self.swayed.get(instruction, _NONE)
         causes = _heeded_at("address" if sink == "address" else "branch", causes)
-        causes = frozenset(cause for cause in causes if cause.gap is not Gap.TRIPS)
+        causes = frozenset(cause for cause in causes if cause.gap is not Gap.ITERATIONS)
         for cause in causes:
             self._doubt(cause, steers=True)
         return bool(causes)

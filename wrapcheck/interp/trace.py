@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wrapcheck.interp.engine import run_blocks
+from wrapcheck.interp.events import Event
 from wrapcheck.interp.memory import TensorMemory, window_of
-from wrapcheck.interp.state import Batch, Event, Simulation
+from wrapcheck.interp.state import Batch, Simulation
 from wrapcheck.interp.values import Group, Lanes, Value
 from wrapcheck.ir.dwarf import SourceVariable
 from wrapcheck.ir.program import Instruction
@@ -54,7 +55,7 @@ def follow(
     `again` is the fresh copy of `first` to run, if not the usual one.
     """
     again = again or first.again()
-    tracer = _Tracer(again, thread, event, first.signs, variables or {})
+    tracer = _Tracer(again, thread, event, first.read_signed, variables or {})
     try:
         run_blocks(again, [block], tracer.attach)
         if event and event.fault and event.fault != "hang":
@@ -74,11 +75,11 @@ class _Tracer:
         simulation: Simulation,
         thread: int,
         event: Event | None,
-        signs: dict[int, bool],
+        read_signed: dict[int, bool],
         variables: Mapping[str, SourceVariable],
     ) -> None:
         self.variables = variables
-        self.simulation, self.thread, self.event, self.signs = simulation, thread, event, signs
+        self.simulation, self.thread, self.event, self.read_signed = simulation, thread, event, read_signed
         self.early: list[_Line] = []
         self.recent: deque[_Line] = deque(maxlen=_KEPT)
         self.count = 0
@@ -171,7 +172,7 @@ class _Tracer:
             if instruction.id == event.origin:
                 read = next((v for v in inputs if v.shadow), inputs[0] if inputs else value)
                 narrow = min(value, read, key=lambda v: v.bits.itemsize)
-                machine = int(narrow.machine(self.signs.get(event.origin, True))[0])
+                machine = int(narrow.machine(self.read_signed.get(event.origin, True))[0])
                 bits = 8 if instruction.opcode.startswith(("cvt.u8", "cvt.s8")) else 8 * narrow.bits.itemsize
                 exact = narrow.exact if narrow.shadow else value.exact  # a wide product goes on to an address
                 self.wrap = line.changed[""] = Variable("", machine, int(exact[0]), bits)
@@ -207,8 +208,8 @@ class _Tracer:
 
     def skipped(self, group: Group, jump: Lanes) -> None:
         at = self.place(group)
-        if at is not None and (trips := int(jump[at[0] % len(jump)])):
-            self.recent[-1].notes.append(f"{trips:,} trips skipped")
+        if at is not None and (iterations := int(jump[at[0] % len(jump)])):
+            self.recent[-1].notes.append(f"{iterations:,} iterations skipped")
 
     def fault(self, event: Event) -> None:
         line = self.line(event.instruction)

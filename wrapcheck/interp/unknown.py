@@ -17,7 +17,7 @@ from wrapcheck.ir.program import ACCESSES, WINDOW_BITS, BasicBlock, Instruction,
 from wrapcheck.model.launch import Unknown, is_float
 
 
-class Steered(Exception):
+class Tainted(Exception):
     """An unknown value decides what a thread does next. The message is a whole sentence."""
 
 
@@ -112,23 +112,23 @@ class _Follower:
             return
         self.registers[register] = source
         if register in self.addresses:
-            raise Steered(f"An address on {self.addresses[register].place} depends on {source.what}")
+            raise Tainted(f"An address on {self.addresses[register].place} depends on {source.what}")
         for block in self.branches.get(register, ()):
             choice = _choice(self.simulation.program, block)
             why = f"What {choice.branch.place} does depends on {source.what}"
             if choice.fatal or (source.whole and choice.accesses and not self.simulation.proved):
-                raise Steered(why)
+                raise Tainted(why)
             self.stores |= dict.fromkeys(choice.stores, source)
             for store in choice.stores:  # it may never run here
-                self.soil(store, source)
+                self.taint(store, source)
             for result in sorted(choice.results):
                 self.mark(result, source)
 
-    def soil(self, store: Instruction, source: Source) -> None:
+    def taint(self, store: Instruction, source: Source) -> None:
         for number in pointers.bases(self.simulation.program)[store]:
             for cell in self.simulation.arguments[number].cells:
                 if cell.tensor:
-                    self.simulation.soiled.setdefault(cell.tensor, source.what)
+                    self.simulation.tainted.setdefault(cell.tensor, source.what)
 
     def access(self, access: Instruction, group: Group, at: Value, source: Source | None) -> Source | None:
         """What it loads. `source` is that of what it stores."""
@@ -136,7 +136,7 @@ class _Follower:
         if isinstance(region, TensorMemory):
             held = self.held(region, access, at) if access.kind != "store" else None
             if access.kind != "load" and (stored := source or held):
-                self.simulation.soiled.setdefault(region.name, stored.what)
+                self.simulation.tainted.setdefault(region.name, stored.what)
             return _worse(source, held)
         if region is None or (region not in self.bytes and not source):
             return source
@@ -154,8 +154,8 @@ class _Follower:
 
     def held(self, memory: TensorMemory, access: Instruction, at: Value) -> Source | None:
         fill, whole = memory.tensor.fill, not is_float(memory.tensor.dtype)
-        if memory.name in self.simulation.soiled:
-            return Source(self.simulation.soiled[memory.name], whole)
+        if memory.name in self.simulation.tainted:
+            return Source(self.simulation.tainted[memory.name], whole)
         if not isinstance(fill, Unknown):
             return None
         if memory.was_written or fill.known:

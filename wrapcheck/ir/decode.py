@@ -71,7 +71,7 @@ def load(text: str, entry: str, file: str, debug: bool, host: bool = False) -> P
         if isinstance(error, LabkitError):
             raise
         raise LabkitError(f"{file} does not read as PTX ({type(error).__name__}: {error})") from error
-    program.has_signs = text.startswith("// clang ")
+    program.typed = text.startswith("// clang ")
     return program
 
 

@@ -26,7 +26,7 @@ def arrange(program: Program, code: list[Instruction]) -> None:
     loops = _close_loops(order, back_edges)
     place = {block: k for k, block in enumerate(_walk(entry)[0])}
     # A loop's blocks go together, its latch last: lanes that leave wait below it, the rest start each
-    # trip as one group.
+    # iteration as one group.
     keys: dict[BasicBlock, list[float]] = {block: [] for block in place}
     for loop in sorted(loops, key=lambda loop: place[loop.header]):
         for block in loop.body:

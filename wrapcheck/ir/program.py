@@ -14,7 +14,7 @@ from wrapcheck.ir.parse import Declaration
 from wrapcheck.model.binding import Parameter
 from wrapcheck.model.structs import Member
 
-# Each region of memory sits alone in a window this wide, so any stray address still names its region.
+# Each region of memory sits alone in a window this wide, so any out-of-bounds address still names its region.
 WINDOW_BITS = 52
 WINDOWS = {"param": 1, "local": 2, "shared": 3, "launch": 4}  # the last holds the arguments of a launch
 FIRST_TENSOR_WINDOW = 5
@@ -124,7 +124,7 @@ class BasicBlock:
     rank: int = 0  # the lanes at the lowest rank run first
     live: frozenset[str] = frozenset()  # registers needed on entry
     heads: "Loop | None" = None
-    closes: "Loop | None" = None  # every trip of the loop ends in this empty block
+    closes: "Loop | None" = None  # every iteration of the loop ends in this empty block
 
     @property
     def steps(self) -> list[Instruction]:
@@ -140,7 +140,7 @@ class Loop:
 @dataclass(eq=False)
 class Program:
     debug: bool
-    has_signs: bool = False  # signed arithmetic is marked, as only our clang does
+    typed: bool = False  # signed arithmetic is marked, as only our clang does
     triton: bool = False  # its signed arithmetic wraps by definition
     parameters: list[Parameter] = field(default_factory=list)
     parameter_offsets: list[int] = field(default_factory=list)
@@ -230,7 +230,7 @@ class Program:
             return False
         if self.triton or arithmetic.operation.factor_bits:
             return arithmetic.operation.sign == "u"
-        return self.has_signs and not arithmetic.must_not_wrap
+        return self.typed and not arithmetic.must_not_wrap
 
     def sets_literal(self, instruction: Instruction) -> bool:
         return instruction.kind == "move" and self.producer(instruction.sources[0]) in self.constants
@@ -241,7 +241,7 @@ class Program:
     def may_keep_a_byte(self, instruction: Instruction) -> bool:
         """PTX has no arithmetic on bytes, and NVRTC writes a cast to one as it writes `x & 255`."""
         masks = instruction.name == "and" and instruction.sources[1].startswith("=255:")
-        return masks and self.debug and not (self.has_signs or self.triton or instruction.library)
+        return masks and self.debug and not (self.typed or self.triton or instruction.library)
 
     def keeps_a_byte(self, instruction: Instruction) -> bool:
         """Whether it is such a cast for sure: the byte comes by way of a 16-bit register."""

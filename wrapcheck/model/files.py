@@ -28,7 +28,7 @@ def read_text(path: str | Path, limit: int) -> str:
 
 
 def tidy(text: str) -> str:
-    """Drops what editors add and compilers trip on: a BOM, CR, no-break spaces and a DOS end mark."""
+    """Drops what editors add and compilers iteration on: a BOM, CR, no-break spaces and a DOS end mark."""
     text = text.lstrip("\ufeff").rstrip("\x1a").replace("\xa0", " ")
     return re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text
 

@@ -393,7 +393,7 @@ class Expect:
     # first in thread k of the grid, wrapping round as a grid-stride loop does.
     item: Formula | None = None
     # The output starts from its fill (a flag, a sum), so an element that is never written can be right.
-    # At true size, what it ends as may depend only on the threads that read the inputs' `set` elements.
+    # At full size, what it ends as may depend only on the threads that read the inputs' `set` elements.
     accumulated: bool = False
     keeps_fill: bool = False  # likewise starts from its fill, but is judged element by element
     required: bool = False  # a run that cannot compare it is inconclusive, even with a proof

@@ -13,7 +13,7 @@ BUILDS: tuple[Build, Build] = ("debug", "optimized")
 Kind = Literal[
     "overflow",  # arithmetic left its type's range
     "narrowing",  # a cast, an assignment or a parameter dropped the high bits
-    "out_of_bounds",  # a stray access that no wrapped value explains
+    "out_of_bounds",  # an out-of-bounds access that no wrapped value explains
     "misaligned",
     "launch",  # a grid or block that CUDA refuses, with no wrapped value behind it
     "argument",  # CuPy was given a scalar that the kernel reads as another type
@@ -81,7 +81,7 @@ class TraceStep:
     file: str
     line: int
     changed: tuple[Variable, ...] = ()  # what this line assigned
-    note: str = ""  # "reads x[12]", "2,040 trips skipped", "the thread ends"
+    note: str = ""  # "reads x[12]", "2,040 iterations skipped", "the thread ends"
     marked: bool = False  # the value wrapped, or did its harm, here
     host: bool = False  # a line of the launcher, before the kernel starts
     scope: str = ""  # tells one call of a device function from another; "" in the kernel itself
@@ -133,7 +133,7 @@ class Evidence:
     trips_skipped: bool = False
     reference: bool = False  # values were compared with a reference
     host_only: bool = False  # only host code ran, simulated as written
-    device: str | None = None  # the card, for gpu and recorded
+    device: str | None = None  # the GPU, for gpu and recorded
     cuda: str | None = None
     simulated: Mapping[Build, Outcome] | None = None  # for gpu and recorded: the simulator on that target
     sanitizer: str | None = None  # compute-sanitizer's verdict, where one was recorded
@@ -141,7 +141,7 @@ class Evidence:
     triton: str = ""  # likewise
     nvcc: str = ""  # likewise
     nvvm: str = ""  # likewise, for a .ptx file from either of NVIDIA's compilers
-    # At this launch, no thread on any trip has an overflow that reaches a sink, or leaves a tensor.
+    # At this launch, no thread on any iteration has an overflow that reaches a sink, or leaves a tensor.
     proved: bool = False
     exhaustive: bool = False  # that was shown by running every thread, and not by the prover
 
@@ -170,7 +170,7 @@ class SizeSearch:
 
     @property
     def accepted(self) -> bool:
-        """Whether the sizes that were tried pass up to the limit, and reach it. A guard may lower it too."""
+        """Whether the sizes that were tried pass up to the limit, and reach it with no size check refusing."""
         if self.limit is None or self.limit < self.tried[0][0] or (self.limit, "rejected") in self.tried:
             return False
         ends = [self.first_failing, *(size for size, outcome in self.tried if outcome == "unknown")]

@@ -12,7 +12,7 @@ OUTCOMES: dict[Outcome, str] = {
     "wrong": "silently wrong",
     "out_of_bounds": "out of bounds",
     "launch_failed": "launch failed",
-    "rejected": "rejected by a guard",
+    "rejected": "rejected by a size check",
     "crash": "crash",
     "hang": "hang",
     "unknown": "unknown",
@@ -91,7 +91,7 @@ def headline(report: Report) -> str:
             if whole
             else f"{evidence.blocks_run:,} of {evidence.blocks_total:,} blocks were sampled"
         )
-        skipped = ", with trips skipped" * evidence.trips_skipped
+        skipped = ", with iterations skipped" * evidence.trips_skipped
         return f"Not proved. {ran}{skipped}, and nothing went wrong there."
     blocks = evidence.blocks_total
     whom = (
@@ -287,7 +287,7 @@ def method(report: Report) -> str:
     if evidence.host_only or any(step.host for step in report.trace):
         said.append("Host code is simulated as written; a host compiler may differ.")
     if evidence.trips_skipped:
-        said.append("Some trips of a long loop were skipped.")
+        said.append("Some iterations of a long loop were skipped.")
     if not evidence.host_only and evidence.blocks_run:
         compared = "Values were compared with a reference."
         said.append(compared if evidence.reference else "There is no reference to compare values with.")

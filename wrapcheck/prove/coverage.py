@@ -5,27 +5,32 @@ block, the thread and the iteration that should write it. The solver must then f
 such guess fails. So a wrong guess can only lose the proof.
 """
 
+import itertools
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from wrapcheck.ir.layout import Allocation
+from wrapcheck.model.launch import Tensor
 from wrapcheck.prove.arithmetic import floor, modulo
 from wrapcheck.prove.ledger import Access, Iterated
 from wrapcheck.prove.solver import Solver
-from wrapcheck.prove.terms import Condition, Term, Unknown, all_of, number, unknown
+from wrapcheck.prove.terms import Condition, Term, Unknown, all_of, any_of, number, unknown
 
 _MAX_STORES = 64
 _LIMIT = 1_000_000  # of Z3's resource units
 
 
-def covers(
-    region: Allocation,
-    stores: Sequence[Access],
-    block: Sequence[Term],
-    thread: Sequence[Term],
-    loops: Sequence[Iterated],
-) -> bool:
-    """`block` and `thread` are the terms for a thread's place, each value of which some thread has."""
-    tensor = region.tensor
+class Writer(NamedTuple):
+    """One launch's stores to a tensor. Any values of `block` and `thread` name one of its threads."""
+
+    stores: Sequence[Access]
+    block: list[Unknown]
+    thread: list[Unknown]
+    loops: Sequence[Iterated]
+
+
+def covers(tensor: Tensor, writers: Sequence[Writer], cleared: Sequence[tuple[int, int]]) -> bool:
+    """`cleared` are the stretches of elements that a memset has written."""
+    stores = [store for writer in writers for store in writer.stores]
     itemsize = tensor.dtype.itemsize
     index = unknown(0, tensor.size - 1)
     if tensor.strides:
@@ -34,21 +39,23 @@ def covers(
     byte = index * itemsize
     if any(store.instruction.span < itemsize for store in stores):
         byte += unknown(0, itemsize - 1)
+    by_memset = any_of(index.between(first, stop - 1) for first, stop in cleared)
+    # A guard may leave a row shorter than a block. The thread's digits must then come last.
+    for threads_last in (False, True):
+        written = (condition for writer in writers for condition in _guesses(writer, byte, threads_last))
+        if Solver(_LIMIT).never(~by_memset & ~any_of(itertools.islice(written, _MAX_STORES))):
+            return True
+    return False
+
+
+def _guesses(writer: Writer, byte: Term, threads_last: bool) -> Iterator[Condition]:
     # Stores that differ only by a constant, as those of an unrolled loop do, share their digits.
-    first = {store.offset.parts: store.offset for store in sorted(stores, key=lambda s: -s.offset.offset)}
-    blocks, threads = ([u for term in terms for u, _ in term.parts] for terms in (block, thread))
-
-    def written(store: Access, last: list[Unknown]) -> Condition:
-        counts = {u for _, iteration in store.trips for u, _ in iteration.parts}
-        own = [loop for loop in loops if loop.count in counts]
-        free = [*blocks, *threads, *(loop.count for loop in own)]
-        return _writes(store, byte, dict(_digits(first[store.offset.parts], byte, free, last)), loops)
-
-    # A guard may leave a row shorter than a block. The thread's digits then come last, whatever their strides.
-    return any(
-        Solver(_LIMIT).never(all_of(~written(store, last) for store in stores[:_MAX_STORES]))
-        for last in ([], threads)
-    )
+    first = {one.offset.parts: one.offset for one in sorted(writer.stores, key=lambda s: -s.offset.offset)}
+    for store in writer.stores:
+        counts = {u for _, iteration in store.iterations for u, _ in iteration.parts}
+        free = [*writer.block, *writer.thread, *(loop.count for loop in writer.loops if loop.count in counts)]
+        digits = _digits(first[store.offset.parts], byte, free, writer.thread if threads_last else [])
+        yield _writes(store, byte, dict(digits), writer.loops)
 
 
 def _writes(store: Access, byte: Term, chosen: dict[Unknown, Term], loops: Sequence[Iterated]) -> Condition:

@@ -31,6 +31,7 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
     numbers = [value for value in inputs if isinstance(value, Number)]
     taints = tuple(taint for taint in taints_of(numbers) if taint.kind == "rounding")
     result = operation.results[0]
+    bounds: list[Bounds | None]
     if converts and operation.sign:
         seen = step.read(numbers[0], operation.sign == "s")
         step.ledger.sink(
@@ -46,7 +47,7 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
             bounds = []
     else:
         pairs = zip(numbers, operation.sources, strict=False)
-        bounds = [_inwards(real_of(v, type_), type_) if type_ in _SCALARS else None for v, type_ in pairs]  # type: ignore[misc]
+        bounds = [_inwards(real_of(v, type_), type_) if type_ in _SCALARS else None for v, type_ in pairs]
     if converts and result[0] in "su":
         whole = _whole(operation.sources[0])
         bounds[0] = bounds[0] if bounds[0] and np.isfinite(bounds[0]).all() else None

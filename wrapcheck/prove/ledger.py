@@ -10,7 +10,9 @@ from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, unknow
 from wrapcheck.prove.values import Number, Taint
 
 _MAX_LAPS = 2**16  # a value that wraps again, and more often than this, is taken to be any value
-Trips = tuple[tuple[Loop, Term], ...]  # the loops that a thread is in, each with the number of its trip
+Iterations = tuple[
+    tuple[Loop, Term], ...
+]  # the loops that a thread is in, each with the number of its iteration
 
 
 class NoProof(Exception):
@@ -21,14 +23,14 @@ class NoProof(Exception):
         self.instruction = instruction
 
 
-class Duty(NamedTuple):
+class Obligation(NamedTuple):
     """`when` must be impossible. A "lead" need not be, but is worth a run if it is possible."""
 
     when: Condition
     instruction: Instruction
     why: str
-    kind: Literal["wrap", "overflow", "rounding", "stray", "total", "lead", "marked"]
-    trips: Trips
+    kind: Literal["wrap", "overflow", "rounding", "out_of_bounds", "total", "lead", "marked"]
+    iterations: Iterations
     taint: Taint | None = None
 
 
@@ -37,7 +39,7 @@ class Access(NamedTuple):
     window: int
     when: Condition
     offset: Term
-    trips: Trips
+    iterations: Iterations
     stored: tuple[Number, ...]
     times: int  # how often the launch can run it, if it is an atomic sum
 
@@ -58,20 +60,20 @@ class Iterated:
 @dataclass
 class Ledger:
     """`mode` is "prove"; "guess", which takes every value to fit and asks nothing; or "machine", which
-    follows wrapped values wherever they lead, to find a stray access."""
+    follows wrapped values wherever they lead, to find an out-of-bounds access."""
 
     solver: Solver
     marked: frozenset[Instruction]
     mode: Literal["prove", "guess", "machine"] = "prove"
     rounds: bool = False  # an integer may round when it becomes a float
-    entries: list[Duty | Access] = field(default_factory=list)
-    trips: Trips = ()
+    entries: list[Obligation | Access] = field(default_factory=list)
+    iterations: Iterations = ()
     thread: Term = field(default_factory=Term)  # its number in the whole grid
     loops: list[Iterated] = field(default_factory=list)
 
     def require(self, guard: Guard, never: Condition, instruction: Instruction, why: str, kind: str) -> None:
         if never is not FALSE:
-            self.entries.append(Duty(guard.condition & never, instruction, why, kind, self.trips))  # type: ignore[arg-type]
+            self.entries.append(Obligation(guard.condition & never, instruction, why, kind, self.iterations))  # type: ignore[arg-type]
 
     def surely(self, guard: Guard, condition: Condition) -> bool:
         if self.mode == "guess" or ~condition is FALSE:
@@ -114,7 +116,9 @@ class Ledger:
         for taint in taints:
             if not (taint.kind == "rounding" and instruction.library and instruction.kind == "compute"):
                 when, why = guard.condition & taint.when, f"{taint.why}, and is then {harm}"
-                self.entries.append(Duty(when, taint.instruction, why, taint.kind, self.trips, taint))
+                self.entries.append(
+                    Obligation(when, taint.instruction, why, taint.kind, self.iterations, taint)
+                )
 
     def let_go(self, guard: Guard, instruction: Instruction, where: str, value: Number) -> None:
         """From here on it is taken for plain bits, so it must be one that any reading gets right."""

@@ -1,8 +1,9 @@
-"""Every trip of a loop at once.
+"""Every iteration of a loop at once.
 
-A short loop is unrolled. For any other, a first pass guesses what holds at the start of trip k: which values
-are `start + k * step`, what bounds the rest, and what let trip k - 1 go on. A second pass assumes that, and
-must show it of trip k + 1. A guess that fails is dropped, so only the second pass has to be right.
+A short loop is unrolled. For any other, a first pass guesses what holds at the start of iteration k: which
+values are `start + k * step`, what bounds the rest, and what let iteration k - 1 go on. A second pass assumes
+that, and must show it of iteration k + 1. A guess that fails is dropped, so only the second pass has to be
+right.
 """
 
 from collections.abc import Iterator
@@ -18,24 +19,28 @@ from wrapcheck.prove.values import Held, Name, Number, Path, anything_like
 if TYPE_CHECKING:
     from wrapcheck.prove.walk import Walk, Ways
 
-_MAX_UNROLLED = 16_000  # instructions, over all trips of a loop whose count is known
-_MAX_PEELED = 66  # trips of one whose count is not
-_ENDLESS = 2**64  # trips
-_HUGE = 2**160  # beyond anything that so many trips can add up to
+_MAX_UNROLLED = 16_000  # instructions, over all iterations of a loop whose count is known
+_MAX_PEELED = 66  # iterations of one whose count is not
+_ENDLESS = 2**64  # iterations
+_HUGE = 2**160  # beyond anything that so many iterations can add up to
 _CARRIED = "carried round a loop"
-Bound = tuple[Name, int, Term, int]  # at the start of trip k, sign * value <= base + k * step
+Bound = tuple[Name, int, Term, int]  # at the start of iteration k, sign * value <= base + k * step
 
 
 @dataclass
 class _Guess:
     steps: dict[Name, int] = field(default_factory=dict)  # of the values that go in a straight line
-    bent: dict[Name, frozenset[int]] = field(default_factory=dict)  # other integers, and where they point
+    nonaffine: dict[Name, frozenset[int]] = field(
+        default_factory=dict
+    )  # other integers, and where they point
     plain: list[Name] = field(default_factory=list)  # floats, bits and conditions: they may be anything
     bounds: list[Bound] = field(default_factory=list)
-    went_on: list[tuple[Term, int]] = field(default_factory=list)  # if trip k goes on, base + k * step <= 0
+    went_on: list[tuple[Term, int]] = field(
+        default_factory=list
+    )  # if iteration k goes on, base + k * step <= 0
 
     @property
-    def last_trip(self) -> int:
+    def last_iteration(self) -> int:
         ends = [max(-base.low // step + 1, 0) for base, step in self.went_on if step > 0]
         return min([_ENDLESS, *ends])
 
@@ -52,23 +57,23 @@ class _Loop:
         self.size, self.first = len(code), walk.first_of(self.blocks)
         self.assigned = dict.fromkeys(t for i in code for t in i.targets if t in loop.header.live)
         self.iterated: Iterated | None = None
-        self.done = 0  # trips that were unrolled
+        self.done = 0  # iterations that were unrolled
         self.fills_an_array = False  # in local memory, with what may be indices
 
-    def trip(self, path: Path, count: Term) -> tuple[Path | None, "Ways"]:
-        """The path that goes on to the next trip, and those that leave."""
-        outer = self.ledger.trips
-        self.ledger.trips = (*outer, (self.loop, count + self.done))
+    def iteration(self, path: Path, count: Term) -> tuple[Path | None, "Ways"]:
+        """The path that goes on to the next iteration, and those that leave."""
+        outer = self.ledger.iterations
+        self.ledger.iterations = (*outer, (self.loop, count + self.done))
         ways = self.walk.through(self.blocks, Path(path.guard, dict(path.held)))
-        self.ledger.trips = outer
+        self.ledger.iterations = outer
         again = ways.pop(self.loop.header, None)
         return Path.join(again) if again else None, ways
 
     def tried(self, path: Path) -> Path | None:
-        """A trip that only serves a guess."""
+        """An iteration that only serves a guess."""
         mode, count = self.ledger.mode, len(self.ledger.entries)
         self.ledger.mode = "guess"
-        again, _ = self.trip(path, number(0))
+        again, _ = self.iteration(path, number(0))
         stores = (e for e in self.ledger.entries[count:] if isinstance(e, Access) and e.window == LOCAL)
         self.fills_an_array |= any(e.offset.parts and not all(v.opaque for v in e.stored) for e in stores)
         self.ledger.mode, self.ledger.entries[count:] = mode, []
@@ -76,21 +81,21 @@ class _Loop:
 
     def run(self, start: Path) -> "Ways":
         guess, exits, path = self.guess(start), list["Ways"](), start
-        known = (guess.last_trip + 1) * self.size <= _MAX_UNROLLED
-        worth = (guess.bent and (guess.last_trip < _MAX_PEELED or guess.last_trip == _ENDLESS)) or (
-            known and self.fills_an_array
-        )
+        known = (guess.last_iteration + 1) * self.size <= _MAX_UNROLLED
+        worth = (
+            guess.nonaffine and (guess.last_iteration < _MAX_PEELED or guess.last_iteration == _ENDLESS)
+        ) or (known and self.fills_an_array)
         for _ in range(
-            (guess.last_trip + 1 if known else _MAX_PEELED) if worth or guess.last_trip <= 1 else 0
+            (guess.last_iteration + 1 if known else _MAX_PEELED) if worth or guess.last_iteration <= 1 else 0
         ):
-            again, ways = self.trip(path, number(0))
+            again, ways = self.iteration(path, number(0))
             exits.append(ways)
             if again is None:
                 return _together(exits)
             self.done, path = self.done + 1, again
-            if ways and guess.last_trip > 8:  # threads leave at different trips
+            if ways and guess.last_iteration > 8:  # threads leave at different iterations
                 break
-        ways = _together([*exits, self.every_trip(path, self.guess(path) if self.done else guess)])
+        ways = _together([*exits, self.every_iteration(path, self.guess(path) if self.done else guess)])
         if len(ways) == 1 and self.iterated:
             ((to, paths),) = ways.items()
             ways = {to: [Path.join(paths)]}
@@ -119,20 +124,20 @@ class _Loop:
             elif new.opaque:
                 guess.plain.append(name)
             else:
-                guess.bent[name] = first.into | new.into
+                guess.nonaffine[name] = first.into | new.into
 
         def line(term: Term) -> tuple[Term, int]:
-            """Its value on the first trip and its step, which is 0 unless it is a sum of straight lines."""
+            """Its value on the first iteration and its step, which is 0 unless the sum is affine."""
             if not all(u in lines or u.age < age for u, _ in term.parts):
                 return term, 0
             base = sum((lines.get(u, (u.term,))[0] * f for u, f in term.parts), number(term.offset))
             return base, sum(lines[u][1] * f for u, f in term.parts if u in lines)
 
-        for name in list(guess.bent):  # one that is worked out afresh from a counter, on each trip
+        for name in list(guess.nonaffine):  # one that is worked out afresh from a counter, on each iteration
             (second, step), was = line(_integer(again, name)), before[name]
             if step and isinstance(was, Number) and (second - _integer(start, name)).constant == step:
                 guess.steps[name], lines[was.exact.parts[0][0]] = step, (_integer(start, name), step)
-                del guess.bent[name]
+                del guess.nonaffine[name]
         for base, step in map(line, _tests(again.guard.condition, start.guard.condition)):
             if step > 0:
                 guess.went_on.append((start.guard.tighten(base), step))
@@ -143,11 +148,11 @@ class _Loop:
         return [cell for cell in cells if again.held.get(cell) is not start.held[cell]]
 
     def bounds(self, start: Path, guess: _Guess) -> Iterator[Bound]:
-        """From one more trip, with the bent values as they start: how far they get, and by what steps."""
-        count = unknown(0, guess.last_trip)
-        path = self.state(start, replace(guess, bent={}), count)
+        """From one more iteration, with the nonaffine values as they start: how far and how fast they go."""
+        count = unknown(0, guess.last_iteration)
+        path = self.state(start, replace(guess, nonaffine={}), count)
         again = path and self.tried(path)
-        firsts = {name: _integer(start, name) for name in guess.bent}
+        firsts = {name: _integer(start, name) for name in guess.nonaffine}
         for name, first in firsts.items():
             new = again.held.get(name) if again else None
             if again and isinstance(new, Number):
@@ -159,7 +164,7 @@ class _Loop:
                 yield name, -1, number(0), 0
 
     def state(self, start: Path, guess: _Guess, count: Term) -> Path | None:
-        """What the guess says of the start of trip `count`."""
+        """What the guess says of the start of iteration `count`."""
         held, facts = (
             dict(start.held),
             [(count <= 0) | all_of(base + (count - 1) * step <= 0 for base, step in guess.went_on)],
@@ -171,7 +176,7 @@ class _Loop:
                 if not step
                 else replace(Number.of(first.bits, first.exact + count * step, False), into=first.into)
             )
-        for name, into in guess.bent.items():
+        for name, into in guess.nonaffine.items():
             limits = [(sign, base + count * step) for own, sign, base, step in guess.bounds if own == name]
             low, high = (
                 min([_HUGE, *(end.high for sign, end in limits if sign == side)]) for side in (-1, 1)
@@ -185,32 +190,32 @@ class _Loop:
         guard = start.guard.given(all_of(facts))
         return Path(guard, held) if guard else None
 
-    def every_trip(self, start: Path, guess: _Guess) -> "Ways":
+    def every_iteration(self, start: Path, guess: _Guess) -> "Ways":
         ledger = self.ledger
-        for name in (*guess.steps, *guess.bent, *guess.plain):
+        for name in (*guess.steps, *guess.nonaffine, *guess.plain):
             if guess.steps.get(name) != 0 and name in start.held:
                 self.hand_on(start.guard, start.held[name], name in guess.plain)
-        if guess.bent:
+        if guess.nonaffine:
             guess.bounds = [
                 b for b in self.bounds(start, guess) if self.holds(start.guard, b, start, number(0))
             ]
         while True:
-            count, entries = unknown(0, guess.last_trip), len(ledger.entries)
+            count, entries = unknown(0, guess.last_iteration), len(ledger.entries)
             path = self.state(start, guess, count)
             if path is None:
                 raise NoProof("a loop could not be followed", self.first)
-            again, ways = self.trip(path, count)
+            again, ways = self.iteration(path, count)
             if again is None or ledger.mode != "prove" or not self.weaken(start, again, guess, count):
                 break
             del ledger.entries[entries:]
         if count.parts and ledger.mode == "prove":
             self.iterated = Iterated(count.parts[0][0], again.guard.condition if again else FALSE)
             ledger.loops.append(self.iterated)
-        outer, ledger.trips = ledger.trips, (*ledger.trips, (self.loop, count + self.done))
+        outer, ledger.iterations = ledger.iterations, (*ledger.iterations, (self.loop, count + self.done))
         for name, value in again.held.items() if again else ():
             if again and value is not start.held.get(name):
-                self.hand_on(again.guard, value, name not in guess.steps and name not in guess.bent)
-        ledger.trips = outer
+                self.hand_on(again.guard, value, name not in guess.steps and name not in guess.nonaffine)
+        ledger.iterations = outer
         return ways
 
     def hand_on(self, guard: Guard, value: Held, as_bits: bool) -> None:
@@ -224,13 +229,13 @@ class _Loop:
         return self.ledger.surely(guard, guard.tighten(_integer(path, name)) * sign <= base + count * step)
 
     def weaken(self, start: Path, again: Path, guess: _Guess, count: Term) -> bool:
-        """Drops what does not hold of the next trip. False if all of it does."""
+        """Drops what does not hold of the next iteration. False if all of it does."""
         guard, size = again.guard, _size(guess)
-        carried = dict.fromkeys((*guess.steps, *guess.bent, *guess.plain))
-        lost = [name for name in (*guess.steps, *guess.bent) if name not in again.held]
+        carried = dict.fromkeys((*guess.steps, *guess.nonaffine, *guess.plain))
+        lost = [name for name in (*guess.steps, *guess.nonaffine) if name not in again.held]
         if more := self.changed(start, again, carried) + lost:
             for name in more:
-                guess.steps.pop(name, None), guess.bent.pop(name, None)
+                guess.steps.pop(name, None), guess.nonaffine.pop(name, None)
                 self.hand_on(start.guard, start.held[name], True)
             guess.plain, guess.bounds = guess.plain + more, [b for b in guess.bounds if b[0] not in more]
             return True
@@ -239,7 +244,7 @@ class _Loop:
             straight = self.ledger.surely(guard, new.exact.equals(first.exact + (count + 1) * step))
             if not straight or (not step and first.plain and not new.plain):
                 self.hand_on(start.guard, first, False)
-                guess.bent[name] = first.into | new.into
+                guess.nonaffine[name] = first.into | new.into
                 del guess.steps[name]
         guess.bounds = [bound for bound in guess.bounds if self.holds(guard, bound, again, count + 1)]
         guess.went_on = [(b, s) for b, s in guess.went_on if self.ledger.surely(guard, b + count * s <= 0)]
@@ -267,7 +272,7 @@ def _integer(path: Path, name: Name) -> Term:
 
 
 def _tests(condition: Condition, known: Condition) -> Iterator[Term]:
-    """Sums that seem to be at most 0 whenever a trip goes on. For `i != n`, those of `i < n` and `i > n`."""
+    """Sums that seem to be at most 0 while the loop goes on. For `i != n`, those of `i < n` and `i > n`."""
     for member in condition.members:
         sides = [member] if member.kind == "at most" else [~side for side in (~member).members]
         if member not in known.members and len(sides) <= 2:

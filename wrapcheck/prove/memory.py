@@ -16,7 +16,7 @@ from wrapcheck.ir.isa import width
 from wrapcheck.ir.program import WINDOW_BITS, WINDOWS, Instruction
 from wrapcheck.prove.arithmetic import limits, modulo, wrapped
 from wrapcheck.prove.compute import Step
-from wrapcheck.prove.ledger import Access, Duty
+from wrapcheck.prove.ledger import Access, Obligation
 from wrapcheck.prove.problem import Problem
 from wrapcheck.prove.tables import Table
 from wrapcheck.prove.terms import Guard, Term, any_of, number, truth, unknown
@@ -72,7 +72,13 @@ class Memory:
             offset = (address - start).within(0, nbytes - instruction.span)
             ledger.entries.append(
                 Access(
-                    instruction, window, guard.condition, address - start, ledger.trips, tuple(data), times
+                    instruction,
+                    window,
+                    guard.condition,
+                    address - start,
+                    ledger.iterations,
+                    tuple(data),
+                    times,
                 )
             )
             for k, value in enumerate(data):
@@ -90,10 +96,10 @@ class Memory:
         ] or [replace(Number.any(8 * size), plain=instruction.type[0] != "s") for _ in instruction.targets]
 
     def executions(self, step: Step) -> int:
-        """How often a launch can run an instruction: once for each thread and iteration that its guard lets by."""
+        """How often an instruction can run: once for each thread and iteration that its guard lets by."""
         launch, place = self.problem.launch, step.ledger.thread
         count = launch.blocks * launch.threads
-        for _, iteration in reversed(step.ledger.trips):
+        for _, iteration in reversed(step.ledger.iterations):
             place, count = (
                 place + (iteration - iteration.low) * count,
                 count * (iteration.high - iteration.low + 1),
@@ -102,7 +108,7 @@ class Memory:
         return place.high - place.low + 1
 
     def in_one_block(self, access: Access) -> int:
-        return self.problem.launch.threads * math.prod(k.high - k.low + 1 for _, k in access.trips)
+        return self.problem.launch.threads * math.prod(k.high - k.low + 1 for _, k in access.iterations)
 
     def is_argument(self, window: int) -> bool:
         return (
@@ -133,10 +139,12 @@ class Memory:
         inside = any_of(address.between(start, start + size - instruction.span) for start, size, _ in extents)
         names = " or ".join(name for _, _, name in extents)
         why = f"an access may leave {names}" if names else "an address is not known to be in any tensor"
-        step.ledger.require(step.guard, ~inside, instruction, why, "stray")
+        step.ledger.require(step.guard, ~inside, instruction, why, "out_of_bounds")
         if windows != [LOCAL] or not step.program.debug:  # see interp/access.py
             crooked = modulo(address, instruction.span) > 0
-            step.ledger.require(step.guard, crooked, instruction, "an access may be misaligned", "stray")
+            step.ledger.require(
+                step.guard, crooked, instruction, "an access may be misaligned", "out_of_bounds"
+            )
 
     def load(self, step: Step, path: Path, window: int, offset: Term, size: int) -> Number:
         if window == LOCAL and offset.constant is not None:
@@ -253,7 +261,7 @@ class Memory:
             value = step.read(value, signed)
         step.ledger.sink(step.guard, instruction, "stored", value)
 
-    def totals(self, accesses: Sequence[Access]) -> Iterator[Duty]:
+    def totals(self, accesses: Sequence[Access]) -> Iterator[Obligation]:
         """Atomic sums of integers. Each is bounded as if every thread added to one element."""
         sums = [a for a in accesses if _may_count_on(a)]
         for window in dict.fromkeys(access.window for access in sums):
@@ -287,11 +295,13 @@ class Memory:
                 why = f"an atomic sum may not fit in {bits} bits"
                 for access in own:
                     marked = access.instruction in self.problem.program.on_lines(self.problem.policy.lines)
-                    yield Duty(access.when, access.instruction, why, "marked" if marked else "total", ())
+                    yield Obligation(
+                        access.when, access.instruction, why, "marked" if marked else "total", ()
+                    )
 
 
 def _may_count_on(access: Access) -> bool:
-    """`atomicInc` and `atomicDec` count round a limit. Any limit but the type's own is an explicit modulus."""
+    """`atomicInc` and `atomicDec` count round a limit. A limit below the type's own is an explicit modulus."""
     if access.instruction.counts in ("inc", "dec"):
         return access.stored[0].constant in (None, 2**32 - 1)
     return access.instruction.counts is not None

@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from wrapcheck.ir.program import Instruction, Loop
-from wrapcheck.prove.coverage import covers
-from wrapcheck.prove.ledger import Access, Duty, Ledger, NoProof, Trips
+from wrapcheck.prove.coverage import Writer
+from wrapcheck.prove.ledger import Access, Iterations, Ledger, NoProof, Obligation
 from wrapcheck.prove.memory import Memory
 from wrapcheck.prove.problem import Problem
 from wrapcheck.prove.solver import Model, Solver
@@ -23,16 +23,16 @@ _UNDECIDED = " (the solver could not decide)"
 
 @dataclass(frozen=True)
 class Witness:
-    """A block that may do something, on these trips and with these elements in the tensors with a range."""
+    """A block that may do something, on these iterations and with these elements in tensors with a range."""
 
     block: int
-    trips: tuple[tuple[Loop, int], ...]
+    iterations: tuple[tuple[Loop, int], ...]
     data: Mapping[str, Mapping[int, float]]
 
 
 @dataclass(frozen=True)
 class Open:
-    """Something that could not be ruled out. `markable`: it is a wrap that a mark on its line would accept."""
+    """Something that could not be ruled out. `markable`: a mark on its line would accept it."""
 
     instruction: Instruction
     why: str
@@ -70,18 +70,22 @@ class Proof:
                 break
             changing |= written
             signed |= negative
-        self._duties = [entry for entry in ledger.entries if isinstance(entry, Duty)]
+        self._obligations = [entry for entry in ledger.entries if isinstance(entry, Obligation)]
 
     @cached_property
-    def _possible(self) -> list[Duty]:
-        """The first duty of each kind on each line that is not met."""
-        found: dict[object, Duty] = {}
-        for duty in [*self._duties, *self._memory.totals(self._accesses)]:
-            key = duty.instruction.file, duty.instruction.line, duty.kind
-            wanted = duty.kind == "stray" or not self.follow_wraps
-            if wanted and key not in found and not (duty.taint and self._solver.never(duty.taint.when)):
-                if not self._solver.never(duty.when):
-                    found[key] = duty
+    def _possible(self) -> list[Obligation]:
+        """The first obligation of each kind on each line that is not met."""
+        found: dict[object, Obligation] = {}
+        for obligation in [*self._obligations, *self._memory.totals(self._accesses)]:
+            key = obligation.instruction.file, obligation.instruction.line, obligation.kind
+            wanted = obligation.kind == "out_of_bounds" or not self.follow_wraps
+            if (
+                wanted
+                and key not in found
+                and not (obligation.taint and self._solver.never(obligation.taint.when))
+            ):
+                if not self._solver.never(obligation.when):
+                    found[key] = obligation
                 if sum(other.kind not in ("lead", "marked") for other in found.values()) == _MAX_OPEN:
                     break
         return list(found.values())
@@ -100,13 +104,13 @@ class Proof:
     @property
     def assumed(self) -> list[Instruction]:
         """The marked wraps that may happen."""
-        return [duty.instruction for duty in self._possible if duty.kind == "marked"]
+        return [obligation.instruction for obligation in self._possible if obligation.kind == "marked"]
 
-    def suspects(self) -> Iterator[Witness]:
+    def candidates(self) -> Iterator[Witness]:
         """For what stayed open. A witness may rest on values that no thread has, so each gets a few."""
-        for duty in self._possible:
-            if duty.kind not in ("marked", "total"):
-                yield from self._witnesses(duty.when, duty.trips)
+        for obligation in self._possible:
+            if obligation.kind not in ("marked", "total"):
+                yield from self._witnesses(obligation.when, obligation.iterations)
 
     def touching(
         self,
@@ -130,37 +134,38 @@ class Proof:
                 if isinstance(answer, Model) and answer.of(self._block) in besides:
                     answer = self._solver.ask(when & all_of(~self._block.equals(b) for b in sorted(besides)))
                 if isinstance(answer, Model):
-                    return self._witness(answer, access.trips)
+                    return self._witness(answer, access.iterations)
                 unsure |= answer == "unknown"
         return "unknown" if unsure else "no"
 
-    def covers(self, tensor: str) -> bool:
-        """Whether it is shown that some thread writes each element. Only a complete proof can show that."""
-        region, walk = self.problem.tensors[tensor], self._walk
-        stores = [access for access in self._accesses if access.window == region.window and access.stored]
-        return not self.open and covers(region, stores, walk.block, walk.thread, walk.ledger.loops)
+    def writer(self, tensor: str) -> Writer:
+        """Its stores to a tensor, for `covers`. They count only if the proof is complete."""
+        window, walk = self.problem.tensors[tensor].window, self._walk
+        stores = [access for access in self._accesses if access.window == window and access.stored]
+        block, thread = ([u for term in terms for u, _ in term.parts] for terms in (walk.block, walk.thread))
+        return Writer([] if self.open else stores, block, thread, walk.ledger.loops)
 
     @property
     def _block(self) -> Term:
         return self._walk.place
 
-    def _witnesses(self, when: Condition, trips: Trips) -> Iterator[Witness]:
+    def _witnesses(self, when: Condition, iterations: Iterations) -> Iterator[Witness]:
         first = self._solver.ask(when)
         if not isinstance(first, Model):
             return
-        yield self._witness(first, trips)
+        yield self._witness(first, iterations)
         tables = self._memory.tables.values()
         tries = [
             at for table in tables for value, at in table.extremes if any(u in first for u, _ in value.parts)
         ]
-        for term in (self._block, *(trip for _, trip in trips)):  # half way to each end
+        for term in (self._block, *(iteration for _, iteration in iterations)):  # half way to each end
             held = first.of(term)
             tries += [term > (held + term.high) // 2, term < (held + 1) // 2] if term.parts else []
         for extra in itertools.islice(tries, 8):
             if isinstance(answer := self._solver.ask(when & extra), Model):
-                yield self._witness(answer, trips)
+                yield self._witness(answer, iterations)
 
-    def _witness(self, model: Model, trips: Trips) -> Witness:
+    def _witness(self, model: Model, iterations: Iterations) -> Witness:
         data = {}
         for window, table in self._memory.tables.items():
             used = [(i, v) for i, v in table.loaded.values() if any(u in model for u, _ in v.parts)]
@@ -170,4 +175,4 @@ class Proof:
                 data[name] = {
                     index: value for index, value in inside.items() if 0 <= index < table.tensor.size
                 }
-        return Witness(model.of(self._block), tuple((loop, model.of(k)) for loop, k in trips), data)
+        return Witness(model.of(self._block), tuple((loop, model.of(k)) for loop, k in iterations), data)

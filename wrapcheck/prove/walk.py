@@ -7,13 +7,13 @@ from typing import Any
 from wrapcheck.ir.isa import width
 from wrapcheck.ir.program import ACCESSES, FIRST_TENSOR_WINDOW, WINDOW_BITS, WINDOWS, BasicBlock, Instruction
 from wrapcheck.prove import loops
-from wrapcheck.prove.arithmetic import floor, modulo
+from wrapcheck.prove.arithmetic import floor, limits, modulo
 from wrapcheck.prove.bits import counter
 from wrapcheck.prove.compute import Step
 from wrapcheck.prove.ledger import Ledger, NoProof
 from wrapcheck.prove.memory import Memory
 from wrapcheck.prove.terms import TRUE, Condition, Guard, Term, either_way, number, truth, unknown
-from wrapcheck.prove.values import Held, Number, Path, literal
+from wrapcheck.prove.values import Held, Number, Path, Taint, literal
 
 MAX_WALKED = 60_000  # instructions, with each pass over a loop counted
 Ways = dict[BasicBlock, list[Path]]
@@ -158,14 +158,16 @@ class Walk:
 
     def exchange(self, step: Step, inputs: list[Held]) -> list[Held]:
         """What comes from other threads, or from a tensor core, may be anything."""
-        instruction, taints = step.instruction, ()
+        instruction = step.instruction
+        taints: tuple[Taint, ...] = ()
         for value in inputs[: None if instruction.kind == "exchange" else 1]:
             if isinstance(value, Number) and instruction.kind != "print":
                 self.ledger.let_go(step.guard, instruction, "shared with other threads", value)
-        if instruction.opcode == "unknown.s32" or (
-            instruction.name == "redux" and ".add." in instruction.opcode
-        ):
-            taints = step.taint(TRUE, "a sum over a warp may not fit")  # type: ignore[assignment]
+        if instruction.opcode == "unknown.s32":
+            taints = step.taint(TRUE, "a tensor core's sum of integers may not fit", "overflow")
+        if instruction.name == "redux" and ".add." in instruction.opcode and isinstance(inputs[0], Number):
+            large = ~inputs[0].machine.between(*limits(27, True))  # of which 32 may not fit
+            self.ledger.require(step.guard, large, instruction, "a sum over a warp may not fit", "overflow")
         results: list[Held] = []
         for dtype in (self.program.registers[name] for name in instruction.targets):
             value = (

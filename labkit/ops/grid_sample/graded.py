@@ -1,6 +1,5 @@
 """An input that only the exercises use: a grid whose points lie outside the image, or are NaN."""
 
-import math
 from dataclasses import replace
 
 from labkit.ops.exercise import Variation
@@ -12,9 +11,7 @@ from wrapcheck import Step
 def _stretch(steps: list[Step], settings: Settings) -> list[Step]:
     (step,) = steps
     x, inside = step.tensors["x"], step.tensors["grid"]
-    reach = float(settings["reach"])
-    ends = None if math.isnan(reach) else (-reach, reach)
-    grid = replace(inside, fill=lambda i: inside.wide(i) * reach, range=ends)
+    grid = replace(inside, fill=lambda i: inside.wide(i) * float(settings["reach"]), range=None)
     args = {**(step.args or {}), "grid": grid}
     return [replace(step, args=args, expect={"out": expected(x, grid, settings)})]
 

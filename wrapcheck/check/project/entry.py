@@ -88,7 +88,7 @@ def tell(report: Report, search: SizeSearch | None, folders: Iterable[Path], **m
         why = f"The search stopped {search.doubt}" if search and search.doubt else report.message
         why = "\n".join([why, *words.next_steps(report)])
     elif "rejected" in report.outcome.values():
-        why = "a guard rejects this size"
+        why = "a size check rejects this size"
     else:
         why = "".join(entry.sentence(main) for entry in report.unproved[:1])
     findings = [
