@@ -170,7 +170,7 @@ class SizeSearch:
 
     @property
     def accepted(self) -> bool:
-        """Whether the sizes that were tried pass up to the limit, and reach it with no size check refusing."""
+        """Whether the sizes that were tried pass up to the limit, and reach it without being refused."""
         if self.limit is None or self.limit < self.tried[0][0] or (self.limit, "rejected") in self.tried:
             return False
         ends = [self.first_failing, *(size for size, outcome in self.tried if outcome == "unknown")]

@@ -301,7 +301,7 @@ class Memory:
 
 
 def _may_count_on(access: Access) -> bool:
-    """`atomicInc` and `atomicDec` count round a limit. A limit below the type's own is an explicit modulus."""
+    """`atomicInc` and `atomicDec` count round a limit. One below the type's own is an explicit modulus."""
     if access.instruction.counts in ("inc", "dec"):
         return access.stored[0].constant in (None, 2**32 - 1)
     return access.instruction.counts is not None
