@@ -1,4 +1,4 @@
-"""32-bit index overflow in CUDA kernels, at true size, with or without a GPU.
+"""32-bit index overflow in CUDA kernels, at full size, with or without a GPU.
 
 `__init__.pyi` lists the public names. Each is loaded on first use, which keeps `import labkit` fast.
 """

@@ -1,4 +1,4 @@
-"""Tries out each thing that the workbook uses on this machine, and says how to mend what fails."""
+"""Tries out each thing that the workbook uses on this machine, and says how to fix what fails."""
 
 import platform
 import sys
@@ -25,7 +25,7 @@ class Check:
     name: str
     ok: bool
     detail: str
-    mend: str = ""  # what to do; empty if `ok`
+    fix: str = ""  # what to do; empty if `ok`
 
 
 def checks() -> list[Check]:
@@ -54,7 +54,7 @@ def has_gpu() -> bool:
 
 
 def machine() -> None:
-    """Prints what works on this machine and how to mend the rest, as `labkit doctor` does."""
+    """Prints what works on this machine and how to fix the rest, as `labkit doctor` does."""
     print(table(checks(), 72))  # which fits a window of 1,024 pixels
 
 
@@ -63,13 +63,13 @@ def table(found: list[Check], width: int = 100) -> str:
     lines = []
     for check in found:
         head = f"{'yes' if check.ok else 'NO':<5}{check.name:<13}"
-        for text in filter(None, (check.detail, check.mend)):
+        for text in filter(None, (check.detail, check.fix)):
             lines.append(textwrap.fill(text, width, initial_indent=head, subsequent_indent=" " * len(head)))
             head = " " * len(head)
     if can_simulate(found):
         return "\n".join([*lines, "", "The lessons' kernels run here, in the simulator. A GPU is optional."])
     return "\n".join(
-        [*lines, "", "The lessons cannot run here until a compiler or the shipped PTX is mended."]
+        [*lines, "", "The lessons cannot run here until a compiler or the shipped PTX is repaired."]
     )
 
 
@@ -82,22 +82,17 @@ def _nvrtc() -> list[Check]:
         return [Check("NVRTC", False, f"{version} cannot compile: {error}", _REINSTALL)]
     error = _compile("".join(f"#include <{header}>\n" for header in _HEADERS) + _PROBE)
     headers = Check("Headers", not error, error or ", ".join(_HEADERS), _REINSTALL if error else "")
-    return [Check("NVRTC", True, f"{version} compiled a kernel, so your own edits will run"), headers]
+    return [Check("NVRTC", True, f"{version} compiled a kernel. It makes the optimized build"), headers]
 
 
 def _clang() -> Check:
     version = clang.version()
     if version is None:
-        return Check(
-            "clang", False, "not installed, so signed overflow that cancels is only noted", _REINSTALL
-        )
+        without = "Without its types, a 32-bit result past 2^31 - 1 cannot be proved safe"
+        return Check("clang", False, f"not installed. {without}", _REINSTALL)
     if error := _compile(_PROBE, clang.compile_source):
         return Check("clang", False, f"{version} cannot compile: {error}", _REINSTALL)
-    return Check(
-        "clang",
-        True,
-        f"{version} compiled a kernel. It says which integers are signed, and stands in for NVRTC",
-    )
+    return Check("clang", True, f"{version} compiled a kernel. Its build gives the verdict")
 
 
 def _with_nvrtc(kernel: Kernel) -> object:
@@ -114,12 +109,12 @@ def _compile(source: str, compiler: Callable[[Kernel], object] = _with_nvrtc) ->
 
 
 def _shipped() -> Check:
-    mend = "In a checkout of the project, run `git restore labkit/shipped.zip`, and install it again."
+    fix = "In a checkout of the project, run `git restore labkit/shipped.zip`, and install it again."
     try:
         with zipfile.ZipFile(shipped.ARCHIVE) as archive:
             builds = [name for name in archive.namelist() if archive.read(name)]  # reading checks the CRC
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error):
-        return Check("Shipped PTX", False, "missing or damaged, so every kernel needs compiling", mend)
+        return Check("Shipped PTX", False, "missing or damaged, so every kernel needs compiling", fix)
     return Check("Shipped PTX", True, f"{len(builds)} builds of the lessons' kernels")
 
 
@@ -146,22 +141,23 @@ def _cupy() -> Check:
     wheels = [f"{name} {version}" for name, version in gpu.cupy_wheels().items()]
     if not wheels:
         uses = "Only a GPU and the cells that call RawKernels need it."
-        mend = f'{uses} Run `python -m pip install ".[gpu]"` in a checkout. macOS has no wheel.'
+        fix = f'{uses} Run `python -m pip install ".[gpu]"` in a checkout. macOS has no wheel.'
         if sys.version_info >= (3, 15):
-            mend = f"{uses} It has no wheel for this Python: use Python 3.14."
-        return Check("CuPy", False, "not installed", mend)
+            fix = f"{uses} It has no wheel for this Python: use Python 3.14."
+        return Check("CuPy", False, "not installed", fix)
     if len(wheels) > 1:
-        mend = "Uninstall them all, then install the one for your driver's CUDA version."
-        return Check("CuPy", False, f"{' and '.join(wheels)} overwrite each other", mend)
+        fix = "Uninstall them all, then install the one for your driver's CUDA version."
+        return Check("CuPy", False, f"{' and '.join(wheels)} overwrite each other", fix)
     return Check("CuPy", True, wheels[0])
 
 
 def _gpu() -> Check:
     try:
-        card = gpu.require()
+        device = gpu.require()
     except LabkitError as error:
         return Check("GPU", False, "none", str(error))
-    return Check("GPU", True, f"{card.name}, {card.memory / 2**30:.0f} GiB, {card.arch}, CUDA {card.cuda}")
+    memory = f"{device.memory / 2**30:.0f} GiB"
+    return Check("GPU", True, f"{device.name}, {memory}, {device.arch}, CUDA {device.cuda}")
 
 
 def _recordings() -> Check:

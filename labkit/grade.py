@@ -12,7 +12,6 @@ from labkit.ops.exercise import Candidate, Exercise
 from labkit.ops.op import Op, Setting, Settings
 from wrapcheck import (
     UNFILLED,
-    Evidence,
     Kernel,
     LabkitError,
     Report,
@@ -23,7 +22,7 @@ from wrapcheck import (
 )
 
 Result = Literal["passed", "failed", "undecided"]
-_PATIENCE = 3  # runs that cannot be judged, before giving up: each is slow, but the next may show a bug
+_PATIENCE = 3  # runs that are cut short, before giving up: each is slow, but the next may show a bug
 _JUNK = 77  # fits every dtype
 _MAX_NUMBERS = 6  # of an answer's own, at which it is tried
 _LONG = re.compile(r"(?<!long )\blong\b(?! long| double)|\b(0x[\da-f]+|\d+)u?lu?\b", re.IGNORECASE)
@@ -38,7 +37,7 @@ _LONG_NOTE = (
 class Grade:
     """The cases that passed, in order; and last, unless all did, the one that decides the result."""
 
-    result: Result  # "undecided": the simulator could not tell, which is no fault of the source
+    result: Result  # "undecided": no case has a bug, but one is not shown to be safe
     runs: tuple[tuple[str, Report], ...]  # each case, as NAME=VALUE text, and its report
     complaint: str | None = None  # why the last run did not pass
     why: str = ""  # the author's comment, if the source is one of the exercise's candidates
@@ -47,15 +46,6 @@ class Grade:
     @property
     def passed(self) -> bool:
         return self.result == "passed"
-
-    @property
-    def sampled(self) -> list[tuple[str, Report]]:
-        """The runs that were neither whole nor proved."""
-        return [(case, report) for case, report in self.runs if _is_sampled(report.evidence)]
-
-
-def _is_sampled(evidence: Evidence) -> bool:
-    return (evidence.blocks_run < evidence.blocks_total or evidence.trips_skipped) and not evidence.proved
 
 
 def find(name: str) -> Exercise:
@@ -88,25 +78,28 @@ def _with_junk(step: Step) -> Step:
 
 
 def grade(exercise: Exercise, source: str) -> Grade:
-    """Runs `source` on each case. Raises LabkitError if it cannot be compiled or launched."""
+    """Runs `source` on each case, and passes it only if every one is clean.
+
+    Raises LabkitError if it cannot be compiled or launched.
+    """
     answer, candidate = _Answer(exercise, op_of(exercise), source), _recognise(exercise, source)
     why = candidate.why if candidate else ""
-    runs, doubts = [], []
+    runs, undecided = [], []
     for case in answer.cases():
         settings: Settings = case
         report = answer.op.run(exercise.version, source=source, **settings)
         run = " ".join(f"{name}={value}" for name, value in case.items()), report
-        if doubt := _doubt(report) or answer.lacks_proof(case, report):
-            doubts.append((run, doubt))
-            if len(doubts) == _PATIENCE:
-                break
-            continue
-        runs.append(run)
         if complaint := answer.complaint(case, report):
-            return Grade("failed", tuple(runs), complaint, why)
-    if doubts:
-        run, doubt = doubts[0]
-        return Grade("undecided", (*runs, run), doubt, why)
+            return Grade("failed", (*runs, run), complaint, why)
+        if reason := _why_undecided(report) or answer.may_race(case, report):
+            undecided.append((run, reason))
+            if sum(_was_cut_short(report) for (_, report), _ in undecided) == _PATIENCE:
+                break
+        else:
+            runs.append(run)
+    if undecided:  # a wrap that was seen tells the learner more than a proof that is missing
+        run, reason = min(undecided, key=lambda entry: not entry[0][1].findings)
+        return Grade("undecided", (*runs, run), reason, why)
     uses_long = _LONG.search(" ".join(token for token in tokens(source) if not token.startswith('"')))
     return Grade("passed", tuple(runs), None, why, _LONG_NOTE if uses_long else "")
 
@@ -138,12 +131,10 @@ class _Answer:
         """Whether the launcher picks the `int` kernel. Only the launcher is run."""
         return any(str(kernel.name).endswith("<int>") for kernel in self._kernels(case))
 
-    def lacks_proof(self, case: Case, report: Report) -> str | None:
+    def may_race(self, case: Case, report: Report) -> str | None:
         """What keeps a clean run from counting, if the exercise is a puzzle."""
-        if not self.exercise.puzzle or report.verdict != "clean":
+        if not self.exercise.puzzle:
             return None
-        if _is_sampled(report.evidence):
-            return "Nothing went wrong in the blocks that ran, but a puzzle needs a proof for all of them."
         if any(_SHARED.search(compile_kernel(kernel).ptx("debug").text) for kernel in self._kernels(case)):
             return "Its threads share memory, and races are not looked for. No puzzle needs shared memory."
         if any(tensor.name == "out" and tensor.read for tensor in report.tensors):
@@ -157,8 +148,10 @@ class _Answer:
     def complaint(self, case: Case, report: Report) -> str | None:
         if report.verdict == "bug":
             return next((finding.message for finding in report.findings if finding.message), "It has a bug.")
-        if "rejected" in report.outcome.values():
-            return "A guard refuses this size. That is safe, but the task is to make it work."
+        if _was_cut_short(report) or report.findings:
+            return None
+        if "rejected" in report.observed.values():
+            return "A size check refuses this size. That is safe, but the task is to make it work."
         for tensor in report.tensors if self.exercise.puzzle else ():
             if tensor.name != "out" and any(span.state == "written" for span in tensor.spans):
                 return f"It writes to `{tensor.name}`, which is an input."
@@ -171,7 +164,7 @@ class _Answer:
         largest = max(tensor.size for tensor in report.tensors)
         int_is_due = any(largest <= domain.keeps_int for domain in self.exercise.domains)
         if int_is_due and report.evidence.blocks_total and not self.picks_int(case):
-            return "This run is right, but it uses the 64-bit kernel at a size where the `int` one is safe."
+            return "Nothing went wrong, but it uses the 64-bit kernel at a size where the `int` one is safe."
         return None
 
 
@@ -180,14 +173,22 @@ def _numbers_in(source: str) -> set[int]:
     return {int(number[1], 0) for number in found if number}
 
 
-def _doubt(report: Report) -> str | None:
-    """Why this run shows neither that the source is right nor that it is wrong."""
+def _was_cut_short(report: Report) -> bool:
+    return not report.findings and any(entry.blocking for entry in report.unproved)
+
+
+def _why_undecided(report: Report) -> str | None:
+    """Why a run with no bug does not show that the source is right."""
     if report.verdict == "inconclusive":
-        return report.message or "The simulator could not finish this run."
-    for tensor in report.tensors if report.verdict == "clean" and report.evidence.trips_skipped else ():
+        return report.message
+    # A proof is about indices. It does not say that the whole output is written.
+    for tensor in report.tensors if report.evidence.trips_skipped else ():
         is_output = any(span.state != "read" for span in tensor.spans)
         if is_output and tensor.reach not in (None, tensor.size - 1):
-            return f"Trips of a long loop were skipped, and `{tensor.name}` was not seen written to its end."
+            return (
+                f"Iterations of a long loop were skipped, and `{tensor.name}` was not seen written to its "
+                "end. Launch more blocks, so that the loop is shorter."
+            )
     return None
 
 

@@ -71,7 +71,7 @@ class Comparison(View):
 
 
 def compare_tools(*programs: str, small: bool = False, source: str | None = None) -> Comparison:
-    """Which tool complains of which of lesson 10's programs: by default "a" to "f", at their true sizes.
+    """Which tool complains of which of lesson 10's programs: by default "a" to "f", at their full sizes.
 
     `small` takes a unit test's size. `source` stands in for one program, and then only the tools that run
     here are asked.
@@ -124,6 +124,6 @@ def _drawn(readings: dict[str, dict[str, _Reading]]) -> Comparison:
         lines.append(f"{label} ({how}): {', '.join(name for name in row if row[name].alarm) or 'none'}")
     programs = next(iter(readings.values()), {})
     head = ["Does it complain?", *(name.upper() if len(name) == 1 else name for name in programs), "How"]
-    doubt = any(reading.alarm is None for row in readings.values() for reading in row.values())
-    html = grid(head, rows) + aside("? stands for: it says that it cannot tell.") * doubt
-    return Comparison(html + fold("Versions and card", "".join(origins)), "\n".join(lines), readings)
+    undecided = any(reading.alarm is None for row in readings.values() for reading in row.values())
+    html = grid(head, rows) + (aside("? stands for: it says that it cannot tell.") if undecided else "")
+    return Comparison(html + fold("Versions and GPU", "".join(origins)), "\n".join(lines), readings)

@@ -13,7 +13,7 @@ PAGE = ROOT / "docs" / "recordings.md"
 def table() -> str:
     rows: list[Sequence[object]] = [["Op", "Launches", "Agree", "Cases not launched", "compute-sanitizer"]]
     rows.append(["---"] * 5)
-    cards, totals = set(), [0, 0, 0]
+    gpus, totals = set(), [0, 0, 0]
     for op in map(ops.get, ops.names()):
         entries = [entry for entry in recordings.read(op.folder).values() if entry["op"] == op.name]
         ran = [entry for entry in entries if "steps" in entry]
@@ -21,13 +21,13 @@ def table() -> str:
         agreeing = launches - sum(len(list(recorder.disagree(entry))) for entry in ran)
         counts = [launches, agreeing, len(entries) - len(ran)]
         sanitizer = next((entry["sanitizer"] for entry in ran if entry.get("sanitizer")), "")
-        cards |= {f"{entry['card']} (CUDA {entry['cuda']})" for entry in ran}
+        gpus |= {f"{entry['card']} (CUDA {entry['cuda']})" for entry in ran}
         totals = [total + count for total, count in zip(totals, counts, strict=True)]
         if entries:
             rows.append([op.name, *counts, sanitizer and f"`{sanitizer}`"])
     rows.append(["**All**", *totals, ""])
     lines = ("| " + " | ".join(map(str, row)) + " |" for row in rows)
-    return f"Recorded on {' and '.join(sorted(cards))}.\n\n" + "\n".join(lines) + "\n"
+    return f"Recorded on {' and '.join(sorted(gpus))}.\n\n" + "\n".join(lines) + "\n"
 
 
 def updated() -> str:

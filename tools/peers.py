@@ -56,7 +56,7 @@ def static(tidy: str) -> None:
 @click.argument("tools", nargs=-1, type=click.Choice(list(_RUNS)))
 def gpu(tools: tuple[str, ...]) -> None:
     """The tools that watch a run. They need nvcc, GCC, compute-sanitizer and 30 GB of GPU memory."""
-    card = _say("nvidia-smi --query-gpu=name --format=csv,noheader").splitlines()[0]
+    device = _say("nvidia-smi --query-gpu=name --format=csv,noheader").splitlines()[0]
     with tempfile.TemporaryDirectory() as work:
 
         @cache
@@ -69,13 +69,13 @@ def gpu(tools: tuple[str, ...]) -> None:
             sizes = map(str, (peers.COLS, peers.FEW_ROWS, peers.ROWS[stem]))
             said = _say(under, built(stem, flags), *sizes, may_fail=True)
             if len(parts := re.split(r"(?m)^rows: \d+\n", said)) != 3:
-                raise click.ClickException(f"{stem}.cu did not get to its true size:\n{said}")
+                raise click.ClickException(f"{stem}.cu did not get to its full size:\n{said}")
             return {"small": parts[1].strip(), "true": parts[2].strip()}
 
         for tool in tools or _RUNS:
             under, flags = _RUNS[tool]
             maker = _version("compute-sanitizer") if under else _compilers()
-            _record(tool, f"{card}, {maker}", run, under, flags)
+            _record(tool, f"{device}, {maker}", run, under, flags)
 
 
 def _record(tool: str, origin: str, ask: Callable[..., dict[str, str]], *how: str) -> None:

@@ -1,4 +1,8 @@
-"""Builds and checks labkit/shipped.zip: the PTX that lets the lessons run without NVRTC."""
+"""Builds and checks labkit/shipped.zip: the PTX that lets the lessons run without a compiler.
+
+For each kernel it holds clang's typed build and NVRTC's optimized one. NVRTC's debug build is there only
+where a lesson prints it.
+"""
 
 import gzip
 import io
@@ -23,6 +27,7 @@ from wrapcheck import (
     CompileError,
     LabkitError,
     Unavailable,
+    clang,
     compile_kernel,
     kernels_of,
     nvrtc,
@@ -41,6 +46,8 @@ def main() -> None:
 @main.command()
 def build() -> None:
     """Compile all that the ops, exercises and notebooks use, and replace the archive."""
+    if not (nvrtc.version() and clang.version()):  # with one alone, half of the builds would be left out
+        raise click.ClickException("Building shipped.zip needs both NVRTC and clang. See `labkit doctor`.")
     # The PTX keeps the length of the working folder's name, so that must be alike on every machine.
     with tempfile.TemporaryDirectory(prefix="labkit-", dir="/tmp" if os.name == "posix" else None) as name:
         work = Path(name)
@@ -70,8 +77,8 @@ def check() -> None:
     with zipfile.ZipFile(shipped.ARCHIVE) as archive:
         entries = {key: archive.read(key).decode() for key in archive.namelist()}
         made_with = archive.comment.decode()
-    if nvrtc.version() and made_with != nvrtc.fingerprint():
-        _refuse([f"it was made with NVRTC and headers {made_with}; these are {nvrtc.fingerprint()}"])
+    if nvrtc.version() and made_with != _compilers():
+        _refuse([f"it was made with {made_with}; here there are {_compilers()}"])
     _refuse(f"{key} names {path}" for key, text in entries.items() for path in machine_paths(text))
     with tempfile.TemporaryDirectory() as name:
         _use_ops(Path(name), {"PYTHONPATH": str(ROOT)})
@@ -164,6 +171,10 @@ def _use_notebooks(work: Path, environment: Mapping[str, str]) -> None:
         list(pool.map(run, copies))
 
 
+def _compilers() -> str:
+    return f"NVRTC and headers {nvrtc.fingerprint()}, and clang {clang.version()}"
+
+
 def _collected(work: Path) -> dict[str, str]:
     return {path.stem: gzip.decompress(path.read_bytes()).decode() for path in (work / "used").rglob("*.gz")}
 
@@ -185,7 +196,7 @@ def pack(entries: Mapping[str, str], path: Path) -> None:
     """The same entries give the same bytes. Deflate, because some Pythons are built without LZMA."""
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
-        archive.comment = nvrtc.fingerprint().encode()
+        archive.comment = _compilers().encode()
         for key, text in sorted(entries.items()):
             info = zipfile.ZipInfo(key)  # dated 1980
             info.create_system = 3

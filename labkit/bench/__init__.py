@@ -49,7 +49,7 @@ def benchmark(
 
 
 def _measured(cases: list[Case], elements: int, progress: Callable[[str], None]) -> Benchmark:
-    if (card := gpu.device()) is None:
+    if (device := gpu.device()) is None:
         raise Unavailable("No GPU is available (`labkit doctor` says why). The backend recorded needs none.")
     most, room = max(case.nbytes for case in cases), gpu.timing.room()
     if most + _WORK_SPACE > room:
@@ -62,10 +62,10 @@ def _measured(cases: list[Case], elements: int, progress: Callable[[str], None])
     rows: list[Timing] = []
     for case in cases:
         progress(f"timing {case.kernel} on {case.nbytes / 1e9:.1f} GB")
-        rows += _timings(case, card.arch, torch)
-    versions = {"CUDA": card.cuda, "NVRTC": str(nvrtc.version()), "CuPy": gpu.timing.VERSION}
+        rows += _timings(case, device.arch, torch)
+    versions = {"CUDA": device.cuda, "NVRTC": str(nvrtc.version()), "CuPy": gpu.timing.VERSION}
     versions |= {"PyTorch": str(torch.__version__)} if torch else {}
-    return Benchmark("gpu", card.name, versions, fingerprint(cases), tuple(rows))
+    return Benchmark("gpu", device.name, versions, fingerprint(cases), tuple(rows))
 
 
 def _pytorch() -> Any:
@@ -77,7 +77,7 @@ def _pytorch() -> Any:
 
 
 def _job(step: Step, arch: str) -> Job | None:
-    """None if a guard refuses the size. A fault would break CUDA here, so the simulator goes first."""
+    """None if a size check refuses the size. A fault would break CUDA here, so the simulator goes first."""
     simulated = simulate_step(step, arch)
     if simulated.report.verdict != "clean":
         raise LabkitError(

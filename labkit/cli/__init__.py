@@ -18,7 +18,7 @@ _INTERRUPTED, _BROKEN = 130, 70
 )
 @click.version_option(package_name="labkit")
 def labkit() -> None:
-    """Finds 32-bit index overflow in CUDA kernels, at true size, with or without a GPU.
+    """Finds 32-bit index overflow in CUDA kernels, at full size, with or without a GPU.
 
     Exit status: 0 clean, 1 bug, 2 bad input, 3 inconclusive.
     """

@@ -7,7 +7,7 @@ from labkit.cli.output import json_option, print_json, progress
 
 @click.command()
 @click.argument("part", default="all", type=click.Choice(["all", "widths", "tuned"]))
-@click.option("--elements", metavar="N", help="The larger size, in place of 2,281,701,379: for a small card.")
+@click.option("--elements", metavar="N", help="The larger size, in place of 2,281,701,379: for a small GPU.")
 @click.option(
     "--backend", default="gpu", type=click.Choice(["gpu", "recorded"]), help="Measure, or show a stored run."
 )

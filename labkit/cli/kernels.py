@@ -40,7 +40,7 @@ def list_ops(as_json: bool) -> None:
 @json_option
 @click.option("--help", "show_help", is_flag=True, help="Show this message, and the settings of OP.")
 def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: bool, **options: Any) -> int:
-    """Run an op at true size. With no settings, at a size that shows its bug."""
+    """Run an op at full size. With no settings, at a size that shows its bug."""
     from labkit import ops
 
     op = ops.get(name) if name else None

@@ -24,7 +24,7 @@ def lab(folder: str, reset: tuple[str, ...], solved: bool, launch: bool) -> None
 @click.command()
 @json_option
 def doctor(as_json: bool) -> int:
-    """Say what works on this machine, and how to mend the rest."""
+    """Say what works on this machine, and how to fix the rest."""
     from labkit import doctor
 
     found = doctor.checks()

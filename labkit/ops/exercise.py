@@ -51,7 +51,7 @@ class Exercise:
     examples: Sequence[str] = ()
     version: str = "buggy"
     variation: Variation | None = None
-    puzzle: bool = False  # written from a blank body: only a proof passes, and each attempt is drawn
+    puzzle: bool = False  # written from a blank body: it must not race, and each attempt is drawn
 
     @cached_property
     def cases(self) -> list[Case]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from types import MethodType
 from typing import Any
 
-from labkit.ops import commas, launchers, plans, recordings
+from labkit.ops import advice, commas, launchers, plans, recordings
 from labkit.ops.exercise import Exercise
 from wrapcheck import Kernel, LabkitError, Report, Step, kernels_of, run_steps, target
 
@@ -144,16 +144,16 @@ class Op:
         progress: Callable[[str], None] | None = None,
         **settings: Any,
     ) -> Report:
-        """Runs at true size. `source` replaces the version's file. `pass_` stands for `pass`.
+        """Runs at full size. `source` replaces the version's file. `pass_` stands for `pass`.
 
-        On the gpu backend, `guards=False` lets a stray write land in a neighbouring tensor, and `progress`
-        is told how a long run is getting on.
+        On the gpu backend, `guards=False` lets an out-of-bounds write land in a neighbouring tensor, and
+        `progress` is told how a long run is getting on.
         """
         parsed = self.parse(settings)
         steps = self.steps_of(version, parsed, source)
         if backend == "recorded":
             if arch or not guards:
-                raise LabkitError("a recording has its own target, and its guards were on")
+                raise LabkitError("a recording has its own target, and its guard pages were on")
             entry = recordings.read(self.folder).get(recordings.fingerprint(self.name, parsed, steps))
             report = recordings.recorded_report(entry, steps)
         else:
@@ -161,14 +161,14 @@ class Op:
             report = run_steps(steps, backend, arch, guards, progress)
         misread = self._cautions(settings, parsed)
         return replace(
-            plans.with_variant(report),
+            advice.advised(plans.with_variant(report), edited=source is not None),
             cautions=misread + report.cautions,
             notes=misread + report.notes,
             title=self._title("your source" if source else version, parsed),
         )
 
     def is_own(self, name: str, value: object) -> bool:
-        """Whether `value` is this setting's default or a preset's, and so is spelled as it was meant."""
+        """Whether `value` is this setting's default or a preset's, and so is spelled as intended."""
         defaults = {setting.name: setting.default for setting in self.settings}
         return isinstance(value, str) and any(
             own.get(name) == value for own in (defaults, *(preset.settings for preset in self.presets))
@@ -199,13 +199,13 @@ class Op:
     def raw_kernel(self, version: str = "fixed", *, debug: bool = False, **settings: Any) -> Any:
         """The `cupy.RawKernel` that this version launches for these settings: the text that is simulated.
 
-        CuPy checks no argument types, and a stray access breaks CUDA until the process restarts.
+        CuPy checks no argument types, and an out-of-bounds access breaks CUDA until the process restarts.
         """
         parsed = self.parse(settings)
         steps = [step for step in self.steps_of(version, parsed) if step.tensors and not step.cpu]
         if not steps:
             raise LabkitError(f"with these settings {self.name} is host code only: it has no kernel")
-        # For an empty tensor, or a size that its guard refuses, a launcher picks no kernel.
+        # For an empty tensor, or a size that its size check refuses, a launcher picks no kernel.
         kernels = kernels_of(steps[0]) or [launchers.first_kernel(steps[0].kernel)]
         from wrapcheck import gpu
 

@@ -105,7 +105,7 @@ def _why_not(steps: list[Simulated], device: gpu.Device) -> str | None:
 
 
 def disagree(entry: Entry) -> Iterator[str]:
-    """A line for each build whose simulated outcome was not the card's."""
+    """A line for each build whose simulated outcome was not the GPU's."""
     settings = " ".join(f"{name}={value}" for name, value in entry["settings"].items())
     for run in filter(None, entry.get("steps", ())):
         for build, measured in run["measured"].items():

@@ -87,7 +87,7 @@ def _restored(data: Mapping[str, Any]) -> Measurement:
 
 
 def recorded_report(entry: Entry | None, steps: Sequence[Step]) -> Report:
-    """The card's outcomes and maps, with the simulator's lines."""
+    """The GPU's outcomes and maps, with the simulator's lines."""
     if entry is None:
         raise Unavailable(
             "there is no recording for these settings: only an op's defaults and presets have one"

@@ -64,8 +64,8 @@ def plot_threads(blocks: int, threads: int, n: int) -> View:
         )
     for i in range(n):
         parts += cell(i, 1, 106, i, colours[i] if i < len(colours) else None)
-    spare = len(colours) - n
+    extra = len(colours) - n
     key = f"i = blockIdx.x * {threads} + threadIdx.x. "
-    key += f"Spare threads: {spare}." if spare >= 0 else f"Elements with no thread: {-spare}."
+    key += f"Out-of-range threads: {extra}." if extra >= 0 else f"Elements with no thread: {-extra}."
     alt = f"{blocks} blocks of {threads} threads, over a row of {n} elements. {key}"
     return svg.image([*parts, svg.label(left, 160, key)], 174, alt)

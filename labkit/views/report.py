@@ -42,12 +42,32 @@ def caution(sentence: str) -> View:
     return View(card(AMBER, f"<b>! Caution.</b> {prose(sentence)}"), _wrap(f"Caution: {sentence}"))
 
 
+def _is_of_an_op(report: Report) -> bool:
+    from labkit.ops.advice import OpReport  # the ops load NumPy, which importing the views must not
+
+    return isinstance(report, OpReport)
+
+
+def next_steps(report: Report) -> list[str]:
+    """What to do about an inconclusive verdict."""
+    if _is_of_an_op(report):
+        return list(dict.fromkeys(entry.advice for entry in report.unproved))
+    return words.next_steps(report)
+
+
+def _headline(report: Report) -> str:
+    """A line of an op cannot be marked, so its report does not ask whether a wrap is intended."""
+    if _is_of_an_op(report) and report.findings and report.findings[0].question:
+        return report.findings[0].message
+    return words.headline(report)
+
+
 def _sections(report: Report) -> Iterator[list[View]]:
     story = []
     if report.search:
         found = words.searched(report.search)
         story.append(View(para(f'<b style="font-size:1.1em">{prose(found)}</b>'), _wrap(found)))
-    if headline := words.headline(report):
+    if headline := _headline(report):
         story.append(View(para(f'<span style="font-size:1.1em">{prose(headline)}</span>'), _wrap(headline)))
     story += [_fact(build, outcome) for build, outcome in words.outcomes(report)]
     if report.answer:
@@ -83,7 +103,7 @@ def _sections(report: Report) -> Iterator[list[View]]:
     if reach := words.reach(report):
         small.append(("Reached", f"{reach}."))
     yield [_fact(label, sentence, quiet=True) for label, sentence in small]
-    yield [_fact("What to do", step) for step in words.next_steps(report)]
+    yield [_fact("What to do", step) for step in next_steps(report)]
 
 
 def _finding(report: Report, finding: Finding) -> Iterator[View]:

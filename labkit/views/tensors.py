@@ -1,4 +1,4 @@
-"""The picture of a run's tensors: what is right, wrong or never written, and where stray accesses land."""
+"""The picture of a run's tensors: what is right, wrong or never written, and what is out of bounds."""
 
 from collections import Counter
 
@@ -13,7 +13,7 @@ _STATES: dict[State, tuple[str, str, str]] = {  # faults last, so that they are 
     "unwritten": ("never written", "square", svg.AMBER),
     "wrong": ("wrong", "cross", svg.RED),
 }
-_STRAY = ("stray access", "triangle", svg.RED)
+_OUTSIDE = ("out-of-bounds access", "triangle", svg.RED)
 _FAULTS = ("unwritten", "wrong")
 LEFT, RIGHT, BAR, CAPTION, ROW = 44, svg.WIDTH - 44, 28, 26, 82
 GLYPH = 12  # the room that one mark takes
@@ -37,22 +37,22 @@ def picture(report: Report, *names: str) -> View:
     coarse = report.evidence.backend != "sim"
     parts, told, top = [], [], 8
     for tensor in tensors:
-        facts, strays = _facts(tensor, coarse), _strays(tensor)
+        facts, outside = _facts(tensor, coarse), _out_of_bounds(tensor)
         shape = " \N{MULTIPLICATION SIGN} ".join(f"{size:,}" for size in tensor.shape) or "1"
         parts += [svg.label(LEFT, top + 14, f"({shape}) {tensor.dtype}", bold=tensor.name)]
         parts += [svg.label(RIGHT, top + 14, facts, "end")]
-        if strays or (tensor.spans and tensor.size > 1):  # otherwise the caption says it all
+        if outside or (tensor.spans and tensor.size > 1):  # otherwise the caption says it all
             parts += _bar(tensor, top + 21)
             top += ROW - CAPTION
         top += CAPTION
-        if strays:
-            parts += [svg.glyph(LEFT + 5, top - 2, *_STRAY[1:]), svg.label(LEFT + 16, top + 3, strays)]
+        if outside:
+            parts += [svg.glyph(LEFT + 5, top - 2, *_OUTSIDE[1:]), svg.label(LEFT + 16, top + 3, outside)]
             top += 20
         size = words.count(tensor.size, "element")
-        told.append(f"{tensor.name} ({size}): {facts}{'; ' * bool(strays)}{strays}.")
+        told.append(f"{tensor.name} ({size}): {'; '.join(filter(None, (facts, outside)))}.")
     seen = {span.state for tensor in tensors for span in tensor.spans}
     key: list[tuple[str, str | None, str]] = [look for state, look in _STATES.items() if state in seen]
-    key += [_STRAY] * any(tensor.strays for tensor in tensors)
+    key += [_OUTSIDE] * any(tensor.strays for tensor in tensors)
     if any(sum(span.stop - span.start for span in tensor.spans) < tensor.size for tensor in tensors):
         key.append(("not checked" if coarse else "not sampled", None, ""))
     how = words.origin(report.evidence)
@@ -78,13 +78,13 @@ def _facts(tensor: TensorMap, coarse: bool) -> str:
     )
 
 
-def _strays(tensor: TensorMap) -> str:
+def _out_of_bounds(tensor: TensorMap) -> str:
     if not tensor.strays:
         return ""
     index = tensor.strays[0]
     side = "before its start" if index < 0 else f"{index - tensor.size + 1:,} past its last"
     more = ", among others" * (len(set(tensor.strays)) > 1)
-    return f"stray access at element {index:,}, {side}{more}"
+    return f"out-of-bounds access at element {index:,}, {side}{more}"
 
 
 def _bar(tensor: TensorMap, top: int) -> list[str]:
@@ -121,7 +121,7 @@ def _bar(tensor: TensorMap, top: int) -> list[str]:
     if RIGHT + 30 - 7.5 * len(end) > taken[-1] + 14:
         parts.append(svg.label(min(RIGHT + 30, RIGHT + 3.7 * len(end)), under, end, "end"))
     sides = {LEFT - 22 if index < 0 else RIGHT + 22 for index in tensor.strays}
-    return parts + [svg.glyph(side, top + BAR / 2, *_STRAY[1:]) for side in sorted(sides)]
+    return parts + [svg.glyph(side, top + BAR / 2, *_OUTSIDE[1:]) for side in sorted(sides)]
 
 
 def _joined(spans: tuple[Span, ...], state: State) -> list[Span]:

@@ -3,18 +3,26 @@
 from html import escape
 
 from labkit.views import binary, code
-from labkit.views.markup import BLUE, RED, aside, card, fold, grid, para, prose
+from labkit.views.markup import AMBER, BLUE, RED, aside, card, fold, grid, para, prose
 from wrapcheck import Report, TraceStep, Variable, words
 
 MAX_LISTED_STEPS = 60
 
 
+def is_question(report: Report) -> bool:
+    """Whether the trace is that of a wrap that may be intentional."""
+    return bool(report.findings) and report.findings[0].question
+
+
 def frame(report: Report, position: int) -> str:
     """The source and every variable, just after step `position` of the trace."""
     step = report.trace[position]
-    colour = RED if step.marked else BLUE
+    colour = BLUE
     head = f"<b>Step {position + 1} of {len(report.trace)}</b> &ensp;{escape(_who(report, step))}"
-    head += " &ensp;<b>✗ it goes wrong here</b>" * step.marked
+    if step.marked and is_question(report):
+        colour, head = AMBER, f"{head} &ensp;<b>? a value wraps here, or is used after it wrapped</b>"
+    elif step.marked:
+        colour, head = RED, f"{head} &ensp;<b>✗ it goes wrong here</b>"
     body = code.excerpt(report.sources.get(step.file, ""), {step.line: step.note}, 4, colour).html
     for variable in step.changed:
         if isinstance(variable.exact, int) and isinstance(variable.value, int):

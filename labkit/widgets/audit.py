@@ -46,15 +46,13 @@ class Auditor(Live):
         name = AUDIT.parse({"snippet": snippet})["snippet"]
         if result.undecided:
             head = f"Snippet {name}: we cannot tell"
-            body = para(
-                "The simulator could not finish a run, which is no mistake of yours. Try a smaller shape."
-            )
+            body = para("One run is inconclusive, which is no mistake of yours. Try a smaller shape.")
             body += fold("That run", views.html(result.evidence or result.tried))
             return Attempt(card(AMBER, f"<b>? {escape(head)}</b>", body), head, False, result.tried)
         if result.tried.verdict == "bug":
             about_shape = "✓ It breaks the snippet."
         elif result.tried.verdict == "inconclusive":
-            about_shape = "? The simulator could not finish this run. Try a smaller shape."
+            about_shape = "? This run is inconclusive. Try a smaller shape."
         elif result.shape_is_right:
             about_shape = "✓ The snippet is clean there."
         else:

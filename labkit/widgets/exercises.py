@@ -9,19 +9,23 @@ from labkit import grade, views
 from labkit.ops.exercise import Exercise
 from labkit.views import code
 from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, para, pre, problem, prose
+from labkit.views.report import next_steps
 from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
-from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy, words
+from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy
 
 _ERROR_LINE = re.compile(r"(?<=\.cu\()\d+(?=\))")  # NVRTC writes "buggy.cu(12): error: ..."
+_OWN_LINE = re.compile(r"(?<=\b[Ll]ine )\d+\b(?! of (?!exercise\.))")  # not "line 5 of labkit.cuh"
 # The editor of the cell under a task wraps its lines, so that a narrow window hides no part of the source.
 _WRAP = (
     ".jp-Cell:has(.labkit-task) + .jp-Cell .cm-content"
     "{white-space:break-spaces;overflow-wrap:anywhere;flex-shrink:1}"
 )
-_UNDECIDED = (
-    "That is a limit of the simulator: no mistake was found, and your answer may be right. "
-    "A plainer way of writing the same fix can usually be judged."
+_PROVED = (
+    "Every case is <b>proved</b>: in no thread does an index overflow or leave its tensor. "
+    "Values were compared in the blocks that ran."
 )
+_UNDECIDED = "No mistake was found, and your answer may be right. But it passes only if it is proved safe."
+_MAX_OPEN_LINES = 6
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,19 +122,16 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
     drawn = _drawn(result) if spec.puzzle else ""
     if result.passed:
         head = f"Passed: right in all {len(result.runs)} cases"
-        why = _standing(result, shift) + why + (para(prose(result.note)) if result.note else "")
+        why = para(_PROVED) + why + (para(prose(result.note)) if result.note else "")
         runs = fold("The cases that were run", views.table(dict(result.runs)).html)
         ours = fold("Compare with our solution", _solution(spec))
         return Attempt(card(GREEN, f"<b>✓ {head}</b>", why + drawn + runs + ours), head, True, report)
     earlier = _passed_at([name for name, _ in result.runs[:-1]])
     if result.result == "undecided":
-        head = f"We cannot tell: the simulator could not judge {case}"
-        shown = card(
-            AMBER,
-            f"<b>? {escape(head)}</b>",
-            para(prose(f"{result.complaint} {_UNDECIDED}")) + drawn + earlier,
-        )
-        return Attempt(shown + views.html(report) + _help(spec), head, False, report)
+        head = f"We cannot tell whether it is right at {case}"
+        body, details = _what_is_open(result, report)
+        shown = card(AMBER, f"<b>? {escape(head)}</b>", body + drawn + earlier)
+        return Attempt(shown + details + _help(spec), head, False, report)
     head = f"Not yet: it fails at {case}"
     intro, details = "", views.html(report)
     if source == spec.starter:  # its report would point at the answer before the learner has tried
@@ -142,19 +143,19 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
     return Attempt(shown, head, False, report)
 
 
-def _standing(result: grade.Grade, shift: int) -> str:
-    """Whether a pass rests on a proof."""
-    if not result.sampled:
-        return para(
-            "The small cases ran whole, and the large ones are <b>proved</b>: in no thread does an index "
-            "overflow or leave its tensor. Values were compared in the blocks that ran."
-        )
-    case, report = result.sampled[-1]
-    open_ = " ".join(text for _, text in words.reservations(_renumbered(report, shift))[:2])
-    return para(
-        f"<b>Not proved</b> in {len(result.sampled)} of them, where nothing went wrong in the blocks that "
-        f"ran. That is no mistake of yours. {prose(f'At `{case}`: {open_}')}"
-    )
+def _what_is_open(result: grade.Grade, report: Report) -> tuple[str, str]:
+    """The body of an undecided attempt's card, and the report to put under it."""
+    if report.verdict == "clean":
+        return para(prose(result.complaint or "")), views.html(report)
+    steps = "".join(para(f"<b>What to do:</b> {prose(step)}") for step in next_steps(report))
+    if report.findings:
+        return para("A value wraps. The report below shows its line.") + steps, views.html(report)
+    main = next(iter(report.sources), "")
+    entries = report.unproved[:_MAX_OPEN_LINES]
+    body = para(_UNDECIDED) + "".join(para(prose(entry.sentence(main))) for entry in entries)
+    if marks := {entry.line: "not proved" for entry in entries if entry.line and entry.file == main}:
+        body += code.excerpt(report.sources[main], marks, 1).html
+    return body + steps, fold("The full report", views.html(report))
 
 
 def _drawn(result: grade.Grade) -> str:
@@ -185,6 +186,9 @@ def _renumbered(report: Report, shift: int) -> Report:
     def moved(file: str | None, line: int | None) -> int | None:
         return line + shift if line and file in (main, None) else line
 
+    def moved_in_text(line: re.Match[str]) -> str:
+        return str(int(line[0]) + shift)
+
     findings = []
     for old in report.findings:
         line, use_line = moved(old.file, old.line), moved(old.use_file or old.file, old.use_line)
@@ -195,15 +199,10 @@ def _renumbered(report: Report, shift: int) -> Report:
     trace = tuple(replace(step, line=step.line + shift * (step.file == main)) for step in report.trace)
     sources = {**report.sources, main: "\n" * shift + report.sources[main]}
     unproved = tuple(
-        replace(entry, line=entry.line + shift) if entry.line and entry.file == main else entry
+        replace(entry, line=moved(entry.file, entry.line), why=_OWN_LINE.sub(moved_in_text, entry.why))
         for entry in report.unproved
     )
-    excused = tuple(
-        replace(entry, line=entry.line + shift * (entry.file == main)) for entry in report.excused
-    )
-    return replace(
-        report, findings=tuple(findings), trace=trace, sources=sources, unproved=unproved, excused=excused
-    )
+    return replace(report, findings=tuple(findings), trace=trace, sources=sources, unproved=unproved)
 
 
 def _solution(spec: Exercise) -> str:

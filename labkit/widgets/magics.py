@@ -35,7 +35,8 @@ def check_kernel(line: str, cell: str) -> Any:
 
     LAUNCH names a variable that `labkit.check_kernel` would take as its launch, or a launch file. The other
     options are --kernel NAME, --size NAME=VALUE, --from N, --up-to N, -I FOLDER, -D MACRO, --backend, --arch,
-    and --to VARIABLE, which keeps the report for `labkit.step` and `labkit.picture`.
+    --strict, --allow-unproved, --require-proof, and --to VARIABLE, which keeps the report for `labkit.step`
+    and `labkit.picture`.
     --reference TENSOR=FUNCTION names a variable that gives an output's right values; --reference VARIABLE,
     a dict of such functions.
     """

@@ -5,13 +5,13 @@ from labkit.views.markup import View
 from labkit.widgets.prediction import predict
 
 
-def review(name: str, *suspects: int) -> View:
+def review(name: str, *lines: int) -> View:
     """Shows a kernel of lesson 09, such as "wild/a", asks which of these lines is at fault, and runs it."""
     from IPython.display import display
 
     op = ops.get(name)
     report = op.run()
-    options: dict[int | str | None, str | tuple[str, str]] = {line: f"Line {line}" for line in suspects}
+    options: dict[int | str | None, str | tuple[str, str]] = {line: f"Line {line}" for line in lines}
     why_clean = "No overflow does harm. See the answers." if report.verdict == "clean" else ""
     options["clean"] = "None: it is right at this launch", why_clean
     options |= {cause.line: (f"Line {cause.line}", cause.message) for cause in report.findings[:1]}

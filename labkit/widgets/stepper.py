@@ -13,7 +13,8 @@ class Stepper(Live):
         self.slider = ui.IntSlider(1, min=1, max=len(report.trace), description="step", readout=False)
         self.back = button("◀ Back", lambda: self._go(self.slider.value - 1))
         self.next = button("Next ▶", lambda: self._go(self.slider.value + 1), button_style="primary")
-        self.jump = button("Jump to where it goes wrong", self._jump, disabled=not self._marked)
+        what = "wraps" if trace.is_question(report) else "goes wrong"
+        self.jump = button(f"Jump to where it {what}", self._jump, disabled=not self._marked)
         self.panel = Panel()
         watch(self.slider, self._draw)
         self._draw()
@@ -36,7 +37,7 @@ class Stepper(Live):
 
 
 def step(report: Report) -> Stepper | View:
-    """A stepper through the failing thread of `report`: host lines first, then the kernel's.
+    """A stepper through the thread that fails or wraps in `report`: host lines first, then the kernel's.
 
     Make it the last line of a cell. With no kernel it shows the step that goes wrong, and a table of all.
     """

@@ -1,14 +1,18 @@
 """Answers that no exercise lists, as edits of its solution. Whether each is right is model-labelled."""
 
+import re
+
 import pytest
 
 import labkit
 from labkit.grade import find, grade
 from labkit.ops.exercise import edited
+from labkit.widgets.exercises import run_cell
 from wrapcheck.frontend import nvrtc
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
 
+NOT_FOR_LEARNERS = "labkit: wraps|mark it|not marked|allow.unproved|launch file"
 STRIDE = (
     ("(3 * inner);", "stride;"),
     ("    int64_t offset", "    int stride = 3 * inner;\n    int64_t offset"),
@@ -128,17 +132,33 @@ def test_a_pass_with_long_is_told_about_windows(edit, noted):
     assert (attempt.passed, "Windows" in attempt.html) == (True, noted)
 
 
-@pytest.mark.parametrize(
-    ("through_a_shuffle", "said"), [(False, "are <b>proved</b>"), (True, "<b>Not proved</b>")]
-)
-def test_a_pass_is_told_whether_it_is_proved(through_a_shuffle, said):
-    shuffle = "    hw = __shfl_sync(__activemask(), hw, 0);\n" * through_a_shuffle
+def test_a_pass_is_told_that_it_is_proved():
+    attempt = labkit.exercise("wild/channels/fix").check(answer("wild/channels/fix"))
+    assert attempt.passed and "is <b>proved</b>" in attempt.html
+
+
+def test_an_answer_with_no_proof_is_shown_its_open_line_as_the_cell_numbers_it():
+    shuffle = "    hw = __shfl_sync(__activemask(), hw, 0);\n"
     source = answer("wild/channels/fix", ("    if (p >=", f"{shuffle}    if (p >="))
+    attempt = run_cell("wild/channels/fix", source)
+    line = 1 + next(n for n, text in enumerate(source.split("\n"), 1) if "out[" in text)
+    assert (attempt.passed, attempt.report.verdict) == (False, "inconclusive")
+    card = attempt.html.partition("The full report")[0]
+    assert "We cannot tell" in card and f"On line {line}, " in card and "What to do" in card
+    assert not re.search(NOT_FOR_LEARNERS, attempt.html)
+
+
+def test_a_wrap_that_does_no_harm_is_shown_and_does_not_pass():
+    hashed = "    if ((p + 7u) * 2654435761u % 5 == 5) return;\n"
+    source = answer("wild/channels/fix", ("    if (p >=", f"{hashed}    if (p >="))
     attempt = labkit.exercise("wild/channels/fix").check(source)
-    assert (attempt.passed, said in attempt.html) == (True, True)
+    assert (attempt.passed, attempt.report.findings[0].question) == (False, True)
+    assert "wider type" in attempt.html and f"{attempt.report.findings[0].exact:,}" in attempt.html
+    assert not re.search(NOT_FOR_LEARNERS, attempt.html)
+    assert labkit.step(attempt.report).jump.description == "Jump to where it wraps"
 
 
-def test_a_mark_does_not_excuse_an_answer():
+def test_a_mark_in_an_answer_is_ignored():
     source = answer("wild/d/fix", ("long long begin", "/* labkit: wraps */ unsigned begin"))
     assert grade(find("wild/d/fix"), source).runs[-1][1].findings[0].kind == "narrowing"
 

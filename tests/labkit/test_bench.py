@@ -68,7 +68,7 @@ def test_the_grid_is_a_rotation_by_a_tenth_of_a_radian():
 def test_targets(kernel, ours, theirs, met):
     row = Timing(kernel, "float32", 1000, "tuned", "ok" if ours else "wrong", ours, 10.0)
     rival = replace(row, version="pytorch", outcome="ok" if theirs else "no_memory", ms=theirs)
-    result = Benchmark("gpu", "a card", {}, "", (row, rival))
+    result = Benchmark("gpu", "a GPU", {}, "", (row, rival))
     assert [target["met"] for target in result.to_dict()["targets"]] == [met]
     assert f"{ {True: 'met', False: 'missed', None: 'unsettled'}[met] }  {kernel}" in repr(result)
 

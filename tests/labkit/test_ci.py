@@ -28,7 +28,8 @@ template <class T> __global__ void wide(T* x, long long n) {
     long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
     if (i < n) x[i] = 1;
 }
-__global__ void hashed(float* x, long long n) { x[(blockIdx.x + 7) * 2654435761u % n] = 1; }
+__global__ void hashed(float* x, long long n) { x[(blockIdx.x + 7) * 2654435761u % 99u] = 1; }
+__global__ void shuffled(float* x, long long n) { x[__shfl_sync(~0u, threadIdx.x, 0)] = 1; }
 __constant__ int at;
 __global__ void unknown(float* x, long long n) { x[at] = 1; }
 __global__ void idle() {}
@@ -59,7 +60,7 @@ def test_a_limit_passes_only_if_the_kernel_reaches_it(limit, verdict):
     assert (report.verdict, report.first_failing, report.search.gpu_bytes) == (verdict, 2**31, 2**33)
 
 
-def test_a_limit_is_tried_itself_and_excuses_nothing_below_it():
+def test_a_limit_is_tried_itself_and_accepts_nothing_below_it():
     source = SOURCE.replace("if (i < n) x[i]", "if (i < n) x[i + (n == 777)]")
     assert labkit.check_kernel(source, launch("narrow", 10, vary="n", up_to=1000, limit=777)).verdict == "bug"
     assert (
@@ -67,7 +68,7 @@ def test_a_limit_is_tried_itself_and_excuses_nothing_below_it():
     )
 
 
-def test_a_limit_excuses_a_doubt_only_above_it():
+def test_a_limit_accepts_an_inconclusive_size_only_above_it():
     def check(limit):
         args = [{"name": "s", "fields": [{"name": "n", "dtype": "int8", "value": "n"}]}]
         described = launch("k", 10, vary="n", up_to=1000, limit=limit, args=args)
@@ -117,7 +118,8 @@ def ran(tmp_path_factory):
             "checks/bug.json": launch("narrow", "2^31 + 1", **own),
             "checks/known.json": launch("narrow", **NEAR, limit="2^31 - 1", **own),
             "checks/orphan.json": launch("narrow"),
-            "checks/sampled.json": launch("hashed", **own),
+            "checks/sampled.json": launch("shuffled", allow_unproved=True, **own),
+            "checks/asked.json": launch("hashed", **own),
             "checks/typo.json": launch("narow", **own),
             "checks/unknown.json": launch("unknown", **own),
             "checks/unnamed.cu": SOURCE,
@@ -138,7 +140,7 @@ def test_one_table_has_every_entry_and_no_bad_one_stops_the_rest(ran):
     rows = [" ".join(line.split()) for line in table.splitlines()]
     assert status == 1
     assert rows[-1] == (
-        "2 proved, 1 sampled, 1 bug, 1 inconclusive, 5 error, 2 not launched; "
+        "2 proved, 1 sampled, 1 bug, 2 inconclusive, 5 error, 2 not launched; "
         "1 passed only up to an accepted limit"
     )
     assert "bug checks/bug.json narrow n = 2,147,483,649 n = 2,147,483,648 8.0 GiB" in rows
@@ -167,7 +169,7 @@ def test_the_sarif_fits_its_schema_and_points_at_the_line(ran):
         "inconclusive",
         "error",
         "not-launched",
-        "caution",
+        "unmarked-wrap",
     }
     assert results["narrowing"]["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "src/my%20ops.cu", "uriBaseId": "SRCROOT"},
@@ -234,7 +236,7 @@ def run_pytest(root, *words, suite=SUITE):
 def test_pytest_ends_with_the_table_and_fails_on_a_bug_that_no_test_asserts(tmp_path):
     done = run_pytest(tmp_path, "-p", "xdist.plugin", "-n1", "--labkit-sarif", "log.sarif")
     assert done.returncode == 1 and "3 passed, 1 xfailed" in done.stdout
-    assert "1 proved, 0 sampled, 1 bug, 1 inconclusive, 0 error, 2 not launched" in done.stdout
+    assert "1 proved, 0 sampled, 1 bug, 1 inconclusive, 0 error, 3 not launched" in done.stdout
     assert "n = 2,147,483,648  8.0 GiB" in done.stdout
     assert "narrowing" in (tmp_path / "log.sarif").read_text(encoding="utf-8")
 
@@ -299,7 +301,7 @@ def idle(): yield
         "exit",
     ],
 )
-def test_an_expected_failure_excuses_only_its_own_checks(tmp_path, tests, status):
+def test_an_expected_failure_covers_only_its_own_checks(tmp_path, tests, status):
     done = run_pytest(tmp_path, "--labkit", suite=OWNERS.format(tests))
     assert done.returncode == status and ("1 bug," in done.stdout or "1 error," in done.stdout)
 
@@ -355,7 +357,7 @@ def test_a_python_launcher_takes_the_memory_of_all_that_leads_to_its_bug():
 
 
 @pytest.mark.parametrize(("most", "verdict"), [(4999, "inconclusive"), (5000, "clean")])
-def test_a_guard_below_the_limit_lowers_it(most, verdict):
+def test_a_size_check_below_the_limit_lowers_it(most, verdict):
     source = f"""#include <stdexcept>
     __global__ void k(float* x) {{ x[blockIdx.x] = 1; }}
     void run(float* x, long long n) {{ if (n > {most}) throw std::runtime_error("no"); k<<<n, 1>>>(x); }}"""
@@ -373,7 +375,7 @@ def test_a_search_ends_where_a_constant_no_longer_fits(limit, verdict):
 
 
 @pytest.mark.parametrize(("most", "verdict"), [(4999, "inconclusive"), (5000, "clean")])
-def test_a_guard_in_the_kernel_lowers_it_too(most, verdict):
+def test_a_size_check_in_the_kernel_lowers_it_too(most, verdict):
     source = f"__global__ void k(float* x, int n) {{ if (n <= {most}) x[0] = 1; }}"
     report = labkit.check_kernel(source, launch("k", vary="n", limit=5000, up_to=5010) | {"from": 4990})
     assert (report.verdict, report.search.accepted) == (verdict, verdict == "clean")
@@ -381,7 +383,7 @@ def test_a_guard_in_the_kernel_lowers_it_too(most, verdict):
 
 
 @pytest.mark.parametrize("works", ["i == n / 3", "i < n % 4"])
-def test_a_kernel_with_little_to_do_has_no_guard(works):
+def test_a_kernel_with_little_to_do_has_no_size_check(works):
     source = f"""__global__ void k(float* x, long long n) {{
         long long i = blockIdx.x * 32ll + threadIdx.x; if ({works}) x[i] = 1;
     }}"""
@@ -390,17 +392,17 @@ def test_a_kernel_with_little_to_do_has_no_guard(works):
     assert report.search.accepted and not any("No thread touches" in text for text in report.cautions)
 
 
-@pytest.mark.parametrize(("bottom", "status"), [(90, "sampled"), (101, "proved")])
+@pytest.mark.parametrize(("bottom", "status"), [(90, "inconclusive"), (101, "proved")])
 def test_a_search_is_proved_only_if_each_size_is(bottom, status):
     source = """__global__ void k(float* x, long long n) {
-        if (n <= 100) x[(threadIdx.x + 7) * 2654435761u % n] = 1;
+        if (n <= 100) x[(threadIdx.x + 7) * 2654435761u % 99u] = 1;
         else x[0] = 1;
     }"""
     with watching() as entries:
         report = labkit.check_kernel(source, launch("k", 100), vary="n", from_=bottom, up_to=110)
     assert (entries[0].status, report.search.shown) == (status, 110)
-    assert [entry.line for entry in report.excused] == [2] * (status == "sampled")
-    assert ("at n = 100" in entries[0].why) == (status == "sampled")
+    assert {entry.line for entry in report.unproved} == ({2} if status == "inconclusive" else set())
+    assert ("n = 100" in entries[0].why) == (status == "inconclusive")
 
 
 @pytest.mark.parametrize("words", [[], ["-p", "xdist.plugin", "-n1"]], ids=["alone", "worker"])
@@ -431,9 +433,10 @@ def test_a_constant_that_would_turn_negative_is_refused():
         check(2**31)
 
 
-@pytest.mark.parametrize(("member", "cautions"), [("step", 0), ("failed", 1)])
-def test_a_variable_is_cautioned_for_if_a_part_that_is_read_is_not_written(member, cautions):
+@pytest.mark.parametrize(("member", "verdict"), [("step", "clean"), ("failed", "inconclusive")])
+def test_a_variable_is_unknown_if_a_part_that_is_read_is_not_written(member, verdict):
     source = f"""struct P {{ int step, failed; }}; __device__ P p = {{1, 0}};
     __global__ void k(float* x, long long n) {{ p.{member} = 1; x[p.step] = 1; }}"""
     report = labkit.check_kernel(source, launch("k"))
-    assert sum("initial value" in caution for caution in report.cautions) == cautions
+    assert report.verdict == verdict
+    assert all(entry.kind == "data" for entry in report.unproved)

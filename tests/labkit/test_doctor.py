@@ -25,7 +25,7 @@ def no_nvrtc(monkeypatch):
 
 def found():
     checks = doctor.checks()
-    assert all(bool(check.mend) != check.ok for check in checks)
+    assert all(bool(check.fix) != check.ok for check in checks)
     return {check.name: check for check in checks}
 
 
@@ -67,7 +67,7 @@ def test_damaged_ptx_and_no_compiler(no_nvrtc, shipped, monkeypatch):
 
 def test_a_cache_that_cannot_be_written(no_nvrtc, tmp_path):
     (tmp_path / "cache").touch()
-    assert "LABKIT_CACHE" in found()["Cache"].mend
+    assert "LABKIT_CACHE" in found()["Cache"].fix
 
 
 def test_missing_and_clashing_packages(no_nvrtc, monkeypatch):
@@ -81,5 +81,5 @@ def test_missing_and_clashing_packages(no_nvrtc, monkeypatch):
 
 
 def test_a_gpu_is_named(no_nvrtc, monkeypatch):
-    monkeypatch.setattr(gpu, "require", lambda: gpu.Device("Some card", "compute_90", "13.0", 80 * 2**30))
-    assert found()["GPU"].detail == "Some card, 80 GiB, compute_90, CUDA 13.0"
+    monkeypatch.setattr(gpu, "require", lambda: gpu.Device("Some GPU", "compute_90", "13.0", 80 * 2**30))
+    assert found()["GPU"].detail == "Some GPU, 80 GiB, compute_90, CUDA 13.0"

@@ -9,6 +9,7 @@ from labkit.grade import find, grade
 from wrapcheck import whole
 from wrapcheck.frontend import nvrtc
 from wrapcheck.model.errors import CompileError
+from wrapcheck.model.verdict import Unproved
 
 EXERCISES = [exercise for name in ops.names(unlisted=True) for exercise in ops.get(name).exercises]
 IN_CUDA = [exercise for exercise in EXERCISES if not exercise.name.startswith("triton/")]
@@ -28,6 +29,7 @@ def test_the_starter_fails(exercise):
 def test_the_solution_passes_every_case(exercise):
     result = grade(exercise, exercise.source(exercise.solution))
     assert result.passed, result.complaint
+    assert all(report.evidence.proved for _, report in result.runs)
     assert len(result.runs) >= len(exercise.cases) > 0
     assert result.why == exercise.solution.why
 
@@ -96,14 +98,26 @@ def test_a_compile_error_is_raised(lerp):
 
 
 @pytest.mark.parametrize(
-    ("verdict", "outcome", "result"),
-    [("inconclusive", "unknown", "undecided"), ("clean", "rejected", "failed")],
+    ("evidence", "result"),
+    [
+        ({"unproved": (Unproved("", None, "The run was cut short.", blocking=True),)}, "undecided"),
+        ({"unproved": (Unproved("exercise.cu", 9, "an access may leave `dx`"),)}, "undecided"),
+        ({"observed": {"debug": "rejected", "optimized": "rejected"}}, "failed"),
+    ],
 )
-def test_a_run_that_did_not_do_the_work_never_passes(lerp, monkeypatch, verdict, outcome, result):
+def test_a_run_that_is_not_proved_to_do_the_work_never_passes(lerp, monkeypatch, evidence, result):
     op = ops.get("lerp")
-    report = replace(op.run(shape=8), verdict=verdict, outcome={"debug": outcome, "optimized": outcome})
+    report = replace(op.run(shape=8), **evidence)
     monkeypatch.setattr(type(op), "run", lambda *args, **settings: report)
     assert grade(lerp, lerp.starter).result == result
+
+
+def test_runs_with_no_proof_do_not_hide_a_later_bug(lerp, monkeypatch):
+    op = ops.get("lerp")
+    unproved = replace(op.run(shape=8), unproved=(Unproved("exercise.cu", 9, "an access may leave `dx`"),))
+    reports = iter([unproved] * 5 + [op.run()])
+    monkeypatch.setattr(type(op), "run", lambda *args, **settings: next(reports))
+    assert grade(lerp, lerp.starter).result == "failed"
 
 
 @pytest.mark.parametrize("name", ["lerp/nothing", "nothing", ""])

@@ -31,7 +31,7 @@ def test_the_simulator_gives_the_outcome_of_the_real_program(stem):
     assert labkit.op(f"peers/{stem}").run().outcome["optimized"] == measured
 
 
-def test_a_table_says_how_each_row_was_got_and_doubt_is_no_alarm():
+def test_a_table_says_how_each_row_was_got_and_inconclusive_is_no_alarm():
     compared = labkit.compare_tools("f")
     assert (compared.alarms("labkit"), compared.alarms("memcheck")) == ((), ("f",))
     assert "cannot tell" in compared.html and "cannot tell" not in compared.only("memcheck").html

@@ -16,8 +16,8 @@ _PASSES = ("pass=forward", "pass=backward")
 
 
 def _both_kernels(vectors: int) -> list[Domain]:
-    sides = {"outer": Size(2, vectors, least=0), "inner": Size(5, vectors, least=0)}
-    return [Domain(f"{_SHAPE} {way}", sides, ["3*outer*inner"], most=3 * vectors) for way in _PASSES]
+    sizes = {"outer": Size(2, vectors, least=0), "inner": Size(5, vectors, least=0)}
+    return [Domain(f"{_SHAPE} {way}", sizes, ["3*outer*inner"], most=3 * vectors) for way in _PASSES]
 
 
 _RESULT = ("int start_of", "int64_t start_of")

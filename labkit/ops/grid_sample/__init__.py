@@ -12,7 +12,7 @@ from wrapcheck import Array, Formula, Kernel, LabkitError, Policy, Step, Tensor,
 
 DTYPES = ("float16", "float32", "float64")
 PADDINGS = ("zeros", "border", "reflection")  # in the order of the enum in edges.cuh
-_AUTO_SIDE = 4  # the most points a side, in a grid that is chosen to fit
+_AUTO_POINTS = 4  # the most points in each dimension, in a grid that is chosen to fit
 _GROUP = 16  # as in tuned.cu
 
 
@@ -27,7 +27,7 @@ def _preset(label: str, shape: str, grid: str, **more: str) -> Preset:
 def _with_grid(settings: Settings) -> Settings:
     shape, grid = settings["shape"], settings["grid"]
     if grid is None:
-        grid = (*shape[:1], *(min(side, _AUTO_SIDE) for side in shape[2:]), len(shape) - 2)
+        grid = (*shape[:1], *(min(dim, _AUTO_POINTS) for dim in shape[2:]), len(shape) - 2)
     _check_shapes(shape, grid)
     return {**settings, "grid": grid}
 
@@ -92,7 +92,7 @@ def _tuned_item(channels: int, points: int) -> Formula:
 
 
 def _step(code: Kernel, x: Tensor, grid: Tensor, settings: Settings) -> Step:
-    batch, channels, *sides = x.shape
+    batch, channels, *dims = x.shape
     out = tensors.output(x, (batch, channels, *grid.shape[1:-1]))
     points = math.prod(out.shape[2:])
     sizes = {"batch": batch, "points": points, "x_size": x.size, "grid_size": grid.size, "out_size": out.size}
@@ -104,7 +104,7 @@ def _step(code: Kernel, x: Tensor, grid: Tensor, settings: Settings) -> Step:
         "padding": PADDINGS.index(settings["padding"]),
         "corners": settings["align_corners"] == "true",
         "channels": channels,
-        **dict(zip(("depth", "height", "width")[-len(sides) :], sides, strict=True)),
+        **dict(zip(("depth", "height", "width")[-len(dims) :], dims, strict=True)),
     }
     return tensors.call(code, "launch", x.dtype, args | sizes)
 
@@ -120,7 +120,7 @@ GRID_SAMPLE = Op(
         Setting(
             "grid",
             "auto",
-            f"the shape of the grid: N,H,W,2 or N,D,H,W,3; auto has up to {_AUTO_SIDE} points a side",
+            f"the shape of the grid: N,H,W,2 or N,D,H,W,3; auto has up to {_AUTO_POINTS} points per axis",
             _shape_or_auto,
         ),
         Setting("mode", "bilinear", "how to read between pixels", choices=("bilinear", "nearest")),

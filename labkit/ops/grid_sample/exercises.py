@@ -35,14 +35,14 @@ _OPTIONS = ("padding=border mode=nearest align_corners=false", "padding=reflecti
 _EACH_LAUNCH = [
     Domain(_case(f"{n},1,5,7", f"{n},3,11,2", "reach=3.5"), {}, modes=_OPTIONS) for n in ("2", "2^26")
 ]
-_SIDE = 2**16
+_MAX_DIM = 2**16
 _IMAGES = Domain(
     _case("{n},{c},{h},{w}", "{n},5,{p},2"),
     {
         "n": Size(2, least=0),
         "c": Size(3, looped=True),
-        "h": Size(5, _SIDE),
-        "w": Size(7, _SIDE),
+        "h": Size(5, _MAX_DIM),
+        "w": Size(7, _MAX_DIM),
         "p": Size(4),
     },
     ["n*c*h*w", "5*n*c*p"],
@@ -65,7 +65,7 @@ _WIDE_KERNEL = [*_retype(_IN_KERNEL), ("GRID_LOOP(int,", "GRID_LOOP(int64_t,")]
 WIDEN = Exercise(
     name="grid_sample/widen",
     task="Four quantities overflow in this file, each at a shape of its own. "
-    "Make it right however large the three tensors are; no side of an image will pass 2^16 pixels.",
+    "Make it right however large the three tensors are; no dimension of an image will pass 2^16 pixels.",
     starter=_text("buggy.cu"),
     solution=Candidate(
         "Make every size and index int64_t, in the kernel and the launcher",
@@ -111,7 +111,7 @@ DISPATCH = Exercise(
     name="grid_sample/dispatch",
     task="The kernel is now a template, and the launcher picks `int` or `int64_t` for it. "
     "Correct `fits`, so that it picks `int` only where no offset can overflow, and still does while all stay "
-    "below 2.1 billion; no side of an image will pass 2^16 pixels.",
+    "below 2.1 billion; no dimension of an image will pass 2^16 pixels.",
     starter=_text("upstream.cu").replace(_FITS, _X_FITS),
     solution=_condition(_FITS, "Each offset is smaller than the tensor that it points into."),
     half_fixes=(
@@ -150,7 +150,7 @@ EDGES = Exercise(
     solution=Candidate(
         "Change period, inside and the range test",
         [_PERIOD, _INSIDE, _RANGE],
-        "The length is doubled as a float, and both tests now go by the image's true size.",
+        "The length is doubled as a float, and both tests now go by the image's real size.",
     ),
     half_fixes=(
         Candidate(

@@ -35,12 +35,12 @@ using Math = float;
 #endif
 
 // A grid-stride loop that behaves as Paddle's does. It counts in a hidden 64-bit variable, and that is
-// what it tests against n. The index you see is a copy of it, converted to Index on every trip.
+// what it tests against n. The index you see is a copy of it, converted to Index in each iteration.
 #define GRID_LOOP(Index, i, n)                                                    \
     if (int64_t counter = int64_t(blockIdx.x) * blockDim.x + threadIdx.x; true)   \
         for (Index i = counter; counter < (n); i = counter += int64_t(blockDim.x) * gridDim.x)
 
-// A guard in host code, like a framework's argument check. The message is a printf format.
+// A size check in host code, like a framework's argument check. The message is a printf format.
 #define REQUIRE(condition, ...)                    \
     if (!(condition)) {                            \
         fprintf(stderr, __VA_ARGS__);              \

@@ -9,7 +9,7 @@ from wrapcheck import Expect, Kernel, Step, Tensor, read_text, tokens, whole
 
 FOLDER = Path(__file__).parent
 COLS, FEW_ROWS = 1024, 1000
-# Each program's true size: a row past its threshold, so that few threads fail; or the most that it takes.
+# Each program's full size: a row past its threshold, so that few threads fail; or the most that it takes.
 ROWS = {
     "a": 2**21 + 1,
     "b": 2**21 + 1,

@@ -16,7 +16,7 @@ DECISIONS = ("widen", "cast first", "guard", "leave")
 MAX_EXPONENT = 36
 _SIDE = 2**MAX_EXPONENT
 _SHAPES = Domain("shape={rows},{columns}", {"rows": Size(3, _SIDE), "columns": Size(5, _SIDE)}, most=_SIDE)
-# Either side of a guard on the count, and a count that fits in an `int` while its bytes do not.
+# Either side of a size check on the count, and a count that fits in an `int` while its bytes do not.
 _EDGES = ((1, 2**31 - 1), (2**15, 2**14), (1, 2**31))
 # For each snippet: the product whose first factor "cast first" casts, and what a pass is told.
 SNIPPETS = {
@@ -29,10 +29,13 @@ SNIPPETS = {
     ),
     "e": ("rows * columns", "Each value is brought into a small range in 64 bits, and only then narrowed."),
     "f": ("row * columns", "The product has 64 bits, so `row` itself must pass 2^31 - 1 to do harm."),
-    "g": ("m * n", "The guard covers each side but not the product. Widening and casting both mend that."),
+    "g": (
+        "m * n",
+        "The size check covers each dimension, but not the product. Widening or a cast fixes that.",
+    ),
     "h": ("total * dims", "`axis` counts dimensions, not elements."),
 }
-_GUARD = '    REQUIRE(rows * columns <= INT_MAX, "there are more than 2147483647 elements");\n'
+_SIZE_CHECK = '    REQUIRE(rows * columns <= INT_MAX, "there are more than 2147483647 elements");\n'
 
 
 def _decided(text: str, settings: Settings) -> str:
@@ -42,7 +45,7 @@ def _decided(text: str, settings: Settings) -> str:
     return {
         "widen": re.sub(r"\bint (?=\w+ =)", "int64_t ", text),
         "cast first": edited(text, [(product, f"int64_t({factor.strip('()')}) * {rest}")]),
-        "guard": re.sub(r"void (prepare|launch)\(.*\{\n", lambda head: head[0] + _GUARD, text),
+        "guard": re.sub(r"void (prepare|launch)\(.*\{\n", lambda head: head[0] + _SIZE_CHECK, text),
         "leave": text,
     }[settings["decision"]]
 
@@ -92,7 +95,7 @@ class Judgement:
 
     @property
     def undecided(self) -> bool:
-        """The simulator could not finish a run, and the edit was not seen to fail."""
+        """A run is inconclusive, and the edit was not seen to fail."""
         verdicts = {report.verdict for report in self.edit.values()}
         return "bug" not in verdicts and "inconclusive" in verdicts | {self.tried.verdict}
 
@@ -112,7 +115,7 @@ def _run(snippet: str, decision: str, shape: Shape) -> Report:
 
 
 def _failure(runs: dict[Shape, Report]) -> Report | None:
-    """The first run with a bug, or else the first that could not be finished."""
+    """The first run with a bug, or else the first that is inconclusive."""
     failures = (report for report in runs.values() if report.verdict != "clean")
     return min(failures, key=lambda report: report.verdict != "bug", default=None)
 
@@ -132,9 +135,9 @@ def judge(snippet: str, decision: str, shape: Shape | str) -> Judgement:
     harmless, complaint = _failure(before) is None, None
     if evidence := _failure(after):
         complaint = "It has a bug." if given["decision"] == "leave" else "It still has a bug after your edit."
-        complaint = complaint if evidence.verdict == "bug" else "The simulator could not finish a run."
+        complaint = complaint if evidence.verdict == "bug" else "A run is inconclusive."
     elif harmless and given["decision"] != "leave":
-        complaint = "Your edit mends nothing: the snippet was clean at every shape that was run."
+        complaint = "Your edit fixes nothing: the snippet was clean at every shape that was run."
     elif _refused(after) - _refused(before):
         others = (runs(edit) for edit in DECISIONS)
         if any(not _failure(other) and _refused(other) < _refused(after) for other in others):

@@ -8,8 +8,8 @@ from labkit.ops.op import Op, Setting, Settings
 from labkit.ops.sweep.shared import (
     BRANCH,
     DIVISOR,
-    GUARD,
     LOOP,
+    SIZE_CHECK,
     around,
     axis_setting,
     positive,
@@ -128,13 +128,16 @@ OPS = (
         ("65536,32767", "65536,32768", "46340,46340", "46341,46341", "65536,65536"),
     ),
     _host(
-        "gumbel_softmax", "upstream guards the axis length, but not the products round it", GUARD, **_GUMBEL
+        "gumbel_softmax",
+        "upstream checks the axis length, but not the products round it",
+        SIZE_CHECK,
+        **_GUMBEL,
     ),
-    _host("gumbel_softmax_grad", "as gumbel_softmax, for the backward routine", GUARD, **_GUMBEL),
+    _host("gumbel_softmax_grad", "as gumbel_softmax, for the backward routine", SIZE_CHECK, **_GUMBEL),
     _host(
         "lrn",
         "a dimension turns negative on its way to the routine; upstream refuses it",
-        GUARD,
+        SIZE_CHECK,
         "lrn.cu",
         IMAGES,
         ("1,1,1,2^31-1", "1,1,1,2^31"),
@@ -165,12 +168,12 @@ OPS = (
     ),
     _host(
         "svd_grad",
-        "a long side looks short, so a term of the gradient is left out",
+        "a long dimension looks short, so a term of the gradient is left out",
         BRANCH,
         "svd_grad.cu",
         MATRICES,
         _TALL,
     ),
-    _host("spectral_norm", "the weight is viewed as a matrix with a negative side", BRANCH, **_SPECTRAL),
+    _host("spectral_norm", "the weight is viewed as a matrix with a negative dimension", BRANCH, **_SPECTRAL),
     _host("spectral_norm_grad", "as spectral_norm, where that shape is also allocated", BRANCH, **_SPECTRAL),
 )

@@ -13,7 +13,7 @@ LOOP = "a narrowed bound skips a host loop"
 PITCH = "a narrowed length becomes a row pitch"
 DIVISOR = "a narrowed count is a divisor"
 BRANCH = "a narrowed dimension picks a branch or a shape"
-GUARD = "a guard refuses the input"
+SIZE_CHECK = "a size check refuses the input"
 
 DEVICE = Setting("device", "gpu", "the GPU kernel, or the CPU loop", choices=("gpu", "cpu"))
 

@@ -9,8 +9,8 @@ from labkit.ops import tensors
 from labkit.ops.op import Op, Settings
 from labkit.ops.sweep.exercises import TAIL
 from labkit.ops.sweep.shared import (
-    GUARD,
     NO_OVERFLOW,
+    SIZE_CHECK,
     around,
     axis_setting,
     presets,
@@ -114,7 +114,7 @@ UNSTACK = sweep_op(
     "unstack",
     "unstack.cu",
     summary="a CPU loop's negative length is read as a huge unsigned one; upstream now refuses the size",
-    mechanism=GUARD,
+    mechanism=SIZE_CHECK,
     settings=(
         tensors.shape_setting("2,2^30", "the shape of x"),
         tensors.dtype_setting(),

@@ -33,7 +33,7 @@ REPEAT = Exercise(
         Candidate(
             "Cast the loop's counter",
             [_COPY],
-            "That mends the rows. One row can be too long for `i` as well.",
+            "That fixes the rows. One row can be too long for `i` as well.",
         ),
         Candidate(
             "Cast the program's id, and the product copy * n",

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from labkit.ops.op import Op, Setting, Settings
 from labkit.ops.wild import launches
 from labkit.ops.wild.exercises import EXERCISES
-from wrapcheck import Kernel, LabkitError, Launch, Step, Tensor, whole
+from wrapcheck import Kernel, LabkitError, Launch, Policy, Step, Tensor, whole
 
 
 def _size(value: object, name: str) -> int:
@@ -17,14 +17,19 @@ def _size(value: object, name: str) -> int:
     return size
 
 
-def _specimen(stem: str, launch_at: Callable[..., launches.Checked], lesson: int = 9) -> Op:
-    """One file and one launch. Its only version is the file as it stands, whether or not that has a bug."""
+def _specimen(
+    stem: str, launch_at: Callable[..., launches.Checked], lesson: int = 9, wraps: tuple[int, ...] = ()
+) -> Op:
+    """One file and one launch. Its only version is the file as it stands, whether or not that has a bug.
+
+    `wraps` marks the lines of that file that wrap intentionally. A comment there would give the answer away.
+    """
+    policy = Policy(lines=frozenset((f"{stem}.cu", line) for line in wraps))
 
     def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
         launch, expect = launch_at(**settings)
-        return [
-            Step(code.using(launch_at.__name__), launch.args, expect, grid=launch.grid, block=launch.block)
-        ]
+        kernel = code.using(launch_at.__name__)
+        return [Step(kernel, launch.args, expect, grid=launch.grid, block=launch.block, policy=policy)]
 
     sizes = inspect.signature(launch_at).parameters.values()
     return Op(
@@ -57,7 +62,7 @@ OPS = (
     _specimen("c", launches.bin_count),
     _specimen("d", launches.chunked_sgd),
     _specimen("e", launches.window_average),
-    _specimen("f", launches.fill_noise),
+    _specimen("f", launches.fill_noise, wraps=(5, 6, 8, 10)),
     _specimen("g", launches.rms_rows),
     _specimen("h", launches.tile_checksums),
 )

@@ -100,7 +100,7 @@ EXERCISES = (
         ("Divide first, then multiply", "* bins / (high - low)", "/ (high - low) * bins",
          "Integer division rounds down, so every value lands in bin 0."),
         ("Clamp bin to the table", "counts[bin]", "counts[max(0LL, min(bin, bins - 1LL))]",
-         "The stray write is gone, and the value is counted in the wrong bin."),
+         "The out-of-bounds write is gone, and the value is counted in the wrong bin."),
     ),
     _exercise(
         "d",
@@ -119,15 +119,15 @@ EXERCISES = (
         "e",
         "Make the loop right for any `n` that fits in an `int`. A thread may have several outputs to do, "
         "and `window` is at most 12.",
-        "What is `i` just after a thread's last trip?",
+        "What is `i` just after a thread's last iteration?",
         [_domain("n*window", "per_thread", n=_int(5001), window=Size(3, 12, looped=True),
                  per_thread=Size(2, 3))],
         "n=2^30+1; n=2^31-1 window=2",
         ("Make i a long long", "int i =", "long long i =",
-         "The counter must hold the value after the last trip too, which is almost `n` plus the stride."),
+         "The counter must also hold its value after the last iteration: almost `n` plus the stride."),
         ("Make n a long long", "int n,", "long long n,", "`n` did fit. The counter is what overflows."),
         ("Make first a long long", "int first", "long long first", "It is copied into an `int` at once."),
-        ("Leave the loop after one trip", "/ window);", "/ window);\n        break;",
+        ("Leave the loop after one iteration", "/ window);", "/ window);\n        break;",
          "That works only while there is a thread for every output."),
     ),
     _exercise(

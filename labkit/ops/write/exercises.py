@@ -67,7 +67,7 @@ ADD = _puzzle(
     ],
     [
         "A thread's index is its block's number times the size of a block, plus its place in the block.",
-        "The last block has spare threads. And which type does the product have?",
+        "The last block has out-of-range threads. And which type does the product have?",
     ],
 )
 
@@ -250,7 +250,7 @@ DISPATCH = _puzzle(
         else
             first<int64_t><<<blocks, 256>>>(x, out, rows, cols);
         """,
-        "The test covers the largest index into `x`. The spare threads fit too, since 256 divides 2^31.",
+        "The test covers the largest index into `x`. Out-of-range threads fit too, as 256 divides 2^31.",
     ),
     [
         (
@@ -263,12 +263,12 @@ DISPATCH = _puzzle(
             "Pick int if rows * cols fits, with blocks of 384",
             "<int><<<blocks, 256>>>",
             "<int><<<(rows + 383) / 384, 384>>>",
-            "A spare thread works out its `row` too. In the last block that can pass `INT_MAX`.",
+            "An out-of-range thread works out its `row` too. In the last block that can pass `INT_MAX`.",
         ),
     ],
     [
         "CUDA refuses a grid of 0 blocks. Start the kernel with `first<int><<<blocks, 256>>>(...)`.",
-        "What is the largest value that any thread computes, spare ones included?",
+        "What is the largest value that any thread computes, out-of-range ones included?",
     ],
     ["rows=2^31-1 cols=1", "rows=3 cols=2^30"],
 )

@@ -18,20 +18,20 @@ DTYPES = (*FLOATS, "int32", "int64", "bool")
 
 # The outcome, the blamed text and the kernel's answer, with the last pair different.
 RIGHT = ("ok", None, False)
-STRAYS = ("out_of_bounds", "i += step", None)
+OVERRUNS = ("out_of_bounds", "i += step", None)
 SUM_WRAPS = ("launch_failed", "count + 1023", True)
 REFUSED = ("launch_failed", "int count = numel", True)
 LIES = ("wrong", "int count = numel", True)
 HANGS = ("hang", "unsigned step", None)
 ROWS = {  # size: buggy, upstream
     1717986816: (RIGHT, RIGHT),
-    1717986817: (RIGHT, STRAYS),
-    1900000000: (RIGHT, STRAYS),
-    2146435072: (RIGHT, STRAYS),
-    2146435073: (STRAYS, STRAYS),
-    2**31 - 1024: (STRAYS, STRAYS),
-    2**31 - 1023: (SUM_WRAPS, STRAYS),
-    2**31 - 1: (SUM_WRAPS, STRAYS),
+    1717986817: (RIGHT, OVERRUNS),
+    1900000000: (RIGHT, OVERRUNS),
+    2146435072: (RIGHT, OVERRUNS),
+    2146435073: (OVERRUNS, OVERRUNS),
+    2**31 - 1024: (OVERRUNS, OVERRUNS),
+    2**31 - 1023: (SUM_WRAPS, OVERRUNS),
+    2**31 - 1: (SUM_WRAPS, OVERRUNS),
     2**31: (REFUSED, RIGHT),
     2281701379: (REFUSED, RIGHT),
     2**32: (REFUSED, RIGHT),
@@ -128,7 +128,7 @@ def test_widening_only_the_step_brings_back_the_false_true():
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_every_type_at_true_size(dtype):
+def test_every_type_at_full_size(dtype):
     for version, answer in (("buggy", True), ("fixed", False)):
         assert op.run(version, shape="2,2^31+2", dtype=dtype).answer.value is answer
 

@@ -202,7 +202,7 @@ def test_cupy_arrays_match_pytorch():
 
 
 @pytest.mark.gpu
-def test_without_guards_the_stray_write_damages_a_neighbour():
+def test_without_guard_pages_the_write_damages_a_neighbour():
     report = cross.run(backend="gpu", guards=False, shape="715827884,3")
     assert result(report) == ("bug", "wrong", "wrong")
     (neighbour,) = (tensor for tensor in report.tensors if tensor.name == "neighbour")

@@ -1,4 +1,4 @@
-"""What every op must do on a card."""
+"""What every op must do on a GPU."""
 
 import subprocess
 import sys

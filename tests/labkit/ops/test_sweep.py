@@ -1,4 +1,4 @@
-"""All 27 ops at true size: in every version, at the trigger and just under it."""
+"""All 27 ops at full size: in every version, at the trigger and just under it."""
 
 import re
 from functools import cache
@@ -159,7 +159,7 @@ def test_renorms_bug_is_no_overflow():
     assert (finding.kind, finding.tensor, finding.index) == ("out_of_bounds", "factors", 257)
 
 
-def test_unstack_strays_half_way_and_before_its_output():
+def test_unstack_goes_out_of_bounds_half_way_and_before_its_output():
     report = run("unstack", "buggy", "2,2^30")
     assert (report.findings[0].tensor, report.findings[0].index) == ("out", -(2**30))
     assert report.tensors[0].reach == 2**30

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import labkit
-from labkit import grade, ops
+from labkit import grade, ops, views
 from wrapcheck.frontend import nvrtc
 from wrapcheck.model.launch_file import LaunchFile
 
@@ -57,6 +57,14 @@ def test_the_clean_ones_match_their_references(stem, small):
     for settings in (small, {}):
         report = labkit.op(f"wild/{stem}").run(**settings)
         assert (report.verdict, report.evidence.reference) == ("clean", True)
+
+
+def test_only_the_file_of_the_hash_is_marked():
+    op = labkit.op("wild/f")
+    assert [wrap.line for wrap in op.run().excused] == [5, 6, 8, 10]
+    report = op.run(source=op.source())
+    assert (report.verdict, report.findings[0].question) == ("inconclusive", True)
+    assert "wider type" in views.text(report) and not re.search("mark|launch file|allow", views.text(report))
 
 
 @pytest.mark.parametrize(

@@ -144,7 +144,8 @@ def test_a_wrong_answer_fails(entry):
 @pytest.mark.one_in(3)
 def test_an_unusual_right_answer_passes_with_a_proof(entry):
     result = graded(*entry)
-    assert (result.result, result.complaint, result.sampled) == ("passed", None, [])
+    assert (result.result, result.complaint) == ("passed", None)
+    assert all(report.evidence.proved for _, report in result.runs)
 
 
 @needs_nvrtc
@@ -158,7 +159,7 @@ def test_a_missing_barrier_does_not_pass():
 def test_an_answer_with_no_proof_does_not_pass_whether_wrong_or_right():
     assert not graded("add", ("i < n", "i < float(n)")).passed
     result = graded("sum", ("int64_t total", "double total"))
-    assert result.result == "undecided" and "needs a proof" in result.complaint
+    assert result.result == "undecided" and result.runs[-1][1].unproved
 
 
 @needs_nvrtc

@@ -45,5 +45,5 @@ def test_the_reading_stands_above_the_verdict(op, settings, said):
         assert shown.count("was read as") == 1
 
 
-def test_an_ops_own_shape_is_not_doubted():
+def test_an_ops_own_shape_gets_no_caution():
     assert "was read as" not in views.text(labkit.op("sweep/renorm").run(shape="2,257"))

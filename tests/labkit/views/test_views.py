@@ -12,6 +12,7 @@ from bs4 import BeautifulSoup
 from labkit import LabkitError, views
 from labkit.views import svg, tensors, trace
 from wrapcheck.model.report import Answer, Evidence, Finding, Report, Span, TensorMap, TraceStep, Variable
+from wrapcheck.model.verdict import Unproved
 
 SOURCE = """\
 // Doubles x.
@@ -44,7 +45,6 @@ NARROWED = Finding(
 )
 BUG = Report(
     "twice",
-    "bug",
     {"debug": "wrong", "optimized": "wrong"},
     Evidence("sim", 12, 4000, "compute_75", "13.0", reference=True),
     (NARROWED,),
@@ -61,8 +61,9 @@ BUG = Report(
 )
 CLEAN = replace(
     BUG,
-    verdict="clean",
-    outcome={"debug": "ok", "optimized": "ok"},
+    observed={"debug": "ok", "optimized": "ok"},
+    unproved=(Unproved("k.cu", 6, "an access may leave `y`"),),
+    allow_unproved=True,
     findings=(),
     tensors=(TensorMap("x", (1000,), "float32", 1000, reach=500),),
 )
@@ -94,7 +95,7 @@ def test_a_bug_shows_both_lines_both_values_the_thread_and_the_method():
     assert views.text(BUG).isascii()
 
 
-def test_a_clean_report_admits_to_sampling_unless_everything_ran():
+def test_an_allowed_report_admits_to_sampling_unless_everything_ran():
     for text in both(CLEAN):
         assert "not proof" in text
         assert "x: to element 500 of 1,000" in text
@@ -103,7 +104,20 @@ def test_a_clean_report_admits_to_sampling_unless_everything_ran():
     assert "not proof" in both(replace(whole, evidence=Evidence("sim", 4, 4, trips_skipped=True)))[0]
 
 
-def test_a_recording_names_its_card_and_any_disagreement():
+def test_a_question_shows_the_lines_the_values_and_the_steps_of_a_bug():
+    open_wrap = Unproved("k.cu", 3, "a value wraps", "wrap", blocking=True)
+    asked = replace(BUG, findings=(replace(NARROWED, question=True),), unproved=(open_wrap,))
+    for text in both(asked):
+        assert "Line 3 wraps; fix it, or mark it" in text
+        assert "> 3 int n = size; ^ n is cut to 32 bits" in text
+        assert "exact 4,294,967,301" in text
+        assert "What to do: If a wrap is not intended" in text
+    step = unstyled(trace.frame(asked, 1))
+    assert "a value wraps here" in step and "4,294,967,301" in step and "goes wrong" not in step
+    assert "? inconclusive" in views.table([asked]).html
+
+
+def test_a_recording_names_its_gpu_and_any_disagreement():
     simulated = {"debug": "wrong", "optimized": "ok"}
     evidence = Evidence("recorded", 9, 9, device="H100", simulated=simulated, sanitizer="0 errors")
     for text in both(replace(BUG, evidence=evidence, answer=Answer("close", True, False))):
@@ -123,10 +137,10 @@ def test_a_finding_may_lack_a_line_or_its_source(finding):
 
 
 def test_numbers_handed_on_are_set_against_their_exact_values():
-    report = replace(BUG, handed_on=(Variable("trips", -5, 2**32 - 5), Variable("pitch", 1024)))
-    assert "trips = -5 (exact: 4,294,967,291)" in views.text(report)
+    report = replace(BUG, handed_on=(Variable("steps", -5, 2**32 - 5), Variable("pitch", 1024)))
+    assert "steps = -5 (exact: 4,294,967,291)" in views.text(report)
     cells = BeautifulSoup(views.html(report), "html.parser").find_all("td")
-    assert [cell.text for cell in cells] == ["trips", "4,294,967,291", "✗ -5", "pitch", "1,024", "1,024"]
+    assert [cell.text for cell in cells] == ["steps", "4,294,967,291", "✗ -5", "pitch", "1,024", "1,024"]
     assert "pitch = 1,024" in views.text(replace(report, handed_on=report.handed_on[1:]))
 
 
@@ -136,7 +150,7 @@ def test_users_text_stays_text():
         BUG,
         title=HOSTILE,
         findings=(replace(NARROWED, variable=HOSTILE, tensor=HOSTILE, message=f"`{HOSTILE}`"),) * 2,
-        message=HOSTILE,
+        refusal=HOSTILE,
         notes=(HOSTILE,),
         sources={"k.cu": f"{HOSTILE}\n// {HOSTILE}\n" * 4},
         trace=(TraceStep("k.cu", 1, (variable,), HOSTILE),),
@@ -189,7 +203,7 @@ def test_a_tiny_sample_is_marked_but_not_shaded():
     assert {"2³¹", "2³²", "not sampled"} <= set(drawing(view).itertext())
 
 
-def test_shading_is_to_scale_and_strays_are_placed():
+def test_shading_is_to_scale_and_accesses_out_of_bounds_are_placed():
     tensor = TensorMap("y", (100,), "int8", 100, (Span(0, 10, "right"), Span(10, 25, "right")), (-7,))
     view = views.picture(replace(BUG, tensors=(tensor,)))
     (shaded,) = (shape for shape in drawing(view) if shape.get("fill-opacity"))
@@ -228,7 +242,7 @@ def test_a_diff_signs_its_lines():
 
 def test_a_table_splits_the_builds_only_if_they_differ():
     assert "Optimized" not in views.table([BUG, CLEAN]).html
-    hidden = replace(BUG, outcome={"debug": "out_of_bounds", "optimized": "ok"})
+    hidden = replace(BUG, observed={"debug": "out_of_bounds", "optimized": "ok"})
     cells = BeautifulSoup(views.table({"mine": hidden}).html, "html.parser").find_all("td")
     assert [cell.text for cell in cells[:4]] == ["mine", "✗ bug", "out of bounds", "ok"]
 
@@ -262,7 +276,7 @@ def test_importing_labkit_and_its_views_stays_light():
 
 
 def test_a_table_shows_the_sanitizer_and_says_that_a_cause_is_simulated():
-    recorded = replace(BUG, evidence=Evidence("recorded", 9, 9, device="A card", sanitizer="0 errors"))
+    recorded = replace(BUG, evidence=Evidence("recorded", 9, 9, device="A GPU", sanitizer="0 errors"))
     table = BeautifulSoup(views.table([recorded]).html, "html.parser")
     assert [table.find_all(tag)[-1].text for tag in ("th", "td")] == ["compute-sanitizer", "0 errors"]
     for shown in (table.text, views.html(recorded)):
@@ -288,8 +302,8 @@ def test_the_wrap_is_drawn_as_c_converts(value):
     assert held in repr(views.plot_wrap(value))
 
 
-def test_threads_are_drawn_with_those_that_are_spare_or_missing():
-    assert "Spare threads: 1." in repr(views.plot_threads(2, 3, 5))
+def test_threads_are_drawn_with_those_that_are_out_of_range_or_missing():
+    assert "Out-of-range threads: 1." in repr(views.plot_threads(2, 3, 5))
     assert "Elements with no thread: 2." in repr(views.plot_threads(2, 3, 8))
     with pytest.raises(LabkitError, match="room"):
         views.plot_threads(2**20, 512, 5)

@@ -190,11 +190,11 @@ def test_the_explorer_shows_a_recording_and_passes_on_the_guards(lerp, bug, monk
         calls.append((backend, settings.get("guards")))
         if backend == "recorded" and settings["shape"] != "7":
             raise Unavailable("none")
-        return replace(bug, evidence=replace(bug.evidence, backend=backend, device="a test card"))
+        return replace(bug, evidence=replace(bug.evidence, backend=backend, device="a test GPU"))
 
     monkeypatch.setattr(type(lerp), "run", run)
     explorer = labkit.explore(lerp, shape=7)
-    assert "recorded on a test card" in explorer.panel.body
+    assert "recorded on a test GPU" in explorer.panel.body
     explorer.fields["shape"].value = "8"
     assert "No run on a real GPU is recorded" in explorer.panel.body
     explorer.backend.value = "gpu"
