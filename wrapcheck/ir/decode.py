@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 import struct
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
@@ -43,6 +42,8 @@ _ACCESS_HINT = re.compile(
 )
 _THREAD_REGISTER = re.compile(r"%(n?tid|n?ctaid)\.[xyz]|%laneid|%warpid|%lanemask_\w\w|%dynamic_smem_size")
 _SHORT_PRODUCTS = {"__mul24": "mul24.lo.s32", "__umul24": "mul24.lo.u32"}  # -G calls a function of shifts
+_FRAME = ("%SP", "%SPL")  # the address of a function's local variables
+_ANY_LOCAL = Array("local", 0, "local memory", None)
 Piece = tuple[int, int]  # the offset and size of one store to a call's parameter
 
 
@@ -233,18 +234,26 @@ class _Decoder:
         if len(sources) != len(operation.sources) or len(targets) > len(operation.results):
             raise Unsupported(f"the instruction {opcode} with these operands")
         self.emit(kind, opcode, tuple(targets), tuple(sources), operation=operation)
-        if opcode.startswith("add.") and operands[1] in ("%SP", "%SPL") and operands[2].isdigit():
-            self.roots.setdefault(targets[0], set()).update(self.local_arrays(int(operands[2])))
+        if opcode.startswith("add.") and operands[1] in _FRAME and operands[2].isdigit():
+            self.roots.setdefault(targets[0], set()).add(self.local_variable(int(operands[2])))
 
-    def local_arrays(self, offset: int) -> Iterator[Array]:
-        """The array that lies at this offset in the frame, if the debug information has one."""
+    def local_variable(self, offset: int) -> Array:
+        """The one at this offset in the frame. A temporary is not in the debug information, so has no bounds."""
         function = self.call.function
         for (symbol, start), variable in self.call.scope.frame.items():
             layout, declared = variable.layout, function.variables.get(symbol)
-            if layout and layout.count > 1 and declared and declared.space == "local":
+            if layout and declared and declared.space == "local":
                 size, base = layout.size * layout.count, self.place(function.name, declared) + start
                 if start <= offset < start + size:
-                    yield Array("local", base, variable.name, base + size)
+                    return Array("local", base, variable.name, base + size)
+        return _ANY_LOCAL
+
+    def pointer(self, array: Array, type_: str) -> str:
+        """The constant for a variable's address. It is not the plain number, which points nowhere."""
+        name = f"={array.start}:{type_}:{array.space}:{array.name}"
+        self.program.constants[name] = _literal(str(array.start), type_)
+        self.roots[name] = {array}
+        return name
 
     def together(self, opcode: str, operands: list[Any]) -> None:
         """Instructions that wait for the other threads of a warp or a block."""
@@ -274,6 +283,8 @@ class _Decoder:
             self.emit("unpack", opcode, targets, (self.source(source, type_),), type=type_)
         else:
             self.emit("move", opcode, (self.register(target),), (self.source(source, type_),), type=type_)
+        if source in _FRAME and isinstance(target, str):
+            self.roots.setdefault(self.register(target), set()).add(self.local_variable(0))
         if variable:  # see frontend/triton.py
             dtype = isa.dtype_of(type_)
             self.code[-1].variable = SourceVariable(variable, dtype.name, dtype, False, *self.position)
@@ -291,6 +302,9 @@ class _Decoder:
         address, *data = operands
         targets = tuple(map(self.register, results if isinstance(results, list) else [results]))
         values = tuple(self.source(v, type_) for d in data for v in (d if isinstance(d, list) else [d]))
+        if any(value in _FRAME for value in data):  # the address of the first local variable is passed on
+            self.move("mov.b64", "b64", copy := self.temporary("b64"), data[0])
+            values = (self.register(copy),)
         if space == "param" and (passed := self.passed(address.base)):
             self.hand_over(passed, address, type_, targets, values)
             return
@@ -430,9 +444,10 @@ class _Decoder:
             for piece in self.pieces.get(passed, []):
                 sources = self.constant(str(start + piece[0]), "u64"), self.piece(passed, piece)
                 self.emit("store", "st.local", sources=sources, type=f"b{8 * piece[1]}", space="local")
-            return self.constant(str(start), type_)
+            return self.pointer(Array("local", start, "a parameter", start + declared.size), type_)
         if self.host and declared and declared in function.parameters:
-            return self.constant(str(self.copy_to_local(declared)), type_)
+            start = self.copy_to_local(declared)
+            return self.pointer(Array("local", start, "a parameter", start + declared.size), type_)
         owner, declared = (function.name, declared) if declared else ("", self.module.variables.get(name))
         if declared is None and self.host and name in self.module.functions:  # a kernel to launch, say
             self.program.functions += [name] * (name not in self.program.functions)
@@ -445,11 +460,8 @@ class _Decoder:
         start = self.place(owner, declared)
         if declared.space != "shared":
             return self.constant(str(start), type_)
-        pointer = f"={start}:{type_}:{declared.name}"  # not the plain number, which points nowhere
-        self.program.constants[pointer] = _literal(str(start), type_)
         shown = cpp_name(declared.name).rpartition("::")[2]
-        self.roots[pointer] = {Array("shared", start, shown, start + declared.size)}
-        return pointer
+        return self.pointer(Array("shared", start, shown, start + declared.size), type_)
 
     def parameter_address(self, declared: Declaration) -> str:
         return self.constant(str(self.place(self.call.function.name, declared)), "u64")
