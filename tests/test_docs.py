@@ -14,11 +14,11 @@ import pytest
 import labkit
 from labkit import cli
 from labkit.widgets import magics
-from wrapcheck import report
 from wrapcheck.frontend import nvrtc
+from wrapcheck.model import report, verdict
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*ROOT.glob("README.md"), *ROOT.glob("CHANGELOG.md"), *sorted(ROOT.glob("docs/*.md"))]
 # A fenced block, and the paragraph above it if that is only a file's name: the block is then that file.
 BLOCK = re.compile(r"(?:^`([\w.]+)`:\n\n)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
@@ -89,7 +89,10 @@ def test_each_method_of_an_op_is_documented_with_its_parameters(name):
 def test_each_field_of_a_report_is_documented():
     parts = [part for part in vars(report).values() if dataclasses.is_dataclass(part)]
     fields = {field.name for part in parts for field in dataclasses.fields(part) if field.name[0] != "_"}
-    words = {*report.Outcome.__args__, *report.Kind.__args__, *report.Sink.__args__, *report.State.__args__}
+    fields -= {"observed", "refusal"}  # private: users read them as `outcome` and `message`
+    fields |= {name for name, member in vars(report.Report).items() if isinstance(member, property)}
+    choices = (report.Outcome, report.Kind, report.Sink, report.State, verdict.OpenKind)
+    words = {word for choice in choices for word in choice.__args__}
     assert (fields | words) - set(re.findall(r"`(\w+)`", read("api.md"))) == set()
 
 
