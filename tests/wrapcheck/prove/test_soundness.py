@@ -1,301 +1,202 @@
-"""No broken kernel is proved: generated kernels, against a run of every thread in Python.
+"""No broken kernel is proved or clean, and no right one is a bug: generated kernels, against an oracle.
 
-The prover is asked directly, since the simulator would run all of so small a launch and hide its mistakes.
-Set LABKIT_SEEDS to try more than the few seeds that CI does.
+The prover is asked directly about each kernel, since `check_kernel` runs all of so small a launch and would
+hide the prover's mistakes. Set LABKIT_SEEDS to try more seeds than CI does.
 """
 
-import operator
+import ast
+import contextlib
 import os
 import random
-from collections import Counter
+import signal
+import sys
+from functools import lru_cache
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from labkit import Launch, Tensor
-from wrapcheck import interp
+from labkit import Launch, Tensor, check_kernel
+from tests.wrapcheck.prove import generator, language, oracle
 from wrapcheck.check.subject import Subject
 from wrapcheck.frontend import Kernel
-from wrapcheck.prove import Proof
+from wrapcheck.prove import Problem, Proof
 
-BLOCKS, THREADS, ROWS = 5, 4, 8
-LIMITS = {
-    f"{sign}int{bits}": (int(np.iinfo(f"{sign}int{bits}").min), bits)
-    for bits in (8, 16, 32, 64)
-    for sign in ("", "u")
-}
-TYPES = ["int32"] * 5 + ["int64"] * 6 + ["uint32"] * 3 + list(LIMITS)
-SIZES = [
-    0,
-    1,
-    2,
-    3,
-    7,
-    13,
-    60,
-    100,
-    127,
-    200,
-    200,
-    1000,
-    8191,
-    46341,
-    2**20 + 1,
-    2**29 - 1,
-    2**29,
-    2**30,
-    2**31 - 1,
-    -1,
-    -70,
-]
-ARITHMETIC = {
-    "+": operator.add,
-    "-": operator.sub,
-    "*": operator.mul,
-    "/": lambda a, b: abs(a) // b * (1 if a >= 0 else -1),
-    "%": lambda a, b: abs(a) % b * (1 if a >= 0 else -1),
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "min": min,
-    "max": max,
-}
-RELATIONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, "==": operator.eq, "!=": operator.ne}
+KERNELS = 20  # for each seed
+QUICK_SEEDS = 16
+SEEDS = int(os.environ.get("LABKIT_SEEDS", QUICK_SEEDS + 150))
+CHECKED = 4  # every fourth kernel also goes through `check_kernel`
+# The seeds take turns. Where NVRTC is not hidden, its optimized build runs after clang's typed one.
+BUILDS = ("typed and optimized", "typed", "typed", "untyped", "typed", "typed", "typed", "untyped")
+FIXTURES = {"typed": "clang_alone", "untyped": "nvrtc_alone"}
+FAR = 2**44  # bytes
+MAX_SECONDS = 10  # of this process's CPU time for one kernel, which usually takes a tenth of a second
 
 
-class Broken(Exception):
-    pass
+class Case(NamedTuple):
+    kernel: language.Kernel
+    source: str  # it may have other kernels too
+    launch: Launch
+    harm: str
+    doubt: str
 
+    @property
+    def right(self):
+        return not (self.harm or self.doubt)
 
-class Held(NamedTuple):
-    machine: int
-    exact: int  # with no limits
-    undefined: bool = False  # signed arithmetic overflowed on the way
-
-    def to(self, type):
-        low, bits = LIMITS[type]
-        return self._replace(machine=(self.machine - low) % 2**bits + low)
-
-    def used(self, text):
-        if self.machine != self.exact or self.undefined:
-            raise Broken(f"{text} is {self}")
-        return self.exact
-
-
-class Code(NamedTuple):
-    text: str
-    run: object  # takes one thread's variables
-    type: str = ""
-
-
-def common(*types):
-    return max(("int32", *types), key=lambda type: LIMITS[type][0] + 2 ** LIMITS[type][1])
-
-
-def given(text, type, number):
-    return Code(text, lambda _: Held(number, number), type)
-
-
-def binary(name, a, b):
-    type = common(a.type) if name in ("<<", ">>") else common(a.type, b.type)
-
-    def run(thread):
-        x, y = a.run(thread).to(type), b.run(thread).to(type)
-        result = Held(ARITHMETIC[name](x.machine, y.machine), ARITHMETIC[name](x.exact, y.exact))
-        overflows = name in "+-*" and type[0] == "i" and result.to(type) != result
-        return result.to(type)._replace(undefined=overflows or x.undefined or y.undefined)
-
-    call = f"{name}(({type}_t){a.text}, ({type}_t){b.text})"
-    return Code(call if name.isalpha() else f"({a.text} {name} {b.text})", run, type)
-
-
-def compared(name, a, b):
-    def run(thread):
-        x, y = (side.run(thread).to(common(a.type, b.type)) for side in (a, b))
-        machine, exact = RELATIONS[name](x.machine, y.machine), RELATIONS[name](x.exact, y.exact)
-        return Held(machine, exact, x.undefined or y.undefined).used(
-            f"{a.text} {name} {b.text}, of {x} and {y},"
+    def __str__(self):
+        text = self.kernel.definitions() + self.kernel.code()
+        tensors = (
+            f"{one.name} = {values}\n" for one, values in self.kernel.tensors.items() if one.name in text
         )
-
-    return Code(f"({a.text} {name} {b.text})", run)
-
-
-class Leave(Exception):
-    """A break."""
+        x, shift, which = (self.launch.args[name] for name in ("x", "shift", "which"))
+        truth = self.harm or self.doubt or "it is right"
+        head = f"Kernel {which}: {truth}. x has {x.size} of {x.dtype}, and shift is {shift}."
+        return f"{head}\n{''.join(tensors)}{text}"
 
 
-class Writer:
-    """Makes one kernel's body. `sizes` and `table` are shared, and are given to the kernel as tensors."""
-
-    def __init__(self, draw, sizes, table):
-        self.draw, self.sizes, self.table = draw, sizes, table
-        self.types, self.free = {"blockIdx.x": "uint32", "threadIdx.x": "uint32"}, []
-
-    def size(self, allowed=lambda size: True):
-        k = self.draw.choice([k for k, size in enumerate(self.sizes) if allowed(size)])
-        return given(f"sizes[{k}]", "int32", self.sizes[k])
-
-    def variable(self, name=None):
-        name = name or self.draw.choice([*self.types, *self.free[-2:] * 2])
-        return Code(name, lambda thread: thread[name], self.types[name])
-
-    def expression(self, depth=2):
-        draw = self.draw
-        if depth == 0:
-            return self.variable()
-        kind = draw.choice([*"++**-", "cast", "cast", "table", "?", *ARITHMETIC])
-        a = self.expression(depth - 1)
-        if kind == "cast":
-            type = draw.choice(TYPES)
-            return Code(f"({type}_t){a.text}", lambda thread: a.run(thread).to(type), type)
-        if kind == "table":
-            at = binary("&", a, given("7", "int32", ROWS - 1))
-            return Code(
-                f"table[{at.text}]",
-                lambda thread: Held(*[self.table[at.run(thread).used(at.text)]] * 2),
-                "int32",
-            )
-        if kind in ("/", "%"):
-            return binary(kind, a, self.size(lambda size: size > 0))
-        if kind in ("<<", ">>") or (kind == "&" and draw.random() < 0.7):
-            number = draw.choice(
-                [1, 3, 4, 10, 20, 29] if kind != "&" else [7, 255, 65535, -8, 0x7FFFFFF0, 12]
-            )
-            return binary(kind, a, given(f"({number})", "int32", number))
-        b = self.size() if draw.random() < 0.55 else self.expression(depth - 1)
-        if kind == "?":
-            test, type = self.test(), a.type if a.type == b.type else common(a.type, b.type)
-            text = f"({test.text} ? {a.text} : {b.text})"
-            return Code(text, lambda thread: (a if test.run(thread) else b).run(thread).to(type), type)
-        return binary(kind, a, b)
-
-    def test(self):
-        other = self.size() if self.draw.random() < 0.6 else self.variable()
-        return compared(self.draw.choice(list(RELATIONS)), self.expression(self.draw.randrange(2)), other)
-
-    def assign(self, name, value, type=None):
-        self.types.setdefault(name, type)
-        own = self.types[name]
-        text = f"{f'{type}_t ' if type else ''}{name} = {value.text}"
-        return Code(text, lambda thread: thread.update({name: value.run(thread).to(own)}))
-
-    def store(self):
-        at = self.expression(self.draw.randrange(3))
-        return Code(
-            f"(x + shift)[{at.text}] = 1",
-            lambda thread: thread["at"].append(at.run(thread).to("int64").used(at.text)),
-        )
-
-    def statement(self, depth, in_loop):
-        draw = self.draw
-        kind = draw.choice(
-            ["store", "assign", "add", *["if", "for", "for"] * (depth > 0), *["break"] * in_loop]
-        )
-        name = draw.choice(self.free)
-        if kind == "store":
-            return self.store()
-        if kind in ("assign", "add"):
-            step = self.size() if draw.random() < 0.6 else self.expression(1)
-            update = binary(draw.choice("+++-*"), self.variable(draw.choice([name, name, None])), step)
-            return self.assign(name, update if kind == "add" else self.expression())
-        if kind == "for":
-            return self.loop(depth)
-        test = self.test()
-        if kind == "break":
-            return Code(f"if {test.text} break", lambda thread: test.run(thread) and _leave())
-        yes, no = self.block(depth - 1, in_loop), self.block(depth - 1, in_loop)
-        return Code(
-            f"if {test.text} {yes.text} else {no.text}", lambda t: (yes if test.run(t) else no).run(t)
-        )
-
-    def loop(self, depth):
-        name, outer = f"k{depth}", dict(self.types)
-        first = self.variable("threadIdx.x") if self.draw.random() < 0.4 else given("0", "int32", 0)
-        start = self.assign(name, first, self.draw.choice(TYPES))
-        test = compared("<", self.variable(name), self.size(lambda size: size <= (127 if depth == 2 else 13)))
-        step = self.assign(name, binary("+", self.variable(name), self.size(lambda size: 0 < size <= 7)))
-        body = self.block(depth - 1, True)
-        self.types = outer
-
-        def run(thread):
-            start.run(thread)
-            try:
-                while test.run(thread):
-                    body.run(thread)
-                    step.run(thread)
-            except Leave:
-                pass
-
-        return Code(f"for ({start.text}; {test.text}; {step.text}) {body.text}", run)
-
-    def block(self, depth, in_loop):
-        return together([self.statement(depth, in_loop) for _ in range(self.draw.randint(1, 2))])
-
-    def kernel(self):
-        parts = []
-        for name in "ab":
-            parts.append(self.assign(name, self.expression(self.draw.randrange(2)), self.draw.choice(TYPES)))
-            self.free.append(name)
-        return together([*parts, self.block(2, False), self.store()])
+def case_of(kernel, source, which, typed, draw):
+    """Gives `x` much room around the bytes that are written, or none, or a little too little."""
+    outcome, itemsize = oracle.run(kernel, typed), Tensor(1, kernel.dtype).dtype.itemsize
+    written, harm = outcome.written or range(1), outcome.harm
+    if harm or max(-written.start, written.stop) > FAR:
+        start, stop = -FAR, FAR
+    else:
+        below, above = draw.choice([(FAR, FAR)] * 3 + [(0, 0)] * 5 + [(-8, FAR), (FAR, -itemsize)])
+        start, stop = written.start // 8 * 8 - below, -(-written.stop // itemsize) * itemsize + above
+    if outcome.written and not harm and not start <= written.start < written.stop <= stop:
+        harm = f"it writes the bytes {written}, and x has {range(start, stop)}"
+    args = {array.name: np.array(values, array.type) for array, values in kernel.tensors.items()}
+    args |= {"x": Tensor((stop - start) // itemsize, kernel.dtype), "shift": -start, "which": which}
+    return Case(kernel, source, Launch(language.BLOCKS, language.THREADS, args), harm, outcome.doubt)
 
 
-def _leave():
-    raise Leave
+def cases_of(seed, typed):
+    """NVRTC's warning of a signed overflow among constants counts for the whole file, so in an untyped build
+    a kernel that has one is compiled alone."""
+    batches, draw = [[]], random.Random(seed)
+    for kernel in generator.kernels(seed, KERNELS):
+        if not typed and any(map(oracle.is_undefined, kernel.constants)):
+            batches.append([kernel])
+        else:
+            batches[0].append(kernel)
+    return [
+        case_of(kernel, source, which, typed, draw)
+        for batch, source in zip(batches, map(language.source, batches), strict=True)
+        for which, kernel in enumerate(batch)
+    ]
 
 
-def together(parts):
-    return Code(
-        "{ " + " ".join(f"{part.text};" for part in parts) + " }", lambda t: [p.run(t) for p in parts]
-    )
+def is_proved(case):
+    subject = Subject.of(Kernel.from_text(case.source), case.launch, {}, None)
+    return not Proof(Problem(subject.compiled.program(), subject.launch, subject.arguments)).open
 
 
-def addresses(body):
-    """Those of every thread; or none, and why, if an overflow reaches a sink in one."""
-    at = []
+class Hang(BaseException):
+    """It is no Exception, so that the checker does not catch it."""
+
+
+@contextlib.contextmanager
+def time_limit():
+    def interrupt(*_):
+        raise Hang
+
+    if sys.platform == "win32":  # it has no such timer
+        yield
+        return
+    before = signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS)
     try:
-        for block in range(BLOCKS):
-            for thread in range(THREADS):
-                body.run({"blockIdx.x": Held(block, block), "threadIdx.x": Held(thread, thread), "at": at})
-    except Broken as error:
-        return [], str(error)
-    return (at, "") if max(map(abs, at)) < 2**44 else ([], "it leaves any tensor")
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
-def outcomes(seed, count=40):
-    """For each kernel: whether it is broken, whether it is proved, and its text."""
-    draw = random.Random(seed)
-    sizes, table = SIZES, [draw.choice(SIZES[: draw.choice([8, 19])]) for _ in range(ROWS)]
-    bodies = [Writer(draw, sizes, table).kernel() for _ in range(count)]
-    head = "__global__ void k(const int* sizes, const int* table, char* x, int64_t shift, int which) {"
-    kernel = Kernel.from_text(
-        "\n".join([head, *(f"if (which == {k}) {b.text}" for k, b in enumerate(bodies)), "}"])
-    )
-    for which, body in enumerate(bodies):
-        at, why = addresses(body)
-        # Room beyond the lowest and the highest address: much, none, or one element too little.
-        below, above = (
-            draw.choice([(2**44, 2**44), (0, 0), (0, 0), (-1, 2**44), (2**44, -1)]) if at else (2**44, 2**44)
-        )
-        shift = below - min(at or [0])
-        args = {"sizes": np.array(sizes, "int32"), "table": np.array(table, "int32")}
-        args |= {"x": Tensor(shift + max(at or [0]) + 1 + above, "int8"), "shift": shift, "which": which}
-        subject = Subject.of(kernel, Launch(BLOCKS, THREADS, args), {}, None)
-        proof = Proof(interp.Simulation(subject.compiled.program(), subject.launch, subject.arguments))
-        yield (
-            not at or -1 in (below, above),
-            not proof.open,
-            f"{why} in {body.text} with {table}, room {below, above}",
-        )
+class Result(NamedTuple):
+    case: Case
+    proved: bool = False
+    verdict: str | None = None  # of `check_kernel`, if it was asked
+    message: str = ""
+    hangs: bool = False
+
+    @property
+    def mistake(self):
+        if self.hangs:
+            return f"The checker did not finish within {MAX_SECONDS} seconds."
+        if self.case.harm and self.proved:
+            return "A broken kernel is proved."
+        if self.case.harm and self.verdict == "clean":
+            return "A broken kernel is clean, although it is not proved."
+        if self.case.right and self.verdict == "bug":
+            return f"A right kernel is a bug: {self.message}"
+        return None
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LABKIT_SEEDS", "3"))))
-@pytest.mark.one_in(6)
-def test_no_broken_kernel_is_proved(seed, either_compiler):
-    found = list(outcomes(seed))
-    assert [text for broken, proved, text in found if broken and proved] == []
-    counts = Counter((broken, proved) for broken, proved, _ in found)
-    assert counts[True, False] >= 5
-    assert counts[False, True] > counts[False, False]
+def result_of(case, checked):
+    try:
+        with time_limit():
+            if not checked:
+                return Result(case, is_proved(case))
+            report = check_kernel(case.source, case.launch)
+            return Result(case, is_proved(case), report.verdict, report.message)
+    except Hang:
+        return Result(case, hangs=True)
+
+
+@lru_cache(maxsize=QUICK_SEEDS)
+def results_of(seed):
+    """The fixture of the seed's build must be active."""
+    cases = cases_of(seed, typed=build_of(seed) != "untyped")
+    return [result_of(case, checked=k % CHECKED == 0) for k, case in enumerate(cases)]
+
+
+def build_of(seed):
+    return BUILDS[seed % len(BUILDS)]
+
+
+@pytest.fixture
+def build(request):
+    if request.param in FIXTURES:
+        request.getfixturevalue(FIXTURES[request.param])
+    return request.param
+
+
+@pytest.mark.parametrize(
+    ("seed", "build"),
+    [
+        pytest.param(seed, build_of(seed), marks=[] if seed < QUICK_SEEDS else [pytest.mark.slow])
+        for seed in range(SEEDS)
+    ],
+    indirect=["build"],
+)
+def test_no_broken_kernel_is_proved_or_clean_and_no_right_one_is_a_bug(seed, build):
+    if mistakes := [f"{result.mistake}\n{result.case}" for result in results_of(seed) if result.mistake]:
+        pytest.fail("\n\n".join(mistakes), pytrace=False)
+
+
+@pytest.mark.parametrize("build", ["typed", "untyped"], indirect=True)
+def test_enough_kernels_are_broken_and_most_right_ones_are_proved(build):
+    """Otherwise a checker that settles nothing, or one that proves everything, could pass the test above."""
+    seeds = [seed for seed in range(QUICK_SEEDS) if build_of(seed) == build][:4]
+    results = [result for seed in seeds for result in results_of(seed)]
+    broken, right = [one for one in results if one.case.harm], [one for one in results if one.case.right]
+    assert min(len(broken), len(right)) >= len(results) / 3
+    assert len(broken) + len(right) >= len(results) * 0.9
+    assert most([one.proved for one in right])
+    assert most([one.verdict == "clean" for one in right if one.verdict])
+    assert most([one.verdict == "bug" for one in broken if one.verdict])
+
+
+def most(answers):
+    return sum(answers) > len(answers) / 2
+
+
+@pytest.mark.parametrize("module", [oracle, language])
+def test_the_oracle_shares_no_code_with_the_checker(module):
+    nodes = list(ast.walk(ast.parse(Path(module.__file__).read_text(encoding="utf-8"))))
+    names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
+    names += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    outside = {name for name in names if name.partition(".")[0] not in sys.stdlib_module_names}
+    assert outside <= {language.__name__}
