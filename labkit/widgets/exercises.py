@@ -154,7 +154,7 @@ def _what_is_open(result: grade.Grade, report: Report) -> tuple[str, str]:
     entries = report.unproved[:_MAX_OPEN_LINES]
     body = para(_UNDECIDED) + "".join(para(prose(entry.sentence(main))) for entry in entries)
     if marks := {entry.line: "not proved" for entry in entries if entry.line and entry.file == main}:
-        body += code.excerpt(report.sources[main], marks, 1).html
+        body += code.excerpt(report.sources[main], marks, 1, AMBER).html
     return body + steps, fold("The full report", views.html(report))
 
 

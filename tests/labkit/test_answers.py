@@ -149,8 +149,8 @@ def test_an_answer_with_no_proof_is_shown_its_open_line_as_the_cell_numbers_it()
 
 
 def test_a_wrap_that_does_no_harm_is_shown_and_does_not_pass():
-    hashed = "    if ((p + 7u) * 2654435761u % 5 == 5) return;\n"
-    source = answer("wild/channels/fix", ("    if (p >=", f"{hashed}    if (p >="))
+    hashed = "    if ((p + 7u) * 2654435761u % 5 == 0) out[p] = in[p];\n"
+    source = answer("wild/channels/fix", ("    long long off", f"{hashed}    long long off"))
     attempt = labkit.exercise("wild/channels/fix").check(source)
     assert (attempt.passed, attempt.report.findings[0].question) == (False, True)
     assert "wider type" in attempt.html and f"{attempt.report.findings[0].exact:,}" in attempt.html

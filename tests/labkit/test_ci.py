@@ -118,7 +118,7 @@ def ran(tmp_path_factory):
             "checks/bug.json": launch("narrow", "2^31 + 1", **own),
             "checks/known.json": launch("narrow", **NEAR, limit="2^31 - 1", **own),
             "checks/orphan.json": launch("narrow"),
-            "checks/sampled.json": launch("shuffled", allow_unproved=True, **own),
+            "checks/sampled.json": launch("shuffled", "2^30", allow_unproved=True, **own),
             "checks/asked.json": launch("hashed", **own),
             "checks/typo.json": launch("narow", **own),
             "checks/unknown.json": launch("unknown", **own),
@@ -170,6 +170,7 @@ def test_the_sarif_fits_its_schema_and_points_at_the_line(ran):
         "error",
         "not-launched",
         "unmarked-wrap",
+        "caution",
     }
     assert results["narrowing"]["locations"][0]["physicalLocation"] == {
         "artifactLocation": {"uri": "src/my%20ops.cu", "uriBaseId": "SRCROOT"},
