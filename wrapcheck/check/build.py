@@ -11,6 +11,7 @@ from wrapcheck.check.launcher import refusal_in
 from wrapcheck.check.search import Search
 from wrapcheck.check.status import SMALLER, Status, doubt, examine
 from wrapcheck.check.subject import Subject
+from wrapcheck.frontend import differs_under_nvcc
 from wrapcheck.model.launch import Unknown, is_float
 from wrapcheck.model.report import Outcome
 from wrapcheck.model.verdict import Unproved
@@ -103,6 +104,13 @@ class SimulatedBuild:
                 'Check the .py file, with a "launcher".' if program.triton else "Make it with `nvcc -G -ptx`."
             )
             yield doubt("This PTX is optimized, which can hide a bug.", better, blocking=False)
+        if self.subject.policy.comments and differs_under_nvcc(self.subject.compiled.kernel):
+            why = "The source has other code for nvcc than for NVRTC, and only that for NVRTC was checked."
+            yield doubt(why, 'If nvcc builds it, check it with `--nvcc "FLAGS"`.', blocking=False)
+        if self.subject.assumes_shared:
+            tried = f"{self.subject.launch.shared:,} bytes were tried"
+            why = f"The launch does not say how much dynamic shared memory it has, so {tried}."
+            yield replace(doubt(why, 'Add `"shared": BYTES` to the launch.', blocking=False), kind="data")
         for name, what in self.uncomputed.items():
             why = f"`{name}` cannot be compared with its reference, since it depends on {what}"
             yield doubt(

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from wrapcheck import interp
+from wrapcheck.check.inflow import Inflow
 from wrapcheck.model.binding import Memset
-from wrapcheck.model.launch import Array, Expect, Formula, Tensor, Unknown
+from wrapcheck.model.launch import Array, Expect, Formula, Sampled, Tensor, Unknown
 from wrapcheck.model.report import State
 
 _EARLIER = (
@@ -88,11 +89,14 @@ class Contents:
                 self.guessed |= not coverage.values_hold(summed=memory.accumulates)
         if self.guessed or not coverage.whole:  # another block may write what none of these did
             self.partial.update(outputs)
+        varying = Inflow(simulation).outputs(outputs)
         for name in outputs:
             if not exact:
                 self.forget(name, _EARLIER.format("was not simulated in full"))
             elif name in simulation.tainted:
                 self.forget(name, _EARLIER.format("works on values that are not known"))
+            elif name in varying and not isinstance((old := self.tensors[name]).fill, Unknown):
+                self.tensors[name] = old.holding(Sampled(old.at))
 
     def compare(
         self, expect: Mapping[str, Expect], probes: Mapping[str, list[int]]
@@ -137,7 +141,9 @@ def _overlaid(old: Tensor, index: Array, values: Array) -> Tensor:
 
 def _over(old: Tensor, fill: Formula, changed: Formula) -> Formula:
     """What was unknown stays so where it has not changed."""
-    return old.fill.but(fill, changed) if isinstance(old.fill, Unknown) else fill
+    if isinstance(old.fill, Unknown):
+        return old.fill.but(fill, changed)
+    return fill if old.described else Sampled(fill)
 
 
 def _widened(old: Tensor, values: Array) -> tuple[int, int] | None:

@@ -25,6 +25,18 @@ class Inflow:
         """Whether other values could change an address, an integer's arithmetic, or which accesses run."""
         return any(self._changes_an_index(instruction) for instruction in self._operands)
 
+    def outputs(self, names: set[str]) -> set[str]:
+        """Those of these tensors that could end up otherwise, with other values of such data."""
+        if self.steers():
+            return names
+        stores = (i for i in self._operands if i.kind in ("store", "atomic"))
+        return names & {region for store in stores for region, _ in self.simulation.places.get(store, ())}
+
+    def steers(self) -> bool:
+        """Whether other values could change where or whether something is stored."""
+        stores = (i for i in self._operands if i.kind in ("store", "atomic") and not i.library)
+        return any(self.held[store.sources[0]] or self.control[store] for store in stores)
+
     def undescribed(self, instruction: Instruction) -> list[interp.TensorMemory]:
         """The tensors and variables with no description that an instruction depends on."""
         sources = self._operands.get(instruction, _NONE)
@@ -38,7 +50,14 @@ class Inflow:
         if instruction.kind in ("load", "compute") and not program.takes_users_value(instruction):
             return program.yields_integer(instruction)  # the math library's integers are its own affair
         if instruction.kind in ACCESSES:
-            return bool(self.held[instruction.sources[0]] or self.control[instruction] or instruction.counts)
+            stored = _NONE.union(*(self.held[name] for name in instruction.sources[1:]))
+            converts = any(memory and memory.allocation.numbers for memory in stored)  # to the stored type
+            return bool(
+                self.held[instruction.sources[0]]
+                or self.control[instruction]
+                or instruction.counts
+                or converts
+            )
         if instruction.kind in ("trap", "folded", "collective"):
             return True
         if instruction.kind == "compute" and operation:

@@ -44,7 +44,7 @@ def of_launch(
         findings=tuple(found),
         unproved=findings.questions(judged.events),
         refusal=refusal or "",
-        notes=(*subject.assumed, *judged.notes),
+        notes=tuple(judged.notes),
         cautions=judged.cautions,
         trace=tuple(trace),
         tensors=tuple(first.comparison.maps),

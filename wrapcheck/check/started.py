@@ -83,7 +83,7 @@ class _Reader:
             base = region.start
             cell = replace(cell, tensor=region.name, bits=(cell.bits - base) % 2**64)
         if value.shadow is None:
-            return cell
+            return replace(cell, exact=int(value.exact[0])) if value.flags & Flag.NEGATIVE else cell
         cell = replace(cell, exact=int(value.exact[0]) - base)
         origin = int(value.shadow.left_both[0] or value.shadow.left_signed[0])
         if not origin or (offset == 0 and size == parameter.size and self.at_the_call(origin, start)):

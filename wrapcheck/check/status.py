@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from wrapcheck import interp
 from wrapcheck.check.inflow import Inflow
+from wrapcheck.model.launch import Sampled
 from wrapcheck.model.report import Excused, Report
 from wrapcheck.model.verdict import Unproved
 from wrapcheck.prove import Open, Proof
@@ -85,5 +86,8 @@ def _entry(one: Open, inflow: Inflow) -> Unproved:
 def _describe(memory: interp.TensorMemory) -> str:
     if memory.allocation.symbol:
         entry = f'{{"name": "{memory.name}", "dtype": DTYPE, "value": VALUE}}'
-        return f'The host can set `{memory.name}`. Declare it `const`, or add `"constants": [{entry}]`.'
+        given = f'launch the kernel with `"constants": [{entry}]`'
+        return f"The host can set `{memory.name}`. Declare it `const`, or {given}."
+    if isinstance(memory.tensor.fill, Sampled):
+        return f"An earlier launch sets `{memory.name}`. Describe its inputs, or check this kernel alone."
     return f'Say what `{memory.name}` holds: give it `"range": [LOW, HIGH]`, or a `"fill"` such as `"zeros"`.'

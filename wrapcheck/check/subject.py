@@ -23,7 +23,7 @@ class Subject:
     arguments: tuple[Argument, ...]
     expect: Mapping[str, Expect]
     host: bool  # it is a CPU loop: one build, and nothing for a GPU
-    assumed: tuple[str, ...]  # a sentence for each thing that the launch left open
+    assumes_shared: bool  # the launch does not give the size of its dynamic shared memory
 
     # References that are compared only after later launches. Their probes are looked for all the same.
     aims: Mapping[str, Expect] = field(default_factory=dict)
@@ -42,13 +42,10 @@ class Subject:
         """`arguments` are those that a launcher passed, in place of the launch's own."""
         host = kernel.host
         compiled = compile_kernel(kernel, None if host else arch)
-        program, assumed = compiled.program(), []
-        if program.dynamic_shared and not launch.shared and arguments is None:
+        program = compiled.program()
+        if assumes_shared := program.dynamic_shared and not launch.shared and arguments is None:
             launch = replace(
                 launch, shared=(_MAX_SHARED if program.triton else _USUAL_SHARED) - program.sizes["shared"]
-            )
-            assumed.append(
-                f'The launch has no "shared", so {launch.shared:,} bytes of dynamic shared memory were given.'
             )
         if launch.constants:
             variables = {cpp_name(s.name): (s.size, program.layouts[s.name]) for s in program.symbols}
@@ -57,7 +54,7 @@ class Subject:
             given = compiled.parameters[: max(len(compiled.parameters) - program.hidden, len(launch.args))]
             arguments = bind(kernel.name or kernel.file, given, launch.args)
             arguments += tuple(Argument(p, (Cell(0, 8),)) for p in compiled.parameters[len(given) :])
-        return cls(compiled, launch, arguments, expect, host, tuple(assumed))
+        return cls(compiled, launch, arguments, expect, host, assumes_shared)
 
     @property
     def builds(self) -> tuple[Build, ...]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from wrapcheck import interp
 from wrapcheck.check.findings import against_reference
+from wrapcheck.check.inflow import Inflow
 from wrapcheck.check.reports import in_doubt
 from wrapcheck.check.search import Search
 from wrapcheck.check.status import SMALLER
@@ -50,7 +51,7 @@ def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
 
 def _required(report: Report, output: "_Output") -> Report:
     name = output.name
-    if not len(output.gaps) or (not output.exact and output.is_covered()):
+    if output.is_seen_whole() or output.is_covered():
         return report
     if output.unwritten() is None:
         output = output.settled()
@@ -70,7 +71,7 @@ def _required(report: Report, output: "_Output") -> Report:
     if (index := output.doubted()) is not None:
         why = f"{name}[{index:,}] must be written. Nothing that ran writes it, though what was left out may."
         return in_doubt(report, why, SMALLER)
-    if len(output.gaps):
+    if not output.is_seen_whole():
         why = f"`{name}` must be written. Each element that was tried is, but that is not proved of the rest."
         return in_doubt(report, why, SMALLER, blocking=False)
     return report
@@ -120,6 +121,11 @@ class _Output:
         asked = np.unique(np.concatenate([self.gaps[:_MAX_ASKED], self.gaps[-_MAX_ASKED:], self.probes()]))
         return next((i for i in asked.tolist() if all(s.passes_over(self.name, i) for s in self.able)), None)
 
+    def is_seen_whole(self) -> bool:
+        """Whether every byte was seen to be written, as it would be with any other data."""
+        in_parts = any(simulation.tensors[self.name].written_in_parts for simulation in self.writers)
+        return not (len(self.gaps) or in_parts or any(Inflow(s).steers() for s in self.writers))
+
     def is_covered(self) -> bool:
         """Whether it is proved that each element is written."""
         return covers(self.tensor, [search.proof.writer(self.name) for search in self.able], self.cleared)
@@ -142,7 +148,7 @@ class _Output:
         if not self.writers or any(s.tensors[self.name].accumulates for s in self.writers):
             return None
         index = self.unwritten()
-        if index is None:
+        if index is None or (self.exact and any(Inflow(s).steers() for s in self.writers)):
             return None
         return f"`{self.name}` was only partly written: no thread writes {self.name}[{index:,}]."
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from dataclasses import replace
 from functools import lru_cache
 
 from wrapcheck.frontend import clang, nvcc, nvrtc, sides
@@ -10,12 +11,23 @@ from wrapcheck.frontend.names import find_entry
 from wrapcheck.frontend.nvcc import Built
 from wrapcheck.frontend.outline import directives
 from wrapcheck.frontend.source import Kernel
-from wrapcheck.frontend.targets import RETIRED, other_targets
+from wrapcheck.frontend.targets import RETIRED, differs_under_nvcc, other_targets
+from wrapcheck.ir.facts import SourceFacts
 from wrapcheck.ir.parse import parse
 from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.model.report import BUILDS, Build
 
-__all__ = ["Built", "Compiled", "Jitted", "Kernel", "Ptx", "compile_kernel", "nvidia_ptx", "other_targets"]
+__all__ = [
+    "Built",
+    "Compiled",
+    "Jitted",
+    "Kernel",
+    "Ptx",
+    "compile_kernel",
+    "differs_under_nvcc",
+    "nvidia_ptx",
+    "other_targets",
+]
 
 # A macro of a compiler or a toolkit, but for those that are the same under clang as under NVRTC.
 _COMPILERS_MACRO = re.compile(
@@ -61,7 +73,7 @@ def _from_source(kernel: Kernel, arch: str | None) -> Compiled:
     a GPU will do. NVRTC's debug build stands in where clang cannot compile the same program."""
     typed, nvidia = clang.compiled(kernel, arch), nvrtc.compiled(kernel, arch)
     clang_error = _failure(typed, "debug")
-    if clang_error is None and not _asks_which_compiler(kernel):
+    if clang_error is None and not _asks_which_compiler(kernel) and not _runs_less(typed, nvidia):
         if kernel.host:
             return typed
         nvidia_error = _failure(nvidia, "optimized")
@@ -72,6 +84,10 @@ def _from_source(kernel: Kernel, arch: str | None) -> Compiled:
         if _parameter_sizes(typed.ptx()) == _parameter_sizes(nvidia.ptx("optimized")):
             return Compiled(kernel, BUILDS, lambda build: (typed if build == "debug" else nvidia).ptx(build))
     nvidia_error = _failure(nvidia, "debug")
+    if nvidia_error is None and clang_error is None:  # what the syntax tree says holds for this build too
+        facts, debug = SourceFacts.read(typed.ptx().text).comment(), nvidia.ptx()
+        debug = replace(debug, text=debug.text + facts)
+        return Compiled(kernel, nvidia.builds, lambda build: debug if build == "debug" else nvidia.ptx(build))
     if nvidia_error is None:
         return nvidia
     if not isinstance(nvidia_error, Unavailable):
@@ -92,6 +108,13 @@ def _failure(compiled: Compiled, build: Build) -> LabkitError | None:
     except LabkitError as error:
         return error
     return None
+
+
+def _runs_less(typed: Compiled, nvidia: Compiled) -> bool:
+    """Whether clang's PTX has something that the interpreter cannot run, and NVRTC's does not."""
+    return bool(
+        typed.program().unsupported and not _failure(nvidia, "debug") and not nvidia.program().unsupported
+    )
 
 
 def _asks_which_compiler(kernel: Kernel) -> bool:

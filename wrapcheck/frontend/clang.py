@@ -19,7 +19,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from wrapcheck.frontend import cache as store
-from wrapcheck.frontend import folding, integers, literal, sides, syntax
+from wrapcheck.frontend import folding, integers, literal, nodes, sides, syntax
 from wrapcheck.frontend.compiled import Compiled, Ptx
 from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, STAND_INS, target_name
 from wrapcheck.frontend.source import INCLUDE, Kernel
@@ -88,15 +88,18 @@ def compile_source(kernel: Kernel, arch: str = "sm_75", host: bool = False) -> t
 
 def _facts(kernel: Kernel, arch: str, host: bool) -> SourceFacts:
     """The prelude is precompiled, which keeps its 27 MB of nodes out of the dump."""
-    flags, files = [*_flags(kernel, arch, host), "-w"], _files(kernel, host)
+    flags, files = (
+        [*_flags(kernel, arch, host), "-Wno-everything", "-Winteger-overflow"],
+        _files(kernel, host),
+    )
     with _written(files) as folder:
         _run([*flags, "-Xclang", "-emit-pch", "-o", "prelude.pch", str(HEADERS / "prelude.h")], folder)
-        words = ("-include-pch", "prelude.pch", "-ast-dump=json")
+        words = ("-include-pch", "prelude.pch", "-fdump-record-layouts", "-ast-dump=json")
         dump = _run([*flags, *(part for word in words for part in ("-Xclang", word)), "unit"], folder)
     if dump.returncode:
         raise CompileError(f"clang could not read {kernel.file}:\n{_shortened(dump.stderr)}")
     try:
-        return syntax.facts_of(dump.stdout, files)
+        return syntax.facts_of(dump.stdout, dump.stderr, files)
     except RecursionError:
         raise CompileError(f"{kernel.file} is past the limit of nested loops and expressions") from None
 
@@ -157,7 +160,8 @@ def _files(kernel: Kernel, host: bool) -> dict[str, str]:
     def placed(name: str, text: str) -> str:
         return f"#line 1 {json.dumps(name, ensure_ascii=False)}\n{INCLUDE.sub(include, text)}\n\n"
 
-    unit = "#include <prelude.h>\n" + placed(f"<{integers.NAME}>", integers.header(kernel))
+    unit = "#include <prelude.h>\nconstexpr int warpSize = 32;\n"  # here, so that it is in the syntax tree
+    unit += placed(f"<{integers.NAME}>", integers.header(kernel))
     unit += "#pragma clang force_cuda_host_device begin\n" * host + '#include "source"\n'
     if kernel.name:  # taking its address instantiates a template, and keeps a static function
         unit += placed(_ENTRY, f'extern "C" {{ __device__ auto {_ENTRY} = &{kernel.name}; }}')
@@ -192,7 +196,7 @@ def _own_files() -> str:
     headers = (path for folder in (HEADERS, STAND_INS) for path in folder.rglob("*") if path.is_file())
     paths = [
         *headers,
-        *map(Path, (__file__, *(str(m.__file__) for m in (folding, integers, literal, syntax)))),
+        *map(Path, (__file__, *(str(m.__file__) for m in (folding, integers, literal, nodes, syntax)))),
     ]
     texts = sorted(path.read_text(encoding="utf-8") for path in paths)
     return hashlib.sha256("".join(texts).encode()).hexdigest()

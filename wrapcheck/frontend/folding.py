@@ -1,33 +1,31 @@
-"""Works out the integer constants of clang's syntax tree twice: as the compiler does, and exactly."""
+"""Works out the constants of clang's syntax tree twice: as the compiler does, and exactly.
+
+Where a constant is made in a way that is not followed here, the arithmetic on it is left open.
+"""
 
 import operator
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
+from wrapcheck.frontend.nodes import Node, Place, Type, children, descendants, integer_type, size_of, spelling
 from wrapcheck.ir.facts import Folded
 
-Node = dict[str, Any]
-Place = tuple[str, int]
-_BITS = {"bool": 8, "char": 8, "short": 16, "int": 32, "long": 32 if sys.platform == "win32" else 64}
-_BITS |= {"long long": 64}
-_FLOAT_BYTES = {"float": 4, "double": 8, "__half": 2, "__nv_bfloat16": 2}
-_MAX_DEPTH = 64  # of calls and of constants that are defined by others
-_SAME_VALUE = (
-    "ParenExpr",
-    "ConstantExpr",
-    "SubstNonTypeTemplateParmExpr",
-    "ExprWithCleanups",
-    "InitListExpr",
-)
+_MAX_DEPTH = 64  # of calls, and of constants that are defined by others
+_SAME_VALUE = ("ParenExpr", "ConstantExpr", "SubstNonTypeTemplateParmExpr", "ExprWithCleanups")
+_LITERALS = ("IntegerLiteral", "CharacterLiteral", "CXXBoolLiteralExpr")
+_VARIABLES = ("VarDecl", "VarTemplateSpecializationDecl", "ParmVarDecl")
+_GROWING = ("+", "-", "*", "<<", "+=", "-=", "*=", "<<=")
+_MIXING = ("^", "|", "&", ">>", "%")
 
 
-def _quotient(a: int, b: int) -> int:
+def _quotient(a: Any, b: Any) -> Any:
+    if isinstance(a, float):
+        return a / b
     return abs(a) // abs(b) * (-1 if (a < 0) != (b < 0) else 1)
 
 
-_BINARY: dict[str, Callable[[int, int], int]] = {
+_BINARY: dict[str, Callable[..., Any]] = {
     **{"+": operator.add, "-": operator.sub, "*": operator.mul, "/": _quotient},
     **{"%": lambda a, b: a - _quotient(a, b) * b, "&": operator.and_, "|": operator.or_, "^": operator.xor},
     **{"<<": lambda a, b: a << min(b, 64), ">>": operator.rshift},
@@ -35,7 +33,7 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
     **{"==": operator.eq, "!=": operator.ne},
     **{"&&": lambda a, b: bool(a and b), "||": lambda a, b: bool(a or b)},
 }
-_UNARY: dict[str, Callable[[int], int]] = {
+_UNARY: dict[str, Callable[..., Any]] = {
     "-": operator.neg,
     "+": operator.pos,
     "~": operator.invert,
@@ -43,192 +41,240 @@ _UNARY: dict[str, Callable[[int], int]] = {
 }
 
 
-class Type(NamedTuple):
-    signed: bool
-    bits: int
-
-    def __str__(self) -> str:
-        return f"{'s' if self.signed else 'u'}{self.bits}"
-
-    def wrapped(self, number: int) -> int:
-        low = -(1 << self.bits - 1) if self.signed else 0
-        return (number - low) % (1 << self.bits) + low
-
-    def has_room(self, number: int) -> bool:
-        """Whether this type or its counterpart of the other signedness can hold the number."""
-        return -(1 << self.bits - 1) <= number < 1 << self.bits
-
-
 @dataclass(frozen=True)
 class _Constant:
-    machine: int
-    overflows: tuple[Folded, ...] = ()
-    # A result that only changed its sign, as `1 << 31` and `0u - 1` do. It counts once it is widened.
-    sign_change: Folded | None = None
+    machine: Any  # an int or a float; None if it is not worked out
+    exact: Any = None
+    wrap: Folded | None = None  # where the two first parted
+    certain: tuple[Folded, ...] = ()  # what counts whatever the result: signed overflow, and what is open
+    computed: bool = False  # it comes of arithmetic, and is no literal pattern of bits
+    mixed: bool = False  # its bits were mixed, as a hash's are
+
+    @classmethod
+    def of(cls, number: Any) -> "_Constant":
+        return cls(number, number)
+
+    @property
+    def overflows(self) -> tuple[Folded, ...]:
+        if self.wrap is None or self.exact == self.machine:
+            return self.certain
+        return (*self.certain, replace(self.wrap, question=self.wrap.question or self.mixed))
 
 
-def children(node: Node) -> list[Node]:
-    return [child for child in node.get("inner", ()) if child]
-
-
-def integer_type(node: Node, key: str = "type") -> Type | None:
-    spelled = node.get(key, {})
-    words = spelled.get("desugaredQualType", spelled.get("qualType", "")).split()
-    name = " ".join(word for word in words if word not in ("const", "volatile", "signed", "unsigned"))
-    return Type("unsigned" not in words, _BITS[name]) if name in _BITS else None
+_UNKNOWN = _Constant(None)
 
 
 class Folder:
-    def __init__(self, nodes: Mapping[str, Node], place: Callable[[Node], Place]) -> None:
-        self.nodes, self.place = nodes, place
+    def __init__(
+        self, nodes: Mapping[str, Node], place: Callable[[Node], Place], records: Mapping[str, int]
+    ) -> None:
+        self.nodes, self.place, self.records = nodes, place, records
         self.parameters: dict[str, _Constant] = {}  # of the constexpr function that is being evaluated
-        self.variables: list[str] = []  # those whose initialisers are being evaluated
+        self.depth = 0  # of the initialisers and the calls that are being evaluated
         self.known: dict[str, _Constant | None] = {}
 
     def overflows(self, function: Node) -> list[Folded]:
         """Those in the constants that a function uses, each with the line of its first use."""
-        found: dict[tuple[str, int], Folded] = {}
+        found: dict[Place, Folded] = {}
         for folded, used in self.search(function, set()):
             if folded.file and used[0]:
-                found.setdefault(
-                    (folded.file, folded.line), replace(folded, used=used, function=function["mangledName"])
-                )
+                own = replace(folded, used=used, function=function["mangledName"])
+                found.setdefault((folded.file, folded.line), own)
         return list(found.values())
 
-    def search(self, node: Node, seen: set[str]) -> Iterator[tuple[Folded, Place]]:
+    def search(self, node: Node, seen: set[str], as_mask: bool = False) -> Iterator[tuple[Folded, Place]]:
+        """`as_mask`: only the bits of this node count, so it does not matter if its sign has changed."""
         if node.get("kind") in ("StaticAssertDecl", "UnaryExprOrTypeTraitExpr"):
             return
+        if node.get("kind") in _VARIABLES and self.variable(node):
+            return  # it counts where it is used
         if constant := self.value(node):
-            yield from ((folded, self.place(node)) for folded in constant.overflows)
-            return
+            type_ = integer_type(node)
+            is_mask = as_mask and type_ and constant.wrap and 0 <= constant.exact < 1 << type_.bits
+            yield from (
+                (one, self.place(node)) for one in (constant.certain if is_mask else constant.overflows)
+            )
+            if constant.machine is not None:
+                return
         variable = self.declaration(node)
-        if variable.get("kind") == "VarDecl" and variable["id"] not in seen:  # an array or a struct, say
+        if variable.get("kind") in _VARIABLES and variable["id"] not in seen:  # an array or a struct, say
             seen.add(variable["id"])
-            yield from ((folded, self.place(node)) for folded, _ in self.search(variable, seen))
-        if node.get("kind") == "VarDecl":
-            seen.add(node["id"])
-            if node.get("constexpr") and (constant := self.variable(node)):
-                yield from ((folded, self.place(node)) for folded in constant.overflows)
+            inner = (found for child in children(variable) for found in self.search(child, seen))
+            yield from ((folded, self.place(node)) for folded, _ in inner)
+        seen.add(node.get("id", ""))
         for child in children(node):
-            yield from self.search(child, seen)
+            yield from self.search(child, seen, node.get("opcode", "").rstrip("=") in ("&", "|", "^"))
 
     def declaration(self, node: Node) -> Node:
-        return self.nodes.get(
-            node.get("referencedDecl", {}).get("id") or node.get("referencedMemberDecl", ""), {}
-        )
+        named = node.get("referencedDecl", {}).get("id") or node.get("referencedMemberDecl", "")
+        return self.nodes.get(named, {})
 
     def value(self, node: Node) -> _Constant | None:
-        """None if it is no integer constant, or is made in a way that is not followed here."""
-        kind, type_, inner = node.get("kind", ""), integer_type(node), children(node)
+        """None if it is no constant."""
+        kind, inner = node.get("kind", ""), children(node)
+        if kind in _LITERALS:
+            return _Constant.of(int(node["value"]))
+        if kind == "FloatingLiteral":
+            return _Constant.of(float(node["value"]))
+        if kind == "UnaryExprOrTypeTraitExpr":
+            size = size_of(spelling(node, "argType") or spelling(inner[0]), self.records)
+            return _Constant.of(size) if node.get("name") == "sizeof" else _UNKNOWN
         if kind in ("DeclRefExpr", "MemberExpr"):
             declared = self.declaration(node)
-            return self.parameters.get(declared.get("id", "")) or self.variable(declared)
+            named = self.parameters.get(declared.get("id", "")) or self.variable(declared)
+            return named or (self.part_of(inner) if inner else None)
         if kind in _SAME_VALUE or node.get("castKind") in ("LValueToRValue", "NoOp"):
-            whole = len(inner) == 1 or (inner and kind != "InitListExpr")
-            return self.value(inner[-1]) if whole else None
-        if type_ is None:
-            return None
-        if kind in ("IntegerLiteral", "CharacterLiteral", "CXXBoolLiteralExpr"):
-            return _Constant(int(node["value"]))
-        if kind == "UnaryExprOrTypeTraitExpr":
-            return self.size(node)
-        if kind == "CallExpr":
+            return self.value(inner[-1]) if inner else None
+        if kind in ("CallExpr", "CXXMemberCallExpr"):
             return self.call(node)
         if kind == "ConditionalOperator":
-            choice = self.value(inner[0])
-            chosen = choice and self.value(inner[1 if choice.machine else 2])
-            return choice and chosen and replace(chosen, overflows=choice.overflows + chosen.overflows)
+            return self.choice(*inner)
         if kind in ("BinaryOperator", "UnaryOperator"):
-            return self.arithmetic(node, type_)
-        if node.get("castKind") in ("IntegralCast", "IntegralToBoolean"):
-            return self.cast(node, type_)
-        return None
+            return self.arithmetic(node)
+        if "castKind" in node:
+            return self.cast(node)
+        if kind == "InitListExpr" and len(inner) == 1 and integer_type(node):
+            return self.value(inner[0])
+        is_aggregate = kind in ("InitListExpr", "CXXConstructExpr", "CXXTemporaryObjectExpr")
+        return self.part_of(inner) if kind == "ArraySubscriptExpr" or (is_aggregate and self.depth) else None
+
+    def part_of(self, parts: list[Node]) -> _Constant | None:
+        """An aggregate of constants, or an element of one, is a constant that is not worked out."""
+        values = self.values(parts)
+        if values is None:
+            return None
+        return _Constant(None, certain=tuple(folded for value in values for folded in value.overflows))
+
+    def values(self, nodes: list[Node]) -> list[_Constant] | None:
+        values = []
+        for node in nodes:
+            if not (value := self.value(node)):
+                return None
+            values.append(value)
+        return values
 
     def variable(self, declared: Node) -> _Constant | None:
-        constant = declared.get("kind") == "EnumConstantDecl" or (
-            declared.get("kind") == "VarDecl" and "const" in declared["type"]["qualType"].split()
+        kind = declared.get("kind")
+        is_const = kind in _VARIABLES[:2] and (
+            declared.get("constexpr") or "const" in spelling(declared).split()
         )
         initialisers = [child for child in children(declared) if "valueCategory" in child]
-        if not (constant and initialisers) or len(self.variables) > _MAX_DEPTH:
+        if kind == "EnumConstantDecl" and not initialisers:
+            return _UNKNOWN
+        if not ((is_const or kind == "EnumConstantDecl") and initialisers) or self.depth > _MAX_DEPTH:
             return None
         if declared["id"] not in self.known:
             self.known[declared["id"]] = None  # an initialiser may name its own variable
-            self.variables.append(declared["id"])
-            self.known[declared["id"]] = self.value(initialisers[0])
-            self.variables.pop()
+            self.known[declared["id"]] = self.within({}, initialisers[0])
         return self.known[declared["id"]]
 
-    def size(self, node: Node) -> _Constant | None:
-        type_ = integer_type(node, "argType")
-        spelled = node.get("argType", {})
-        size = _FLOAT_BYTES.get(spelled.get("desugaredQualType", spelled.get("qualType")))
-        if type_:
-            size = type_.bits // 8
-        return _Constant(size) if size and node.get("name") == "sizeof" else None
+    def within(self, parameters: dict[str, _Constant], node: Node) -> _Constant | None:
+        outer, self.parameters, self.depth = self.parameters, parameters, self.depth + 1
+        value = self.value(node)
+        self.parameters, self.depth = outer, self.depth - 1
+        return value
 
     def call(self, node: Node) -> _Constant | None:
         """The compiler evaluates a call only in a constant's initialiser. Any other call is run as code."""
         callee, *arguments = children(node)
-        function = self.declaration(children(callee)[0]) if children(callee) else {}
-        if not (self.variables and function.get("constexpr")) or len(self.variables) > _MAX_DEPTH:
+        function = next(filter(None, map(self.declaration, descendants(callee))), {})
+        values = self.values(arguments) if self.depth and function.get("constexpr") else None
+        if values is None or self.depth > _MAX_DEPTH:
             return None
-        values = [value for value in map(self.value, arguments) if value]
         names = [child["id"] for child in children(function) if child["kind"] == "ParmVarDecl"]
         body = [s for child in children(function) if child["kind"] == "CompoundStmt" for s in children(child)]
-        if len(values) == len(arguments) == len(names) and [s["kind"] for s in body] == ["ReturnStmt"]:
-            outer, self.parameters = self.parameters, dict(zip(names, values, strict=True))
-            self.variables.append(function["id"])
-            result = self.value(children(body[0])[0])
-            self.variables.pop()
-            self.parameters = outer
+        is_simple = len(values) == len(names) and [statement["kind"] for statement in body] == ["ReturnStmt"]
+        if is_simple and (result := self.within(dict(zip(names, values, strict=True)), children(body[0])[0])):
             return result
-        return None
+        given = (folded for value in values for folded in value.overflows)
+        return _Constant(None, certain=(*given, *self.open_in(function, set())))
 
-    def arithmetic(self, node: Node, type_: Type) -> _Constant | None:
-        opcode, inner = node["opcode"], children(node)
-        function: Callable[..., int] | None = (_UNARY if len(inner) == 1 else _BINARY).get(opcode)
-        operands = []
-        for child in inner:
-            if not (function and (operand := self.value(child))):
-                return None
-            operands.append(operand)
-        assert function
+    def open_in(self, function: Node, seen: set[str]) -> Iterator[Folded]:
+        """The arithmetic of a function that is not evaluated, and of those that it calls."""
+        seen.add(function["id"])
+        for node in descendants(function):
+            yield from self.left_open(node)
+            called = self.declaration(node)
+            if "mangledName" in called and called["id"] not in seen:
+                yield from self.open_in(called, seen)
+
+    def left_open(self, node: Node) -> tuple[Folded, ...]:
+        """The compiler itself refuses signed overflow in a constant, or warns of it."""
+        type_, inner = integer_type(node), children(node)
+        before = integer_type(inner[0]) if node.get("castKind") == "IntegralCast" else None
+        narrows = type_ and before and type_.bits < before.bits
+        if narrows or (type_ and type_.bits < 64 and not type_.signed and node.get("opcode") in _GROWING):
+            file, line = self.place(node)
+            return (Folded(file, line, (file, line), signed=False, evaluated=False),)
+        return ()
+
+    def choice(self, test: Node, yes: Node, no: Node) -> _Constant | None:
+        decided = self.value(test)
+        if decided is None or decided.machine is None:
+            return decided and self.part_of([test, yes, no])
+        chosen = self.value(yes if decided.machine else no)
+        return chosen and replace(chosen, certain=decided.overflows + chosen.certain)
+
+    def arithmetic(self, node: Node) -> _Constant | None:
+        opcode, inner, type_ = node["opcode"], children(node), integer_type(node)
+        function = (_UNARY if len(inner) == 1 else _BINARY).get(opcode)
+        if function is None or (operands := self.values(inner)) is None:
+            return None
+        if any(operand.machine is None for operand in operands):
+            earlier = (folded for operand in operands for folded in operand.overflows)
+            return _Constant(None, certain=(*earlier, *self.left_open(node)))
+        if opcode == "&" and type_ and any(one.wrap for one in operands):  # a mask that only rounds down
+            operands = [
+                one if one.wrap else replace(one, exact=Type(True, type_.bits).wrapped(one.exact))
+                for one in operands
+            ]
         try:
-            exact = int(function(*(operand.machine for operand in operands)))
-        except (ZeroDivisionError, ValueError):
+            result, exact = (function(*(getattr(x, side) for x in operands)) for side in ("machine", "exact"))
+        except (ArithmeticError, ValueError):
             return None
-        machine = type_.wrapped(exact)
-        overflows = tuple(folded for operand in operands for folded in operand.overflows)
-        if opcode == "&":  # an explicit mask
-            overflows = tuple(folded for folded in overflows if folded.signed)
-        elif opcode in ("^", "|", ">>", "%"):
-            overflows = tuple(replace(folded, question=not folded.signed) for folded in overflows)
-        sign_change = next((operand.sign_change for operand in operands if operand.sign_change), None)
-        if machine == exact or opcode == "~":
-            return _Constant(machine, overflows, sign_change if opcode in ("+", "-", "*") else None)
-        signed = type_.signed and opcode != "<<"
-        folded = self.folded(node, type_, exact, signed=signed)
-        if type_.has_room(exact) and not signed:
-            return _Constant(machine, overflows, replace(folded, question=exact < 0))
-        return _Constant(machine, overflows or (folded,))
+        certain = tuple(folded for operand in operands for folded in operand.certain)
+        wrap = next((operand.wrap for operand in operands if operand.exact != operand.machine), None)
+        machine = type_.wrapped(result) if type_ else result
+        if opcode == "~" or (opcode == "-" and len(inner) == 1 and type_ and not type_.signed):
+            exact = machine if wrap is None else exact  # `~0u` and `-1u` are patterns of bits
+        elif type_ and machine != result:
+            folded = self.folded(node, type_, result, signed=type_.signed and opcode != "<<")
+            certain += (folded,) if folded.signed else ()
+            wrap = wrap or folded
+        computed = len(inner) == 2 and opcode in _GROWING
+        mixed = opcode == "^" or any(one.mixed for one in operands) or bool(wrap and opcode in _MIXING[1:])
+        return _Constant(machine, exact, wrap, certain, computed, mixed)
 
-    def cast(self, node: Node, type_: Type) -> _Constant | None:
-        (source,) = children(node)
+    def cast(self, node: Node) -> _Constant | None:
+        source, type_ = children(node)[-1], integer_type(node)
         value, before = self.value(source), integer_type(source)
-        if value is None:
-            return None
-        if node["castKind"] == "IntegralToBoolean":
-            return _Constant(int(bool(value.machine)), value.overflows)
-        machine, bits = type_.wrapped(value.machine), before.bits if before else type_.bits
-        if type_.bits > bits and value.sign_change:
-            return _Constant(machine, value.overflows or (value.sign_change,))
-        is_cut = machine != value.machine and (value.machine > 0 or not type_.has_room(value.machine))
-        if type_.bits < bits and is_cut:
-            folded = self.folded(node, type_, value.machine, kind="narrowing", question=type_.bits < 32)
-            return _Constant(machine, value.overflows or (folded,))
-        return _Constant(machine, value.overflows)
+        if value is None or value.machine is None:
+            return value and replace(value, certain=value.certain + self.left_open(node))
+        if type_ is None:
+            is_float = node["castKind"] in ("IntegralToFloating", "FloatingCast")
+            return replace(
+                _Constant.of(float(value.machine) if is_float else value.machine), certain=value.overflows
+            )
+        if node["castKind"].endswith("ToBoolean"):
+            return replace(_Constant.of(int(bool(value.machine))), certain=value.overflows)
+        number = int(value.machine) if abs(value.machine) < 2**128 else 0
+        machine, exact = type_.wrapped(number), value.exact if value.wrap else number
+        narrows = before is None or type_.bits < before.bits
+        # A literal may be a pattern of bits, as in `(size_t)-1` and `int h = 0xdeadbeef`.
+        if number < 0:
+            is_pattern = not value.computed and number >= -(1 << type_.bits - 1)
+        else:
+            is_pattern = not (value.computed or narrows or self.depth)
+        if machine != number and not value.wrap and is_pattern:
+            exact = machine
+        elif machine != number and not value.wrap:
+            folded = self.folded(node, type_, number, kind="narrowing")
+            value = replace(value, wrap=replace(folded, question=not narrows or type_.bits < 32))
+        return replace(value, machine=machine, exact=exact)
 
     def folded(self, node: Node, type_: Type, exact: int, signed: bool = False, **more: Any) -> Folded:
+        """A result that only changes its sign, as `1 << 31` and `0u - 1` do, may be intentional."""
         file, line = self.place(node)
+        question = not signed and -(1 << type_.bits - 1) <= exact < 1 << type_.bits
         values: dict[str, Any] = {"exact": exact, "machine": type_.wrapped(exact), "bits": type_.bits}
-        return Folded(file, line, (file, line), signed=signed, **values, **more)
+        return Folded(file, line, (file, line), signed=signed, question=question, **values, **more)

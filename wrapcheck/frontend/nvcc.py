@@ -19,6 +19,7 @@ from wrapcheck.frontend.compiled import Compiled, Ptx
 from wrapcheck.frontend.names import find_entry
 from wrapcheck.frontend.nvrtc import DEBUG_MACRO, target_name, warned_of
 from wrapcheck.frontend.source import MAX_PTX_BYTES, Kernel
+from wrapcheck.ir.facts import SourceFacts
 from wrapcheck.ir.parse import file_name
 from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.model.files import absolute, read_text
@@ -48,7 +49,7 @@ class _Call:
         lacking = sorted(real - given)
         inputs = [
             repr(self.command),
-            *self.words("-ptx"),
+            SourceFacts().comment(),
             self.build,
             self.run("--version"),
             self.output("-E", *lacking),

@@ -84,7 +84,7 @@ def fingerprint() -> str:
     """Changes with whatever, beyond a kernel's own text and flags, shapes its PTX."""
     _library()
     stand_ins = b"".join(path.read_bytes() for path in sorted(STAND_INS.iterdir()))
-    stand_ins += Path(integers.__file__).read_bytes() + _OUT_OF_RANGE.pattern.encode()
+    stand_ins += Path(integers.__file__).read_bytes() + SourceFacts().comment().encode()
     return f"{version()}-{hashlib.sha256(stand_ins).hexdigest()[:8]}"
 
 

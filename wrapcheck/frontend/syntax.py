@@ -1,4 +1,4 @@
-"""Reads clang's syntax tree for the types of stored integers, and for the constants that are used."""
+"""Reads clang's syntax tree for the types that integers are given, and for the constants that are used."""
 
 import bisect
 import json
@@ -8,14 +8,23 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any
 
-from wrapcheck.frontend.folding import Folder, Node, Place, children, integer_type
-from wrapcheck.ir.facts import SourceFacts
+from wrapcheck.frontend.folding import Folder
+from wrapcheck.frontend.nodes import Node, Place, bare, children, descendants, integer_type
+from wrapcheck.ir.facts import Folded, SourceFacts
 
+_LAYOUT = re.compile(
+    r"^\*\*\* Dumping AST Record Layout\n *0 \| (.*?)(?: \(empty\))?\n(?:.*\n)*?.*\[sizeof=(\d+).*\n.*\]\n",
+    re.M,
+)
+_OVERFLOW = re.compile(r"^([^<\n].*)\((\d+)\): warning: .*-Winteger-overflow", re.MULTILINE)
 _LINE = re.compile(rb'#line (\d+)(?: "((?:\\.|[^"\\])*)")?')
 
 
-def facts_of(dump: str, files: Mapping[str, str]) -> SourceFacts:
-    """`dump` is the tree as JSON, and `files` has the text of each file that was written for clang."""
+def facts_of(output: str, log: str, files: Mapping[str, str]) -> SourceFacts:
+    """`output` has the layouts of structs and then the tree as JSON, and `log` has clang's warnings.
+
+    `files` has the text of each file that was written for clang.
+    """
     last_file = ""
     nodes: dict[str, Node] = {}
 
@@ -38,24 +47,39 @@ def facts_of(dump: str, files: Mapping[str, str]) -> SourceFacts:
         starts, places = lines(location.get("file", ""))
         return places[bisect.bisect_right(starts, location.get("offset", 0)) - 1]
 
-    json.loads(dump, object_hook=complete)
-    facts, folder = SourceFacts(), Folder(nodes, place)
-    for function in (node for node in nodes.values() if "mangledName" in node and node["kind"] != "VarDecl"):
+    json.loads(_LAYOUT.sub("", output), object_hook=complete)
+    records = {bare(name): int(size) for name, size in _LAYOUT.findall(output)}
+    facts, folder = SourceFacts(), Folder(nodes, place, records)
+    for function in (node for node in nodes.values() if "mangledName" in node and "Var" not in node["kind"]):
         facts.folded += folder.overflows(function)
-        for assignment in _assignments(function):
-            (file, first), (_, last) = place(assignment), place(assignment, "end")
-            if file and (type_ := integer_type(assignment)):
-                facts.stores |= {(file, line, str(type_)) for line in range(first, last + 1)}
+        for node in descendants(function):
+            for action in _actions(node, folder):
+                (file, first), (_, last) = place(node), place(node, "end")
+                facts.types |= {(file, line, action) for line in range(first, last + 1) if file}
+    known = {(folded.file, folded.line) for folded in facts.folded if folded.signed}
+    warned = dict.fromkeys((file, int(line)) for file, line in _OVERFLOW.findall(log))
+    facts.folded += [Folded(*where, where) for where in warned if where not in known]
     return facts
 
 
-def _assignments(node: Node) -> Iterator[Node]:
-    """Those to an element, to a member or through a pointer."""
-    assigns = node.get("kind") == "CompoundAssignOperator" or node.get("opcode") in ("=", "++", "--")
-    if assigns and node["inner"][0]["kind"] != "DeclRefExpr":
-        yield node
-    for child in children(node):
-        yield from _assignments(child)
+def _actions(node: Node, folder: Folder) -> Iterator[str]:
+    """What a node does to an integer, in the words of `SourceFacts.types`."""
+    type_, inner = integer_type(node), children(node)
+    if type_ is None or not inner:
+        return
+    before = integer_type(inner[0])
+    if node.get("castKind") == "IntegralCast" and before and before.bits > type_.bits:
+        yield f"narrow {type_}"
+    compound = node["kind"] == "CompoundAssignOperator"
+    if not (compound or node.get("opcode") in ("=", "++", "--")):
+        return
+    if compound:
+        yield f"narrow {type_}"
+    target = folder.declaration(inner[0])
+    if target.get("isBitfield") and (width := folder.value(children(target)[0])):
+        yield f"field {width.machine}"
+    elif inner[0]["kind"] != "DeclRefExpr" or "mangledName" in target:  # a local variable has its own type
+        yield f"store {type_}"
 
 
 def _lines(text: str) -> tuple[list[int], list[Place]]:

@@ -1,5 +1,6 @@
 """The targets for which a kernel's code differs. A verdict must hold for each of them."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -8,7 +9,7 @@ from wrapcheck.frontend import clang
 from wrapcheck.frontend.compiled import Jitted
 from wrapcheck.frontend.nvcc import Built
 from wrapcheck.frontend.nvrtc import DEFAULT_ARCH
-from wrapcheck.frontend.source import Kernel
+from wrapcheck.frontend.source import Kernel, tokens
 
 _CURRENT = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 _OLDER = (72, 70, 61, 60, 53, 52, 50)  # only toolkits before CUDA 13 build these
@@ -30,10 +31,34 @@ def other_targets(kernel: Kernel, arch: str | None) -> Iterator[tuple[Kernel, st
 
 @lru_cache(maxsize=128)
 def _differing(kernel: Kernel) -> list[str]:
-    if not any("__CUDA_ARCH" in text for text in (*kernel.texts.values(), *kernel.defines)):
+    text = _text(kernel)
+    if re.search(r"\bNV_(IF|DISPATCH)_\w*TARGET", text):  # those macros are in a header that is not expanded
+        return [f"compute_{number}" for number in _CURRENT]
+    if "__CUDA_ARCH" not in text:
         return []
     by_text: dict[str, str] = {}
-    for number in (*_CURRENT, *_OLDER):
-        macros = f"__CUDA_ARCH__={number}0", f"__CUDA_ARCH_LIST__={number}0"
-        by_text.setdefault(clang.expanded(kernel.using(None, *macros)), f"compute_{number}")
-    return [target for text, target in by_text.items() if text]
+    for number, suffix in [
+        *((n, "") for n in (*_CURRENT, *_OLDER)),
+        *((n, "a") for n in _CURRENT if n >= 90),
+    ]:
+        macros = [f"__CUDA_ARCH__={number}0", f"__CUDA_ARCH_LIST__={number}0"]
+        if suffix:
+            macros += [f"__CUDA_ARCH_{name}__={number}0" for name in ("SPECIFIC", "FAMILY_SPECIFIC")]
+            macros.append(f"__CUDA_ARCH_FEAT_SM{number}_ALL")
+        by_text.setdefault(clang.expanded(kernel.using(None, *macros)), f"compute_{number}{suffix}")
+    return [target for expanded, target in by_text.items() if expanded]
+
+
+@lru_cache(maxsize=128)
+def differs_under_nvcc(kernel: Kernel) -> bool:
+    """Whether a file that is checked as NVRTC reads it would have other code if nvcc built it."""
+    if type(kernel) is not Kernel or kernel.is_ptx or not re.search("__NVCC__|__CUDACC_RTC__", _text(kernel)):
+        return False
+    rtc, nvcc = (
+        tokens(clang.expanded(kernel.using(None, macro))) for macro in ("__CUDACC_RTC__", "__NVCC__")
+    )
+    return rtc != nvcc
+
+
+def _text(kernel: Kernel) -> str:
+    return "\n".join([*kernel.texts.values(), *kernel.defines])

@@ -21,7 +21,7 @@ _CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(hh|h|ll|l|z)?([diuxXocpsfFeE
 
 def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value] | None:
     """The loaded values, or None if the group was changed and has run the instruction in parts."""
-    seen = batch.rules.read(inputs[0], False, instruction)
+    seen = batch.rules.read(inputs[0], False, instruction, as_address=True)
     base = 0
     if instruction.space in WINDOWS:
         window = WINDOWS[instruction.space]

@@ -165,7 +165,9 @@ class Log:
     def record_folded(self, instruction: Instruction) -> None:
         folded, simulation = instruction.folded, self.simulation
         assert folded
-        if folded.signed or not simulation.marks.accept(np.array([instruction.id]))[0]:
+        if not folded.evaluated:
+            self.loses_track()
+        elif folded.signed or not simulation.marks.accept(np.array([instruction.id]))[0]:
             block, thread = divmod(int(self.batch.group.lanes[0]), self.batch.threads)
             event = Event(
                 instruction,

@@ -93,7 +93,10 @@ class Rules(Sinks):
             return result
         if not (value.shadow or value.flags & Flag.NEGATIVE or value.bits.itemsize == 8):
             exact = np.where(exact >= -(1 << 8 * size - 1), exact, value.machine(False))
-        return settle(bits, exact, instruction.id, [value.full_shadow], value.flags)
+        result = settle(bits, exact, instruction.id, [value.full_shadow], value.flags)
+        if result.shadow and instruction.signedness == "s" and size < 4:  # no variable may follow to say so
+            result.shadow = result.shadow._replace(left_both=result.shadow.left_signed)
+        return result
 
     def widen(self, value: Value, size: int, signed: bool, instruction: Instruction) -> Value:
         """No sink: a guard may follow."""
@@ -246,6 +249,10 @@ class Rules(Sinks):
             if inputs[0].shadow is None and (inputs[0].bits == bits).all():
                 return inputs[0]
             return self.widen(self.narrow(inputs[0], 1, instruction), bits.itemsize, False, instruction)
+        if instruction.fills_field and not inputs[0].flags & Flag.NEGATIVE:
+            cut = settle(bits, _as_unsigned(inputs[0]), instruction.id, [inputs[0].full_shadow])
+            self.reaches(instruction, "bits", self.either_way(cut))
+            return Value(bits)
         swap = not inputs[0].shadow and (inputs[1].shadow or _uniform(inputs[1]) is None)
         value, mask = inputs[::-1] if swap else inputs
         keep = None if mask.shadow else _uniform(mask)
@@ -324,8 +331,6 @@ class Rules(Sinks):
         if not known.all():
             self.listener.loses_track()
         exact = np.where(known, result.exact, held).astype(np.int64)
-        if type_[0] == "u":
-            exact = np.where((exact < 0) & (result.origin == 0), held, exact)
         blame = first_set(result.origin, instruction.id).astype(np.int32) * ((exact != held) & known)
         if not blame.any():
             return Value(bits).as_number() if type_[0] == "s" else Value(bits)

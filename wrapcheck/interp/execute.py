@@ -101,6 +101,9 @@ def _move(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[V
 
 
 def _pack(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    if len(inputs) != 2 or inputs[0].bits.itemsize != 4:  # only the halves of 64 bits keep their exact values
+        for value in (value for value in inputs if value.shadow):
+            batch.rules.reaches(instruction, "bits", batch.rules.either_way(value))
     parts = np.stack(np.broadcast_arrays(*(value.bits for value in inputs)), axis=1)
     return [exact.pack(inputs, parts.view(UNSIGNED[isa.width(instruction.type) // 8]).ravel(), instruction)]
 

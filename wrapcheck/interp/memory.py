@@ -100,6 +100,7 @@ class TensorMemory:
         self.footprint = Footprint()
         self.unread = set(tensor.set)  # elements that some thread should be found to read, and has not yet
         self.was_read = self.was_written = False
+        self.written_in_parts = False  # some store was narrower than an element
         self.accumulates = False  # by atomics, so that any block may add to an element
         self._lone: Value | None = None  # a variable of one element keeps its exact value
         self.layers: list[tuple[Lanes, Lanes]] = []  # stores as indices and bits, oldest first
@@ -146,6 +147,7 @@ class TensorMemory:
             parts = np.ascontiguousarray(bits).view(UNSIGNED[self.itemsize])
             self._write((index[:, None] + np.arange(size // self.itemsize)).ravel(), parts)
             return
+        self.written_in_parts = True
         for part in range(self.itemsize // size):
             chosen = offsets % self.itemsize == part * size
             if chosen.any():

@@ -70,9 +70,9 @@ class Readings:
         self.exact_path = False  # branch as if nothing had wrapped
         self.read_signed: dict[int, bool] = {}  # by origin: whether it was first read as signed
 
-    def read(self, value: Value, signed: bool, reader: Instruction) -> Reading:
+    def read(self, value: Value, signed: bool, reader: Instruction, as_address: bool = False) -> Reading:
         machine, shadow, bits = value.machine(signed), value.full_shadow, 8 * value.bits.itemsize
-        negative = not signed and value.flags & Flag.NEGATIVE and reader.kind == "compute"
+        negative = not signed and value.flags & Flag.NEGATIVE and reader.kind != "load" and not as_address
         if not (value.shadow or negative):
             return Reading(machine, machine, None, signed)
         differs = shadow.exact != machine

@@ -47,7 +47,7 @@ class Sinks(Readings):
 
     def store(self, instruction: Instruction, value: Value, dtype: np.dtype[Any]) -> None:
         """An integer on its way into a tensor of any dtype."""
-        if not value.shadow:
+        if not (value.shadow or value.flags & Flag.NEGATIVE):
             return
         signed = instruction.stores_signed(dtype)
         if signed is not None and instruction.counts != "add":  # an atomic subtracts by adding a negative
@@ -55,4 +55,5 @@ class Sinks(Readings):
             return
         seen = self.either_way(value)
         self.reaches(instruction, "store", seen._replace(machine=value.machine(True), signed=True))
-        self.listener.loses_track()
+        if value.shadow or instruction.signedness == "?":
+            self.listener.loses_track()

@@ -234,11 +234,24 @@ class _Decoder:
         if len(sources) != len(operation.sources) or len(targets) > len(operation.results):
             raise Unsupported(f"the instruction {opcode} with these operands")
         self.emit(kind, opcode, tuple(targets), tuple(sources), operation=operation)
+        self.add_source_type(self.code[-1], operation, operands[-1])
         if opcode.startswith("add.") and operands[1] in _FRAME and operands[2].isdigit():
             self.roots.setdefault(targets[0], set()).add(self.local_variable(int(operands[2])))
 
+    def add_source_type(self, instruction: Instruction, operation: isa.Operation, last: str) -> None:
+        facts = self.module.facts
+        if instruction.name == "cvt" and operation.on_integers:
+            result = operation.results[0]
+            instruction.signedness = facts.signedness(self.position, "narrow", isa.width(result))
+            if self.program.triton and isa.width(result) == 8:
+                instruction.signedness = result[0]
+            elif result == "u8" and instruction.signedness == "s":  # its wider register must get the sign
+                instruction.operation = isa.decode(instruction.opcode.replace(".u8.", ".s8."))
+        elif instruction.name == "and" and last.isdigit() and (int(last) + 1).bit_count() == 1:
+            instruction.fills_field = (*self.position, f"field {int(last).bit_length()}") in facts.types
+
     def local_variable(self, offset: int) -> Array:
-        """The one at this offset in the frame. A temporary is not in the debug information, so has no bounds."""
+        """The one at this offset in the frame. A temporary has no debug information, and so no bounds."""
         function = self.call.function
         for (symbol, start), variable in self.call.scope.frame.items():
             layout, declared = variable.layout, function.variables.get(symbol)
@@ -316,9 +329,8 @@ class _Decoder:
         sources = (self.parameter_address(own) if own else self.source(address.base, "u64"), *values)
         volatile = atomic or (kind == "load" and not {"volatile", "relaxed", "acquire"}.isdisjoint(words))
         self.emit(kind, opcode, targets, sources, operation, type_, space, address.offset, volatile=volatile)
-        typed = [s for s in "su" if (*self.position, s + type_[1:]) in self.module.facts.stores]
-        if kind == "store" and len(typed) == 1:
-            self.code[-1].signed = typed == ["s"]
+        if kind == "store":
+            self.code[-1].signedness = self.module.facts.signedness(self.position, "store", isa.width(type_))
 
     def passed(self, name: str) -> str | None:
         """The name under which a call's parameter or result is kept in registers, if `name` is one."""

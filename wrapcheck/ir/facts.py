@@ -19,6 +19,7 @@ class Folded:
     kind: Literal["overflow", "narrowing"] = "overflow"
     signed: bool = True  # it is signed arithmetic, which no mark accepts
     question: bool = False  # it may be intentional
+    evaluated: bool = True  # or else the constant could not be worked out, and only may overflow
     exact: int | None = None
     machine: int | None = None
     bits: int = 32
@@ -27,17 +28,23 @@ class Folded:
 @dataclass
 class SourceFacts:
     folded: list[Folded] = field(default_factory=list)
-    stores: set[tuple[str, int, str]] = field(default_factory=set)  # file, line and a type such as "s32"
+    # A file, a line, and what is done to an integer there: "store s32", "narrow u8", or "field 24" for a
+    # store to a bit field of that width.
+    types: set[tuple[str, int, str]] = field(default_factory=set)
+
+    def signedness(self, place: tuple[str, int], action: str, bits: int) -> str:
+        """Of what the line does at this width: "s" or "u", "?" if it has both, and "" if it has neither."""
+        found = [sign for sign in "su" if (*place, f"{action} {sign}{bits}") in self.types]
+        return "?" if found[1:] else "".join(found)
 
     def comment(self) -> str:
-        facts = {"folded": [asdict(one) for one in self.folded], "stores": sorted(self.stores)}
+        facts = {"folded": [asdict(one) for one in self.folded], "types": sorted(self.types)}
         return f"\n{_COMMENT}{json.dumps(facts)}\n"
 
     @classmethod
     def read(cls, ptx: str) -> "SourceFacts":
-        comment = re.search(f"\n{_COMMENT}(.*)", ptx)
-        if not comment:
-            return cls()
-        facts = json.loads(comment[1])
-        folded = [Folded(**one | {"used": tuple(one["used"])}) for one in facts["folded"]]
-        return cls(folded, {tuple(store) for store in facts["stores"]})
+        facts = cls()
+        for comment in map(json.loads, re.findall(f"\n{_COMMENT}(.*)", ptx)):
+            facts.folded += [Folded(**one | {"used": tuple(one["used"])}) for one in comment["folded"]]
+            facts.types |= {tuple(entry) for entry in comment["types"]}
+        return facts

@@ -53,7 +53,9 @@ class Instruction:
     library: bool = False  # inside CUDA's math library, whose bit tricks wrap on purpose
     variable: SourceVariable | None = None  # what the first target is called in the source
     volatile: bool = False  # an access that may see what other threads have stored
-    signed: bool | None = None  # of the integer that a store writes, if the source's type is known
+    # Of the type that a store or a narrowing gives an integer: "s", "u", "?" if it may be either, or "".
+    signedness: str = ""
+    fills_field: bool = False  # it is the `and` that cuts a value down to the width of a bit field
     arrays: tuple[Array, ...] = ()  # those that an access's address may be made from
     folded: Folded | None = None  # the overflow that an instruction of the kind "folded" stands for
     name: str = field(init=False)  # the opcode's first word
@@ -100,8 +102,8 @@ class Instruction:
 
     def stores_signed(self, dtype: np.dtype[Any]) -> bool | None:
         """Whether what it stores in a tensor of `dtype` is signed. The source decides, or else the tensor."""
-        if self.signed is not None:
-            return self.signed
+        if self.signedness:
+            return None if self.signedness == "?" else self.signedness == "s"
         if dtype.kind in "iu" and 8 * dtype.itemsize == width(self.type):
             return dtype.kind == "i"
         return None

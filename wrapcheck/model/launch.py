@@ -127,6 +127,16 @@ class Unknown:
         return self.values(index)
 
 
+@dataclass(frozen=True)
+class Sampled:
+    """A fill that a launch computed from data of which only some values were tried. It may be any other."""
+
+    values: Formula
+
+    def __call__(self, index: Array) -> Array:
+        return self.values(index)
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """A tensor that takes no memory until its elements are read.
@@ -248,7 +258,9 @@ class Tensor:
     @property
     def described(self) -> bool:
         """Whether anyone has said what it holds."""
-        return self.range is not None or not isinstance(self.fill, Unfilled | Unknown) or not self.size
+        return (
+            self.range is not None or not isinstance(self.fill, Unfilled | Unknown | Sampled) or not self.size
+        )
 
     @property
     def is_array(self) -> bool:

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from wrapcheck.model.errors import LabkitError
 
 MARK = "labkit: wraps"
-_MARKED = re.compile(r"(//|/\*|#).*\blabkit:\s*wraps\b")
+_MARKED = re.compile(r"(//|/\*|#)(.*[^\w\s])?\s*labkit:\s*wraps\b")  # not in the middle of a sentence
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"')
 _PLACE = re.compile(r"(?:(.+):)?([1-9]\d{0,8})")
 

@@ -92,7 +92,7 @@ def headline(report: Report) -> str:
             else f"{evidence.blocks_run:,} of {evidence.blocks_total:,} blocks were sampled"
         )
         skipped = ", with iterations skipped" * evidence.trips_skipped
-        return f"Not proved. {ran}{skipped}, and nothing went wrong there."
+        return f"Not proved. {ran}{skipped}, and no fault or wrap was seen there."
     blocks = evidence.blocks_total
     whom = (
         "this host code"
@@ -141,8 +141,9 @@ def next_steps(report: Report) -> list[str]:
         )
     if not any(entry.blocking for entry in report.unproved):
         steps.append(
-            "Nothing went wrong in the blocks that ran. To accept that in place of a proof, pass "
-            '`--allow-unproved` or `allow_unproved=True`, or add `"allow_unproved": true` to the launch file.'
+            "No fault and no wrap was seen in the blocks that ran. To accept that in place of a proof, pass "
+            '`--allow-unproved` or `allow_unproved=True`, or add `"allow_unproved": true` to the launch file. '
+            "`--require-proof` overrides all three."
         )
     return steps
 

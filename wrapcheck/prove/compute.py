@@ -90,7 +90,8 @@ class Step:
         # Triton names the sign of each cast that the user wrote, and shuffles a half as an unsigned word.
         signed = not (self.program.triton and self.instruction.opcode == "cvt.u16.u32")
         plain = value.plain and (value.machine.fits(*limits(bits, signed)) or self.instruction.library)
-        return self.settled(replace(value, bits=bits, plain=plain, into=frozenset()), [value])
+        result = self.settled(replace(value, bits=bits, plain=plain, into=frozenset()), [value])
+        return self.read(result, True) if self.instruction.signedness == "s" and bits < 32 else result
 
     def widen(self, value: Number, bits: int, signed: bool) -> Number:
         return value if value.bits >= bits else replace(self.read(value, signed), bits=bits)
@@ -301,7 +302,13 @@ class Step:
         inputs = [self.read(value, signed) for value in (a, b) if value]
         if b is None:
             return self.made(a.bits, picked, *inputs)
-        return self.made(a.bits, picked, *inputs, plain=a.plain and b.plain, may_overflow=False)
+        result = self.made(a.bits, picked, *inputs, plain=a.plain and b.plain, may_overflow=False)
+        # It does not matter that a float was too large, where the other operand is chosen.
+        chosen = {
+            t: result.exact.equals(x.exact) for x in inputs for t in x.taints if t.why == floats.TOO_LARGE
+        }
+        taints = (replace(t, when=t.when & chosen[t]) if t in chosen else t for t in result.taints)
+        return replace(result, taints=tuple(taints))
 
     def bitwise(self, a: Number, b: Number) -> Number:
         instruction, name = self.instruction, self.instruction.name
@@ -312,6 +319,11 @@ class Step:
             return self.widen(self.narrow(a, 8), a.bits, False)
         taints: tuple[Taint, ...] = ()
         if name == "and" and b.constant is not None:
+            if instruction.fills_field and instruction not in self.ledger.marked:
+                fits = a.exact.between(-(b.constant + 1) // 2, b.constant)
+                self.ledger.require(
+                    self.guard, ~fits, instruction, "a value may not fit in a bit field", "wrap"
+                )
             if self.program.may_keep_a_byte(instruction):
                 taints = self.taint(~a.exact.between(0, 255), "a cast or a mask may drop bits")
             if self.program.mask_narrows(b.constant, a.bits) and not instruction.library:

@@ -12,7 +12,7 @@ from wrapcheck.ir.isa import Operation, dtype_of, width
 from wrapcheck.ir.isa.base import raw
 from wrapcheck.model.launch import float_limits
 from wrapcheck.prove.arithmetic import limits, pick
-from wrapcheck.prove.terms import TRUE, Condition, Term, either_way, number, unknown
+from wrapcheck.prove.terms import Condition, Term, either_way, number, unknown
 from wrapcheck.prove.values import Held, Number, Taint, real_of, taints_of
 
 if TYPE_CHECKING:
@@ -22,6 +22,7 @@ _SCALARS = ("f16", "bf16", "f32", "f64")
 _EXACT = {"add", "sub", "mul", "fma", "mad", "min", "max", "neg", "abs", "cvt"}
 _NEARLY = {"div", "rcp", "sqrt"}  # a GPU may be a few last bits off
 _FLUSHED = 2.0**-126  # a GPU may take anything smaller for 0
+TOO_LARGE = "a float may be too large to hold every whole number"
 Bounds = tuple[float, float]
 
 
@@ -53,9 +54,10 @@ def compute(step: "Step", inputs: list[Held]) -> list[Held]:
         bounds[0] = bounds[0] if bounds[0] and np.isfinite(bounds[0]).all() else None
         accepted = step.ledger.rounds or step.instruction in step.ledger.marked
         small = bounds[0] and max(map(abs, bounds[0])) <= whole
+        integer = _to_integer(step, bounds[0])
         if step.program.yields_integer(step.instruction) and not (small or accepted):
-            taints += step.taint(TRUE, "a float may be too large to hold every whole number", "rounding")
-        return [replace(_to_integer(step, bounds[0]), taints=taints)]
+            taints += step.taint(~integer.exact.between(-whole, whole), TOO_LARGE, "rounding")
+        return [replace(integer, taints=taints)]
     if step.instruction.name in (*_EXACT, "setp") and (folded := step.folded(inputs, taints)):
         return folded
     results: list[Held] = [

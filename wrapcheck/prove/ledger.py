@@ -116,9 +116,9 @@ class Ledger:
         for taint in taints:
             if not (taint.kind == "rounding" and instruction.library and instruction.kind == "compute"):
                 when, why = guard.condition & taint.when, f"{taint.why}, and is then {harm}"
-                self.entries.append(
-                    Obligation(when, taint.instruction, why, taint.kind, self.iterations, taint)
-                )
+                entry = Obligation(when, taint.instruction, why, taint.kind, self.iterations, taint)
+                accepted = taint.kind != "overflow" and taint.instruction in self.marked
+                self.entries.append(entry._replace(kind="marked") if accepted else entry)
 
     def let_go(self, guard: Guard, instruction: Instruction, where: str, value: Number) -> None:
         """From here on it is taken for plain bits, so it must be one that any reading gets right."""

@@ -82,7 +82,9 @@ class Number:
         if not self.plain:
             wraps.append(~guard.tighten(self.exact).between(low, high if signed_only else high - low))
         why = f"a value may not fit in {self.bits} bits"
-        return self.taints + tainted(guard.condition & any_of(wraps), self.origin or reader, why)
+        origin = self.origin or reader
+        kind: Literal["wrap", "overflow"] = "overflow" if origin.must_not_wrap else "wrap"
+        return self.taints + tainted(guard.condition & any_of(wraps), origin, why, kind)
 
 
 def tainted(

@@ -145,6 +145,8 @@ class Walk:
             accepted = instruction in self.ledger.marked and not instruction.folded.signed
             own = "overflow" if instruction.folded.signed else "wrap"
             why = "arithmetic among constants overflows"
+            if not instruction.folded.evaluated:
+                why = "a constant could not be worked out, so its arithmetic may wrap"
             self.ledger.require(path.guard, TRUE, instruction, why, "marked" if accepted else own)
             return []
         if kind == "trap":

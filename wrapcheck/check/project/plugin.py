@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("labkit", "32-bit index overflow in CUDA kernels")
     group.addoption(
-        "--labkit", action="store_true", help="End with a table of the checks; fail on a bug or a doubt."
+        "--labkit", action="store_true", help="End with a table of the checks; fail unless all are clean."
     )
     group.addoption("--labkit-sarif", type=Path, metavar="FILE", help="Also write them as SARIF.")
     group.addoption(

@@ -16,7 +16,7 @@
     };                                                                     \
     static __device__ const __##name name = {};
 __PLACE(threadIdx, tid) __PLACE(blockIdx, ctaid) __PLACE(blockDim, ntid) __PLACE(gridDim, nctaid)
-constexpr int warpSize = 32;
+constexpr int __warp_size = 32;
 
 // clang has __syncthreads itself.
 __BUILTIN void __syncwarp(unsigned mask = ~0u) { asm volatile("bar.warp.sync %0;" ::"r"(mask) : "memory"); }
