@@ -82,7 +82,7 @@ class Rules(Sinks):
             return _without_origin(
                 settle(bits, exact, instruction.id, [value.full_shadow], value.flags), instruction.id
             )
-        if size < 4 and not value.shadow and not self.program.typed:
+        if size < 4 and not (value.shadow or self.program.typed or instruction.signedness):
             # NVIDIA's compilers let a small signed number travel as its unsigned bits.
             negative, source = Value(bits).exact, instruction.sources[-1]
             loads_more = any(i.kind == "load" and i.span > size for i in self.program.all_producers(source))
@@ -96,6 +96,8 @@ class Rules(Sinks):
         result = settle(bits, exact, instruction.id, [value.full_shadow], value.flags)
         if result.shadow and instruction.signedness == "s" and size < 4:  # no variable may follow to say so
             result.shadow = result.shadow._replace(left_both=result.shadow.left_signed)
+            if instruction.keeps_signed_byte:
+                self.reaches(instruction, "bits", self.read(result, True, instruction))
         return result
 
     def widen(self, value: Value, size: int, signed: bool, instruction: Instruction) -> Value:

@@ -245,8 +245,6 @@ class _Decoder:
             instruction.signedness = facts.signedness(self.position, "narrow", isa.width(result))
             if self.program.triton and isa.width(result) == 8:
                 instruction.signedness = result[0]
-            elif result == "u8" and instruction.signedness == "s":  # its wider register must get the sign
-                instruction.operation = isa.decode(instruction.opcode.replace(".u8.", ".s8."))
         elif instruction.name == "and" and last.isdigit() and (int(last) + 1).bit_count() == 1:
             instruction.fills_field = (*self.position, f"field {int(last).bit_length()}") in facts.types
 

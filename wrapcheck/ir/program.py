@@ -100,6 +100,11 @@ class Instruction:
             return None
         return next((name for name in ("add", "inc", "dec") if f".{name}." in self.opcode), None)
 
+    @property
+    def keeps_signed_byte(self) -> bool:
+        """Whether it narrows to `signed char`. That is a sink, because PTX moves bytes without their sign."""
+        return self.signedness == "s" and self.opcode.startswith("cvt.u8.")
+
     def stores_signed(self, dtype: np.dtype[Any]) -> bool | None:
         """Whether what it stores in a tensor of `dtype` is signed. The source decides, or else the tensor."""
         if self.signedness:

@@ -24,7 +24,7 @@ HARM = {
     "float": "turned into a float",
     "divisor": "used as a divisor",
     "store": "stored",
-    "bits": "used in an operation on bits",
+    "bits": "used as plain bits",
     "handed_on": "handed on",
 }
 _MAX_OPEN = 6
@@ -142,8 +142,8 @@ def next_steps(report: Report) -> list[str]:
     if not any(entry.blocking for entry in report.unproved):
         steps.append(
             "No fault and no wrap was seen in the blocks that ran. To accept that in place of a proof, pass "
-            '`--allow-unproved` or `allow_unproved=True`, or add `"allow_unproved": true` to the launch file. '
-            "`--require-proof` overrides all three."
+            '`--allow-unproved` or `allow_unproved=True`, or add `"allow_unproved": true` to the launch '
+            "file. `--require-proof` overrides all three."
         )
     return steps
 

@@ -91,7 +91,13 @@ class Step:
         signed = not (self.program.triton and self.instruction.opcode == "cvt.u16.u32")
         plain = value.plain and (value.machine.fits(*limits(bits, signed)) or self.instruction.library)
         result = self.settled(replace(value, bits=bits, plain=plain, into=frozenset()), [value])
-        return self.read(result, True) if self.instruction.signedness == "s" and bits < 32 else result
+        if self.instruction.signedness == "s" and bits < 32:
+            result = self.read(result, True)
+        if self.instruction.keeps_signed_byte:
+            self.ledger.sink(
+                self.guard, self.instruction, "kept in a signed byte", replace(result, taints=())
+            )
+        return result
 
     def widen(self, value: Number, bits: int, signed: bool) -> Number:
         return value if value.bits >= bits else replace(self.read(value, signed), bits=bits)
