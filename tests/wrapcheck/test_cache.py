@@ -4,23 +4,23 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from wrapcheck.frontend import Kernel, cache, compile_kernel, nvrtc
+from wrapcheck.frontend import Kernel, cache, clang, nvrtc
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 
 SOURCE = 'extern "C" __global__ void cache_probe(int* out) { *out = 41; }'
 CHILD = f"""
 import sys
-from wrapcheck.frontend import Kernel, compile_kernel
+from wrapcheck.frontend import Kernel, nvrtc
 print("ready", flush=True)
 sys.stdin.read()
-print(compile_kernel(Kernel.from_text({SOURCE!r})).ptx("debug").text, end="")
+print(nvrtc.compiled(Kernel.from_text({SOURCE!r}), None).ptx("debug").text, end="")
 """
 
 
 def build():
     """Goes past the cache in memory, to the one on disk."""
-    return compile_kernel.__wrapped__(Kernel.from_text(SOURCE)).ptx("debug")
+    return nvrtc.compiled(Kernel.from_text(SOURCE), None).ptx("debug")
 
 
 @pytest.fixture
@@ -33,6 +33,12 @@ def test_a_second_build_needs_no_compiler(folder, monkeypatch):
     first = build()
     monkeypatch.setattr(nvrtc, "compile_source", None)
     assert build() == first
+
+
+def test_a_second_typed_build_needs_no_compiler(folder, monkeypatch):
+    first = clang.compiled.__wrapped__(Kernel.from_text(SOURCE)).ptx()
+    monkeypatch.setattr(clang, "compile_source", None)
+    assert clang.compiled.__wrapped__(Kernel.from_text(SOURCE)).ptx() == first
 
 
 @pytest.mark.parametrize(

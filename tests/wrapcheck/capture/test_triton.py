@@ -317,7 +317,8 @@ def test_ptx_from_triton_needs_its_own_block_and_no_hidden_arguments():
     ptx = compile_kernel(recorder.launches[0].kernel).ptx("optimized").text
 
     def run(rows, threads):
-        return labkit.check_kernel(ptx, Launch(rows, threads, {"x": Tensor((rows, 4096)), "stride": 4096}))
+        launch = Launch(rows, threads, {"x": Tensor((rows, 4096)), "stride": 4096})
+        return labkit.check_kernel(ptx, launch, allow_unproved=True)  # optimized PTX is never proved
 
     assert run(FITS, 128).verdict == "clean" and "nvcc" not in views.text(run(FITS, 128))
     assert run(ROWS, 128).verdict == "bug"

@@ -1,4 +1,4 @@
-"""Every kernel in tests/wrapcheck/hard, against its known answer."""
+"""Every kernel in tests/wrapcheck/hard and tests/wrapcheck/reports, against its known answer."""
 
 import json
 from pathlib import Path
@@ -6,19 +6,24 @@ from pathlib import Path
 import pytest
 
 import labkit
+from tests.wrapcheck.answers import assert_bug, check_right_kernel
 
 HARD = Path(__file__).parents[1] / "hard"
-KERNELS = sorted([*HARD.glob("*/*.cu"), *HARD.glob("*/*.py")])
+KERNELS = sorted([*HARD.glob("*/*.cu"), *HARD.glob("*/*.py"), *HARD.with_name("reports").glob("*/*.cu")])
 
 
 def expected(kernel):
     return json.loads(kernel.with_name("expected.json").read_text(encoding="utf-8"))
 
 
-def check(kernel, **more):
+def skip_without_packages(kernel):
     text = kernel.read_text(encoding="utf-8")
     for package in ["triton", "torch"] * ("import triton" in text) + ["cupy"] * ("import cupy" in text):
         pytest.importorskip(package)
+
+
+def check(kernel, **more):
+    skip_without_packages(kernel)
     return labkit.check_kernel(
         kernel, kernel.with_name("launch.json"), arch=expected(kernel).get("arch"), **more
     )
@@ -28,19 +33,21 @@ def each(kernels):
     return pytest.mark.parametrize("kernel", kernels, ids=lambda path: f"{path.parent.name}-{path.stem}")
 
 
-@each(KERNELS)
-def test_the_verdict_and_the_line(kernel):
+@each([kernel for kernel in KERNELS if kernel.stem == "buggy"])
+def test_a_broken_kernel_is_a_bug_on_its_line(kernel):
     report, known = check(kernel), expected(kernel)
     if report.verdict == "inconclusive":
         assert known.get("or_inconclusive")
-        assert report.message
-    elif kernel.stem == "fixed":
-        assert report.verdict == "clean"
-        assert report.evidence.proved != bool(report.unproved)
-        assert report.evidence.proved or kernel.suffix == ".cu"
+        assert report.message and not report.findings
     else:
-        assert (report.verdict, report.findings[0].line) == ("bug", known["line"])
-        assert not report.evidence.proved
+        assert_bug(report, known["line"])
+    assert not report.evidence.proved
+
+
+@each([kernel for kernel in KERNELS if kernel.stem == "fixed"])
+def test_a_right_kernel_is_clean_or_is_known_not_to_be(kernel):
+    skip_without_packages(kernel)
+    check_right_kernel(kernel, arch=expected(kernel).get("arch"))
 
 
 @each([kernel for kernel in KERNELS if kernel.stem == "buggy" and "first_failing" in expected(kernel)])

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.wrapcheck.answers import assert_proved
 from wrapcheck import CompileError, LabkitError, Launcher, Struct, Tensor, check_kernel
 
 pytestmark = pytest.mark.usefixtures("either_compiler")
@@ -42,7 +43,8 @@ def test_a_grid_that_is_too_small_is_blamed_on_the_launcher_s_line():
     expected = json.loads((WARP_ROWS / "expected.json").read_text(encoding="utf-8"))
     report = check_kernel(WARP_ROWS / "buggy.cu", WARP_ROWS / "launch.json")
     assert (*told(report), report.findings[0].line) == ("bug", "wrong", expected["line"])
-    assert check_kernel(WARP_ROWS / "fixed.cu", WARP_ROWS / "launch.json").verdict == "clean"
+    fixed = check_kernel(WARP_ROWS / "fixed.cu", WARP_ROWS / "launch.json", allow_unproved=True)
+    assert fixed.verdict == "clean"
 
 
 def test_a_search_finds_the_launcher_s_first_failing_size():
@@ -119,19 +121,25 @@ def test_a_wrap_is_carried_inside_a_struct(fields):
     assert blamed(run(body, 2**32 + 500, above)) == "v.n = n;"
 
 
-def test_signed_overflow_that_cancels_in_the_launcher_is_still_undefined():
+def test_signed_overflow_that_cancels_in_the_launcher_is_still_undefined(either_compiler):
     report = run(
         "int rows = n / 1024;\nunsigned total = rows * 1024;\nfill<<<total / 256, 256>>>(y, n);", 3 << 30
     )
+    if either_compiler == "nvrtc":  # whose PTX does not say that the product is signed
+        assert report.verdict == "inconclusive"
+        return
     assert (report.verdict, blamed(report)) == ("bug", "unsigned total = rows * 1024;")
     assert (
         run("unsigned rows = n / 1024;\nfill<<<rows * 1024 / 256, 256>>>(y, n);", 3 << 30).verdict == "clean"
     )
 
 
-def test_a_hash_that_the_launcher_makes_is_no_bug():
-    above = "__global__ void noise(char* y, unsigned seed) { y[threadIdx.x] = (seed + threadIdx.x) * 1e-9f; }"
-    assert run("noise<<<1, 32>>>(y, unsigned(n) * 2654435761u);", 1000, above).verdict == "clean"
+def test_a_hash_that_the_launcher_makes_needs_a_mark():
+    above = "__global__ void noise(char* y, unsigned seed) { y[threadIdx.x] = seed + threadIdx.x > 9; }"
+    body = "noise<<<1, 32>>>(y, unsigned(n) * 2654435761u);"
+    report = run(body, 1000, above)
+    assert report.verdict != "clean" and blamed(report) == body
+    assert run(f"{body}  // labkit: wraps", 1000, above, allow_unproved=True).verdict == "clean"
 
 
 CHUNKS = """for (INDEX k = 0; k * (long long)CHUNK < n; k++) {
@@ -144,7 +152,8 @@ CHUNKS = """for (INDEX k = 0; k * (long long)CHUNK < n; k++) {
 @pytest.mark.parametrize("chunk", [2**30, 2**26, 2**12])
 def test_launches_in_a_loop_carry_their_offsets(chunk):
     body = CHUNKS.replace("CHUNK", str(chunk))
-    assert run(body.replace("INDEX", "long long"), 2**32 + 9).verdict == "clean"
+    right = run(body.replace("INDEX", "long long"), 2**32 + 9, allow_unproved=True)
+    assert (right.verdict, right.evidence.proved) == ("clean", 2**32 // chunk < 1024)
     for index in ("int", "unsigned"):
         report = run(body.replace("INDEX", index), 2**32 + 9)
         assert (report.verdict, blamed(report)) == ("bug", f"long long start = k * {chunk};")
@@ -199,7 +208,6 @@ def test_a_memset_fills_and_is_checked():
 @pytest.mark.parametrize(
     ("guard", "message"),
     [
-        ("return cudaErrorInvalidValue;", "returns 1"),
         ('{ fprintf(stderr, "too many: %lld\\n", n); std::exit(EXIT_FAILURE); }', "too many: 2147483648"),
         ('{ std::cerr << "too many: " << n << std::endl; std::abort(); }', "too many: 2147483648"),
         ('throw std::runtime_error(std::string("too many") + std::to_string(n));', "too many"),
@@ -210,7 +218,7 @@ def test_a_memset_fills_and_is_checked():
         ("assert(n <= INT_MAX);", "n <= "),
     ],
 )
-def test_guards(guard, message):
+def test_a_size_check_that_stops_the_program_is_a_refusal(guard, message):
     above = "#include <cassert>\n#include <iostream>\n#include <stdexcept>\n#include <cuda_runtime.h>"
     body = f"if (n > INT_MAX) {guard}\n{FILL}\nreturn cudaGetLastError();"
     assert told(run(body, 1000, above, "cudaError_t")) == ("clean", "ok")
@@ -218,7 +226,7 @@ def test_guards(guard, message):
     assert told(refused) == ("clean", "rejected") and message in refused.message
 
 
-def test_a_guard_that_sees_a_wrapped_size_is_a_bug():
+def test_a_size_check_that_sees_a_wrapped_size_is_a_bug():
     report = run(f'int count = n;\nif (count < 0) throw std::runtime_error("negative");\n{FILL}', 2**31)
     assert (*told(report), blamed(report)) == ("bug", "launch_failed", "int count = n;")
 
@@ -331,8 +339,15 @@ def test_a_round_trip_is_a_sound_test_of_whether_a_size_fits():
     assert told(run(body, 2**32 + 1000)) == ("clean", "ok")
 
 
-def test_only_what_a_guard_prints_is_a_refusal():
-    assert told(run(f'if (n % 256) {{ printf("no"); return; }}\n{FILL}')) == ("clean", "rejected")
+@pytest.mark.parametrize("check", ['{ printf("no"); return cudaSuccess; }', "return cudaErrorInvalidValue;"])
+def test_a_size_check_that_the_caller_can_miss_is_accepted_only_if_the_user_says_so(check):
+    body = f"if (n % 256) {check}\n{FILL}\nreturn cudaSuccess;"
+    assert told(run(body, returns="cudaError_t")) == ("inconclusive", "unknown")
+    assert told(run(body, returns="cudaError_t", allow_unproved=True)) == ("clean", "rejected")
+    assert_proved(run(body, 1024, returns="cudaError_t"))
+
+
+def test_what_a_launcher_always_prints_is_no_refusal():
     assert run(f'printf("start");\nif (n % 256 == 0) {FILL}', reference=ONES).verdict == "bug"
 
 

@@ -68,7 +68,8 @@ def check(name, struct, x=X, source=SOURCE):
 def test_each_member_gets_its_value(either_compiler):
     right = np.array([1, 2, 2**40, 4, 5, -6, 7.5, 5, -9, 0.5, 2, 1, 12, 13, 14, 1])
     launch = Launch(1, 1, {"a": Struct(ALL), "out": Tensor(16, "float64")})
-    report = check_kernel(SOURCE, launch, name="all", reference={"out": lambda i: right[i]})
+    # Reading the signed bit field shifts bits out, which needs a mark.
+    report = check_kernel(SOURCE, launch, name="all", reference={"out": lambda i: right[i]}, wraps=[19])
     assert (report.verdict, report.tensors[-1].complete) == ("clean", True)
 
 

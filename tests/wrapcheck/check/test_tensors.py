@@ -1,4 +1,4 @@
-"""What a tensor's description promises (range, strides, written), and the cautions where it may mislead."""
+"""What a tensor's description promises (fill, range, strides, written), and what it leaves unknown."""
 
 import dataclasses
 import itertools
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from labkit import LabkitError, Launch, Launcher, Tensor, check_kernel
+from tests.wrapcheck.answers import assert_open, assert_proved
 from wrapcheck.model.launch_file import LaunchFile
 
 SOURCE = """#define I ((long long)blockIdx.x * blockDim.x + threadIdx.x)
@@ -41,7 +42,7 @@ def write(name, size, n=None, written=False):
 
 
 def gather(ids):
-    args = {"x": Tensor([2**25, 128]), "ids": ids, "add": Tensor(2**20, "int32"), "y": Tensor(2**20)}
+    args = {"x": Tensor([2**25, 128]), "ids": ids, "add": Tensor(2**20, "int32", "zeros"), "y": Tensor(2**20)}
     return check_kernel(SOURCE, Launch(2**12, 256, args), name="gather")
 
 
@@ -61,16 +62,18 @@ def test_the_top_of_a_range_overflows():
     assert gather(Tensor(2**20, "int32", range=(0, 2**24))).findings[0].kind == "overflow"
 
 
-def test_an_index_table_with_no_fill_is_a_caution():
-    (caution,) = gather(Tensor(2**20, "int32")).cautions
-    assert caution.startswith("`ids` is an index table (line 10")
-    assert gather(Tensor(2**20, "int32", "zeros")).cautions == ()
+def test_an_index_table_with_no_fill_is_asked_for():
+    report = gather(Tensor(2**20, "int32"))
+    assert_open(report, "data")
+    assert "line 10" in report.message and "`ids`" in report.message
+    assert_proved(gather(Tensor(2**20, "int32", "zeros")))
 
 
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [
-        ({"range": [0, 1], "dtype": "float32"}, "tensors of integers"),
+        ({"range": [0, 1e6], "dtype": "float16"}, "fits in float16"),
+        ({"range": [0.5, 0.25], "dtype": "float32"}, "empty"),
         ({"range": 5}, r"\[low, high\]"),
         ({"range": [5, 4]}, "empty"),
         ({"range": [0, "2^31"]}, "does not fit in int32"),
@@ -124,11 +127,14 @@ def test_an_output_left_in_part_is_a_caution_or_if_marked_a_bug(name, size, shor
 
 @pytest.mark.parametrize("size", [SMALL, 2**20, LARGE])
 @pytest.mark.parametrize("name", ["flat", "loop", "mixed", "across"])
-def test_a_whole_output_is_never_blamed_nor_vouched_for_beyond_the_sample(name, size):
+def test_a_whole_output_is_never_blamed_nor_vouched_for_without_a_proof(name, size):
     plain, marked = write(name, size), write(name, size, written=True)
     assert (plain.verdict, plain.cautions) == ("clean", ())
-    assert marked.verdict == "clean"
-    assert size == 2**20 or any("did not check the rest" in c for c in marked.cautions) == (size == LARGE)
+    if (name, size) == ("mixed", LARGE):
+        assert_open(marked, "other")
+        assert "not proved of the rest" in marked.message
+    else:
+        assert_proved(marked)
 
 
 @pytest.mark.parametrize(("short", "right"), [(0, True), (1, False)])
@@ -158,22 +164,37 @@ def test_a_launcher_that_starts_nothing_writes_nothing():
 @pytest.mark.parametrize(
     ("dtype", "size", "fill", "said"),
     [
-        ("int32", 3, np.array([1, 2**32 + 5, 3]), "x[1] is 5, not 4,294,967,301"),
-        ("int32", 2**31 + 1, "arange", "x[2,147,483,648] is -2,147,483,648, not 2,147,483,648"),
-        ("int8", 300, "pattern", "x[128] is -128, not 128"),
-        ("uint32", 9, lambda i: i - 1, "x[0] is 4,294,967,295, not -1"),
-        ("int64", 9, lambda i: i / 2, "x[1] is 0, not 0.5"),
-        ("float16", 2**17, "arange", "x[65,520] is inf, not 65,520"),
-        ("bfloat16", 1, 1e300, "x[0] is inf, not 1e+300"),
+        ("int32", 3, np.array([1, 2**32 + 5, 3]), "x[1] would be 4,294,967,301"),
+        ("int32", 2**31 + 1, "arange", "x[2,147,483,648] would be 2,147,483,648"),
+        ("uint32", 9, lambda i: i - 1, "x[0] would be -1"),
+        ("int64", 9, lambda i: i / 2, "x[1] would be 0.5"),
+        ("float16", 2**17, "arange", "x[65,520] would be 65,520"),
+        ("bfloat16", 1, 1e300, "1e+300"),
+        ("uint8", 1, 256, "256"),
+        ("int8", 300, "pattern", None),
         ("int32", 2**31, "arange", None),
         ("int32", 2, np.array([-1.0, 2.0]), None),
         ("bfloat16", 2, np.array([0.1, np.inf]), None),
         ("bool", 2**20, lambda i: i % 2, None),
     ],
 )
-def test_a_fill_that_does_not_fit_is_a_caution(dtype, size, fill, said):
-    report = check_kernel(
-        "__global__ void k(char* x) { x[0]; }", Launch(1, 1, {"x": Tensor(size, dtype, fill)})
-    )
-    expected = f"The fill of `x` does not fit {dtype}, and was converted: {said}."
-    assert report.cautions == ((expected,) if said else ())
+def test_a_fill_that_does_not_fit_is_an_error(dtype, size, fill, said):
+    def check():
+        launch = Launch(1, 1, {"x": Tensor(size, dtype, fill)})
+        return check_kernel("__global__ void k(char* x) { x[0] = 1; }", launch)
+
+    if said:
+        with pytest.raises(LabkitError, match=f"does not fit (in )?{dtype}") as error:
+            check()
+        assert said in str(error.value)
+    else:
+        assert_proved(check())
+
+
+def test_a_search_passes_over_the_sizes_at_which_a_fill_does_not_fit():
+    def launch(n):
+        return Launch(1, 1, {"x": Tensor(n, "int8", "arange"), "n": n})
+
+    source = "__global__ void k(char* x, long long n) { x[n - 1] = 1; }"
+    report = check_kernel(source, launch, vary="n", up_to=1000)
+    assert report.verdict != "bug" and max(size for size, _ in report.search.tried) <= 128

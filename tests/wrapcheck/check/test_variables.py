@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 
+from tests.wrapcheck.answers import assert_open, assert_proved
 from wrapcheck import LabkitError, Launch, Struct, Tensor, check_kernel, ptx_of, words
 
 TABLE = """namespace ns { __constant__ int strides[2]; }
@@ -52,7 +53,7 @@ def test_a_constant_must_fit_its_variable(name, value, said):
 
 
 @pytest.mark.parametrize(
-    ("declared", "cautioned"),
+    ("declared", "settable"),
     [
         ("__constant__ int v[] = {1, 2};", True),
         ("__device__ int v[] = {1, 2};", True),
@@ -60,10 +61,26 @@ def test_a_constant_must_fit_its_variable(name, value, said):
         ("typedef const int Pair[2]; static __device__ Pair v = {1, 2};", False),
     ],
 )
-def test_an_initial_value_that_the_host_could_overwrite_is_a_caution(declared, cautioned, either_compiler):
+def test_an_initial_value_that_the_host_could_overwrite_is_unknown(declared, settable, either_compiler):
     source = declared + "__global__ void k(char* x) { x[v[threadIdx.x]] = 1; }"
-    cautions = check_kernel(source, Launch(1, 2, X)).cautions
-    assert any("`v` is not const" in caution for caution in cautions) == cautioned
+    report = check_kernel(source, Launch(1, 2, X))
+    if settable:
+        assert_open(report, "data")
+        assert "The host can set `v`" in words.next_steps(report)[0]
+        report = check_kernel(source, Launch(1, 2, X, constants={"v": ("int32", [1, 2])}))
+    assert_proved(report)
+
+
+@pytest.mark.parametrize("space", ["__constant__", "__device__"])
+def test_a_bug_that_the_initial_value_causes_is_still_a_bug(space):
+    source = f"{space} int step = 1 << 20;\n__global__ void k(char* x) {{ x[(int)blockIdx.x * step] = 1; }}"
+    assert check_kernel(source, Launch(2049, 1, X)).findings[0].exact == 2**31
+
+
+@pytest.mark.parametrize("space", ["__constant__", "__device__"])
+def test_a_variable_that_no_index_depends_on_needs_no_value(space):
+    source = f"{space} float scale = 2;\n__global__ void k(float* x) {{ x[blockIdx.x] *= scale; }}"
+    assert_proved(check_kernel(source, Launch(2**30, 1, {"x": Tensor(2**30)})))
 
 
 def test_a_struct_in_a_constant_is_laid_out_by_its_declaration(either_compiler):
@@ -108,9 +125,11 @@ def test_a_constant_that_is_not_given_leaves_a_doubt_even_where_no_thread_reads_
     assert report.verdict == "inconclusive" and '"constants"' in report.message
 
 
-def test_a_device_variable_is_zeros_with_a_caution_unless_it_is_given():
+def test_a_device_variable_is_unknown_unless_it_is_given():
     source = TABLE.replace("__constant__", "__device__")
-    assert "`ns::strides` has no initialiser" in check_kernel(source, Launch(2049, 1, X)).cautions[-1]
+    report = check_kernel(source, Launch(2049, 1, X))
+    assert_open(report, "data")
+    assert "`ns::strides`" in report.message
     given = {"ns::strides": ("int32", [0, 2**20])}
     assert check_kernel(source, Launch(2049, 1, X, constants=given)).verdict == "bug"
 
@@ -132,7 +151,7 @@ SHIFTED = """__global__ void k(char* y, long long width) {
 }"""
 
 
-def test_a_misaligned_local_array_does_not_hide_the_overflow_behind_it():
+def test_a_misaligned_local_array_does_not_hide_the_overflow_behind_it(nvrtc_alone):
     def check(blocks):
         args = {"x": Tensor(4, fill="arange"), "y": Tensor([blocks, 2**20]), "width": 2**20}
         return check_kernel(CROOKED, Launch(blocks, 1, args))
@@ -211,13 +230,15 @@ def test_a_sum_with_the_high_half_of_a_product_is_seen_to_wrap():
     assert check(600_000).findings[0].line == 3
 
 
-def test_a_variable_that_the_compiler_made_gets_no_caution():
+def test_a_variable_that_the_compiler_made_is_not_asked_for():
     ptx = ptx_of(TABLE.replace("__constant__", "__device__"), debug=True)
     report = check_kernel(ptx.replace("_ZN2ns7stridesE", "_Z1k$12"), Launch(1, 1, X))
-    assert report.verdict == "clean" and "initialiser" not in str(report.cautions)
+    assert_proved(report)
 
 
 def test_many_threads_add_to_one_element_that_was_just_stored():
     source = "__global__ void k(int* x) { if (!threadIdx.x) *x = 0; __syncthreads(); atomicAdd(x, 1); }"
-    report = check_kernel(source, Launch(1, 4, {"x": Tensor(1, "int32")}), reference={"x": lambda i: i + 4})
+    report = check_kernel(
+        source, Launch(1, 4, {"x": Tensor(1, "int32", 7)}), reference={"x": lambda i: i + 4}
+    )
     assert report.verdict == "clean"

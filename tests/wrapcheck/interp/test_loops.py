@@ -1,4 +1,4 @@
-"""Skipping trips, finding the blocks that matter, and noticing a loop that never ends."""
+"""Skipping iterations, finding the blocks that matter, and noticing a loop that never ends."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ from wrapcheck.check.subject import Subject
 
 def check(body, n, x=None, grid=1, block=32, **options):
     source = f"__global__ void k(unsigned char* x, long long* out, long long n) {{\n{body}\n}}"
-    args = {"x": x or Tensor(n, "uint8", "pattern"), "out": Tensor(1, "int64"), "n": n}
+    args = {"x": x or Tensor(n, "uint8", "pattern"), "out": Tensor(1, "int64", "zeros"), "n": n}
     return labkit.check_kernel(source, Launch(grid, block, args), **options)
 
 
@@ -25,11 +25,11 @@ def test_a_skipped_loop_ends_with_the_count_that_it_would_have_had(step):
     assert [span.state for span in report.tensors[1].spans] == ["right"]
 
 
-def test_the_trip_at_which_an_offset_wraps_is_run():
+def test_the_iteration_at_which_an_offset_wraps_is_run():
     report = check("int at = 0;\nfor (long long t = 0; t < n / 5; ++t) {\nx[at] = 1;\nat += 5; }", 9 * 2**30)
     first = report.findings[0]
     assert (first.line, first.exact) == (5, 2**31 + 2)
-    assert any("trips skipped" in step.note for step in report.trace)
+    assert any("iterations skipped" in step.note for step in report.trace)
 
 
 def test_nested_long_loops_are_both_skipped():
@@ -40,11 +40,11 @@ def test_nested_long_loops_are_both_skipped():
 
 def test_an_index_that_goes_round_a_ring_is_not_extrapolated():
     body = "int j = 0; for (long long t = 0; t < 3000000000LL; ++t) { x[j] = 1; j = (j + 1) % 1000; }"
-    assert check(body, 1000).verdict == "clean"
+    assert check(body, 1000, allow_unproved=True).verdict == "clean"
 
 
 @pytest.mark.parametrize("where", [0, 12_345, 2**31, 2**32 + 77, 2**33 - 1])
-def test_the_block_and_trip_of_a_set_element_are_found(where):
+def test_the_block_and_iteration_of_a_set_element_are_found(where):
     body = """for (long long i = blockIdx.x * 64LL + threadIdx.x; i < n; i += gridDim.x * 64LL)
         if (x[i]) printf("%lld", i);"""
     report = check(body, 2**33, Tensor(2**33, "uint8", set={where: 1}), grid=5000, block=64)
@@ -104,7 +104,7 @@ def test_a_few_overflowing_blocks_are_found_in_a_shuffled_grid():
 
 def test_an_accumulator_that_crosses_zero_does_not_stop_the_skipping():
     body = "int s = 0; for (int r = n / 128 - 1; r >= 0; --r) s = s / 2 + x[r * 128LL] - 100; *out = s;"
-    assert check(body, 2**32).outcome == {"debug": "ok", "optimized": "ok"}
+    assert check(body, 2**32, allow_unproved=True).outcome == {"debug": "ok", "optimized": "ok"}
 
 
 SHUFFLED = """long long b = blockIdx.x, last = gridDim.x - 1;
@@ -148,7 +148,7 @@ def simulation_of(body, n, block=32):
     return interp.Simulation(subject.compiled.program(None), subject.launch, subject.arguments)
 
 
-def test_the_trips_that_are_asked_for_run_in_every_lane_and_at_each_entry():
+def test_the_iterations_that_are_asked_for_run_in_every_lane_and_at_each_entry():
     body = """for (long long r = 0; r < 70000; ++r)
         for (long long c = threadIdx.x * 1000; c < 70000; ++c) x[r * 70000 + c] = 1;"""
     first = simulation_of(body, 70000**2, block=2)

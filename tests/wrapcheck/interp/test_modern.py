@@ -5,6 +5,7 @@ import pytest
 
 import labkit
 from labkit import Launch, Tensor
+from tests.wrapcheck.answers import assert_proved
 from wrapcheck.frontend import nvrtc
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
@@ -34,21 +35,22 @@ WAITS = """asm volatile("griddepcontrol.wait; fence.proxy.async; fence.acq_rel.g
 
 
 def check(body, blocks=1, step=128, skew=0, **options):
-    x = Tensor(blocks * step, "uint32", lambda i: 2 * i + (2 * i + 1) * 2**16)  # each half holds its number
+    # Each half holds its number, modulo 2^16.
+    x = Tensor(blocks * step, "uint32", lambda i: 2 * i % 2**16 + (2 * i + 1) % 2**16 * 2**16)
     args = {"x": x, "y": Tensor(32, "uint32"), "step": step, "skew": skew}
     return labkit.check_kernel(KERNEL % body, Launch(blocks, 32, args), arch="compute_90a", **options)
 
 
 @pytest.mark.parametrize("body", [COPY, LOAD.format(""), STORE], ids=["cp.async", "ldmatrix", "stmatrix"])
-def test_an_address_is_proved_or_its_one_stray_block_is_found(body):
-    assert check(body + WAITS, 10**6).evidence.proved
+def test_an_address_is_proved_or_its_one_out_of_bounds_block_is_found(body):
+    assert_proved(check(body + WAITS + "y[lane] = 1;", 10**6))
     for skew in (16, -16):
         finding = check(body, 10**6, skew=skew).findings[0]
         assert (finding.kind, finding.block) == ("out_of_bounds", (777, 0, 0))
 
 
 def test_the_source_of_a_copy_may_wrap():
-    assert check(COPY, 2**19, 4096).evidence.proved
+    assert_proved(check(COPY, 2**19, 4096))
     assert check(COPY, 2**19 + 1, 4096).findings[0].line == 5
 
 

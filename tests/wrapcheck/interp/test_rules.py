@@ -4,6 +4,7 @@ import pytest
 
 import labkit
 from labkit import Launch, Struct, Tensor
+from tests.wrapcheck.answers import asked, assert_proved
 
 N = 3_000_000_000
 
@@ -62,18 +63,40 @@ def test_a_wrap_that_reaches_a_sink_is_blamed_on_its_line(body, n, line, kind, s
     "body",
     [
         "unsigned j = i; x[j] = 1;",
-        "unsigned j = i; if (j - 1 < (unsigned)n) x[j - 1] = 1;",
-        "int j = i; long long wide = j; if (n < 100) x[wide] = 1;",
-        "int j = i; x[i] = j;",
+        "int j = i; long long wide = j; if (n < 100) x[wide] = 1; x[i] = 1;",
         "int j = i; x[j & 1023] = 1;",
-        "unsigned h = (unsigned)i * 2654435761u; x[i] = h < 1000000u;",
-        "unsigned h = (unsigned)i * 2654435761u; h ^= h >> 15; x[i] = (float)(int)h > 0.0f;",
-        "int w = i; x[i] = (float)((w << 28) >> 28);",
-        "x[i] = logf(-1.0f * i) + sinf(1e9f * i);",
+        "x[i] = logf(-1.0f * i) + sinf(1e9f * i) > 0;",
     ],
 )
-def test_a_wrap_that_is_meant_or_harmless_is_clean(body):
-    assert check(body).verdict == "clean"
+def test_a_wrap_that_is_harmless_is_clean(body):
+    assert_proved(check(body))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "unsigned j = i; if (j - 1 < (unsigned)n) x[j - 1] = 1;",
+        "unsigned h = (unsigned)i * 2654435761u; h ^= h >> 15; x[i] = (float)(int)h > 0.0f;",
+        "int w = i >> 1; x[i] = (float)((w << 28) >> 28) > 0;",
+    ],
+)
+def test_a_wrap_that_may_be_intentional_is_a_question_until_it_is_marked(body):
+    assert asked(check(body)) == [3]
+    assert_proved(check(f"{body}  // labkit: wraps"))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int j = i; x[i] = j;",
+        "unsigned h = (unsigned)i * 2654435761u; x[i] = h < 1000000u;",
+        "int w = i; x[i] = (float)((w << 28) >> 28) > 0;",
+    ],
+)
+def test_a_wrap_that_is_stored_or_compared_is_clean_only_if_it_is_marked(body):
+    report = check(body)
+    assert report.verdict != "clean" and report.findings[0].line == 3
+    assert_proved(check(f"{body}  // labkit: wraps"))
 
 
 def test_a_struct_field_that_is_too_small_is_blamed_on_the_parameter():
@@ -85,7 +108,7 @@ def test_a_struct_field_that_is_too_small_is_blamed_on_the_parameter():
     assert (first.line, first.exact, first.machine) == (3, 2**32, 0)
 
 
-def test_a_stray_access_with_no_wrap_is_still_a_finding():
+def test_an_out_of_bounds_access_with_no_wrap_is_still_a_finding():
     first = check("x[i + 1] = 1;").findings[0]
     assert (first.kind, first.line, first.tensor, first.index) == ("out_of_bounds", 3, "x", N)
 

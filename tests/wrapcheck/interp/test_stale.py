@@ -1,4 +1,4 @@
-"""What skipped trips leave out of date: stores, running totals and other carried values."""
+"""What skipped iterations leave out of date: stores, running totals and other carried values."""
 
 import json
 from pathlib import Path
@@ -12,20 +12,20 @@ HARD = Path(__file__).parents[1] / "hard"
 LONG = 3_000_000_000
 
 
-def check(body, n=LONG, block=1, grid=1):
+def check(body, n=LONG, block=1, grid=1, **options):
     source = (
         "__global__ void k(unsigned char* x, int* table, int* small, long long* out, float* f, "
         f"long long n) {{\n{body}\n}}"
     )
     args = {
         "x": Tensor(LONG, "uint8", 1),
-        "table": Tensor(LONG, "int32"),
-        "small": Tensor(64, "int32"),
-        "out": Tensor(64, "int64"),
+        "table": Tensor(LONG, "int32", "zeros"),
+        "small": Tensor(64, "int32", "zeros"),
+        "out": Tensor(64, "int64", "zeros"),
         "f": Tensor(LONG, "float32", 1),
         "n": n,
     }
-    return labkit.check_kernel(source, Launch(grid, block, args))
+    return labkit.check_kernel(source, Launch(grid, block, args), **options)
 
 
 @pytest.mark.parametrize("case", ["chunk_table", "running_offsets"])
@@ -39,7 +39,7 @@ def test_a_short_loop_whose_values_matter_runs_whole(case):
 
 
 @pytest.mark.slow
-def test_a_total_is_followed_for_thousands_of_trips():
+def test_a_total_is_followed_for_thousands_of_iterations():
     report = check(
         "int at = 0;\nfor (int i = 0; i < n; i++) { table[i] = 0; at += x[i] * 500000; }\n*out = at;", 5000
     )
@@ -86,7 +86,7 @@ def test_a_table_that_another_thread_filled_gives_no_false_fault(either_compiler
 def test_a_store_that_had_to_be_skipped_is_a_doubt_and_never_a_bug(use):
     report = check(f"for (long long i = 0; i < n; i++) table[i] = 1;\n{use}")
     assert (report.verdict, report.findings) == ("inconclusive", ())
-    assert "stores values (line 2" in report.message
+    assert any("stores values (line 2" in entry.why for entry in report.unproved)
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_a_skipped_store_that_no_index_depends_on_leaves_a_proof(use):
         "int s = 0; LOOP if (x[i]) ++s; *out = s;",
         "long long s = 0; LOOP s += x[i]; *out = (int)s;",
         "long long s = 0; LOOP s += x[i]; x[s - n] = 1;",
-        "long long s = 0; LOOP s += table[i] * 4096LL; *out = s;",
+        "long long s = 0; LOOP s += x[i] * (1LL << 32); *out = s;",
         "LOOP *small += x[i];",
         "LOOP atomicAdd(small, 1);",
         "int s[2] = {}; LOOP s[x[i] & 1] += 1; *out = s[1];",
@@ -130,32 +130,35 @@ def test_a_short_product_that_becomes_an_address_is_a_bug():
     assert check(body, 400).findings[0].line == 3
 
 
-@pytest.mark.parametrize(
-    "body",
-    [
-        "LOOP table[i] += 1;",
-        "LOOP if (table[i] < 0) table[i] = 0;",
-        "LOOP { float v = f[i]; if (v < 0) f[i] = -v; else f[i] = 2 * v; }",
-        "LOOP if (i < n / 2) table[2 * i] = table[2 * i + 1];",
-        "LOOP if (i < n / 4) { int4 v = ((int4*)table)[i]; v.x += 1; ((int4*)table)[i] = v; }",
-        "LOOP if (table[i] >= 0) table[i] = small[table[i]];",
-        "LOOP table[i / 1000 * 1000 + 999 - i % 1000] += 1;",
-        "for (long long r = 0; r < n; r += 1000)"
-        "for (int c = threadIdx.x; c < 1000; c += 32) table[r + c] += 1;",
-        "long long s = 0; LOOP s += table[i]; out[threadIdx.x] = s;",
-        "long long s = 0; LOOP s += x[i]; s += __shfl_xor_sync(~0u, s, 1); out[threadIdx.x] = s;",
-        "LOOP out[threadIdx.x] += x[i];",
-        "LOOP atomicAdd((unsigned long long*)out, 1ull);",
-        "float s = 0; LOOP s += f[i]; if (s > 0) f[threadIdx.x] = sinf(s);",
-        "LOOP f[i] = 2; LOOP { float v = f[i]; f[i] = v > 1 ? sinf(v) : 0; }",
-        "unsigned h = 0; LOOP h = h * 31 + x[i]; x[threadIdx.x] = h;",
-        "int side = 0; LOOP { small[side * 32 + threadIdx.x] = x[i]; side ^= 1; }",
-        "__shared__ int t[32]; LOOP { t[threadIdx.x] = x[i]; __syncthreads();"
-        "f[i] = small[t[31 - threadIdx.x]]; }",
-    ],
-)
+PROVED = [
+    "LOOP if (table[i] < 0) table[i] = 0;",
+    "LOOP { float v = f[i]; if (v < 0) f[i] = -v; else f[i] = 2 * v; }",
+    "LOOP if (i < n / 2) table[2 * i] = table[2 * i + 1];",
+    "long long s = 0; LOOP s += table[i]; out[threadIdx.x] = s;",
+    "LOOP atomicAdd((unsigned long long*)out, 1ull);",
+    "float s = 0; LOOP s += f[i]; if (s > 0) f[threadIdx.x] = sinf(s);",
+    "LOOP f[i] = 2; LOOP { float v = f[i]; f[i] = v > 1 ? sinf(v) : 0; }",
+    "unsigned h = 0; LOOP h = h * 31 + x[i]; x[threadIdx.x] = h;  // labkit: wraps",
+    "int side = 0; LOOP { small[side * 32 + threadIdx.x] = x[i]; side ^= 1; }",
+]
+# The prover does not know what is read back from memory that the kernel writes, or from another lane.
+SAMPLED = [
+    "LOOP table[i] += 1;",
+    "LOOP if (i < n / 4) { int4 v = ((int4*)table)[i]; v.x += 1; ((int4*)table)[i] = v; }",
+    "LOOP if (table[i] >= 0) table[i] = small[table[i]];",
+    "LOOP table[i / 1000 * 1000 + 999 - i % 1000] += 1;",
+    "for (long long r = 0; r < n; r += 1000) for (int c = threadIdx.x; c < 1000; c += 32) table[r + c] += 1;",
+    "long long s = 0; LOOP s += x[i]; s += __shfl_xor_sync(~0u, s, 1); out[threadIdx.x] = s;",
+    "LOOP out[threadIdx.x] += x[i];",
+    "__shared__ int t[32]; LOOP { t[threadIdx.x] = x[i]; __syncthreads();"
+    "f[i] = small[t[31 - threadIdx.x]]; }",
+]
+
+
+@pytest.mark.parametrize("body", PROVED + SAMPLED)
 def test_skipping_that_loses_nothing_of_account_leaves_no_doubt(body, either_compiler):
-    report = check(body.replace("LOOP", "for (long long i = threadIdx.x; i < n; i += 32)"), block=32)
+    loop = "for (long long i = threadIdx.x; i < n; i += 32)"
+    report = check(body.replace("LOOP", loop), block=32, allow_unproved=body in SAMPLED)
     assert (report.verdict, report.evidence.trips_skipped) == ("clean", True), report.message
 
 

@@ -9,6 +9,7 @@ import pytest
 import labkit
 from labkit import Launch, Tensor, ops, views
 from labkit.cli import main
+from tests.wrapcheck.answers import assert_open
 
 N, BLOCKS = 2**33, 2**25
 TESTS = Path(__file__).parents[1]
@@ -22,7 +23,7 @@ THROUGH_MEMORY = (
 
 
 def launch(table=None):
-    table = Tensor(BLOCKS, "int32") if table is None else table
+    table = Tensor(BLOCKS, "int32", "zeros") if table is None else table
     return Launch(BLOCKS, 256, {"x": Tensor(N, "int8"), "table": table, "scratch": None, "n": N})
 
 
@@ -79,8 +80,8 @@ def test_the_worst_values_of_a_range_are_found():
     ],
 )
 def test_one_element_that_loses_its_value_rules_a_proof_out(body, value, either_compiler):
-    assert check(body, Tensor(BLOCKS, "int32", set={1234567: 200})).evidence.proved
-    assert not check(body, Tensor(BLOCKS, "int32", set={1234567: value})).evidence.proved
+    assert check(body, Tensor(BLOCKS, "int32", "zeros", set={1234567: 200})).evidence.proved
+    assert not check(body, Tensor(BLOCKS, "int32", "zeros", set={1234567: value})).evidence.proved
 
 
 BAND = "if (blockIdx.x < 37000 || blockIdx.x > 37010) return; "
@@ -103,14 +104,14 @@ def test_a_loss_in_a_few_blocks_is_not_proved_away(body):
 
 
 def test_a_sample_names_its_open_line_and_looks_unlike_a_proof():
-    sampled, proved = check(THROUGH_MEMORY), check("x[i] = 1;")
+    sampled, proved = check(THROUGH_MEMORY, allow_unproved=True), check("x[i] = 1;")
     assert (sampled.verdict, sampled.evidence.proved) == ("clean", False)
-    assert [entry["line"] for entry in sampled.to_json()["unproved"]] == [4]
+    assert {entry["line"] for entry in sampled.to_json()["unproved"]} == {4}
     assert "Not proved" in views.text(sampled)
     assert ("✓" in views.html(proved), "✓" in views.html(sampled)) == (True, False)
 
 
-def test_a_proof_can_be_required(tmp_path, capsys):
+def test_a_proof_is_required_by_default(tmp_path, capsys):
     described = {
         "kernel": "k",
         "grid": [BLOCKS],
@@ -126,10 +127,10 @@ def test_a_proof_can_be_required(tmp_path, capsys):
     command = ["check", str(tmp_path / "k.cu"), "--launch", str(tmp_path / "launch.json")]
     for body, status in (("x[i] = 1;", 0), (THROUGH_MEMORY, 3)):
         (tmp_path / "k.cu").write_text(f"{HEAD}{body}\n}}", encoding="utf-8")
-        assert (main(command), main([*command, "--require-proof"])) == (0, status)
-    labkit.assert_clean(tmp_path / "k.cu", described)
-    with pytest.raises(AssertionError, match="Not proved"):
-        labkit.assert_clean(tmp_path / "k.cu", described, require_proof=True)
+        assert (main(command), main([*command, "--allow-unproved"])) == (status, 0)
+    labkit.assert_clean(tmp_path / "k.cu", described, allow_unproved=True)
+    with pytest.raises(AssertionError, match="INCONCLUSIVE"):
+        labkit.assert_clean(tmp_path / "k.cu", described)
 
 
 def test_a_tensor_that_no_thread_was_seen_to_touch_is_not_clean_without_a_proof():
@@ -143,8 +144,8 @@ def test_a_value_of_unknown_sign_past_int_rules_a_proof_out():
     source = f"{HEAD}x[blockIdx.x * 100u] = 1;\n}}"
     assert labkit.check_kernel(source, launch()).evidence.proved
     from_ptx = labkit.check_kernel(labkit.ptx(source, debug=True), launch())
-    assert (from_ptx.verdict, from_ptx.evidence.proved) == ("clean", False)
-    assert "unknown sign" in from_ptx.unproved[0].why
+    assert_open(from_ptx, "other")
+    assert "signedness is not in the PTX" in from_ptx.unproved[0].why
 
 
 def test_a_short_table_is_followed_element_by_element():
@@ -160,7 +161,7 @@ def test_four_in_five_right_kernels_that_do_not_wrap_are_proved():
         labkit.check_kernel(k, k.with_name("launch.json"), arch="compute_80" if "async" in str(k) else None)
         for k in kernels
     ]
-    proved = [report.evidence.proved for report in reports if not report.excused]
+    proved = [report.evidence.proved for report in reports if not report.findings]
     assert len(proved) >= 35
     assert sum(proved) >= 0.8 * len(proved)
 
@@ -171,5 +172,4 @@ def test_a_fixed_op_is_proved_at_its_presets(name):
     op = ops.get(name)
     for preset in op.presets:
         report = op.run("fixed", **preset.settings)
-        explained = name == "grid_sample" and report.verdict == "clean"  # see docs/proof.md
-        assert report.evidence.proved or explained, (preset.label, report.unproved)
+        assert report.evidence.proved, (preset.label, report.unproved)
