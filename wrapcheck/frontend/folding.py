@@ -74,12 +74,12 @@ class Folder:
         self.known: dict[str, _Constant | None] = {}
 
     def overflows(self, function: Node) -> list[Folded]:
-        """Those in the constants that a function uses, each with the line of its first use."""
-        found: dict[Place, Folded] = {}
+        """Those in the constants that a function uses, once for each line that uses it."""
+        found: dict[tuple[Place, Place], Folded] = {}
         for folded, used in self.search(function, set()):
             if folded.file and used[0]:
                 own = replace(folded, used=used, function=function["mangledName"])
-                found.setdefault((folded.file, folded.line), own)
+                found.setdefault(((folded.file, folded.line), used), own)
         return list(found.values())
 
     def search(self, node: Node, seen: set[str], as_mask: bool = False) -> Iterator[tuple[Folded, Place]]:
@@ -98,8 +98,9 @@ class Folder:
                 return
         variable = self.declaration(node)
         if variable.get("kind") in _VARIABLES and variable["id"] not in seen:  # an array or a struct, say
-            seen.add(variable["id"])
-            inner = (found for child in children(variable) for found in self.search(child, seen))
+            inner = (
+                found for child in children(variable) for found in self.search(child, seen | {variable["id"]})
+            )
             yield from ((folded, self.place(node)) for folded, _ in inner)
         seen.add(node.get("id", ""))
         for child in children(node):
@@ -228,6 +229,10 @@ class Folder:
                 one if one.wrap else replace(one, exact=Type(True, type_.bits).wrapped(one.exact))
                 for one in operands
             ]
+        if opcode not in ("+", "-", "*"):  # only those take a negative number that was converted as it was
+            operands = [
+                one if one.wrap or opcode == "&" else replace(one, exact=one.machine) for one in operands
+            ]
         try:
             result, exact = (function(*(getattr(x, side) for x in operands)) for side in ("machine", "exact"))
         except (ArithmeticError, ValueError):
@@ -266,7 +271,7 @@ class Folder:
         else:
             is_pattern = not (value.computed or narrows or self.depth)
         if machine != number and not value.wrap and is_pattern:
-            exact = machine
+            exact = number if number < 0 else machine
         elif machine != number and not value.wrap:
             folded = self.folded(node, type_, number, kind="narrowing")
             value = replace(value, wrap=replace(folded, question=not narrows or type_.bits < 32))

@@ -26,7 +26,7 @@ class Type(NamedTuple):
 
 
 def children(node: Node) -> list[Node]:
-    return [child for child in node.get("inner", ()) if child]
+    return [child for child in (*node.get("array_filler", ()), *node.get("inner", ())) if child]
 
 
 def descendants(node: Node) -> Iterator[Node]:

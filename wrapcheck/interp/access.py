@@ -102,7 +102,7 @@ def _transfer(
     slots = rows.astype(np.int64) * (region.nbytes + 8) + offsets
     before, after = instruction.operation.run(slots, spread(load(offsets, size).bits, len(lanes)), *operands)
     store(offsets, Value(after))
-    if instruction.counts and not instruction.library:
+    if instruction.counts:
         _check_count(batch, instruction, region, Value(before), data[0], Value(after))
     elif any(value.shadow for value in data):
         batch.log.loses_track()
@@ -119,7 +119,8 @@ def _check_count(
     step = operand.exact
     if atomic.counts != "add":  # any limit but the type's own is an explicit modulus
         step = np.where(operand.machine(True) == -1, 1 if atomic.counts == "inc" else -1, 0)
-    if after.has_top_bit and (after.bits.itemsize == 8 or not isinstance(region, TensorMemory)):
+    typed = isinstance(region, TensorMemory) and region.allocation.numbers and after.bits.itemsize < 8
+    if not typed and (before.has_top_bit or after.has_top_bit):
         batch.log.loses_track()
     exact, machine = before.machine(signed) + step, after.machine(signed)
     blame = np.where((exact != machine) & (step != 0), atomic.id, 0)

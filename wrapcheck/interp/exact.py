@@ -264,7 +264,7 @@ class Rules(Sinks):
             if kept & -kept == -kept != 0:
                 return settle(bits, value.exact & kept, instruction.id, [value.full_shadow], value.flags)
         if not value.shadow:
-            return Value(bits)
+            return Value(bits, None, _sign_of(inputs))
         exact = value.exact & (mask.exact if mask.shadow or keep is None else mask.machine(False))
         if (exact == Value(bits).machine(False)).all():
             return Value(bits)
@@ -284,7 +284,8 @@ class Rules(Sinks):
     def mix(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         shadows = [value.shadow for value in inputs if value.shadow]
         if not shadows:  # Triton lays out its tiles with xor
-            return Value(bits, None, flags_of(inputs) if self.program.triton else Flag.MIXED)
+            mixed = flags_of(inputs) & Flag.MIXED if self.program.triton else Flag.MIXED
+            return Value(bits, None, mixed | _sign_of(inputs))
         a, b = (_as_unsigned(value) for value in inputs)
         return settle(bits, a ^ b, instruction.id, shadows, Flag.MIXED)
 
@@ -352,6 +353,11 @@ def _without_origin(value: Value, origin: int) -> Value:
     result = settle(value.bits, exact, origin, [value.shadow], value.flags)
     result.flags &= ~Flag.NEGATIVE
     return result
+
+
+def _sign_of(inputs: list[Value]) -> int:
+    """The flag for a bitwise result, which is negative like its operands unless one is a pattern of bits."""
+    return 0 if any(map(_is_large, inputs)) else flags_of(inputs) & Flag.NEGATIVE
 
 
 def _is_large(value: Value) -> bool:

@@ -4,7 +4,7 @@ import itertools
 import math
 import re
 import struct
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -139,7 +139,8 @@ class _Decoder:
         last = None
         for folded in pending:
             if folded.used not in self.module.lines and (folded.function or not call.callers):
-                self.fold(folded)
+                # With no function, it is a constant at file scope, which this kernel may not use.
+                self.fold(folded if folded.function else replace(folded, evaluated=False))
         for statement in call.function.body:
             if statement.opcode != "label" and statement.position != last:
                 last = statement.position
@@ -235,7 +236,8 @@ class _Decoder:
             raise Unsupported(f"the instruction {opcode} with these operands")
         self.emit(kind, opcode, tuple(targets), tuple(sources), operation=operation)
         self.add_source_type(self.code[-1], operation, operands[-1])
-        if opcode.startswith("add.") and operands[1] in _FRAME and operands[2].isdigit():
+        in_frame = opcode.startswith("add.") and operands[1] in _FRAME and operands[0] not in _FRAME
+        if in_frame and operands[2].isdigit():
             self.roots.setdefault(targets[0], set()).add(self.local_variable(int(operands[2])))
 
     def add_source_type(self, instruction: Instruction, operation: isa.Operation, last: str) -> None:

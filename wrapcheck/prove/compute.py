@@ -17,6 +17,7 @@ from wrapcheck.prove.terms import FALSE, TRUE, Condition, Guard, Term, any_of, e
 from wrapcheck.prove.values import Held, Number, Taint, literal, one_of, tainted, taints_of
 
 _COUNTS = {"popc": (0, 64), "clz": (0, 64), "bfind": (-1, 63), "fns": (-1, 31)}
+_MAX_BITS = 1024  # of a bound. A value that is squared again and again is not followed past it.
 _OVERFLOWS = "signed arithmetic may overflow"
 _NO_SIGN = "a 32-bit value whose signedness is not in the PTX may pass 2^31 - 1"
 
@@ -72,6 +73,9 @@ class Step:
         instruction, (low, high) = self.instruction, limits(result.bits, True)
         if result.plain or result.exact.fits(low, high):
             return result
+        if max(-result.exact.low, result.exact.high).bit_length() > _MAX_BITS:
+            taints = self.hidden([replace(result, origin=result.origin or instruction)])
+            return replace(Number.any(result.bits, taints), plain=False, into=result.into)
         negates = instruction.name in ("abs", "neg") and self.program.takes_users_value(instruction)
         if instruction.library and not negates and self.ledger.mode != "guess":
             return replace(Number.any(result.bits, self.hidden(inputs)), into=result.into)

@@ -45,7 +45,7 @@ class Access(NamedTuple):
 
     @property
     def stores_negative(self) -> bool:
-        return any(not value.plain and value.exact.low < 0 for value in self.stored)
+        return any(value.may_be_negative for value in self.stored)
 
 
 @dataclass(eq=False)

@@ -34,6 +34,7 @@ class _Guess:
         default_factory=dict
     )  # other integers, and where they point
     plain: list[Name] = field(default_factory=list)  # floats, bits and conditions: they may be anything
+    negative: set[Name] = field(default_factory=set)  # those of them that may become a negative number
     bounds: list[Bound] = field(default_factory=list)
     went_on: list[tuple[Term, int]] = field(
         default_factory=list
@@ -186,7 +187,9 @@ class _Loop:
             held[name] = replace(Number.of(_number(start, name).bits, term, False), into=into)
         for name in guess.plain:
             if name in held:
-                held[name] = anything_like(held[name])
+                held[name] = value = anything_like(held[name])
+                if name in guess.negative and isinstance(value, Number):
+                    held[name] = replace(value, plain=False)
         guard = start.guard.given(all_of(facts))
         return Path(guard, held) if guard else None
 
@@ -246,13 +249,15 @@ class _Loop:
                 self.hand_on(start.guard, first, False)
                 guess.nonaffine[name] = first.into | new.into
                 del guess.steps[name]
+        values = ((name, again.held.get(name)) for name in guess.plain)
+        guess.negative |= {name for name, new in values if isinstance(new, Number) and new.may_be_negative}
         guess.bounds = [bound for bound in guess.bounds if self.holds(guard, bound, again, count + 1)]
         guess.went_on = [(b, s) for b, s in guess.went_on if self.ledger.surely(guard, b + count * s <= 0)]
         return _size(guess) != size
 
 
 def _size(guess: _Guess) -> tuple[int, ...]:
-    return len(guess.steps), len(guess.bounds), len(guess.went_on)
+    return len(guess.steps), len(guess.bounds), len(guess.went_on), len(guess.negative)
 
 
 def _any_value(value: Held) -> Held:

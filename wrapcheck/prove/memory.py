@@ -20,7 +20,7 @@ from wrapcheck.prove.ledger import Access, Obligation
 from wrapcheck.prove.problem import Problem
 from wrapcheck.prove.tables import Table
 from wrapcheck.prove.terms import Guard, Term, any_of, number, truth, unknown
-from wrapcheck.prove.values import Cell, Number, Path, literal, one_of
+from wrapcheck.prove.values import Cell, Number, Path, Taint, literal, one_of
 
 _MAX_CHOICES = 512  # cells that one load may pick from
 _MAX_GUESSED = 32  # likewise while a loop is guessed at, when an index may reach the whole frame
@@ -156,7 +156,7 @@ class Memory:
             most = _MAX_GUESSED if step.ledger.mode == "guess" else _MAX_CHOICES
             if window == LOCAL and (len(places) > most or step.instruction.library):
                 cells = _overlapping(path, offset.low, offset.high + size)
-                return Number.any(8 * size, step.hidden([path.held[cell] for cell in cells]))
+                return self.anything(LOCAL, size, step.hidden([path.held[cell] for cell in cells]))
             self.choices += len(places) * 2
             values = [
                 self.cell(step, path, at, size) if window == LOCAL else self.argument(step, at, size)
@@ -181,9 +181,13 @@ class Memory:
             return Number.of(
                 8 * size, unknown(*limits(8 * size, signed or size == 8)), size == 8 and not signed
             )
+        return self.anything(window, size)
+
+    def anything(self, window: int, size: int, taints: tuple[Taint, ...] = ()) -> Number:
+        """What was stored there is not followed. If any of it was a negative number, so may this be."""
         if window not in self.signed:
             self.plain.add(window)
-        return replace(Number.any(8 * size), plain=window not in self.signed)
+        return replace(Number.any(8 * size, taints), plain=window not in self.signed)
 
     def argument(self, step: Step, at: int, size: int) -> Number:
         at -= at % size
@@ -212,7 +216,7 @@ class Memory:
         edges = itertools.accumulate([n for _, n in starts], initial=at)
         if [*(a for a, _ in starts), at + size] == list(edges):
             return self.pointing(step.joined([cells[cell] for cell in starts]))
-        return Number.any(8 * size, step.hidden(list(cells.values())))
+        return self.anything(LOCAL, size, step.hidden(list(cells.values())))
 
     def store(self, step: Step, path: Path, window: int, offset: Term, value: Number, surely: bool) -> None:
         instruction, ledger, guard, size = step.instruction, step.ledger, step.guard, value.bits // 8

@@ -60,6 +60,10 @@ class Number:
         return self.exact is not self.machine
 
     @property
+    def may_be_negative(self) -> bool:
+        return not self.plain and self.exact.low < 0
+
+    @property
     def constant(self) -> int | None:
         """Its bits, if they are the same in every thread."""
         return None if self.machine.parts else self.machine.offset % 2**self.bits
@@ -169,7 +173,10 @@ class Path:
 
 
 def anything_like(value: Held) -> Held:
-    return Number.any(value.bits) if isinstance(value, Number) else either_way()
+    """Any value of its width. It may be a negative number if this one may."""
+    if isinstance(value, Condition):
+        return either_way()
+    return replace(Number.any(value.bits), plain=not value.may_be_negative)
 
 
 def literal(bits: int, pattern: int) -> Number:

@@ -183,7 +183,7 @@ class Walk:
             and isinstance(sent := inputs[0], Number)
             and isinstance(results[0], Number)
         ):
-            results[0] = replace(results[0], plain=sent.plain or sent.exact.low >= 0)
+            results[0] = replace(results[0], plain=not sent.may_be_negative)
         # In Triton's code a whole warp comes to the same shuffle, so what bounds one lane bounds them all.
         if self.program.triton and instruction.kind == "shuffle" and isinstance(given := inputs[0], Number):
             term = given.machine
