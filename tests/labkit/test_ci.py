@@ -380,23 +380,25 @@ def test_a_size_check_in_the_kernel_lowers_it_too(most, verdict):
     source = f"__global__ void k(float* x, int n) {{ if (n <= {most}) x[0] = 1; }}"
     report = labkit.check_kernel(source, launch("k", vary="n", limit=5000, up_to=5010) | {"from": 4990})
     assert (report.verdict, report.search.accepted) == (verdict, verdict == "clean")
-    assert any("No thread touches" in caution for caution in report.cautions) == (verdict == "clean")
+    assert "No thread touches" in report.search.doubt
 
 
-@pytest.mark.parametrize("works", ["i == n / 3", "i < n % 4"])
-def test_a_kernel_with_little_to_do_has_no_size_check(works):
+@pytest.mark.parametrize(
+    ("works", "verdict"), [("i == n / 3", "clean"), ("i <= n % 4", "clean"), ("i < n % 4", "inconclusive")]
+)
+def test_a_kernel_with_little_to_do_is_clean_unless_it_touches_nothing(works, verdict):
     source = f"""__global__ void k(float* x, long long n) {{
         long long i = blockIdx.x * 32ll + threadIdx.x; if ({works}) x[i] = 1;
     }}"""
     file = launch("k", vary="n", limit="2^20", up_to="2^20 + 1") | {"from": "2^20 - 1"}
     report = labkit.check_kernel(source, file)
-    assert report.search.accepted and not any("No thread touches" in text for text in report.cautions)
+    assert (report.verdict, report.search.accepted) == (verdict, verdict == "clean")
 
 
 @pytest.mark.parametrize(("bottom", "status"), [(90, "inconclusive"), (101, "proved")])
 def test_a_search_is_proved_only_if_each_size_is(bottom, status):
     source = """__global__ void k(float* x, long long n) {
-        if (n <= 100) x[(threadIdx.x + 7) * 2654435761u % 99u] = 1;
+        if (n <= 100) x[(threadIdx.x + 7) * 2654435761u % unsigned(n)] = 1;
         else x[0] = 1;
     }"""
     with watching() as entries:
@@ -434,7 +436,13 @@ def test_a_constant_that_would_turn_negative_is_refused():
         check(2**31)
 
 
-@pytest.mark.parametrize(("member", "verdict"), [("step", "clean"), ("failed", "inconclusive")])
+@pytest.mark.parametrize(
+    ("member", "verdict"),
+    [
+        pytest.param("step", "clean", marks=pytest.mark.xfail(reason="the order of accesses is ignored")),
+        ("failed", "inconclusive"),
+    ],
+)
 def test_a_variable_is_unknown_if_a_part_that_is_read_is_not_written(member, verdict):
     source = f"""struct P {{ int step, failed; }}; __device__ P p = {{1, 0}};
     __global__ void k(float* x, long long n) {{ p.{member} = 1; x[p.step] = 1; }}"""

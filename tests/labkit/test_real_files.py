@@ -77,7 +77,7 @@ def test_both_builds_are_made_once_and_named(capsys):
     said = []
     report = check(progress=said.append)
     assert said == [] and report.evidence.proved and report.evidence.arch == "compute_80"
-    assert "compute_75, whose code may differ" in report.cautions[0]
+    assert any("compute_75, which was checked too" in note for note in report.notes)
     assert sorted(path.name for path in Path("build").iterdir()) == ["compile_commands.json"]
 
 
@@ -113,21 +113,21 @@ def test_kernels_go_by_their_cpp_names(capsys):
 def test_a_value_of_unknown_sign_past_int_rules_a_proof_out():
     launch = labkit.Launch(2**23 + 1, 256, {"x": labkit.Tensor(2**31 + 256, "int8"), "width": 256})
     report = check(launch, name="rows")
-    assert report.verdict == "clean" and not report.evidence.proved
+    assert report.verdict == "inconclusive" and not any(entry.blocking for entry in report.unproved)
     assert "unknown sign" in report.unproved[0].why
 
 
 @needs_nvcc
 def test_a_kernel_that_the_target_leaves_empty_does_not_pass():
     report = check(labkit.Launch(1, 1, {"x": labkit.Tensor(1, "int8")}), name="newer")
-    assert report.verdict == "inconclusive" and "empty for compute_80" in report.message
+    assert report.verdict == "inconclusive" and "empty for compute_80" in report.unproved[0].advice
 
 
 @needs_nvcc
 def test_all_targets_mean_the_newest_and_native_must_be_named():
     launch = labkit.Launch(1, 1, {"x": labkit.Tensor(1, "int8")})
     report = labkit.check_kernel("src/k.cu", launch, name="newer", nvcc="-Icuda/include -arch=all-major")
-    assert report.verdict == "bug" and "compute_80, compute_90" in "".join(report.cautions)
+    assert report.verdict == "bug" and int(report.evidence.arch.removeprefix("compute_")) > 90
     with pytest.raises(labkit.LabkitError, match="name it with --arch"):
         labkit.check_kernel("src/k.cu", launch, nvcc="-arch=native")
 
