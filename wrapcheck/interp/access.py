@@ -84,7 +84,11 @@ def _transfer(
         if isinstance(region, Scratch):
             for value in region.hidden(rows, offsets, instruction.span, size):
                 batch.rules.reaches(instruction, "bits", batch.rules.either_way(value))
-        return [load(offsets + k * size if k else offsets, size) for k in range(len(instruction.targets))]
+        loaded = [load(offsets + k * size if k else offsets, size) for k in range(len(instruction.targets))]
+        unsigned = isinstance(region, TensorMemory) and region.tensor.dtype == np.uint64
+        if unsigned and any(value.has_top_bit for value in loaded):  # an exact value cannot hold it
+            batch.log.loses_track()
+        return loaded
     batch.rewrites += region is batch.shared or (isinstance(region, TensorMemory) and region.was_read)
     for k, value in enumerate(data):
         if value.bits.itemsize > size:

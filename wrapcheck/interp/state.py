@@ -92,7 +92,8 @@ class Simulation:
         self.read_signed: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
         self.may_be_signed = False  # a result left the range of `int`, and the program has no types
-        self.tracked = True  # no unmarked value has wrapped, and none may have done so unseen
+        # No unmarked value has wrapped, and none may have done so unseen, as one past 2^63 can.
+        self.tracked = all((cell.exact or 0) < 2**63 for one in arguments for cell in one.cells)
         self.places: dict[Instruction, set[tuple[str, int | None]]] = {}  # of each access, as in a Batch
         self.tainted: dict[str, str] = {}  # the tensors that were given unknown values, and their source
         self.crooked: set[Instruction] = set()  # misaligned accesses to local memory, in a debug build

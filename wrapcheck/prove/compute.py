@@ -85,7 +85,9 @@ class Step:
             return Number(result.bits, term, term, True, self.hidden(inputs), None, result.into)
         taints = result.taints
         if result.bits == 64 and not instruction.must_not_wrap:
-            taints += self.taint(~result.exact.between(low, high), "a value may not fit in 64 bits")
+            may_be_signed = not self.program.typed and instruction.operator and instruction.operator.grows
+            most = high if may_be_signed else high - low
+            taints += self.taint(~result.exact.between(low, most), "a value may not fit in 64 bits")
         return replace(result, taints=taints, origin=result.origin or instruction)
 
     def narrow(self, value: Number, bits: int) -> Number:

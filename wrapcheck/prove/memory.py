@@ -178,9 +178,7 @@ class Memory:
                 return known
         if region and region.numbers and size == region.tensor.dtype.itemsize:
             signed = region.tensor.dtype.kind == "i"
-            return Number.of(
-                8 * size, unknown(*limits(8 * size, signed or size == 8)), size == 8 and not signed
-            )
+            return Number.of(8 * size, unknown(*limits(8 * size, signed)), plain=False)
         return self.anything(window, size)
 
     def anything(self, window: int, size: int, taints: tuple[Taint, ...] = ()) -> Number:
@@ -202,7 +200,7 @@ class Memory:
         exact = self.problem.base(cell) + cell.exact
         if (exact - bits) % 2 ** (8 * size):  # host code has wrapped it
             return replace(held, exact=number(exact), plain=False, origin=step.instruction)
-        if exact < 0 or (size < 8 and exact != held.exact.offset):
+        if exact < 0 or exact != held.exact.offset:
             return replace(held, machine=(term := number(exact)), exact=term, plain=False)
         return held
 

@@ -10,7 +10,7 @@ import numpy as np
 from wrapcheck.model.launch import Tensor, Unknown, is_float
 from wrapcheck.prove.arithmetic import Symbolic, choice, floor, limits
 from wrapcheck.prove.terms import Condition, Guard, Term, all_of, number, unknown
-from wrapcheck.prove.values import Number, literal
+from wrapcheck.prove.values import Number
 
 _MAX_LISTED = 2**20  # elements that are worked out one by one, for their bounds
 _MAX_CASES = 64  # elements that are told apart
@@ -50,7 +50,7 @@ class Table:
         term: Term | None
         if index.constant is not None and not tensor.range:
             held = int(tensor.at(np.array([index.constant % tensor.size]))[0])
-            term = literal(64, held % 2**64).exact if bits == 64 else number(held)
+            term = number(held)
         elif tensor.range:
             term = self.loaded.setdefault(index.key, (index, unknown(*self._with_set(tensor.range))))[1]
         else:
@@ -58,7 +58,7 @@ class Table:
         if term is None:
             return None
         negative = term.low < 0 and tensor.dtype.kind == "i"
-        large = bits < 64 and term.high >= 2 ** (bits - 1)
+        large = term.high >= 2 ** (bits - 1)
         return Number.of(bits, term, plain=not (self.numbers and (negative or large)))
 
     def _can_view(self, size: int) -> bool:

@@ -171,7 +171,11 @@ class Thread:
     def binary(self, node):
         a, b = self.value(node.left).to(node.type), self.value(node.right).to(node.type)
         if node.operator in ("/", "%"):
-            b.at_sink(node.right)
+            if self.launch.typed or (b.machine == b.exact and not b.undefined):
+                b.at_sink(node.right)
+            else:  # the harm counts where the quotient reaches another sink
+                self.launch.outcome.doubt = f"NVRTC drops {node} if its result is not used"
+                return b
             if quotient(a.machine, b.machine) not in RANGES[node.type]:
                 self.launch.outcome.doubt = f"{node} is undefined, even as a remainder"
         function = OPERATORS[node.operator]
