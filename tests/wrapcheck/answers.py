@@ -22,7 +22,7 @@ NOT_CLEAN = {
     "reverse_unsigned": ([3], set()),
     "ring_drain": ([6, 9, 11], set()),
     "sequence_window": ([2, 3], set()),
-    "warp_rows_host": ([], {"wrap", "other"}),
+    "warp_rows_host": ([], {"other"}),
 }
 
 

@@ -138,7 +138,7 @@ PROVED = [
     "LOOP atomicAdd((unsigned long long*)out, 1ull);",
     "float s = 0; LOOP s += f[i]; if (s > 0) f[threadIdx.x] = sinf(s);",
     "LOOP f[i] = 2; LOOP { float v = f[i]; f[i] = v > 1 ? sinf(v) : 0; }",
-    "unsigned h = 0; LOOP h = h * 31 + x[i]; x[threadIdx.x] = h;  // labkit: wraps",
+    "unsigned h = 0; LOOP\nh = h * 31 + x[i];  // labkit: wraps\nx[threadIdx.x] = h;  // labkit: wraps",
     "int side = 0; LOOP { small[side * 32 + threadIdx.x] = x[i]; side ^= 1; }",
 ]
 # The prover does not know what is read back from memory that the kernel writes, or from another lane.
