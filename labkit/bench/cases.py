@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -77,18 +78,12 @@ PARTS = {"widths": widths, "tuned": tuned}
 
 
 def fingerprint(cases: list[Case]) -> str:
-    """Changes with the instructions and the grids that these cases time."""
+    """Changes with the PTX and the grids that these cases time, but not with line numbers."""
     timed = []
     for step in (step for case in cases for step in case.steps.values()):
         if job := simulate_step(step).jobs.get("optimized"):
-            code = compile_kernel(job.kernel).program("optimized").instructions
-            timed.append(
-                [
-                    job.launch.grid,
-                    job.launch.block,
-                    [(i.opcode, i.targets, i.sources, i.offset) for i in code],
-                ]
-            )
+            ptx = re.sub(r"//.*|\.(loc|file)\b.*", "", compile_kernel(job.kernel).ptx("optimized").text)
+            timed.append([job.launch.grid, job.launch.block, ptx.partition(".section")[0].split()])
     return hashlib.sha256(json.dumps(timed).encode()).hexdigest()[:20]
 
 
