@@ -84,7 +84,8 @@ def grade(exercise: Exercise, source: str) -> Grade:
     """
     answer, candidate = _Answer(exercise, op_of(exercise), source), _recognise(exercise, source)
     why = candidate.why if candidate else ""
-    runs, undecided = [], []
+    runs: list[tuple[str, Report]] = []
+    undecided = []
     for case in answer.cases():
         settings: Settings = case
         report = answer.op.run(exercise.version, source=source, **settings)

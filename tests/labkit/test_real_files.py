@@ -114,7 +114,7 @@ def test_a_value_of_unknown_sign_past_int_rules_a_proof_out():
     launch = labkit.Launch(2**23 + 1, 256, {"x": labkit.Tensor(2**31 + 256, "int8"), "width": 256})
     report = check(launch, name="rows")
     assert report.verdict == "inconclusive" and not any(entry.blocking for entry in report.unproved)
-    assert "unknown sign" in report.unproved[0].why
+    assert "signedness is not in the PTX" in report.unproved[0].why
 
 
 @needs_nvcc
