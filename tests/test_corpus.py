@@ -16,6 +16,7 @@ from wrapcheck import LabkitError, Tensor
 SOURCE = """
 extern "C" __global__ void narrow(float* x) { int row = blockIdx.x, t = threadIdx.x; x[row * 32 + t] = 1; }
 extern "C" __global__ void wide(float* x) { long long row = blockIdx.x; x[row * 32 + threadIdx.x] = 1; }
+extern "C" __global__ void gather(float* x, const int* ids) { x[ids[blockIdx.x] * 32LL + threadIdx.x] = 1; }
 """
 
 
@@ -73,11 +74,24 @@ def test_an_interrupted_run_resumes_and_a_bad_entry_stops_nothing(rows):
     assert [result["kernels"] for result in results.values()] == [[], ["narrow"], ["wide"]]
 
 
+def test_a_table_that_is_not_described_leaves_an_entry_inconclusive(rows):
+    args = [{"name": "x", "shape": ["n", 32], "dtype": "float32"}]
+    table = {"name": "ids", "shape": [4], "dtype": "int32"}
+    with open(rows / "library.toml", "a") as settings:
+        settings.write('[entries.gather]\nfile = "rows.cu"\nelements = 32\n')
+    for described, verdict in [({}, "inconclusive"), ({"range": [0, "n - 1"]}, "proved")]:
+        launch = {"kernel": "gather", "sizes": {"n": 1}, "grid": 4, "block": 32}
+        (rows / "gather.json").write_text(json.dumps(launch | {"args": [*args, table | described]}))
+        (library,) = libraries(rows.parent)
+        ((_, result),) = run(library, chosen(library, ["rows/gather"]))
+        assert [one["verdict"] for one in result["runs"]] == [verdict] * 3
+
+
 def test_the_page_matches_the_results():
     assert page.PAGE.read_text(encoding="utf-8") == page.updated(), "run `python -m tools.corpus --page`"
 
 
-def test_every_entry_has_a_result_and_every_bug_or_doubt_a_reading():
+def test_every_entry_has_a_result_and_a_reading_unless_it_is_proved():
     every = page.checked()
     assert len(every) == sum(len(library.entries) for library in libraries())
     fitting = {"bug": {"real", "false alarm"}, "inconclusive": {"inconclusive"}}

@@ -41,18 +41,20 @@ def check(library: Library, entry: Entry) -> dict[str, Any]:
 def _summary(report: labkit.Report | str) -> dict[str, Any]:
     if isinstance(report, str):
         return {"verdict": "inconclusive", "why": report}
+    if report.verdict == "bug":
+        return {"verdict": "bug", "why": report.findings[0].message}
     if report.verdict == "clean" and report.evidence.proved:
         return {"verdict": "proved"}
-    if report.verdict == "clean":
-        return {"verdict": "sampled", "why": "; ".join(dict.fromkeys(line.why for line in report.unproved))}
-    return {
-        "verdict": report.verdict,
-        "why": report.findings[0].message if report.findings else report.message,
-    }
+    reasons = dict.fromkeys(entry.sentence("") for entry in report.unproved)
+    return {"verdict": "inconclusive", "why": _without_folders(" ".join(reasons) or report.message)}
+
+
+def _without_folders(text: str) -> str:
+    return re.sub(r"/(?:[\w.+-]+/)+", "", text)[:600]
 
 
 def _reached(entry: Entry, report: labkit.Report) -> set[str]:
-    """A check stops at the first launch that is not clean."""
+    """A check stops at the first launch that is a bug or is cut short."""
     if entry.file and not report.launches:  # the launch file names the kernel itself
         return {report.title.rpartition(" n=")[0]}
     stopped = re.match(r"This is launch (\d+) of", "".join(report.cautions[:1]))
@@ -82,7 +84,11 @@ def _first(
 
 
 def _attempt(library: Library, entry: Entry, n: int, **search: Any) -> labkit.Report | str:
-    """The report, or why there is none."""
+    """The report, or why there is none.
+
+    Sampling is accepted so that a size with no proof can still bound the first failing size. `_summary`
+    records such a size as inconclusive.
+    """
 
     def slow(*_: Any) -> NoReturn:
         raise _Slow(f"no answer in {seconds} s")
@@ -91,15 +97,16 @@ def _attempt(library: Library, entry: Entry, n: int, **search: Any) -> labkit.Re
     signal.signal(signal.SIGPROF, slow)
     signal.setitimer(signal.ITIMER_PROF, seconds)
     try:
-        return report_of(library, entry, n, **search)
+        return report_of(library, entry, n, allow_unproved=True, **search)
     except (Exception, _Slow) as error:
         last = str(error).strip().rpartition("\n")[2]
-        return f"{type(error).__name__.strip('_')}: " + re.sub(r"/(?:[\w.+-]+/)+", "", last)[:300]
+        return f"{type(error).__name__.strip('_')}: " + _without_folders(last)
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def report_of(library: Library, entry: Entry, n: int, **options: Any) -> labkit.Report:
+    options["wraps"] = library.wraps(entry)
     if not entry.file:
         launch = {"launcher": entry.name, "sizes": {"n": n}, "args": [{"name": "n", "value": "n"}]}
         return labkit.check_kernel(library.launches, launch, sizes={"n": n}, **options)

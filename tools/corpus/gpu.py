@@ -34,7 +34,7 @@ CHUNK = 2**25  # elements that are compared at a time
 DEVICE = "cuda"
 _ERRORS = {
     "illegal memory access": "fault",
-    "not supported on global/shared address space": "fault",  # as a stray atomic gives
+    "not supported on global/shared address space": "fault",  # as an out-of-bounds atomic gives
     "[CUDA]: invalid argument": "refused",
 }
 
@@ -59,7 +59,7 @@ def rows(tensor: Tensor, start: int = 0, stop: int | None = None) -> torch.Tenso
 def first_wrong(
     result: torch.Tensor, reference: Callable[..., torch.Tensor], made: list[Tensor], n: int
 ) -> int | None:
-    """The first row that differs from the reference. A stray access need not fault, so all are compared."""
+    """The first row that differs from the reference. An out-of-bounds access need not fault."""
     cut, most = len(result) == n, max([result.numel(), *(tensor.size for tensor in made)])
     step = max(1, CHUNK * n // most) if cut else len(result)
     for start in range(0, len(result), step):
@@ -108,8 +108,8 @@ def enter(library: Library) -> None:
     real = torch.cuda.get_device_properties
 
     def properties(*args: Any, **options: Any) -> SimpleNamespace:
-        card = real(*args, **options)
-        known = {name: getattr(card, name) for name in dir(card) if not name.startswith("_")}
+        gpu = real(*args, **options)
+        known = {name: getattr(gpu, name) for name in dir(gpu) if not name.startswith("_")}
         return SimpleNamespace(**known | {"multi_processor_count": MULTIPROCESSORS})
 
     class Device(cupy.cuda.Device):
@@ -134,7 +134,7 @@ def main(patterns: list[str]) -> None:
         """In a process of its own, as a fault ends the context. The small size compiles the kernel."""
         small, *large = entry.telling_sizes(library.read("results.json")[entry.name])
         with ProcessPoolExecutor(1, context, enter, (library,)) as process:
-            card = process.submit(machine).result()
+            gpu = process.submit(machine).result()
             runs = [process.submit(attempt, library, entry, small).result()]
             with memory:
                 for n in large:
@@ -145,7 +145,7 @@ def main(patterns: list[str]) -> None:
                 process.shutdown()
         with writing:
             library.record(
-                "gpu.json", entry.name, {"machine": card, "runs": runs, "stamp": library.stamp(entry)}
+                "gpu.json", entry.name, {"machine": gpu, "runs": runs, "stamp": library.stamp(entry)}
             )
             print(f"{library.name}/{entry.name}: {runs}", flush=True)
 

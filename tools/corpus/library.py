@@ -21,7 +21,7 @@ class Entry:
     """A launch that grows with `n`. One in Python has no `file`."""
 
     name: str
-    each: tuple[int, ...]  # the sides of its largest tensor, but for n
+    each: tuple[int, ...]  # the dimensions of its largest tensor, but for n
     description: str
     file: str = ""
     nvcc: str = ""
@@ -70,6 +70,10 @@ class Library:
             )
             for name, entry in self.settings.get("entries", {}).items()
         ]
+
+    def wraps(self, entry: Entry) -> list[str]:
+        """The lines that are marked as wrapping. They are no part of the entry, as a GPU ignores them."""
+        return list(self.settings.get("wraps", {}).get(entry.name, ()))
 
     def stamp(self, entry: Entry, *more: str) -> str:
         """Changes with the release and the entry, so that a result of other code is not taken for theirs."""

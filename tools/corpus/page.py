@@ -11,7 +11,7 @@ from tools import ROOT
 from tools.corpus.library import Entry, Library, libraries
 
 PAGE = ROOT / "docs" / "libraries.md"
-VERDICTS = ("proved", "sampled", "bug", "inconclusive")
+VERDICTS = ("proved", "bug", "inconclusive")
 _SEEN = {
     "right": "right values",
     "ran": "no fault",
@@ -41,7 +41,9 @@ class Checked:
     def verdict(self) -> str:
         """The worst of its sizes'."""
         seen = {run["verdict"] for run in self.result["runs"]}
-        return next(verdict for verdict in ("bug", "inconclusive", "sampled", "proved") if verdict in seen)
+        if "bug" in seen:
+            return "bug"
+        return "proved" if seen == {"proved"} else "inconclusive"
 
     @property
     def reading(self) -> dict[str, str]:
@@ -117,20 +119,19 @@ def figures(every: list[Checked]) -> str:
     large, most = [one for sizes in runs for one in sizes[1:]], max(one for sizes in runs for one in sizes)
     rows: list[list[object]] = [
         ["Entries with a verdict", f"{len(every) - count['inconclusive']} of {len(every)}"],
-        ["Clean entries that are proved", f"{count['proved']} of {count['proved'] + count['sampled']}"],
         ["Bugs that are real, by reading", f"{labels['real']} of {count['bug']}"],
         ["False alarms, by reading", labels["false alarm"]],
-        ["Clean entries known to hide a bug", labels["missed"]],
+        ["Proved entries known to hide a bug", labels["missed"]],
         ["CPU time at a large size", f"Median {statistics.median(large):.1f} s, most {max(large):.0f} s"],
         ["CPU time at any size, with Triton's compiler", f"Most {most:.0f} s"],
     ]
     bugs = [one for one in every if one.seen and one.verdict == "bug"]
-    clean = [one for one in every if one.seen and one.verdict in ("proved", "sampled")]
+    clean = [one for one in every if one.seen and one.verdict == "proved"]
     for what, held in {
         "Bugs that a GPU confirmed": bugs,
         "Of those, with values compared": [one for one in bugs if one.compared],
-        "Clean entries with right values on a GPU": [one for one in clean if one.compared],
-        "Other clean entries with no fault there": [one for one in clean if not one.compared],
+        "Proved entries with right values on a GPU": [one for one in clean if one.compared],
+        "Other proved entries with no fault there": [one for one in clean if not one.compared],
     }.items():
         agreed = f"{sum(one.agrees for one in held)} of the {len(held)} that it ran"
         rows.append([what, f"{agreed}, in {len({one.package for one in held})} libraries"])
@@ -141,18 +142,21 @@ def figures(every: list[Checked]) -> str:
 def findings(every: list[Checked]) -> str:
     def row(one: Checked) -> list[str]:
         found, failing = one.result["finding"], one.result["first_failing"]
-        size = " x ".join(f"{side:,}" for side in (failing or one.result["runs"][-1]["n"], *one.entry.each))
-        gpu = "**Not confirmed.** " * bool(one.seen and not one.agrees) + one.on_a_gpu
-        note = "**A false alarm.** " * (one.reading["label"] == "false alarm") + one.reading["note"]
-        return [one.name, f"`{found['file']}`, {found['line']}", size + " or less" * (not failing), gpu, note]
+        size = " x ".join(f"{dim:,}" for dim in (failing or one.result["runs"][-1]["n"], *one.entry.each))
+        size = size if failing else f"{size} or less"
+        gpu = f"**Not confirmed.** {one.on_a_gpu}" if one.seen and not one.agrees else one.on_a_gpu
+        note = one.reading["note"]
+        if one.reading["label"] == "false alarm":
+            note = f"**A false alarm.** {note}"
+        return [one.name, f"`{found['file']}`, {found['line']}", size, gpu, note]
 
     head = ["Entry", "File, line", "First failing size", "On a GPU", "What wraps"]
     return _table(head, (row(one) for one in every if one.verdict == "bug"))
 
 
 def inconclusive(every: list[Checked]) -> str:
-    doubts = [one for one in every if one.verdict == "inconclusive"]
-    rows = sorted([one.reading["note"], one.name, one.on_a_gpu] for one in doubts)
+    unsettled = [one for one in every if one.verdict == "inconclusive"]
+    rows = sorted([one.reading["note"], one.name, one.on_a_gpu] for one in unsettled)
     return _table(["Cause", "Entry", "On a GPU, past 2^31 and 2^32"], rows)
 
 

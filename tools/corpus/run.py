@@ -26,11 +26,7 @@ def run(
     library: Library, entries: list[Entry], again: bool = False
 ) -> Iterator[tuple[Entry, dict[str, Any]]]:
     known = {} if again else library.read("results.json")
-    left = [
-        entry
-        for entry in entries
-        if known.get(entry.name, {}).get("stamp") != library.stamp(entry, _checker())
-    ]
+    left = [entry for entry in entries if known.get(entry.name, {}).get("stamp") != _stamp(library, entry)]
     for release in (library.release, *library.needs) if left else ():
         release.unpacked()
     while left:
@@ -46,10 +42,12 @@ def run(
                 except BrokenProcessPool:
                     crashed = True
                     result = {"kernels": [], "runs": [{"verdict": "inconclusive", "why": "a crash"}]}
-                library.record(
-                    "results.json", entry.name, result | {"stamp": library.stamp(entry, _checker())}
-                )
+                library.record("results.json", entry.name, result | {"stamp": _stamp(library, entry)})
                 yield entry, result
+
+
+def _stamp(library: Library, entry: Entry) -> str:
+    return library.stamp(entry, _checker(), *library.wraps(entry))
 
 
 @cache
