@@ -39,6 +39,7 @@ _ARITHMETIC = re.compile(
     rf"= ({'|'.join(_OPCODES)}) ([a-z ]*?)({_WORD}) ({_VALUE}), ({_VALUE}){_REST}", re.MULTILINE
 )
 _CAST = re.compile(rf"= (trunc|sext|zext) [a-z ]*?({_WORD}) ({_NAME}) to (i8|{_WORD}){_REST}", re.MULTILINE)
+_COMPARISON = re.compile(rf"= icmp ([su]?)(\w\w) ({_WORD}) ({_VALUE}), ({_VALUE}){_REST}", re.MULTILINE)
 _STRUCT = re.compile(rf"^({_NAME}) = type {{ (.*) }}$", re.MULTILINE)
 _POINTEE = re.compile(
     rf"({_NAME}) = (?:alloca|getelementptr[a-z ]*) ({_NAME}), (?:align|ptr \S+, i64 \S+(?:, !|$))"
@@ -67,7 +68,8 @@ def rewrite(ir: str) -> str:
         for slot, variable, _ in _DECLARE.findall(body):
             if slot in registers:
                 homes[variable] = f"{homes.get(variable, '')} {registers[slot]}"
-        return f"{head}{_CAST.sub(_cast, _ARITHMETIC.sub(_arithmetic, body))}}}"
+        body = _COMPARISON.sub(_comparison, _CAST.sub(_cast, _ARITHMETIC.sub(_arithmetic, body)))
+        return f"{head}{body}}}"
 
     ir = _FUNCTION.sub(function, ir)
     return _VARIABLE.sub(lambda match: match[0] + homes.get(match[1], ""), ir)
@@ -159,6 +161,15 @@ def _arithmetic(match: re.Match[str]) -> str:
     return _assembly(f"{opcode} $0, {', '.join(spelled)};", type_, type_, named, rest)
 
 
+def _comparison(match: re.Match[str]) -> str:
+    """The back end would turn `x < 0` into a shift, which is no sink."""
+    sign, relation, type_, *operands, rest = match.groups()
+    named = [operand for operand in operands if operand[0] == "%"]
+    spelled = [f"${named.index(operand) + 1}" if operand in named else operand for operand in operands]
+    code = f"setp.{relation}.{sign or 's'}{type_[1:]} $0, {', '.join(spelled)};"
+    return _assembly(code, "i1", type_, named, rest)
+
+
 def _cast(match: re.Match[str]) -> str:
     name, source, value, result, rest = match.groups()
     sign = "s" if name == "sext" else "u"
@@ -166,7 +177,9 @@ def _cast(match: re.Match[str]) -> str:
 
 
 def _assembly(code: str, result: str, source: str, operands: list[str], rest: str) -> str:
-    letters = ",".join([f"={_SCALARS[result][1]}", *(_SCALARS[source][1] for _ in operands)])
+    letters = ",".join(
+        ["=b" if result == "i1" else f"={_SCALARS[result][1]}", *(_SCALARS[source][1] for _ in operands)]
+    )
     arguments = ", ".join(f"{source} {operand}" for operand in operands)
     return f'= call {result} asm sideeffect "{code}", "{letters}"({arguments}){rest}'
 

@@ -77,7 +77,7 @@ class Log:
         if instruction.must_not_wrap:
             self.followed.begin(instruction, inputs, mask)
         elif inputs[0].bits.itemsize < 8:
-            if not (program.typed or program.triton):
+            if not (program.typed or program.triton or instruction.id in simulation.marks.ids):
                 simulation.may_be_signed = True
                 self.loses_track()
         elif not simulation.marks.accept(np.array([instruction.id]))[0]:

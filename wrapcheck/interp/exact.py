@@ -113,7 +113,12 @@ class Rules(Sinks):
 
     def name(self, value: Value, instruction: Instruction) -> Value:
         """A variable's declared type says whether a value that fits only unsigned is at home there."""
-        variable, shadow = instruction.variable, value.shadow
+        variable = instruction.variable
+        if instruction.names_unsigned and value.flags & Flag.NEGATIVE and value.bits.itemsize == 4:
+            own = value.full_shadow
+            below_zero = first_set(own.left_both, np.int32(instruction.id) * (own.exact < 0))
+            value = Value(value.bits, own._replace(left_both=below_zero), value.flags)
+        shadow = value.shadow
         if shadow and instruction.id in self.marks.ids:
             accepted = self.marks.accept(shadow.left_both)
             if variable and variable.dtype and value.bits.itemsize < 8:
@@ -139,6 +144,7 @@ class Rules(Sinks):
             return self.of_floats(instruction, inputs, bits) if self.program.rounds_floats else Value(bits)
         if instruction.library and not any(map(_has_wrapped, inputs)):
             intrinsic = instruction.name in ("min", "max", "abs", "neg") or not operation.on_integers
+            intrinsic |= operation.part == "hi" and not self.program.triton  # __umulhi
             if not (intrinsic and self.program.takes_users_value(instruction)):
                 return Value(bits)
         long_product = operation.part == "hi" and inputs[0].bits.itemsize == 8
@@ -163,10 +169,13 @@ class Rules(Sinks):
         shadows = [value.shadow for value in inputs if value.shadow]
         if name == "or" and (any(map(_has_wrapped, inputs)) or self.packs(instruction)):
             flags |= Flag.MIXED
-        counters = (self.comes_of_a_sum(shadow.left_both) for shadow in shadows)
+        pairs = zip(inputs, instruction.sources, strict=False)
+        counters = (
+            v.shadow and self.made_by(s, "add") and self.comes_of_a_sum(v.shadow.left_both) for v, s in pairs
+        )
         if name == "sub" and self.program.is_unsigned(instruction) and any(counters):
             flags |= Flag.MIXED  # the distance between two counters is right even after one has gone round
-        if not shadows and name in ("or", "not"):
+        if (name == "or" and not shadows) or (name == "not" and not _has_wrapped(inputs[0])):
             return Value(bits, None, flags)
         if not shadows and name in _GROWS and not operation.factor_bits:
             assert operation.operator
@@ -236,7 +245,7 @@ class Rules(Sinks):
         if operation.sign == "s":
             return instruction.name == "shr" and self.made_by(instruction.sources[0], "shl")
         if instruction.name != "shr":
-            return instruction.name == "rem" or operation.part == "hi"
+            return instruction.name == "rem" or (operation.part == "hi" and not self.comes_of_a_sum(blame))
         if operation.sources[0] == "u64":  # what has wrapped is an earlier and narrower value
             return self.made_by(instruction.sources[0], "mul", "shl")
         return not self.comes_of_a_sum(blame)

@@ -7,7 +7,7 @@ import numpy as np
 from wrapcheck.interp import access, exact
 from wrapcheck.interp.memory import window_of
 from wrapcheck.interp.state import LANES_PER_STEP, Batch
-from wrapcheck.interp.values import UNSIGNED, Group, Lanes, Value, join, spread
+from wrapcheck.interp.values import UNSIGNED, Flag, Group, Lanes, Value, join, spread
 from wrapcheck.ir import isa
 from wrapcheck.ir.program import FIRST_TENSOR_WINDOW, WINDOWS, Instruction
 
@@ -33,7 +33,7 @@ def execute(batch: Batch, instruction: Instruction) -> None:
         if value.bits.itemsize < size:  # a register may be wider than the instruction's type
             type_ = instruction.type or (instruction.operation.results[0] if instruction.operation else "b")
             value = batch.rules.widen(value, size, type_[0] == "s", instruction)
-        if value.shadow:
+        if value.shadow or (value.flags & Flag.NEGATIVE and instruction.names_unsigned):
             value = batch.rules.name(value, instruction)
             batch.simulation.steps += _SHADOW_STEPS * (1 + len(value.bits) // LANES_PER_STEP)
             if value.shadow and batch.simulation.tracked and value.shadow.left_both.any():

@@ -26,6 +26,7 @@ _WORTH_IF_SMALL = 20_000  # a small launch, which could be checked in full; or a
 _WHOLE_STEPS = MAX_STEPS * 9 // 20
 _ALL_STEPS = MAX_STEPS * 3 // 4  # with those taken so far
 _ALL_STEPS_IF_NOT_CLEAN = MAX_STEPS // 5  # once there is a bug or a doubt
+_MOST_LAUNCHES = 256  # iterations of a launcher's loop that run whole
 _LONGEST_CYCLE = 2048  # iterations to wait for a ring's index to come round
 
 
@@ -234,6 +235,8 @@ class Watch:
     def must_run(self, facts: Facts, ahead: int, each: int) -> bool:
         """Whether to run on, through iterations `ahead` of `each` steps, so that no doubt is left."""
         simulation = self.batch.simulation
+        if any(instruction.kind == "call" for instruction in self.code):  # each launch is needed for a proof
+            return not self.jumped and self.iterations + ahead <= _MOST_LAUNCHES
         most = _ALL_STEPS_IF_NOT_CLEAN if simulation.stale or simulation.bugs() else _ALL_STEPS
         left = min(most - simulation.steps, _WHOLE_STEPS)
         patient = self.iterations < _LONGEST_CYCLE and self.iterations * each < left // 3

@@ -183,10 +183,12 @@ class Simulation:
         return [event for event in self.found() if not event.question]
 
     def found(self) -> list[Event]:
-        """Bugs and questions, in order. Those that no wrong value was seen for come last."""
-        return sorted(
-            self.events.values(), key=lambda event: event.at_origin and not event.instruction.folded
-        )
+        """Bugs and questions, with the likely cause first: a wrong value, an overflow, then a bare fault."""
+
+        def rank(event: Event) -> tuple[bool, bool]:
+            return not event.origin, event.at_origin and not event.instruction.folded
+
+        return sorted(self.events.values(), key=rank)
 
 
 @lru_cache(maxsize=32)

@@ -51,8 +51,8 @@ def lay_out(program: Program, launch: Launch, arguments: Sequence[Argument]) -> 
 
 def _host_may_set(program: Program, symbol: Declaration, window: int) -> bool:
     """A name with a `$` is the compiler's own. The tables of CUDA's libraries are not the host's either."""
-    settable = symbol.name in program.settable or (symbol.initial is None and "$" not in symbol.name)
-    return settable and window in program.named_windows
+    settable = symbol.name in program.settable or symbol.initial is None
+    return settable and "$" not in symbol.name and window in program.named_windows
 
 
 def _initial(symbol: Declaration) -> Tensor:

@@ -87,6 +87,11 @@ class Instruction:
         return bool(self.variable and self.variable.dtype and self.variable.dtype.kind == "i")
 
     @property
+    def names_unsigned(self) -> bool:
+        variable = self.variable
+        return bool(variable and variable.dtype and variable.dtype.kind == "u" and not variable.pointer)
+
+    @property
     def must_not_wrap(self) -> bool:
         """Whether it is arithmetic on a signed type of C++, whose overflow is undefined."""
         if self.folded:

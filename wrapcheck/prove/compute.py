@@ -105,6 +105,12 @@ class Step:
             )
         return result
 
+    def below_zero(self, value: Number) -> Number:
+        """A number that may be negative, as it goes into an unsigned variable. That is where it wraps."""
+        if self.instruction in self.ledger.marked and value.origin is None:
+            return replace(self.read(value, False), plain=True)
+        return replace(value, origin=value.origin or self.instruction)
+
     def widen(self, value: Number, bits: int, signed: bool) -> Number:
         return value if value.bits >= bits else replace(self.read(value, signed), bits=bits)
 
@@ -226,7 +232,7 @@ class Step:
                 taints = self.taint(~exact.between(*limits(bits, True)), _OVERFLOWS, "overflow")
             elif bits == 32 and self.program.is_unsigned(instruction):
                 inputs = tuple(self.read(v, False) if v.plain and v.exact.low < -SMALL else v for v in inputs)
-            elif bits == 32 and not self.program.triton:
+            elif bits == 32 and not self.program.triton and instruction not in self.ledger.marked:
                 taints = self.taint(self.may_be_signed_overflow(inputs), _NO_SIGN, "overflow")
         result = self.made(bits, self.apply, *inputs)
         return replace(result, taints=taints + result.taints) if taints else result
@@ -348,7 +354,8 @@ class Step:
         return replace(result, taints=result.taints + taints) if taints else result
 
     def invert(self, value: Number) -> Number:
-        return self.made(value.bits, self.apply, value, plain=value.plain)
+        is_pattern = not value.parted and value.exact.fits(*limits(value.bits, False))
+        return self.made(value.bits, self.apply, value, plain=value.plain or is_pattern)
 
     def convert(self, value: Number) -> Number:
         bits = width(self.operation.results[0])

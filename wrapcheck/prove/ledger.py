@@ -3,16 +3,17 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
-from wrapcheck.ir.program import Instruction, Loop
+from wrapcheck.ir.program import WINDOWS, Array, Instruction, Loop
 from wrapcheck.prove.arithmetic import limits, wrapped
 from wrapcheck.prove.solver import Solver
 from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, unknown
-from wrapcheck.prove.values import Number, Taint
+from wrapcheck.prove.values import Kind, Number, Taint
 
 _MAX_LAPS = 2**16  # a value that wraps again, and more often than this, is taken to be any value
 Iterations = tuple[
     tuple[Loop, Term], ...
 ]  # the loops that a thread is in, each with the number of its iteration
+Place = tuple[int, Array | None]  # a window, and one array in it
 
 
 class NoProof(Exception):
@@ -44,8 +45,19 @@ class Access(NamedTuple):
     times: int  # how often the launch can run it, if it is an atomic sum
 
     @property
-    def stores_negative(self) -> bool:
-        return any(value.may_be_negative for value in self.stored)
+    def kinds(self) -> set[tuple[Place, Kind]]:
+        return {
+            (place, k)
+            for place in places_of(self.instruction, self.window)
+            for v in self.stored
+            for k in v.kinds
+        }
+
+
+def places_of(access: Instruction, window: int) -> list[Place]:
+    """The shared arrays that it may go to, or else its whole window."""
+    arrays = [array for array in access.arrays if WINDOWS[array.space] == window and array.space == "shared"]
+    return [(window, array) for array in arrays] or [(window, None)]
 
 
 @dataclass(eq=False)
@@ -120,6 +132,10 @@ class Ledger:
                 accepted = taint.kind != "overflow" and taint.instruction in self.marked
                 self.entries.append(entry._replace(kind="marked") if accepted else entry)
 
-    def let_go(self, guard: Guard, instruction: Instruction, where: str, value: Number) -> None:
-        """From here on it is taken for plain bits, so it must be one that any reading gets right."""
-        self.untainted(guard, instruction, where, value.hidden(guard, instruction, signed_only=True))
+    def let_go(
+        self, guard: Guard, instruction: Instruction, where: str, value: Number, either_sign: bool = False
+    ) -> None:
+        """It is followed no further, so it must not have wrapped. `either_sign`: its kinds are remembered."""
+        self.untainted(
+            guard, instruction, where, value.hidden(guard, instruction, signed_only=not either_sign)
+        )

@@ -14,13 +14,14 @@ import numpy as np
 
 from wrapcheck.ir.isa import width
 from wrapcheck.ir.program import WINDOW_BITS, WINDOWS, Instruction
+from wrapcheck.model.launch import is_float
 from wrapcheck.prove.arithmetic import limits, modulo, wrapped
 from wrapcheck.prove.compute import Step
-from wrapcheck.prove.ledger import Access, Obligation
+from wrapcheck.prove.ledger import Access, Obligation, Place, places_of
 from wrapcheck.prove.problem import Problem
 from wrapcheck.prove.tables import Table
 from wrapcheck.prove.terms import Guard, Term, any_of, number, truth, unknown
-from wrapcheck.prove.values import Cell, Number, Path, Taint, literal, one_of
+from wrapcheck.prove.values import Cell, Kind, Number, Path, Taint, literal, one_of
 
 _MAX_CHOICES = 512  # cells that one load may pick from
 _MAX_GUESSED = 32  # likewise while a loop is guessed at, when an index may reach the whole frame
@@ -32,8 +33,8 @@ LOCAL = WINDOWS["local"]
 class Memory:
     problem: Problem
     changing: frozenset[int]  # the windows whose contents are not those described
-    signed: frozenset[int]  # those in which the kernel may store a negative number
-    plain: set[int] = field(default_factory=set)  # those from which a load has taken plain bits
+    stored: frozenset[tuple[Place, Kind]]  # what the kernel may put in memory that is not followed
+    read: set[Place] = field(default_factory=set)  # where a load has relied on that
     tables: dict[int, Table] = field(default_factory=dict)
     trusted: set[int] = field(default_factory=set)  # those whose description a load has relied on
     lost: bool = False  # some address is not known to point into any region
@@ -156,7 +157,7 @@ class Memory:
             most = _MAX_GUESSED if step.ledger.mode == "guess" else _MAX_CHOICES
             if window == LOCAL and (len(places) > most or step.instruction.library):
                 cells = _overlapping(path, offset.low, offset.high + size)
-                return self.anything(LOCAL, size, step.hidden([path.held[cell] for cell in cells]))
+                return self.anything(step, LOCAL, size, step.hidden([path.held[cell] for cell in cells]))
             self.choices += len(places) * 2
             values = [
                 self.cell(step, path, at, size) if window == LOCAL else self.argument(step, at, size)
@@ -179,13 +180,13 @@ class Memory:
         if region and region.numbers and size == region.tensor.dtype.itemsize:
             signed = region.tensor.dtype.kind == "i"
             return Number.of(8 * size, unknown(*limits(8 * size, signed)), plain=False)
-        return self.anything(window, size)
+        return self.anything(step, window, size)
 
-    def anything(self, window: int, size: int, taints: tuple[Taint, ...] = ()) -> Number:
-        """What was stored there is not followed. If any of it was a negative number, so may this be."""
-        if window not in self.signed:
-            self.plain.add(window)
-        return replace(Number.any(8 * size, taints), plain=window not in self.signed)
+    def anything(self, step: Step, window: int, size: int, taints: tuple[Taint, ...] = ()) -> Number:
+        places = places_of(step.instruction, window)
+        self.read.update(places)
+        kinds = {kind for place, kind in self.stored if any(overlaps(place, own) for own in places)}
+        return Number.stored_as(8 * size, kinds, taints)
 
     def argument(self, step: Step, at: int, size: int) -> Number:
         at -= at % size
@@ -214,7 +215,7 @@ class Memory:
         edges = itertools.accumulate([n for _, n in starts], initial=at)
         if [*(a for a, _ in starts), at + size] == list(edges):
             return self.pointing(step.joined([cells[cell] for cell in starts]))
-        return self.anything(LOCAL, size, step.hidden(list(cells.values())))
+        return self.anything(step, LOCAL, size, step.hidden(list(cells.values())))
 
     def store(self, step: Step, path: Path, window: int, offset: Term, value: Number, surely: bool) -> None:
         instruction, ledger, guard, size = step.instruction, step.ledger, step.guard, value.bits // 8
@@ -244,7 +245,7 @@ class Memory:
             else:
                 ledger.let_go(guard, instruction, "kept in an array", value)
         elif not self.is_argument(window) or window == WINDOWS["shared"]:
-            ledger.let_go(guard, instruction, _SHARED, value)
+            ledger.let_go(guard, instruction, _SHARED, value, either_sign=True)
         else:
             self.output(step, value, self.problem.regions[window].tensor.dtype)
 
@@ -252,7 +253,7 @@ class Memory:
         """An integer that goes into a tensor must fit its type, whatever the tensor's dtype."""
         instruction = step.instruction
         signed = instruction.stores_signed(dtype)
-        if value.plain:  # a float is no index, however it was rounded
+        if value.plain or (value.opaque and signed is None and is_float(dtype)):  # a float is no index
             taints = (t for t in value.taints if not (t.kind == "rounding" and value.opaque))
             value = replace(value, taints=tuple(taints))
         elif signed is None:
@@ -300,6 +301,10 @@ class Memory:
                     yield Obligation(
                         access.when, access.instruction, why, "marked" if marked else "total", ()
                     )
+
+
+def overlaps(a: Place, b: Place) -> bool:
+    return a[0] == b[0] and (a[1] == b[1] or None in (a[1], b[1]))
 
 
 def _may_count_on(access: Access) -> bool:

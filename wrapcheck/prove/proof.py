@@ -10,11 +10,12 @@ import numpy as np
 
 from wrapcheck.ir.program import Instruction, Loop
 from wrapcheck.prove.coverage import Writer
-from wrapcheck.prove.ledger import Access, Iterations, Ledger, NoProof, Obligation
-from wrapcheck.prove.memory import Memory
+from wrapcheck.prove.ledger import Access, Iterations, Ledger, NoProof, Obligation, Place
+from wrapcheck.prove.memory import Memory, overlaps
 from wrapcheck.prove.problem import Problem
 from wrapcheck.prove.solver import Model, Solver
 from wrapcheck.prove.terms import TRUE, Condition, Term, all_of
+from wrapcheck.prove.values import Kind
 from wrapcheck.prove.walk import Walk
 
 _MAX_OPEN = 12  # lines, after which the rest are not looked at
@@ -50,13 +51,13 @@ class Proof:
         self.problem, self.follow_wraps, self._solver = problem, follow_wraps, Solver()
         self.stopped: Open | None = None  # why the walk did not reach the end
         changing = {w for w, region in problem.regions.items() if region.name in problem.uncertain}
-        signed: set[int] = set()
+        stored: set[tuple[Place, Kind]] = set()
         while True:  # until what the loads have assumed of the stores is true
             marked = problem.program.on_lines(problem.policy.lines)
             ledger = Ledger(
                 self._solver, marked, "machine" if follow_wraps else "prove", problem.policy.rounds
             )
-            self._memory = Memory(problem, frozenset(changing), frozenset(signed))
+            self._memory = Memory(problem, frozenset(changing), frozenset(stored))
             self._walk = Walk(ledger, self._memory)
             try:
                 with np.errstate(all="ignore"):
@@ -65,11 +66,12 @@ class Proof:
                 self.stopped = Open(error.instruction, str(error))
             self._accesses = [entry for entry in ledger.entries if isinstance(entry, Access)]
             written = {access.window for access in self._accesses if access.stored}
-            negative = {access.window for access in self._accesses if access.stores_negative}
-            if self.stopped or not (written & self._memory.trusted or negative & self._memory.plain):
+            kinds = {kind for access in self._accesses for kind in access.kinds} - stored
+            misread = any(overlaps(place, read) for place, _ in kinds for read in self._memory.read)
+            if self.stopped or not (written & self._memory.trusted or misread):
                 break
             changing |= written
-            signed |= negative
+            stored |= kinds
         self._obligations = [entry for entry in ledger.entries if isinstance(entry, Obligation)]
 
     @cached_property

@@ -1,7 +1,7 @@
 """What a register holds in every thread at once, and the state of all threads that are on one path."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -11,6 +11,8 @@ from wrapcheck.ir.isa.base import dtype_of, raw
 from wrapcheck.ir.program import Instruction
 from wrapcheck.prove.arithmetic import choice, limits
 from wrapcheck.prove.terms import Condition, Guard, Term, all_of, any_of, either_way, number, unknown
+
+Kind = Literal["negative", "large"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,22 @@ class Number:
     def any(cls, bits: int, taints: tuple[Taint, ...] = ()) -> "Number":
         term = unknown(*limits(bits, True))
         return cls(bits, term, term, True, taints, opaque=True)
+
+    @classmethod
+    def stored_as(cls, bits: int, kinds: Collection[Kind], taints: tuple[Taint, ...] = ()) -> "Number":
+        """Any value that comes back from where numbers of these kinds were put."""
+        if "large" not in kinds:
+            return replace(cls.any(bits, taints), plain=not kinds)
+        term = unknown(limits(bits, "negative" in kinds)[0], 2**bits - 1)
+        return cls(bits, term, term, False, taints, opaque=True)
+
+    @property
+    def kinds(self) -> set[Kind]:
+        """The numbers that it may be which only one signedness reads rightly."""
+        kinds: set[Kind] = {"negative"} if self.may_be_negative else set()
+        if not self.plain and self.exact.high >> self.bits - 1 > 0:
+            kinds.add("large")
+        return kinds
 
     @property
     def parted(self) -> bool:

@@ -90,6 +90,8 @@ class Walk:
                     value = step.widen(value, 8 * self.program.registers[name].itemsize, type_[0] == "s")
                     if instruction.names_signed and self.program.sets_literal(instruction):
                         value = replace(value, plain=False)
+                    elif instruction.names_unsigned and value.bits == 32 and value.may_be_negative:
+                        value = step.below_zero(value)
                 path.held[name] = value
         whens = [TRUE]
         if block.branch:
@@ -164,7 +166,13 @@ class Walk:
         taints: tuple[Taint, ...] = ()
         for value in inputs[: None if instruction.kind == "exchange" else 1]:
             if isinstance(value, Number) and instruction.kind != "print":
-                self.ledger.let_go(step.guard, instruction, "shared with other threads", value)
+                self.ledger.let_go(
+                    step.guard,
+                    instruction,
+                    "shared with other threads",
+                    value,
+                    either_sign=instruction.kind == "shuffle",
+                )
         if instruction.opcode == "unknown.s32":
             taints = step.taint(TRUE, "a tensor core's sum of integers may not fit", "overflow")
         if instruction.name == "redux" and ".add." in instruction.opcode and isinstance(inputs[0], Number):
@@ -183,7 +191,7 @@ class Walk:
             and isinstance(sent := inputs[0], Number)
             and isinstance(results[0], Number)
         ):
-            results[0] = replace(results[0], plain=not sent.may_be_negative)
+            results[0] = Number.stored_as(sent.bits, sent.kinds)
         # In Triton's code a whole warp comes to the same shuffle, so what bounds one lane bounds them all.
         if self.program.triton and instruction.kind == "shuffle" and isinstance(given := inputs[0], Number):
             term = given.machine
