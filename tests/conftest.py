@@ -2,8 +2,7 @@ from collections import Counter
 
 import pytest
 
-from wrapcheck import Unavailable, clang, compile_kernel, nvrtc
-from wrapcheck.frontend import cache
+from wrapcheck import Unavailable, cache, clang, compile_kernel, nvrtc
 
 
 @pytest.fixture

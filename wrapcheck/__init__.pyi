@@ -1,4 +1,5 @@
 from . import gpu
+from .cache import cache_folder, use_archive
 from .capture import stand_in
 from .capture.recorder import MULTIPROCESSORS
 from .check.arrays import execute_step
@@ -17,7 +18,6 @@ from .check.step import Result, Step
 from .check.template import launch_template
 from .check.triton_step import triton_step
 from .frontend import Kernel, clang, compile_kernel, nvrtc
-from .frontend.cache import cache_folder, use_archive
 from .frontend.outline import functions
 from .frontend.source import tokens
 from .job import Job, Measurement

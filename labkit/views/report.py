@@ -103,7 +103,7 @@ def _sections(report: Report) -> Iterator[list[View]]:
     if reach := words.reach(report):
         small.append(("Reached", f"{reach}."))
     yield [_fact(label, sentence, quiet=True) for label, sentence in small]
-    yield [_fact("What to do", step) for step in next_steps(report)]
+    yield [_fact("Also" if k else "What to do", step) for k, step in enumerate(next_steps(report))]
 
 
 def _finding(report: Report, finding: Finding) -> Iterator[View]:

@@ -147,7 +147,7 @@ def _what_is_open(result: grade.Grade, report: Report) -> tuple[str, str]:
     """The body of an undecided attempt's card, and the report to put under it."""
     if report.verdict == "clean":
         return para(prose(result.complaint or "")), views.html(report)
-    steps = "".join(para(f"<b>What to do:</b> {prose(step)}") for step in next_steps(report))
+    steps = para(f"<b>What to do:</b> {prose(' '.join(advice))}") if (advice := next_steps(report)) else ""
     if report.findings:
         return para("A value wraps. The report below shows its line.") + steps, views.html(report)
     main = next(iter(report.sources), "")

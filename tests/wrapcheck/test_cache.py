@@ -4,7 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from wrapcheck.frontend import Kernel, cache, clang, nvrtc
+from wrapcheck import cache
+from wrapcheck.frontend import Kernel, clang, nvrtc
 
 pytestmark = pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
 

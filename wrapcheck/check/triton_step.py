@@ -11,9 +11,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from wrapcheck import cache as store
 from wrapcheck.check.step import Step
 from wrapcheck.frontend import Jitted, Kernel, Ptx, compile_kernel
-from wrapcheck.frontend import cache as store
 from wrapcheck.model.errors import CompileError, Unavailable
 from wrapcheck.model.launch import Expect, Tensor
 

@@ -18,7 +18,7 @@ from dataclasses import asdict, replace
 from functools import cache, lru_cache
 from pathlib import Path
 
-from wrapcheck.frontend import cache as store
+from wrapcheck import cache as store
 from wrapcheck.frontend import folding, integers, literal, nodes, sides, syntax
 from wrapcheck.frontend.compiled import Compiled, Ptx
 from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, STAND_INS, target_name

@@ -90,7 +90,8 @@ class Folder:
             return  # it counts where it is used
         if constant := self.value(node):
             type_ = integer_type(node)
-            is_mask = as_mask and type_ and constant.wrap and 0 <= constant.exact < 1 << type_.bits
+            bits = type_ and constant.wrap and constant.machine % (1 << type_.bits)
+            is_mask = as_mask and bits == constant.exact
             yield from (
                 (one, self.place(node)) for one in (constant.certain if is_mask else constant.overflows)
             )

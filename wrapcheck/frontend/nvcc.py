@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 
-from wrapcheck.frontend import cache as store
+from wrapcheck import cache as store
 from wrapcheck.frontend.commands import AMBIENT, Command, in_order, require_inert
 from wrapcheck.frontend.compiled import Compiled, Ptx
 from wrapcheck.frontend.names import find_entry

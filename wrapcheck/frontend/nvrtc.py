@@ -11,7 +11,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-from wrapcheck.frontend import cache as store
+from wrapcheck import cache as store
 from wrapcheck.frontend import integers, sides
 from wrapcheck.frontend.compiled import Compiled, Ptx
 from wrapcheck.frontend.source import Embedded, Kernel

@@ -27,7 +27,7 @@ from triton.compiler.code_generator import CodeGenerator
 from triton.language.semantic import TritonSemantic
 from triton.runtime.jit import create_function_from_signature
 
-from wrapcheck.frontend import cache as store
+from wrapcheck import cache as store
 from wrapcheck.frontend.compiled import Jitted, Ptx
 from wrapcheck.frontend.nvrtc import target_name
 from wrapcheck.frontend.source import shown_name

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.frontend import Built, Kernel, cache, integers, nvidia_ptx, nvrtc, sides
+from wrapcheck import cache
+from wrapcheck.frontend import Built, Kernel, integers, nvidia_ptx, nvrtc, sides
 from wrapcheck.frontend.source import Embedded
 from wrapcheck.gpu.card import call, device, require
 from wrapcheck.job import Job

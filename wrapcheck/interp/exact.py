@@ -242,6 +242,8 @@ class Rules(Sinks):
     def cuts(self, instruction: Instruction, blame: Lanes) -> bool:
         """Whether it takes some of a wrapped value's bits, as the end of a hash or a bit field does."""
         operation = operation_of(instruction)
+        if operation.sign == "s" and instruction.name == "rem":  # of an unsigned value, by a wider modulus
+            return any(made.widens("u") for made in self.program.all_producers(instruction.sources[0]))
         if operation.sign == "s":
             return instruction.name == "shr" and self.made_by(instruction.sources[0], "shl")
         if instruction.name != "shr":

@@ -21,7 +21,7 @@ _LOOK_STEPS = 40  # what working out one jump costs
 _SMALL_LAUNCH = 2**22  # in threads, and in twice the largest tensor's bytes
 # The instructions that a first jump must save. Skipping loses more in some loops than in others.
 _WORTH = 1_000
-_WORTH_IF_SMALL = 20_000  # a small launch, which could be checked in full; or a loop that data may end
+_WORTH_IF_LOSSY = 20_000  # the launch is small, data may end the loop, or its results are to be compared
 # Where skipping would leave a doubt, a loop runs whole if it takes few enough steps.
 _WHOLE_STEPS = MAX_STEPS * 9 // 20
 _ALL_STEPS = MAX_STEPS * 3 // 4  # with those taken so far
@@ -229,8 +229,10 @@ class Watch:
     def worth(self, facts: Facts) -> int:
         if self.jumped:
             return 0
-        small = self.batch.simulation.largest_index <= _SMALL_LAUNCH
-        return _WORTH_IF_SMALL if facts.drifts or facts.data_exit or small else _WORTH
+        simulation = self.batch.simulation
+        small = simulation.largest_index <= _SMALL_LAUNCH
+        loses_values = facts.stale and bool(simulation.outputs)
+        return _WORTH_IF_LOSSY if facts.drifts or facts.data_exit or small or loses_values else _WORTH
 
     def must_run(self, facts: Facts, ahead: int, each: int) -> bool:
         """Whether to run on, through iterations `ahead` of `each` steps, so that no doubt is left."""

@@ -14,6 +14,8 @@ class Sinks(Readings):
     def compare(self, instruction: Instruction, inputs: list[Value], bits: Lanes) -> Value:
         operation, pair = operation_of(instruction), inputs[:2]
         signed, flags = operation.sign == "s", flags_of(pair)
+        if self.program.hides_a_sign(instruction):
+            self.listener.loses_track()
         if not (pair[0].shadow or pair[1].shadow or (operation.ordered and not signed and flags)):
             return Value(bits)
         if operation.ordered:

@@ -244,6 +244,16 @@ class Program:
             return arithmetic.operation.sign == "u"
         return self.typed and not arithmetic.must_not_wrap
 
+    def hides_a_sign(self, comparison: Instruction) -> bool:
+        """Whether it is an unsigned comparison with a literal that may have been negative in the source."""
+        operation = comparison.operation
+        assert operation
+        if self.typed or self.triton or comparison.library or not operation.ordered or operation.sign != "u":
+            return False
+        made = map(self.producer, comparison.sources[:2])
+        literals = (self.constants[name] for name in made if isinstance(name, str) and name in self.constants)
+        return any(bits.view(f"i{bits.itemsize}")[0] < 0 for bits in literals)
+
     def sets_literal(self, instruction: Instruction) -> bool:
         return instruction.kind == "move" and self.producer(instruction.sources[0]) in self.constants
 

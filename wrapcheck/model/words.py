@@ -177,7 +177,8 @@ def marks(report: Report, finding: Finding) -> dict[str, dict[int, str]]:
     found: dict[str, dict[int, str]] = {}
     places = [(finding.file, finding.line, cause(finding))]
     if finding.sink and finding.exact is not None:
-        harm = f"the {'undefined' if finding.undefined else 'wrong'} value is {HARM[finding.sink]}"
+        state = "wrapped" if finding.question else "wrong"
+        harm = f"the {'undefined' if finding.undefined else state} value is {HARM[finding.sink]}"
         places.append((finding.use_file or finding.file, finding.use_line, harm))
     for file, line, label in places:
         if line and line <= report.sources.get(file or main, "").count("\n") + 1 and report.sources:

@@ -212,7 +212,10 @@ class Step:
             return any_of(ways)
 
         exactly = relation(a.exact, b.exact)
-        self.ledger.untainted(self.guard, self.instruction, "compared", taints_of([a, b]))
+        taints = taints_of([a, b])
+        if self.program.hides_a_sign(self.instruction):
+            taints += self.taint(TRUE, "a constant may have been negative before it became unsigned")
+        self.ledger.untainted(self.guard, self.instruction, "compared", taints)
         if a.exact.key == b.exact.key and idioms.tests_fit(self.program, self.instruction):
             return relation(a.machine, b.machine)
         if a.parted or b.parted:

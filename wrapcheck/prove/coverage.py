@@ -54,8 +54,8 @@ def _guesses(writer: Writer, byte: Term, threads_last: bool) -> Iterator[Conditi
     for store in writer.stores:
         counts = {u for _, iteration in store.iterations for u, _ in iteration.parts}
         free = [*writer.block, *writer.thread, *(loop.count for loop in writer.loops if loop.count in counts)]
-        digits = _digits(first[store.offset.parts], byte, free, writer.thread if threads_last else [])
-        yield _writes(store, byte, dict(digits), writer.loops)
+        chosen = _inverse(first[store.offset.parts], byte, free, writer.thread if threads_last else [])
+        yield _writes(store, byte, chosen, writer.loops)
 
 
 def _writes(store: Access, byte: Term, chosen: dict[Unknown, Term], loops: Sequence[Iterated]) -> Condition:
@@ -75,6 +75,24 @@ def _writes(store: Access, byte: Term, chosen: dict[Unknown, Term], loops: Seque
         goes_on = reached(loop.goes_on, chosen | {loop.count: earlier})
         conditions.append((earlier >= chosen[loop.count]) | goes_on)
     return all_of(conditions)
+
+
+def _inverse(offset: Term, byte: Term, free: list[Unknown], last: list[Unknown]) -> dict[Unknown, Term]:
+    """Values of the free unknowns that should give this offset.
+
+    Where a division splits a flat index, as in a transpose, the quotient and the remainder are the digits.
+    """
+    strides = dict(offset.parts)
+    for (key, by), quotient in (entry for u in free for entry in u.quotients.items()):
+        flat, ((whole, _),) = Term(*key), quotient.parts
+        if whole in strides and all(u in free for u, _ in flat.parts):
+            own, rest = [u for u, _ in flat.parts], Unknown(0, by - 1)
+            scale = strides.get(own[0], 0) // flat.parts[0][1]
+            split = offset + (quotient * by + rest.term - flat) * scale
+            chosen = _inverse(split, byte, [*(u for u in free if u not in own), whole, rest], last)
+            joined = chosen.pop(whole) * by + chosen.pop(rest)
+            return chosen | dict(_digits(flat, joined, own, last))
+    return dict(_digits(offset, byte, free, last))
 
 
 def _digits(

@@ -254,10 +254,13 @@ class Memory:
         instruction = step.instruction
         signed = instruction.stores_signed(dtype)
         if value.plain or (value.opaque and signed is None and is_float(dtype)):  # a float is no index
-            taints = (t for t in value.taints if not (t.kind == "rounding" and value.opaque))
-            value = replace(value, taints=tuple(taints))
+            taints = tuple(t for t in value.taints if not (t.kind == "rounding" and value.opaque))
+            value = replace(value, taints=taints)
         elif signed is None:
-            value = replace(value, taints=value.hidden(step.guard, instruction, signed_only=True))
+            taints = value.hidden(step.guard, instruction, signed_only=True)
+            if instruction.signedness == "?":
+                taints += step.taint(value.exact < 0, "a value may be negative, and its type may be unsigned")
+            value = replace(value, taints=taints)
         elif instruction.counts == "add":  # it subtracts by adding a negative number; `totals` bounds the sum
             value = replace(value, taints=value.hidden(step.guard, instruction))
         else:

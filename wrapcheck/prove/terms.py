@@ -21,7 +21,8 @@ class Unknown:
     def __init__(self, low: int, high: int) -> None:
         self.age, self.low, self.high = next(_ages), low, max(low, high)
         self.meaning = TRUE
-        self.quotients: dict[object, Term] = {}  # of the sums in which it is the youngest
+        # Of the sums in which it is the youngest, by each sum's key and the divisor.
+        self.quotients: dict[tuple[tuple[Parts, int], int], Term] = {}
 
     @property
     def term(self) -> "Term":

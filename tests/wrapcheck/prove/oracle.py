@@ -85,7 +85,14 @@ def run(kernel, typed=True):
 
     That is a wrap among constants other than a signed overflow, and the signedness of a store.
     """
-    launch = Launch(kernel, typed)
+    outcome = run_once(kernel, typed, constants_wrap=True)
+    if outcome.harm and not typed:  # the PTX has only a constant's bits, so both readings must do harm
+        return run_once(kernel, typed, constants_wrap=False)
+    return outcome
+
+
+def run_once(kernel, typed, constants_wrap):
+    launch = Launch(kernel, typed, constants_wrap)
     try:
         launch.run()
     except Broken as error:
@@ -101,8 +108,8 @@ def is_undefined(constant):
 
 
 class Launch:
-    def __init__(self, kernel, typed):
-        self.kernel, self.typed, self.outcome = kernel, typed, Outcome()
+    def __init__(self, kernel, typed, constants_wrap=True):
+        self.kernel, self.typed, self.constants_wrap, self.outcome = kernel, typed, constants_wrap, Outcome()
 
     def run(self):
         tensors = {array: Memory(map(given, values)) for array, values in self.kernel.tensors.items()}
@@ -163,7 +170,7 @@ class Thread:
                 return self.value(node.yes if self.holds(node.test) else node.no).to(node.type)
             case cuda.Constant():
                 value = self.value(node.value).to(node.type)
-                return value if self.launch.typed else value._replace(exact=value.machine)
+                return value if self.launch.constants_wrap else value._replace(exact=value.machine)
             case cuda.Atomic():
                 return self.atomic(node)
         raise TypeError(node)
