@@ -133,6 +133,19 @@ def test_signed_overflow_among_constants_is_found_without_clang(nvrtc_alone):
     assert_bug(check("if (i < 70000 * 70000) x[i] = 1;"), 4)
 
 
+def test_a_mask_does_not_excuse_a_constant_whose_bits_are_wrong():
+    assert_found(check("x[t ^ ((unsigned long long)(3 << 30) >> 30)] = 1;"), 4)
+
+
+@pytest.mark.parametrize("blocks", [1, BLOCKS])
+def test_without_clang_a_negative_constant_in_an_unsigned_comparison_is_open(nvrtc_alone, blocks):
+    assert_named(check("if (threadIdx.x > -(3 << 20)) x[i] = 1; else x[i] = 2;", blocks=blocks), 4)
+
+
+def test_a_line_that_stores_both_signednesses_must_fit_both():
+    assert_named(check("((unsigned long long*)x)[i] = i - 1; ((long long*)x)[i] = i;", blocks=1), 4)
+
+
 def test_a_constant_that_wraps_can_be_marked():
     above, body = "constexpr unsigned seed = 2654435761u * 40503u;", "x[i] = seed % 1000 > t;"
     assert_found(check(body, above), 1)

@@ -17,6 +17,7 @@ HASH = "unsigned h = (unsigned)i * 2654435761u;{}\nx[h >> 8] = 1;"
 QUESTIONS = {
     "mixed by a shift": HASH.format(""),
     "mixed by a remainder": "unsigned j = (unsigned)i * 4097u;\nx[j % 1000u] = 1;",
+    "mixed by a wider remainder": "unsigned j = (unsigned)i * 2654435761u;\nx[j % n] = 1;",
     "mixed by xor": "unsigned h = (unsigned)i * 31u;\nx[(h ^ 0x5bd1e995u) / 2] = 1;",
     "a signed bit field": "int w = (int)(i >> 2) << 28;\nx[i] = (float)(w >> 28) > 0;",
     "a count of bits": "unsigned h = (unsigned)i * 31u;\nx[i] = __popc(h);",
@@ -49,6 +50,7 @@ ACCEPTED = {
     "a mask": "x[((unsigned)i * 2654435761u) & 1023] = 1;",
     "a mask before a narrowing": "small[i & 255] = i & 0x7fff;",
     "a test of whether it fits": "if (i == (int)i) x[(int)i] = 1; else x[i] = 2;",
+    "such a test of a product": "if (2 * i == (int)(2 * i)) x[i] = 1; else x[i] = 2;",
     "split and rebuilt": "unsigned lo = 2 * i, hi = 2 * i >> 32;\nx[((long long)hi << 32 | lo) / 2] = 1;",
     "split and added": "unsigned lo = 2 * i, hi = 2 * i >> 32;\nx[(((long long)hi << 32) + lo) / 2] = 1;",
 }

@@ -17,8 +17,12 @@ WHOLE = {
     "vectors": (N // 4, "((float4*)y)[i] = make_float4(1, 1, 1, 1);"),
     "a grid-stride loop": (2**20, "for (; i < n; i += gridDim.x * 256LL) y[i] = 1;"),
     "rows": (N // 16, "for (int c = threadIdx.x; c < 4096; c += 256) y[blockIdx.x * 4096LL + c] = 1;"),
+    "a transpose": (N, "y[i % 131072 * 65536 + i / 131072] = 1;"),
+    "three axes, turned round": (N, "y[i % 512 * 16777216 + i / 512 % 4096 * 4096 + i / 512 / 4096] = 1;"),
 }
 HOLED = {
+    "a transpose with a short row": (N, "y[i % 131072 * 65535 + i / 131072] = 1;"),
+    "a transpose that skips": (N, "if (i != 5555555555) y[i % 131072 * 65536 + i / 131072] = 1;"),
     "one element": (N, "if (i != 5555555555) y[i] = 1;"),
     "one block": (N, "if (blockIdx.x != 12345678) y[i] = 1;"),
     "one element goes elsewhere": (N, "y[i == 5555555555 ? 0 : i] = 1;"),
