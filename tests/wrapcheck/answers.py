@@ -16,7 +16,7 @@ NOT_CLEAN = {
     "magic_divmod": ([10], set()),
     "mask_round_down": ([5], set()),
     "pack_nibbles": ([4], set()),
-    "pack_pair": ([3, 5], set()),
+    "pack_pair": ([3, 4, 5], set()),
     "packed_best": ([9], {"wrap", "other"}),
     "philox_dropout": ([5, 6, 8, 9, 10], set()),
     "reverse_unsigned": ([3], set()),

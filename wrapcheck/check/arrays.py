@@ -85,8 +85,8 @@ def _on_gpu(step: Step, build: Build) -> None:
     report = simulated.report
     if "rejected" in report.outcome.values():
         raise LabkitError(report.message)
-    if report.findings or is_cut_short(report):  # an open proof is no reason to refuse the user's own call
-        why = report.findings[0].message if report.findings else report.message
+    if report.verdict == "bug" or is_cut_short(report):  # a question or an open proof is no reason to refuse
+        why = report.findings[0].message if report.verdict == "bug" else report.message
         raise LabkitError(f"not launched in this process. {why} Use backend='gpu' to run it in another.")
     if simulated.jobs:
         gpu.launch_here(simulated.jobs.get(build) or next(iter(simulated.jobs.values())))

@@ -18,18 +18,18 @@ def root(program: Program, register: str) -> Instruction | str:
 def tests_fit(program: Program, comparison: Instruction) -> bool:
     """Whether it compares a value with its own conversion for equality, as in `i == (int)i`."""
     assert comparison.operation
-    first, second = comparison.sources[:2]
+    first, second = (root(program, source) for source in comparison.sources[:2])
     return not comparison.operation.ordered and _alike(program, first, second)
 
 
-def _alike(program: Program, first: str, second: str, depth: int = 0) -> bool:
-    """Whether two values are one expression, written twice. Conversions between integers do not count."""
-    a, b = root(program, first), root(program, second)
+def _alike(program: Program, a: Instruction | str, b: Instruction | str, depth: int = 0) -> bool:
+    """Whether two values are one expression, written twice."""
     if isinstance(a, str) or isinstance(b, str) or a is b or depth == _MAX_DEPTH:
         return a == b
     if (a.opcode, a.offset, len(a.sources)) != (b.opcode, b.offset, len(b.sources)):
         return False
-    return all(_alike(program, x, y, depth + 1) for x, y in zip(a.sources, b.sources, strict=True))
+    pairs = zip(map(program.producer, a.sources), map(program.producer, b.sources), strict=True)
+    return all(_alike(program, x, y, depth + 1) for x, y in pairs)
 
 
 def low_half(program: Program, instruction: Instruction) -> int | None:

@@ -9,6 +9,7 @@ import pytest
 from labkit import LabkitError, ops
 from labkit.ops.sweep.audit import AUDIT, DECISIONS, SNIPPETS, judge
 from labkit.widgets.audit import audit
+from wrapcheck.model.verdict import Unproved
 
 ROOT = Path(__file__).parents[3]
 # The decisions that should pass, and a shape to go with them.
@@ -48,7 +49,7 @@ def test_a_bad_shape_is_refused(shape):
 
 
 def test_a_run_that_cannot_finish_is_not_called_a_mistake(monkeypatch):
-    unfinished = replace(AUDIT.run(), verdict="inconclusive")
+    unfinished = replace(AUDIT.run(), findings=(), unproved=(Unproved("", None, "It was cut short."),))
     monkeypatch.setattr("labkit.ops.sweep.audit._run", lambda *_: unfinished)
     attempt = audit().check("b", "leave", "3,5")
     assert not attempt.passed

@@ -9,6 +9,7 @@ import pytest
 import labkit
 import wrapcheck
 from labkit.ops.grid_sample import PADDINGS
+from wrapcheck import kernels_of
 from wrapcheck.frontend import compile_kernel
 
 NAMES = ("lerp", "cross", "grid_sample", "allclose")
@@ -98,7 +99,8 @@ def test_without_its_alignment_check_a_misaligned_view_faults():
 
 @pytest.mark.parametrize("name", ["lerp", "cross", "allclose"])
 def test_the_optimized_build_reads_16_bytes_at_once(name):
-    assert "ld.global.v4" in compile_kernel(step_of(name, {}).kernel).ptx("optimized").text
+    (kernel,) = kernels_of(step_of(name, {}))
+    assert "ld.global.v4" in compile_kernel(kernel).ptx("optimized").text
 
 
 def image_and_grid():

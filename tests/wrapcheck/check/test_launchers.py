@@ -135,7 +135,7 @@ def test_signed_overflow_that_cancels_in_the_launcher_is_still_undefined(either_
 
 
 def test_a_hash_that_the_launcher_makes_needs_a_mark():
-    above = "__global__ void noise(char* y, unsigned s) { y[threadIdx.x] = s + threadIdx.x > 1000000000; }"
+    above = "__global__ void noise(char* y, unsigned s) { y[threadIdx.x] = (s + threadIdx.x) % 100; }"
     body = "noise<<<1, 32>>>(y, unsigned(n) * 2654435761u);"
     report = run(body, 1000, above)
     assert report.verdict != "clean" and blamed(report) == body

@@ -33,11 +33,14 @@ CHUNKS = "for (INDEX k = 0; k < 5; k++) add<<<1 << 22, 256>>>(y + k * (1 << 30),
 def test_the_card_runs_what_a_launcher_starts(body, n, value, outcome):
     source = f"{ADD}void go(char* y, long long n) {{ {body} }}"
     launcher = Launcher("go", {"y": Tensor(n, "int8"), "n": n})
-    report = check_kernel(source, launcher, reference={"y": lambda i: i * 0 + value}, backend="gpu")
+    right = {"y": lambda i: i * 0 + value}
+    # The prover does not know what an earlier launch has left in y, so it cannot bound the sum.
+    report = check_kernel(source, launcher, reference=right, backend="gpu", allow_unproved=True)
     assert (report.evidence.backend, report.outcome["debug"]) == ("gpu", outcome)
     assert report.verdict == ("clean" if outcome == "ok" else "bug")
 
 
 @pytest.mark.parametrize(("file", "verdict"), [("buggy.cu", "bug"), ("fixed.cu", "clean")])
 def test_a_launch_file_s_launcher(file, verdict):
-    assert check_kernel(WARP_ROWS / file, WARP_ROWS / "launch.json", backend="gpu").verdict == verdict
+    report = check_kernel(WARP_ROWS / file, WARP_ROWS / "launch.json", backend="gpu", allow_unproved=True)
+    assert report.verdict == verdict

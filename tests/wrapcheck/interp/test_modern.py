@@ -45,8 +45,8 @@ def check(body, blocks=1, step=128, skew=0, **options):
 def test_an_address_is_proved_or_its_one_out_of_bounds_block_is_found(body):
     assert_proved(check(body + WAITS + "y[lane] = 1;", 10**6))
     for skew in (16, -16):
-        finding = check(body, 10**6, skew=skew).findings[0]
-        assert (finding.kind, finding.block) == ("out_of_bounds", (777, 0, 0))
+        report = check(body, 10**6, skew=skew)
+        assert (report.outcome["debug"], report.findings[0].block) == ("out_of_bounds", (777, 0, 0))
 
 
 def test_the_source_of_a_copy_may_wrap():

@@ -150,10 +150,10 @@ def test_a_negative_byte_is_no_narrowing():
     assert check("int v = -26 - i % 2; x[200 + (signed char)(v + 1)] = 1;").verdict == "clean"
 
 
-def test_dynamic_shared_memory_is_assumed_if_the_launch_gives_none_and_checked_if_it_does():
+def test_dynamic_shared_memory_is_asked_for_if_the_launch_gives_none_and_checked_if_it_does():
     source = "__global__ void k(int* x) { extern __shared__ int s[]; s[threadIdx.x] = 1; *x = s[0]; }"
     args = {"x": Tensor(1, "int32")}
     assumed = labkit.check_kernel(source, Launch(1, 64, args))
-    assert assumed.verdict == "clean"
-    assert "49,152 bytes of dynamic shared memory" in assumed.notes[0]
+    assert assumed.verdict == "inconclusive" and "49,152 bytes were tried" in assumed.message
+    assert labkit.check_kernel(source, Launch(1, 64, args, shared=256)).verdict == "clean"
     assert labkit.check_kernel(source, Launch(1, 64, args, shared=128)).findings[0].kind == "out_of_bounds"
