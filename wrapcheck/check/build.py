@@ -47,7 +47,7 @@ class SimulatedBuild:
         )
         search, known = Search(simulation), first.simulation.bugs() if first else []
         if first:  # running loops whole would settle nothing
-            simulation.trial = bool(first.simulation.stale)
+            simulation.hurried = bool(first.simulation.stale)
         elif not (subject.expect or subject.aims) and _gains_from_a_proof(simulation):
             simulation.proved = not search.proof.open
         hints = reference.likely_blocks(simulation, subject.expect) | {event.block for event in known}

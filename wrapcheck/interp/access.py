@@ -8,7 +8,6 @@ import numpy as np
 from wrapcheck.interp.coverage import Gap
 from wrapcheck.interp.memory import Region, Scratch, TensorMemory, window_of
 from wrapcheck.interp.reading import Reading
-from wrapcheck.interp.stale import Extent
 from wrapcheck.interp.state import Batch
 from wrapcheck.interp.values import NO_ORIGIN, Group, Lanes, Value, spread
 from wrapcheck.ir import isa
@@ -55,7 +54,6 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     batch.rules.reaches(instruction, "address", seen)
     if instruction.kind != "store" and region in batch.holed and (region is not batch.local or fixed is None):
         batch.gaps |= Gap.VALUES
-    batch.stale.touch(instruction, Extent(region, low, high + span), offsets)
     if isinstance(region, TensorMemory) and not batch.simulation.in_place:
         _note_footprint(batch, instruction, region, offsets, span)
     return _transfer(batch, instruction, region, offsets, inputs[1:], size)

@@ -9,18 +9,6 @@ class Gap(Flag):
     ITERATIONS = auto()  # some iterations of a loop were skipped
     VALUES = auto()  # so stored values may be off
     PROBES = auto()  # so the iteration that touches a probe may have been passed over
-    TOTALS = auto()  # so a running total fell behind, and it reached a sink
-    CARRIED = (
-        auto()
-    )  # so another value that goes from iteration to iteration fell behind, and it reached an address
-    STORES = auto()  # so a store was left out, and what was read in its place steered
-
-
-_STALE = {
-    Gap.TOTALS: "keeps a running total{}, which could overflow or steer in the iterations that were skipped",
-    Gap.CARRIED: "carries a value between iterations{} that becomes an address, which skipping cannot follow",
-    Gap.STORES: "stores values{} that later code depends on, and those of skipped iterations are unknown",
-}
 
 
 @dataclass(frozen=True)
@@ -31,7 +19,7 @@ class Coverage:
     faulted: bool = False  # a fault ended the run
     gave_up: str | None = None  # why else it ended early, as a sentence
     unsupported: str | None = None  # code that cannot be run, whether or not a thread reached it
-    stale: tuple[tuple[Gap, str], ...] = ()  # for TOTALS, CARRIED and STORES, the first place concerned
+    stale: str | None = None  # the place of a value that skipping left out of date, if that value matters
 
     @property
     def sampled(self) -> bool:
@@ -62,8 +50,9 @@ class Coverage:
 
     def out_of_date(self) -> str | None:
         """Why the iterations that ran are no fair sample of those that were skipped."""
-        for gap, what in _STALE.items():
-            if gap in self.gaps:
-                place = dict(self.stale).get(gap)
-                return f"A loop too long to run in full {what.format(f' ({place})' if place else '')}."
-        return None
+        if self.stale is None:
+            return None
+        return (
+            "A loop is too long to run in full, and other code depends on a value that is set on "
+            f"{self.stale}. That value could overflow in the iterations that were skipped."
+        )

@@ -94,7 +94,7 @@ def _run(batch: Batch) -> str | None:
         released.discard(block)
         if block.heads:
             if block.heads not in watches:
-                watches[block.heads] = Watch(batch, block.heads, _is_fragile)
+                watches[block.heads] = Watch(batch, block.heads)
             watches[block.heads].begin_iteration()
         for instruction in block.instructions:
             if len(group.lanes):
@@ -115,21 +115,6 @@ def _run(batch: Batch) -> str | None:
     return None
 
 
-def _is_fragile(batch: Batch, loop: Loop) -> bool:
-    """Whether skipping a loop's iterations leaves a doubt. A few blocks try it: a run cannot be undone."""
-    simulation = batch.simulation
-    if simulation.fault:  # nothing is left in doubt
-        return False
-    if loop not in simulation.fragile and not (simulation.trial or simulation.proved):
-        trial = simulation.again(exact_path=simulation.exact_path)
-        trial.trial = True
-        present = batch.segments(batch.group.lanes)[1]
-        chosen = np.linspace(0, len(present) - 1, max(2, LANES_PER_STEP // simulation.launch.threads))
-        run_blocks(trial, [batch.blocks[place] for place in present[chosen.astype(int)]])
-        simulation.fragile |= {loop: False} | trial.fragile
-    return simulation.fragile.get(loop, False) and not simulation.proved
-
-
 def _branch(batch: Batch, block: BasicBlock, group: Group) -> list[tuple[BasicBlock, Group]]:
     if not block.successors:
         _, present, counts = batch.segments(group.lanes)
@@ -138,8 +123,6 @@ def _branch(batch: Batch, block: BasicBlock, group: Group) -> list[tuple[BasicBl
     target = block.successors[0]
     if block.branch:
         name = block.branch.sources[0]
-        if name in batch.stale.registers:
-            batch.stale.branch(block)
         choice = (group.registers.get(name) or batch.initial[name]).bits
         low, high = int(choice.min()), int(choice.max())
         if low != high:

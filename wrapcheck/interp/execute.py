@@ -24,8 +24,6 @@ def execute(batch: Batch, instruction: Instruction) -> None:
         results: list[Value] | None = [registers.pop(name) for name in _MET if name in registers]
     else:
         results = _EXECUTORS[instruction.kind](batch, instruction, inputs)
-    if batch.stale.registers:
-        batch.stale.follow(instruction)
     if results is None:
         return
     for name, value in zip(instruction.targets, results, strict=False):
@@ -53,11 +51,9 @@ def meet(batch: Batch, parts: list[tuple[Instruction, Group]]) -> None:
     ]
     joint = batch.group = Group.merge(operands)
     results = _EXECUTORS[parts[0][0].kind](batch, parts[0][0], list(joint.registers.values())) or []
-    causes = batch.stale.of(name for instruction, _ in parts for name in instruction.sources)
-    for instruction, group in parts:
+    for _, group in parts:
         at = joint.lanes.searchsorted(group.lanes)
         group.registers |= {name: value.take(at) for name, value in zip(_MET, results, strict=False)}
-        batch.stale.mark(instruction.targets, causes)
 
 
 def _fit(batch: Batch, instruction: Instruction, value: Value, type_: str) -> Value:

@@ -117,32 +117,10 @@ class _Graph:
                     found |= reads
         return found
 
-    def twins(self, access: Instruction) -> list[Instruction]:
-        """The other accesses whose address is worked out in the same way."""
-        return [i for i in self.accesses if i is not access and self._formulas[i] == self._formulas[access]]
-
-    @cached_property
-    def _formulas(self) -> dict[Instruction, Hashable]:
-        numbers: dict[Hashable, int] = {}
-        made: dict[str, Hashable] = {}
-        formulas: dict[Instruction, Hashable] = {}
-        for i in self.code:
-            sources = tuple(made.get(name, name) for name in i.sources)
-            formulas[i] = sources[:1], i.offset, i.space
-            for k, name in enumerate(i.targets):
-                recipe = (i.opcode, sources, i.offset, k) if len(self.setters[name]) == 1 else (i, k)
-                copies = i.kind == "move" and len(self.setters[name]) == 1
-                made[name] = sources[0] if copies else numbers.setdefault(recipe, len(numbers))
-        return formulas
-
-    def summed_into(self, *names: Name) -> set[Name]:
-        return self.behind(names, _hands_a_sum_on)
-
-    def adders(self, name: Name, starts: Iterable[Name] | None = None) -> list[Instruction]:
-        """The additions by which a value comes of itself, or else of one of `starts`."""
-        own = {name} if starts is None else set(starts)
-        adders = {i for n in self.summed_into(name) for i in self.setters[n] if _sums(i)}
-        return sorted((i for i in adders if own & self.summed_into(*i.sources)), key=lambda i: i.id)
+    def is_total(self, name: Name) -> bool:
+        """Whether a value comes of itself by additions."""
+        adders = (i for n in self.behind([name], _hands_a_sum_on) for i in self.setters[n] if _sums(i))
+        return any(name in self.behind(adder.sources, _hands_a_sum_on) for adder in adders)
 
     def mask(self, register: str) -> int:
         """PTX keeps a one-byte variable in a wider register, whose high bits are then of no account."""
@@ -316,7 +294,7 @@ def analyse(loop: Loop, places: Mapping[Instruction, tuple[Region, int | None]])
         stored=frozenset(places[i][0] for i in graph.accesses if i.kind != "load" and i in places),
         curved=not nonaffine.isdisjoint(addresses),
         stale=not nonaffine.isdisjoint(graph.carried),
-        drifts=any(map(graph.adders, graph.carried & nonaffine & graph.behind(addresses + exits))),
+        drifts=any(map(graph.is_total, graph.carried & nonaffine & graph.behind(addresses + exits))),
         data_exit=not nonaffine.isdisjoint(exits),
         reads_memory=any(i.kind == "load" for i in deciders),
         waits=bool(exits) and any(i.volatile or i.kind in _COLLECTIVES for i in deciders),

@@ -1,6 +1,6 @@
 """Watches a running loop, to skip iterations in which nothing new can happen, and to notice a hang."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -8,9 +8,9 @@ from wrapcheck.interp.coverage import Gap
 from wrapcheck.interp.exact import settle
 from wrapcheck.interp.horizon import NEVER, Horizon, Iteration, Seen, among
 from wrapcheck.interp.induction import Facts, analyse
-from wrapcheck.interp.losses import Losses
 from wrapcheck.interp.memory import TensorMemory
 from wrapcheck.interp.reading import Reading
+from wrapcheck.interp.stale import Loss, losses_of
 from wrapcheck.interp.state import LANES_PER_STEP, MAX_STEPS, Batch
 from wrapcheck.interp.values import Group, Lanes, Value
 from wrapcheck.ir.program import ACCESSES, Instruction, Loop
@@ -22,10 +22,10 @@ _SMALL_LAUNCH = 2**22  # in threads, and in twice the largest tensor's bytes
 # The instructions that a first jump must save. Skipping loses more in some loops than in others.
 _WORTH = 1_000
 _WORTH_IF_LOSSY = 20_000  # the launch is small, data may end the loop, or its results are to be compared
-# Where skipping would leave a doubt, a loop runs whole if it takes few enough steps.
+# Where skipping would lose a value that matters, a loop runs whole if it takes few enough steps.
 _WHOLE_STEPS = MAX_STEPS * 9 // 20
 _ALL_STEPS = MAX_STEPS * 3 // 4  # with those taken so far
-_ALL_STEPS_IF_NOT_CLEAN = MAX_STEPS // 5  # once there is a bug or a doubt
+_ALL_STEPS_IF_NOT_CLEAN = MAX_STEPS // 5  # once there is a bug, or such a value has been lost
 _MOST_LAUNCHES = 256  # iterations of a launcher's loop that run whole
 _LONGEST_CYCLE = 2048  # iterations to wait for a ring's index to come round
 
@@ -70,10 +70,8 @@ class _Cycle:
 
 
 class Watch:
-    """`is_fragile` says whether skipping the loop's iterations would leave a doubt."""
-
-    def __init__(self, batch: Batch, loop: Loop, is_fragile: Callable[[Batch, Loop], bool]) -> None:
-        self.batch, self.loop, self.is_fragile = batch, loop, is_fragile
+    def __init__(self, batch: Batch, loop: Loop) -> None:
+        self.batch, self.loop = batch, loop
         self.code = [i for block in sorted(loop.body, key=lambda block: block.rank) for i in block.steps]
         self.accesses = [instruction for instruction in self.code if instruction.kind in ACCESSES]
         self.analysed: tuple[Hashable, Facts] | None = None
@@ -91,7 +89,7 @@ class Watch:
         if not self.continuing:
             self.iterations, self.next_look, self.jumped = 0, self.first_look, False
             self.states: set[Hashable] = set()
-            self.skipped, self.cycle = 0, _Cycle()
+            self.cycle = _Cycle()
             self.forget()
         self.continuing, self.began = False, self.batch.instructions_run
         self.steps_before = self.batch.simulation.steps
@@ -203,7 +201,9 @@ class Watch:
             self.first_look = max(self.first_look, min(self.next_look, _PATIENCE))
             self.forget()
             return
-        if self.must_run(facts, ahead, each):
+        flags = {name for name in facts.linear if batch.simulation.program.registers[name].kind == "b"}
+        losses = losses_of(facts, facts.carried - strides.keys() - flags - self.cycle.complete)
+        if self.must_run(facts, losses, ahead, each):
             self.next_look = self.iterations + self.iterations // 2 + 1
             self.forget()
             return
@@ -220,10 +220,7 @@ class Watch:
         if jump.any():
             if horizon.may_miss_a_probe():
                 batch.gaps |= Gap.PROBES
-            self.skipped += int(jump.max())
-            flags = {n for n in facts.linear if batch.simulation.program.registers[n].kind == "b"}
-            behind = facts.carried - strides.keys() - flags - self.cycle.complete
-            Losses(self.loop, horizon, jump, self.iterations + self.skipped).note(sorted(behind))
+            batch.stale.note(losses)
             self.advance(facts, group, strides, jump[:1] if (jump == jump[0]).all() else jump)
 
     def worth(self, facts: Facts) -> int:
@@ -234,20 +231,19 @@ class Watch:
         loses_values = facts.stale and bool(simulation.outputs)
         return _WORTH_IF_LOSSY if facts.drifts or facts.data_exit or small or loses_values else _WORTH
 
-    def must_run(self, facts: Facts, ahead: int, each: int) -> bool:
-        """Whether to run on, through iterations `ahead` of `each` steps, so that no doubt is left."""
+    def must_run(self, facts: Facts, losses: frozenset[Loss], ahead: int, each: int) -> bool:
+        """Whether to run the iterations `ahead`, of `each` steps, so that no value goes out of date."""
         simulation = self.batch.simulation
         if any(instruction.kind == "call" for instruction in self.code):  # each launch is needed for a proof
             return not self.jumped and self.iterations + ahead <= _MOST_LAUNCHES
+        if self.jumped or simulation.proved or simulation.hurried or simulation.fault:
+            return False
         most = _ALL_STEPS_IF_NOT_CLEAN if simulation.stale or simulation.bugs() else _ALL_STEPS
         left = min(most - simulation.steps, _WHOLE_STEPS)
         patient = self.iterations < _LONGEST_CYCLE and self.iterations * each < left // 3
         may_come_round = facts.closed - self.cycle.complete and patient
-        return (
-            not self.jumped
-            and bool(ahead * each <= left or may_come_round)
-            and self.is_fragile(self.batch, self.loop)
-        )
+        affordable = ahead * each <= left or bool(may_come_round)
+        return affordable and bool(self.batch.stale.matter(losses))
 
     def advance(
         self, facts: Facts, group: Group, strides: dict[str, tuple[Lanes, Lanes]], jump: Lanes
@@ -265,7 +261,6 @@ class Watch:
         behind = len(strides) < len(self.history[-1].registers)
         if facts.stale or facts.data_exit or behind or self.stores_in_parts():
             batch.gaps |= Gap.VALUES
-        batch.simulation.fragile.setdefault(self.loop, False)
         batch.holed |= facts.stored
         if batch.on_skip:
             batch.on_skip(group, jump)

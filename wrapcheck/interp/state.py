@@ -80,15 +80,10 @@ class Simulation:
         for argument, start in zip(arguments, program.parameter_offsets, strict=True):
             for cell in argument.cells:
                 self.parameters.store(NO_ORIGIN, np.array([start + cell.offset]), self._value(argument, cell))
-        self.stops: dict[
-            Loop, set[int]
-        ] = {}  # iterations that must run, counted from 0 at each entry to the loop
-        self.fragile: dict[
-            Loop, bool
-        ] = {}  # whether skipping its iterations leaves a doubt, once that is known
-        self.trial = False  # it skips first, and so finds that out
+        self.stops: dict[Loop, set[int]] = {}  # iterations that must run, counted from 0 at each entry
         self.proved = proved
-        self.stale: dict[Gap, dict[Instruction, Loop]] = {}  # what is behind TOTALS, CARRIED and STORES
+        self.stale: set[Instruction] = set()  # each sets a value that matters, and that skipping left behind
+        self.hurried = False  # no loop is run whole in order to keep such a value
         self.read_signed: dict[int, bool] = {}
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
         self.may_be_signed = False  # a result left the range of `int`, and the program has no types
@@ -137,7 +132,7 @@ class Simulation:
             proved=self.proved,
         )
         fresh.stops = {loop: set(iterations) for loop, iterations in self.stops.items()}
-        fresh.fragile = dict(self.fragile)
+        fresh.hurried = self.hurried
         return fresh
 
     def site(self, origin: int) -> Site:
@@ -165,7 +160,7 @@ class Simulation:
         """Of the batches that have run so far."""
         faulted = self.fault is not None
         unsupported = self.program.unsupported or next(iter(self.unfilled.values()), None)
-        stale = tuple((gap, min(causes, key=lambda i: i.id).place) for gap, causes in self.stale.items())
+        stale = min(self.stale, key=lambda i: i.id).place if self.stale else None
         blocks = len(self.ran), self.launch.blocks
         return Coverage(*blocks, self._gaps, faulted, self._gave_up, unsupported, stale)
 

@@ -118,7 +118,6 @@ class _Decoder:
             program.returns = self.call.scope.returns
         self.emit("exit", "exit")
         program.sizes["shared"] += -program.sizes["shared"] % 16
-        program.starts.setdefault("shared", []).append(program.sizes["shared"])
         for size in (4, 8):  # dynamic shared memory follows all the static
             program.constants[f"dynamic shared:{size}"] = _literal(
                 str(program.sizes["shared"]), f"b{8 * size}"
@@ -504,7 +503,6 @@ class _Decoder:
             if declared.space in WINDOWS:
                 self.addresses[key] = sizes[declared.space] + -sizes[declared.space] % declared.align
                 sizes[declared.space] = self.addresses[key] + declared.size
-                self.program.starts.setdefault(declared.space, []).append(self.addresses[key])
             elif re.search(r"(?<![\w.])[A-Za-z_$]", declared.initial or ""):
                 raise Unsupported(f"the initialiser of {declared.name}, which holds an address")
             elif (size := declared.size + sum(s.size for s in self.program.symbols)) > MAX_SYMBOL_BYTES:

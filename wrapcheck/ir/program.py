@@ -164,7 +164,6 @@ class Program:
     registers: dict[str, np.dtype[Any]] = field(default_factory=dict)  # the type of each one's raw bits
     constants: dict[str, NDArray[Any]] = field(default_factory=dict)  # each literal's raw bits
     sizes: dict[str, int] = field(default_factory=lambda: dict.fromkeys(WINDOWS, 0))  # bytes of each space
-    starts: dict[str, list[int]] = field(default_factory=dict)  # by space: where each variable begins
     symbols: list[Declaration] = field(default_factory=list)  # __device__ and __constant__ data in use
     layouts: dict[str, Member | None] = field(default_factory=dict)  # their types, by symbol
     settable: set[str] = field(default_factory=set)  # those of them that the host could overwrite

@@ -104,7 +104,8 @@ def test_a_few_overflowing_blocks_are_found_in_a_shuffled_grid():
 
 def test_an_accumulator_that_crosses_zero_does_not_stop_the_skipping():
     body = "int s = 0; for (int r = n / 128 - 1; r >= 0; --r) s = s / 2 + x[r * 128LL] - 100; *out = s;"
-    assert check(body, 2**32, allow_unproved=True).outcome == {"debug": "ok", "optimized": "ok"}
+    report = check(body, 2**32)
+    assert report.evidence.trips_skipped and not report.findings and "limit" not in report.message
 
 
 SHUFFLED = """long long b = blockIdx.x, last = gridDim.x - 1;
