@@ -21,6 +21,7 @@ NOT_CLEAN = {
     "philox_dropout": ([5, 6, 8, 9, 10], set()),
     "reverse_unsigned": ([3], set()),
     "ring_drain": ([6, 9, 11], set()),
+    "sentinel_search": ([], {"wrap"}),
     "sequence_window": ([2, 3], set()),
     "warp_rows_host": ([], {"other"}),
 }
