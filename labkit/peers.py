@@ -8,7 +8,7 @@ from typing import NamedTuple
 from labkit import ops, views
 from labkit.ops import peers, recordings
 from labkit.views.markup import AMBER, BLUE, View, aside, fold, grid, para, pre, tint
-from wrapcheck import LabkitError, Unavailable, clang
+from wrapcheck import LabkitError, Unavailable, clang, compile_kernel
 
 _WARNING = r"^\w+\.cu[:(]\d+.*warning: .*"
 _SANITIZER = r"^=+ (?:Invalid|Program hit|Uninitialized|Host API) .*"
@@ -93,8 +93,10 @@ def _ask(name: str, program: str, small: bool, source: str | None) -> _Reading:
         alarm = {"bug": True, "clean": False}.get(report.verdict)
         return _Reading(views.text(report), "Simulated here.", alarm)
     if name == "clang":
+        code = op.code("buggy", op.parse({}), source).function("launch")
         try:
-            text = clang.warnings(op.code("buggy", op.parse({}), source).function("launch"), "-Wconversion")
+            compile_kernel(code).ptx()  # an error would otherwise be lost among the warnings
+            text = clang.warnings(code, "-Wconversion")
         except Unavailable as error:
             return _Reading(str(error), "Not run.", None)
         return _Reading(text, "Run here.", bool(re.search(tool.alarm, text, re.MULTILINE)))

@@ -19,7 +19,7 @@ from .check.template import launch_template
 from .check.triton_step import triton_step
 from .frontend import Kernel, clang, compile_kernel, nvrtc
 from .frontend.outline import functions
-from .frontend.source import tokens
+from .frontend.source import tokens, without_comments
 from .job import Job, Measurement
 from .model import words
 from .model.errors import CompileError, LabkitError, Unavailable
@@ -57,6 +57,7 @@ from .model.report import (
     TraceStep,
     Variable,
 )
+from .process import Child, Lost, Progress
 
 __all__ = [
     "BUILDS",
@@ -68,6 +69,7 @@ __all__ = [
     "Array",
     "Build",
     "Checked",
+    "Child",
     "CompileError",
     "Entry",
     "Evidence",
@@ -80,9 +82,11 @@ __all__ = [
     "Launch",
     "LaunchLike",
     "Launcher",
+    "Lost",
     "Measurement",
     "Outcome",
     "Policy",
+    "Progress",
     "Report",
     "Result",
     "Simulated",
@@ -134,6 +138,7 @@ __all__ = [
     "watching",
     "whole",
     "with_measurements",
+    "without_comments",
     "words",
     "write_sarif",
     "write_whole",

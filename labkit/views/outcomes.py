@@ -33,8 +33,8 @@ def table(reports: Iterable[Report] | Mapping[str, Report]) -> View:
     for label, report in runs:
         sign, colour, said = badge(report)
         verdict = f'<b style="{tint(colour)};padding:1px 6px;white-space:nowrap">{sign} {said}</b>'
-        builds = [words.OUTCOMES[report.outcome.get(build, "unknown")] for build in BUILDS]
-        outcome = builds if split else [words.both(report.outcome)]
+        builds = [words.outcome_name(report, build) for build in BUILDS]
+        outcome = builds if split else builds[:1]
         facts = [
             *outcome,
             _root_cause(report),

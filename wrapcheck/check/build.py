@@ -55,6 +55,8 @@ class SimulatedBuild:
         if known or not first:
             search.hunt()
         search.find_probes()
+        if not first:
+            search.find_unwritten_end()
         self.untouched = [] if first or search.simulation.found() else search.find_untouched()
         self.search, self.simulation, self.coverage = search, search.simulation, search.simulation.coverage
         # A reference is for the described fill, and not for the worst values of a range.

@@ -106,7 +106,7 @@ def _follow(
 
 def _at(finding: Finding, site: Site, exact: int | None, machine: int | None) -> Finding:
     place = replace(finding, kind=site.kind, file=site.file, line=site.line, bits=site.bits)
-    return replace(place, variable=site.variable, exact=exact, machine=machine)
+    return replace(place, variable=site.variable, expression=site.expression, exact=exact, machine=machine)
 
 
 def step_over_headers(steps: list[TraceStep], main_file: str) -> list[TraceStep]:
@@ -128,6 +128,11 @@ def step_over_headers(steps: list[TraceStep], main_file: str) -> list[TraceStep]
     return kept
 
 
+def _subject(finding: Finding, otherwise: str = "a value") -> str:
+    name = finding.variable or finding.expression
+    return f"`{name}`" if name else otherwise
+
+
 def _overflow(finding: Finding, here: str, there: str) -> str:
     """For an overflow that is known by its operands, and not by a wrong value at the sink."""
     if finding.exact is None:
@@ -137,10 +142,11 @@ def _overflow(finding: Finding, here: str, there: str) -> str:
         return f"On {here}, a constant {values}."
     used = f"on {there} the result is {words.HARM[finding.sink]}"
     if not finding.undefined:
-        return f"On {here}, a value {values}, and {used}."
+        return f"On {here}, {_subject(finding)} {values}, and {used}."
     return (
-        f"On {here}, signed arithmetic comes to {finding.exact:,}, which {finding.bits} bits cannot hold, "
-        f"and {used}. Signed overflow is undefined, even where a build happens to give the right answer."
+        f"On {here}, {_subject(finding, 'signed arithmetic')} comes to {finding.exact:,}, "
+        f"which {finding.bits} bits cannot hold, and {used}. "
+        "Signed overflow is undefined, even where a build happens to give the right answer."
     )
 
 
@@ -177,9 +183,8 @@ def _sentence(finding: Finding, event: interp.Event, main_file: str) -> str:
         }[str(finding.sink)]
     if not event.origin or finding.exact is None:
         return harm[0].upper() + harm[1:] + "."
-    subject = f"`{finding.variable}`" if finding.variable else "a value"
     return (
-        f"On {here}, {subject} should be {finding.exact:,}, but in {finding.bits} bits it is "
+        f"On {here}, {_subject(finding)} should be {finding.exact:,}, but in {finding.bits} bits it is "
         f"{finding.machine:,}, so {harm}."
     )
 
@@ -191,4 +196,16 @@ def against_reference(tensor: str, index: int, state: State) -> Finding:
         )
     return Finding(
         "wrong_value", tensor=tensor, index=index, message=f"{tensor}[{index:,}] gets the wrong value."
+    )
+
+
+def with_rounding(finding: Finding, simulation: interp.Simulation, main_file: str) -> Finding:
+    """For a wrong result that no wrap explains. An integer that was rounded to a float may explain it."""
+    if simulation.rounded is None:
+        return finding
+    instruction, exact, held = simulation.rounded
+    here = words.line(main_file, instruction.file, instruction.line)
+    cause = f"That may be because {here} turns {exact:,} into a float, which rounds it to {held:,}."
+    return replace(
+        finding, file=instruction.file, line=instruction.line, message=f"{finding.message} {cause}"
     )

@@ -174,7 +174,11 @@ def _launcher(
         try:
             bound = inspect.signature(launch).bind(**({vary: None} if vary else {}) | given)
         except TypeError as error:
-            raise LabkitError(f"the sizes do not fit the launch function: {error}") from None
+            name = next(iter(inspect.signature(launch).parameters), "NAME")
+            advice = f"Give each size with `--size {name}=VALUE`, or search one with `--vary {name}`."
+            in_python = f'In Python those are `sizes={{"{name}": VALUE}}` and `vary="{name}"`.'
+            why = f"the sizes do not fit the launch function: {error}"
+            raise LabkitError(f"{why}. {advice} {in_python}") from None
         return launch, None, bound.arguments.get(vary or "")
     if not isinstance(launch, Mapping | str | os.PathLike):
         raise LabkitError(

@@ -66,14 +66,9 @@ def compare(
         if name in expect and tensor.size:
             complete = coverage.whole and tensor.size <= _ALL_ELEMENTS
             due = np.arange(tensor.size) if complete else np.array(simulation.probes[name], np.int64)
-            states = _judge(
-                simulation,
-                np.array([at for own, at in never if own == name and at is not None], np.int64),
-                memory,
-                expect[name],
-                np.setdiff1d(due, index, assume_unique=True),
-                result,
-            )
+            unwritten = np.array([at for own, at in never if own == name and at is not None], np.int64)
+            missing = np.setdiff1d(np.union1d(due, unwritten), index, assume_unique=True)
+            states = _judge(simulation, unwritten, memory, expect[name], missing, result)
             if expect[name].accumulated and tensor.size == 1:
                 got = values if len(index) else tensor.at(np.zeros(1, np.int64))
                 result.answer = _answer(

@@ -26,7 +26,10 @@ def of_launch(
     first = judged.first
     report = _blank(first.subject.compiled, subject.launch.blocks, subject.expect)
     found, trace = findings.explain(judged.events, called, next(iter(report.sources)), started)
-    found += [findings.against_reference(*element) for element in judged.bad]
+    wrong = [findings.against_reference(*element) for element in judged.bad]
+    if wrong and not found:
+        wrong[0] = findings.with_rounding(wrong[0], first.simulation, next(iter(report.sources)))
+    found += wrong
     if judged.bad:  # a wrap that comes with wrong values is no question
         found = [replace(finding, question=False) for finding in found]
     coverage, refusal = first.coverage, refusal_in(first.simulation)

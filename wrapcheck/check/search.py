@@ -4,7 +4,7 @@ import itertools
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -16,6 +16,7 @@ _SCATTERED = 6
 _MAX_WITNESSES = 24  # in one replay
 _MAX_FILLS = 4  # replays that each need other values in a tensor with a range
 _MAX_PROBES = 32  # of one tensor, that the prover is asked about
+_MAX_AT_END = 4  # elements at the end of an output, likewise
 _MAX_BESIDES = 256  # blocks that a question can leave out
 
 
@@ -92,6 +93,18 @@ class Search:
             self.never |= {
                 (name, at) for at in left if (name, at) in self.never or self.passes_over(name, at)
             }
+
+    def find_unwritten_end(self) -> None:
+        """After a wrap has led to a fault, the last few elements of each output that no thread writes."""
+        simulation = self.simulation
+        for name in simulation.outputs if simulation.fault and simulation.fault.origin else ():
+            size = simulation.tensors[name].tensor.size
+            last = range(size - 1, max(size - 1 - _MAX_AT_END, -1), -1)
+            never = itertools.takewhile(partial(self._is_never_written, name), last)
+            self.never |= {(name, element) for element in never}
+
+    def _is_never_written(self, name: str, element: int) -> bool:
+        return self._wrapped.touching(name, element, writes=True) == "no"
 
     def find_untouched(self) -> list[str]:
         """Runs a block that touches each tensor that none has. Gives those that are still in doubt."""

@@ -110,6 +110,10 @@ def tokens(source: str) -> list[str]:
     return [token for token in _TOKEN.findall(source) if not token.startswith(("//", "/*")) and token != "\\"]
 
 
+def without_comments(source: str) -> str:
+    return _TOKEN.sub(lambda token: " " if token[0].startswith(("//", "/*")) else token[0], source)
+
+
 def _gather(
     text: str, folders: list[Path], beside: list[Path], found: dict[str, str], seen: set[Path]
 ) -> None:

@@ -8,7 +8,7 @@ from wrapcheck.gpu.card import Device, cupy_wheels, device, require
 from wrapcheck.gpu.here import launch_here
 from wrapcheck.gpu.layout import bytes_needed
 from wrapcheck.gpu.parent import measure, sanitize
-from wrapcheck.gpu.raw import from_raw_kernel, function_of, raw_kernel
+from wrapcheck.gpu.raw import from_raw_kernel, function_of, raw_input, raw_kernel
 
 if TYPE_CHECKING:
     from wrapcheck.gpu import timing
@@ -24,6 +24,7 @@ __all__ = [
     "function_of",
     "launch_here",
     "measure",
+    "raw_input",
     "raw_kernel",
     "require",
     "sanitize",

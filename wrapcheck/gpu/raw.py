@@ -32,7 +32,7 @@ _OPTIONS = {
     },
     **{"-I": "-I", "--include-path": "-I", "-include": "-include", "--pre-include": "-include"},
 }
-_sources: dict[tuple[object, ...], Kernel] = {}  # of the RawKernels made here, by code, name and options
+_sources: dict[tuple[object, ...], Kernel] = {}  # of what was made for CuPy here, by code, options and name
 
 
 @lru_cache(maxsize=128)
@@ -51,21 +51,30 @@ def raw_kernel(kernel: Kernel, debug: bool = False) -> Any:
         require()
         path = _folder({"kernel.ptx": ptx.text}) / "kernel.ptx"
         return cupy.RawModule(path=str(path)).get_function(entry)
-    code, headers = _contained(sides.device_side(kernel))
-    folders = [_folder({integers.NAME: integers.header(kernel), **headers}), nvrtc.STAND_INS]
-    if nvrtc.version() == "{}.{}".format(*cupy.cuda.nvrtc.getVersion()):  # else CuPy's own CUDA headers
-        folders += nvrtc.include_dirs()[1:]
-    own = [flag for flag in nvrtc.options(kernel, build) if not flag.startswith("-ftz")]  # CuPy adds that one
-    flags = (*own, nvrtc.PRE_INCLUDE, *(f"-I{folder}" for folder in folders))
+    code, flags = raw_input(kernel, build)
     if "_GLOBAL__N" not in entry:
         expressions = (kernel.name,) if "<" in (kernel.name or "") else None
-        _sources[code, entry, flags] = kernel
+        _sources[code, flags, entry] = kernel
         return _raw(code=code, name=entry, options=flags, name_expressions=expressions)
     # An anonymous namespace's symbol depends on the file's name, which CuPy chooses.
     if kernel.name is None:
         raise LabkitError(f"the kernel in {kernel.file} is in an anonymous namespace: give its name")
     require()
     return cupy.RawModule(code=code, options=flags, name_expressions=[kernel.name]).get_function(kernel.name)
+
+
+def raw_input(kernel: Kernel, build: Build = "optimized") -> tuple[str, tuple[str, ...]]:
+    """The code and the options to give CuPy. NVRTC takes no host code, so that is left out."""
+    import cupy
+
+    code, headers = _contained(sides.device_side(kernel))
+    folders = [_folder({integers.NAME: integers.header(kernel), **headers}), nvrtc.STAND_INS]
+    if nvrtc.version() == "{}.{}".format(*cupy.cuda.nvrtc.getVersion()):  # else CuPy's own CUDA headers
+        folders += nvrtc.include_dirs()[1:]
+    own = [flag for flag in nvrtc.options(kernel, build) if not flag.startswith("-ftz")]  # CuPy adds that one
+    flags = (*own, nvrtc.PRE_INCLUDE, *(f"-I{folder}" for folder in folders))
+    _sources[code, flags, None] = kernel
+    return code, flags
 
 
 def _raw(**state: Any) -> Any:
@@ -90,8 +99,10 @@ def from_raw_kernel(raw: Any) -> Kernel:
     import cupy
 
     state = raw.__getstate__()
-    if made_from := _sources.get((raw.code, raw.name, raw.options)):
+    if made_from := _sources.get((raw.code, raw.options, raw.name)):
         return made_from
+    if made_from := _sources.get((raw.code, raw.options, None)):
+        return made_from.using(raw.name)
     if raw.code is None:
         if not state["file_path"].lower().endswith(".ptx"):
             raise LabkitError(f"{state['file_path']} is machine code: labkit needs CUDA source or PTX")

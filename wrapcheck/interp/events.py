@@ -1,7 +1,7 @@
 """Records what goes wrong in a running batch: wraps that reach a sink, and faults."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,12 @@ class Event:
     detail: str = ""
     question: bool = False  # the wrap may be intentional
     at_origin: bool = False  # the two values are those at the origin, and the sink's may happen to be right
+
+
+class Rounding(NamedTuple):
+    instruction: Instruction
+    exact: int
+    held: int
 
 
 class Log:
@@ -85,6 +91,13 @@ class Log:
             if program.debug:
                 fits_unsigned = ((result := roughly(instruction, inputs)) >= 0) & (result < 2.0**64)
                 self.followed.begin(instruction, inputs, mask if program.triton else mask & ~fits_unsigned)
+
+    def rounds(self, instruction: Instruction, numbers: Lanes, floats: Lanes) -> None:
+        lost, earlier = np.isfinite(floats) & (numbers != floats), self.simulation.rounded
+        if lost.any():
+            at = int(np.where(lost, np.abs(numbers), 0).argmax())
+            if earlier is None or abs(int(numbers[at])) > abs(earlier.exact):
+                self.simulation.rounded = Rounding(instruction, int(numbers[at]), int(floats[at]))
 
     def loses_track(self) -> None:
         self.simulation.tracked = False

@@ -319,6 +319,8 @@ class Rules(Sinks):
         if not operation.on_integers:
             seen = self.read(value, signed, instruction)
             self.reaches(instruction, "float", seen)
+            if operation.results[0] == "f32" and not instruction.library:
+                self.listener.rounds(instruction, seen.machine, bits.view(np.float32))
             follows = self.program.rounds_floats and not self.marks.rounds
             if follows and instruction.id not in self.marks.ids:
                 return Value(bits, unrounded=unrounded.of_integer(instruction, seen.machine, bits))

@@ -31,6 +31,9 @@ class Listener(Protocol):
     def overflows(self, instruction: Instruction, inputs: list[Value], mask: Lanes) -> None:
         """In the lanes of `mask`, the result does not fit the signed type of its width."""
 
+    def rounds(self, instruction: Instruction, numbers: Lanes, floats: Lanes) -> None:
+        """These integers have become these floats. That is no finding, but it may explain a wrong result."""
+
     def loses_track(self) -> None:
         """A result may have overflowed where exact values cannot show it."""
 

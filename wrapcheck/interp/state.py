@@ -1,13 +1,14 @@
 """What a simulation holds: across all its blocks (`Simulation`), and for those now running (`Batch`)."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 from wrapcheck.interp.coverage import Coverage, Gap
-from wrapcheck.interp.events import Event, Log
+from wrapcheck.interp.events import Event, Log, Rounding
 from wrapcheck.interp.exact import Rules, settle
 from wrapcheck.interp.memory import Region, Scratch, TensorMemory, window_of
 from wrapcheck.interp.overflow import Permute
@@ -17,6 +18,7 @@ from wrapcheck.interp.stale import Stale
 from wrapcheck.interp.values import NO_ORIGIN, Flag, Group, Lanes, Shadow, Value, spread
 from wrapcheck.ir.layout import lay_out
 from wrapcheck.ir.program import WINDOWS, Array, Instruction, Loop, Program
+from wrapcheck.ir.spelling import expression
 from wrapcheck.model.binding import Argument, Cell
 from wrapcheck.model.launch import Dim3, Launch
 from wrapcheck.model.policy import Policy
@@ -85,6 +87,7 @@ class Simulation:
         self.stale: set[Instruction] = set()  # each sets a value that matters, and that skipping left behind
         self.hurried = False  # no loop is run whole in order to keep such a value
         self.read_signed: dict[int, bool] = {}
+        self.rounded: Rounding | None = None  # the largest integer that lost bits on becoming a float
         self.events: dict[tuple[int, int, str | None], Event] = {}  # in the order they happened
         self.may_be_signed = False  # a result left the range of `int`, and the program has no types
         # No unmarked value has wrapped, and none may have done so unseen, as one past 2^63 can.
@@ -142,14 +145,11 @@ class Simulation:
         if folded := instruction.folded:
             return Site(folded.file, folded.line, folded.kind, folded.bits)
         computes = instruction.counts or (instruction.operator and instruction.operator.overflows)
+        site = Site(instruction.file, instruction.line, expression=expression(self.program, instruction))
         if not computes:
-            return Site(instruction.file, instruction.line, "narrowing")
-        return Site(
-            instruction.file,
-            instruction.line,
-            bits=8
-            * self.program.size_of(instruction.sources[-1] if instruction.counts else instruction.targets[0]),
-        )
+            return replace(site, kind="narrowing")
+        result = instruction.sources[-1] if instruction.counts else instruction.targets[0]
+        return replace(site, bits=8 * self.program.size_of(result))
 
     @property
     def fault(self) -> Event | None:

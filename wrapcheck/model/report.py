@@ -38,6 +38,7 @@ class Site:
     kind: Kind = "overflow"
     bits: int = 32
     variable: str | None = None
+    expression: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class Finding:
     message: str = ""  # one plain sentence
     undefined: bool = False  # signed overflow that is a bug for that alone: no build need have gone wrong
     question: bool = False  # a wrap that may be intentional, and so makes the verdict inconclusive
+    expression: str | None = None  # what wrapped, rebuilt from the compiled code
 
 
 @dataclass(frozen=True)

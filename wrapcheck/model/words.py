@@ -67,7 +67,7 @@ def cause(finding: Finding) -> str:
     """A finding in a few words."""
     phrase = _CAUSE[finding.kind].format(bits=finding.bits)
     if finding.kind in ("overflow", "narrowing"):
-        return f"{finding.variable or 'a value'} {phrase}"
+        return f"{finding.variable or finding.expression or 'a value'} {phrase}"
     return phrase
 
 
@@ -199,10 +199,23 @@ def place(finding: Finding) -> str:
     return "; ".join(parts)
 
 
+def outcome_name(report: Report, build: Build) -> str:
+    outcome = report.outcome.get(build, "unknown")
+    if outcome == "launch_failed" and report.evidence.host_only:
+        return "stopped by an error"
+    if _is_lucky(report):
+        return "right by luck"
+    return OUTCOMES[outcome]
+
+
+def _is_lucky(report: Report) -> bool:
+    return report.verdict == "bug" and set(report.outcome.values()) == {"ok"}
+
+
 def outcomes(report: Report) -> list[tuple[str, str]]:
     """Each build, or both at once where they agree, and what it does."""
     said = {
-        build: f"{OUTCOMES[outcome]}. {_meaning(outcome, report)}"
+        build: f"{outcome_name(report, build)}. {_meaning(outcome, report)}"
         for build, outcome in report.outcome.items()
     }
     if {finding.kind for finding in report.findings} == {"misaligned"}:
@@ -221,6 +234,8 @@ def outcomes(report: Report) -> list[tuple[str, str]]:
 def _meaning(outcome: Outcome, report: Report) -> str:
     evidence = report.evidence
     simulated = evidence.backend == "sim"
+    if _is_lucky(report):
+        return "The bug happens to leave this result right. With other data or another compiler it may not."
     if outcome == "wrong" and [finding.kind for finding in report.findings[:1]] == ["unwritten"]:
         return "It ends with no error, and part of an output keeps what it held before."
     if outcome == "wrong" and evidence.host_only:
@@ -228,7 +243,7 @@ def _meaning(outcome: Outcome, report: Report) -> str:
     if outcome == "wrong" and simulated and not evidence.reference:
         return "It raises no error, but it uses a value that differs from the exact one."
     if outcome == "launch_failed" and evidence.host_only:
-        return "A later check refuses a number that had already gone wrong."
+        return "A later check in the host code refuses a number that had already gone wrong."
     if outcome == "out_of_bounds" and simulated:
         return "It reaches outside a tensor, which faults or silently hits whatever lies there."
     return {
