@@ -19,7 +19,7 @@ from wrapcheck.model.launch import Expect, Tensor
 
 _NEEDS_TRITON = (
     "A new Triton kernel, or a new size, needs Triton, which is not installed here. It is made for Linux, "
-    "where labkit's extra `triton` brings it. The lessons' own runs need none."
+    'where `python -m pip install "triton>=3.6,<3.10"` installs it. The lessons\' own runs need none.'
 )
 
 

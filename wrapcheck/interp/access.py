@@ -14,7 +14,7 @@ from wrapcheck.ir import isa
 from wrapcheck.ir.program import WINDOW_BITS, WINDOWS, Instruction
 
 _MAX_RUNS = 48
-_MAX_PRINTED_LINES = 100
+_MAX_PRINTED_LINES = 1000
 _CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d+)?)(hh|h|ll|l|z)?([diuxXocpsfFeEgG%])")
 
 

@@ -4,7 +4,7 @@ A finding that depends on such a value is dropped, because a GPU would hold anot
 rests on this module: a launch with skipped iterations is clean only if the prover proves it.
 """
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,9 @@ if TYPE_CHECKING:
 class Loss(NamedTuple):
     instruction: Instruction  # it sets the register, or makes the store
     register: str | None
-    carried: bool  # the value goes from iteration to iteration, as a running total does
+    # "carried" goes from iteration to iteration, as a running total does. "moving" is a store to a new place
+    # in each iteration. "gated" is a store to one place that only some iterations make.
+    kind: Literal["carried", "moving", "gated"]
 
 
 def losses_of(facts: Facts, registers: frozenset[str]) -> frozenset[Loss]:
@@ -34,13 +36,16 @@ def losses_of(facts: Facts, registers: frozenset[str]) -> frozenset[Loss]:
         setters = graph.setters[name]
         feeds_itself = name in graph.behind([source for setter in setters for source in setter.sources])
         if feeds_itself or not facts.gated.isdisjoint(setters):  # otherwise the next iteration sets it anew
-            found.add(Loss(setters[-1], name, carried=True))
+            found.add(Loss(setters[-1], name, "carried"))
     for store in graph.accesses:
-        if store.kind != "load" and not store.library:
-            moves = store in facts.accesses
-            carried = not moves and not graph.sets[store].isdisjoint(graph.carried)
-            if carried or moves or store in facts.gated:
-                found.add(Loss(store, None, carried))
+        if store.kind == "load" or store.library:
+            continue
+        if store in facts.accesses:
+            found.add(Loss(store, None, "moving"))
+        elif not graph.sets[store].isdisjoint(graph.carried):
+            found.add(Loss(store, None, "carried"))
+        elif store in facts.gated:
+            found.add(Loss(store, None, "gated"))
     return frozenset(found)
 
 
@@ -52,8 +57,9 @@ class Stale:
         self._flows: dict[tuple[frozenset[Loss], int], tuple[Dependence[Loss], frozenset[Loss]]] = {}
 
     def matter(self, losses: frozenset[Loss]) -> frozenset[Loss]:
-        """Those of these that may reach a sink."""
-        return self._flow(losses)[1] if losses else losses
+        """Those of these that may reach a sink. A gated store counts only once a finding depends on it."""
+        lasting = frozenset(loss for loss in losses if loss.kind != "gated")
+        return self._flow(lasting)[1] if lasting else lasting
 
     def note(self, losses: frozenset[Loss]) -> None:
         """A jump has been made."""
@@ -63,7 +69,7 @@ class Stale:
                 self.genuine |= set(np.unique(value.shadow.left_signed).tolist()) - {0}
         self.losses |= losses
         if reaching := self.matter(losses):
-            self._report([loss for loss in reaching if loss.carried and self._is_narrow(loss)])
+            self._report([loss for loss in reaching if loss.kind == "carried" and self._is_narrow(loss)])
 
     def explains(self, instruction: Instruction, origin: int, sink: str | None) -> bool:
         """Whether a fault or a finding here may come of a value that is out of date."""
