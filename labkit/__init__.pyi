@@ -16,10 +16,22 @@ from .api import (
 from .bench import benchmark
 from .doctor import has_gpu, machine
 from .peers import compare_tools
-from .views import bits, diff, picture, plot_outcomes, plot_threads, plot_wrap, show_source, table
+from .views import (
+    bits,
+    diff,
+    picture,
+    plot_indices,
+    plot_outcomes,
+    plot_threads,
+    plot_wrap,
+    show_source,
+    summary,
+    table,
+)
 from .widgets.audit import audit
+from .widgets.browser import browse
 from .widgets.exercises import exercise
-from .widgets.explorer import browse, explore
+from .widgets.explorer import explore
 from .widgets.prediction import predict
 from .widgets.review import review
 from .widgets.stepper import step
@@ -47,6 +59,7 @@ __all__ = [
     "machine",
     "op",
     "picture",
+    "plot_indices",
     "plot_outcomes",
     "plot_threads",
     "plot_wrap",
@@ -56,5 +69,6 @@ __all__ = [
     "show_source",
     "stand_in",
     "step",
+    "summary",
     "table",
 ]

@@ -16,6 +16,7 @@ from labkit.ops import recordings
 from wrapcheck import Kernel, LabkitError, cache_folder, clang, gpu, nvrtc
 
 _REINSTALL = "In a checkout of the project, run `python -m pip install .` again."
+INSTALL_TRITON = 'python -m pip install "triton>=3.6,<3.10"'
 _PROBE = 'extern "C" __global__ void probe(int* out) { *out = 1; }'
 _HEADERS = ("cuda_fp16.h", "cuda_bf16.h", "cuda/std/cstdint")
 
@@ -37,6 +38,7 @@ def checks() -> list[Check]:
         _cache(),
         _jupyter(),
         _cupy(),
+        _triton(),
         _gpu(),
         _recordings(),
     ]
@@ -149,6 +151,13 @@ def _cupy() -> Check:
         fix = "Uninstall them all, then install the one for your driver's CUDA version."
         return Check("CuPy", False, f"{' and '.join(wheels)} overwrite each other", fix)
     return Check("CuPy", True, wheels[0])
+
+
+def _triton() -> Check:
+    if version := _version("triton"):
+        return Check("Triton", True, version)
+    uses = "Only your own Triton kernels, and your edits in lesson 11, need it."
+    return Check("Triton", False, "not installed", f"{uses} On Linux, run `{INSTALL_TRITON}`.")
 
 
 def _gpu() -> Check:

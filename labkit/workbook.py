@@ -6,17 +6,26 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import labkit
-from wrapcheck import LabkitError, Unavailable
+from labkit import choices
+from wrapcheck import LabkitError, Unavailable, write_whole
 
 PACKAGES = ("jupyterlab", "ipywidgets", "matplotlib")  # what the lessons need beyond the simulator
 INSTALL = f"python -m pip install {' '.join(PACKAGES)}"
-_EXERCISE = re.compile(r"\s*%%exercise[ \t]+(\S+).*")
+EXERCISE = re.compile(r"\s*%%exercise[ \t]+(\S+).*")
+_NEWS = {
+    "damaged": ("These are damaged, and JupyterLab cannot open them: {}.", "restore them"),
+    "first release": (
+        "These have a newer version: {}. Yours still open, but some of their cells no longer run.",
+        "get it",
+    ),
+    "outdated": ("These have a newer version: {}. Yours still run.", "get it"),
+}
 
 
 def source_folder() -> Path:
@@ -29,11 +38,19 @@ def lessons() -> list[Path]:
     return sorted(source_folder().glob("*.ipynb"))
 
 
-def lab(folder: str | Path, *, reset: Sequence[str] = (), solved: bool = False, launch: bool = True) -> None:
+def lab(
+    folder: str | Path,
+    *,
+    reset: Sequence[str] = (),
+    solved: bool = False,
+    launch: bool = True,
+    agrees: Callable[[str], bool] = lambda _: False,
+) -> None:
     """Copies the lessons that `folder` lacks, and opens the first.
 
-    A file that is already there is never overwritten. The lessons in `reset` ("01", "lerp", a file's name or
-    "all") are moved to a numbered backup and copied again. `solved` fills in each exercise.
+    A file that is already there is never overwritten. The lessons in `reset` ("1", "lerp", a file's name
+    or "all") are moved to a numbered backup and copied again. `solved` fills in each exercise. `agrees` is
+    asked whether to do the same with a lesson that is damaged.
     """
     folder = Path(folder).expanduser()
     if not lessons():
@@ -41,28 +58,48 @@ def lab(folder: str | Path, *, reset: Sequence[str] = (), solved: bool = False, 
     if folder.resolve().is_relative_to(source_folder().resolve()):
         raise LabkitError(f"{folder} holds the originals of the lessons: choose another folder")
     again = {lesson for name in reset for lesson in _named(name)}
-    copies = {path: fresh_copy(path, solved=solved) for path in files()}
-    kept = 0
     try:
-        for path, content in copies.items():
-            target = folder / path.relative_to(source_folder())
-            if path in again and target.exists():
-                print(f"Reset {target.name}. Your version is now {_back_up(target)}")
-            if not _create(target, content) and path.suffix == ".ipynb":
-                kept += 1
+        had = [path for path in lessons() if (folder / path.name).exists()]
+        for path in had:
+            if path not in again and _state(folder / path.name, path) == "damaged":
+                question = f"{path.name} is damaged. Restore it, and keep yours as a backup?"
+                if agrees(question):
+                    again.add(path)
+        for path in files():
+            _copy(path, folder / path.relative_to(source_folder()), solved, path in again)
     except OSError as error:
         raise LabkitError(f"cannot write the lessons to {folder}: {error.strerror}") from None
     print(f"The lessons are in {folder}")
-    if kept:
-        fresh = "a solved one" if solved else "a fresh one"
-        print(f"{kept} were there already and are unchanged. For {fresh}, add --reset NAME or --reset all.")
-    if old := [path for path in lessons() if _is_outdated(folder / path.name, path)]:
-        resets = " ".join(f"--reset {path.stem.partition('_')[0]}" for path in old)
-        resets = "--reset all" if len(old) == len(lessons()) else resets
-        print(f"These have a newer version: {', '.join(path.name for path in old)}. Yours still run.")
-        print(f"To get it, and keep yours as a backup: labkit lab {shlex.quote(str(folder))} {resets}")
+    if had and (new := [path.name for path in lessons() if path not in had]):
+        print(f"New in this folder: {', '.join(new)}.")
+    _describe(folder, [path for path in had if path not in again], solved)
     if launch:
         _open(folder, lessons()[0].name)
+
+
+def _copy(original: Path, target: Path, solved: bool, reset: bool) -> None:
+    """The file is written whole or not at all, even if this process is killed."""
+    content = fresh_copy(original, solved=solved)
+    if reset and target.exists():
+        names = (target.with_name(f"{target.stem}.backup-{number}.ipynb") for number in itertools.count(1))
+        backup = target.rename(next(name for name in names if not os.path.lexists(name)))
+        print(f"Reset {target.name}. Your version is now {backup}")
+    if not os.path.lexists(target):
+        choices.forget(target)
+        write_whole(target, content)
+
+
+def _describe(folder: Path, kept: list[Path], solved: bool) -> None:
+    """Says which of the copies that were there already need the learner's attention."""
+    states = {path: _state(folder / path.name, path) for path in kept}
+    if sound := sum(state != "damaged" for state in states.values()):
+        fresh = "a solved one" if solved else "a fresh one"
+        print(f"{sound} were there already, and were left as they are. For {fresh}, add --reset NAME.")
+    for state, (news, remedy) in _NEWS.items():
+        if paths := [path for path in kept if states[path] == state]:
+            resets = " ".join(f"--reset {path.stem.partition('_')[0]}" for path in paths)
+            print(news.format(", ".join(path.name for path in paths)))
+            print(f"To {remedy}, and keep yours as a backup: labkit lab {shlex.quote(str(folder))} {resets}")
 
 
 def files() -> list[Path]:
@@ -95,50 +132,33 @@ def _version(notebook: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(sources).encode()).hexdigest()[:12]
 
 
-def _is_outdated(copy: Path, original: Path) -> bool:
+def _state(copy: Path, original: Path) -> Literal["current", "outdated", "first release", "damaged"]:
     """A copy from the first release has no version in it."""
     try:
         notebook = json.loads(copy.read_bytes())
-        version = notebook["metadata"].get("labkit", {}).get("version") or _version(notebook)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):  # whatever it is, it is no old copy
-        return False
-    return bool(version != _version(json.loads(original.read_bytes())))
+        own, version = _version(notebook), notebook["metadata"].get("labkit", {}).get("version")
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return "damaged"
+    if (version or own) == _version(json.loads(original.read_bytes())):
+        return "current"
+    return "outdated" if version else "first release"
 
 
 def _solve(cell: dict[str, Any]) -> None:
-    if magic := _EXERCISE.match("".join(cell["source"])):
+    if magic := EXERCISE.match("".join(cell["source"])):
         solution = labkit.exercise(magic[1]).solution
         cell["source"] = f"{magic[0]}\n{solution.rstrip()}".splitlines(keepends=True)
 
 
 def _named(name: str) -> list[Path]:
     stem = Path(name).name.removesuffix(".ipynb")
+    if stem.isdigit():
+        stem = stem.zfill(2)
     found = [path for path in lessons() if stem in ("all", path.stem, *path.stem.split("_", 1))]
     if not found:
         known = ", ".join(path.stem for path in lessons())
         raise LabkitError(f"there is no lesson named {name!r}; the lessons are: {known}")
     return found
-
-
-def _create(path: Path, content: bytes) -> bool:
-    """Writes a new file, whole or not at all. False if there is one already."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        path.touch(exist_ok=False)
-    except FileExistsError:
-        return False
-    try:
-        path.write_bytes(content)
-    except OSError:
-        path.unlink()
-        raise
-    return True
-
-
-def _back_up(path: Path) -> Path:
-    names = (path.with_name(f"{path.stem}.backup-{number}.ipynb") for number in itertools.count(1))
-    backup = next(name for name in names if _create(name, b""))
-    return path.replace(backup)
 
 
 def _open(folder: Path, first: str) -> None:
@@ -147,6 +167,7 @@ def _open(folder: Path, first: str) -> None:
     from jupyterlab.labapp import LabApp
 
     options = [f"--ServerApp.root_dir={folder.resolve()}", f"--LabApp.default_url=/lab/tree/{first}"]
+    options.append("--LabApp.expose_app_in_browser=True")  # for highlighting CUDA: see widgets/live.py
     if hasattr(os, "geteuid") and os.geteuid() == 0:  # as in most containers and rented GPU machines
         options.append("--allow-root")
     os.environ.setdefault("PYTHONSTARTUP", str(Path(__file__).with_name("widgets") / "startup.py"))

@@ -1,6 +1,10 @@
 """The lessons are stored in a form that nbval can fail, and the tools that keep them so work."""
 
+import os
 import re
+import shutil
+import subprocess
+import sys
 from urllib.parse import unquote
 
 import pytest
@@ -10,10 +14,13 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 import labkit
 from labkit import ops, workbook
+from labkit.ops.exercise import edited
 from tools import cells, notebooks
 from wrapcheck.frontend import nvrtc
 
 LESSONS = workbook.lessons()
+NUMBERED = LESSONS[:-1]  # the last is the primer
+RUN_IT = r"(?i)\brun (this|the|each|both) cells?|Shift\+Enter"
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 
 
@@ -27,12 +34,12 @@ def tool(*words):
 
 def test_the_lessons_are_numbered_from_zero():
     assert LESSONS[0].name == "00_start_here.ipynb"
-    assert [int(path.name[:2]) for path in LESSONS] == list(range(len(LESSONS)))
+    assert [int(path.name[:2]) for path in NUMBERED] == list(range(len(NUMBERED)))
 
 
 @each_lesson
 def test_a_lesson_is_stored_well(path):
-    following = next((later.name for later in LESSONS if later > path), None)
+    following = next((later.name for later in NUMBERED if later > path), None)
     assert notebooks.problems(load(path), following) == [], "see docs/development.md"
 
 
@@ -43,7 +50,50 @@ def test_links_lead_to_files_that_a_learner_gets(path):
     assert [name for name in targets if path.parent / unquote(name) not in workbook.files()] == []
 
 
-@pytest.mark.parametrize("path", [LESSONS[0], *LESSONS[5:]], ids=lambda path: path.stem)
+@each_lesson
+def test_a_lesson_states_its_part_its_minutes_and_its_objectives(path):
+    opening = load(path).cells[0].source
+    assert re.search(r"\*\*(Core|Practice|Elective|Optional), about \d+ minutes", opening)
+    assert "After this lesson you can:" in opening
+
+
+@each_lesson
+def test_no_test_scaffolding_is_in_a_lesson(path):
+    code = "\n".join(cell.source for cell in load(path).cells if cell.cell_type == "code")
+    assert not re.search(r"^ *assert ", code, re.MULTILINE)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("number", "file", "old", "new"),
+    [
+        (0, "start/fill.cu", "int i = blockIdx", "unsigned i = blockIdx"),
+        (1, "lerp/buggy.cu", "int out_size,", "int64_t out_size,"),
+        (2, "cross/fixed.cu", "int64_t offset", "int offset"),
+        (3, "grid_sample/buggy.cu", "int input_offset = image", "int64_t input_offset = 1LL * image"),
+        (4, "allclose/fixed.cu", "n - 1 + blocks * threads <=", "n <="),
+    ],
+)
+def test_a_changed_verdict_fails_nbval(tmp_path, number, file, old, new):
+    shutil.copytree(notebooks.ROOT / "labkit", tmp_path / "labkit")
+    kernel = tmp_path / "labkit" / "ops" / file
+    kernel.write_text(edited(kernel.read_text(encoding="utf-8"), [(old, new)]), encoding="utf-8")
+    lesson = load(LESSONS[number])
+    shows_source = ("labkit.show_source(", "labkit.diff(", "%%exercise")  # which differ whatever the verdict
+    lesson.cells = [cell for cell in lesson.cells if not any(text in cell.source for text in shows_source)]
+    lesson.cells.insert(3, new_code_cell('fill = labkit.op("start/fill")'))
+    notebooks.write(lesson, tmp_path / "lesson.ipynb")
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "-x", "--nbval", "--nbval-current-env", "lesson.ipynb"],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path), str(notebooks.ROOT)])},
+        capture_output=True,
+        encoding="utf-8",
+    )
+    assert done.returncode == 1 and "Cell outputs differ" in done.stdout, done.stdout[-2000:]
+
+
+@each_lesson
 def test_open_code_fits_a_window_of_1024_pixels(path):
     """An exercise's cell wraps its lines."""
     shown = (c.source for c in load(path).cells if c.cell_type == "code" and not cells.is_folded(c))
@@ -138,11 +188,20 @@ def test_a_spoiler_or_a_reused_variable_is_rejected(index, change, complaint):
     assert complaint in problem
 
 
+@pytest.mark.slow
 def test_a_static_page_hides_folded_source_and_stops_at_each_question():
     page = BeautifulSoup(notebooks._page(LESSONS[1]), "html.parser")
     assert "@title" not in page.body.text and "labkit.predict" not in page.body.text
     assert "lerp.run" in page.body.text
     assert len(page.select(".jp-Cell details.labkit-skip")) == 2
+    assert not re.search(RUN_IT, page.body.text)
+
+
+@each_lesson
+def test_no_prose_of_a_static_page_asks_to_run_a_cell(path):
+    kept = (cell for cell in load(path).cells if "live" not in cell.metadata.get("tags", ()))
+    prose = "\n".join(cell.source for cell in kept if cell.cell_type == "markdown")
+    assert not re.search(RUN_IT, prose)
 
 
 def test_no_setup_cell_and_no_link_are_rejected():

@@ -17,7 +17,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 from labkit import workbook
-from labkit.views import curtain
+from labkit.views import curtain, frames
 from labkit.views.markup import page
 from tools import ROOT, cells
 
@@ -29,6 +29,11 @@ METADATA = {
 WIDGET = "application/vnd.jupyter.widget-view+json"
 # nbconvert gives an output's <pre> the font of the prose round it.
 PAGE_STYLE = ".jp-OutputArea-output pre{font-family:var(--jp-code-font-family)}" + curtain.STYLE
+_NEED_A_KERNEL = {"setup", "live"}  # the tags of the cells that a static page leaves out
+_STATIC_NOTE = (
+    "*This is a static copy. Its steppers, sliders and presets show results that were worked out in advance. "
+    "To change the code, to type a size, or to have an answer graded, you need the notebook.*"
+)
 _UNCHECKED = re.compile(r"nbval.skip|skip-execution|raises.exception", re.IGNORECASE)
 _MACHINE_PATH = re.compile(
     r"(?<![\w.<>/~])/(home|root|Users|work|tmp|opt|mnt|srv)/[\w.-]+|\b[A-Z]:\\\\\w\w|site-packages"
@@ -218,7 +223,7 @@ def solved(folder: Path) -> None:
 @main.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def html(folder: Path) -> None:
-    """Write the lessons, with their stored outputs, to FOLDER as static pages."""
+    """Write the lessons to FOLDER as static pages."""
     pages = {path: path.read_bytes() for path in workbook.files() if path.suffix != ".ipynb"}
     pages |= {path.with_suffix(".html"): _page(path) for path in workbook.lessons()}
     first = workbook.lessons()[0]
@@ -227,10 +232,16 @@ def html(folder: Path) -> None:
 
 
 def _page(path: Path) -> bytes:
+    """The lesson is run again, so that each widget can work out all that its controls can show."""
     from nbconvert import HTMLExporter
 
     notebook = parse(path.read_bytes())
-    notebook.cells = [cell for cell in notebook.cells if "setup" not in cell.metadata.get("tags", ())]
+    notebook.cells = [
+        cell for cell in notebook.cells if _NEED_A_KERNEL.isdisjoint(cell.metadata.get("tags", ()))
+    ]
+    execute(notebook, path.parent, LABKIT_STATIC_PAGE="1")
+    settle(notebook)
+    notebook.cells.insert(1, nbformat.v4.new_markdown_cell(_STATIC_NOTE))
     for cell in notebook.cells:
         if cells.is_folded(cell):
             cell.metadata["transient"] = {"remove_source": True}
@@ -240,7 +251,7 @@ def _page(path: Path) -> bytes:
             gate = page(curtain.gate("Make your prediction, and then open this to read on"))
             cell.outputs.append(nbformat.v4.new_output("display_data", {"text/html": gate}))
     text, _ = HTMLExporter().from_notebook_node(notebook, {"metadata": {"name": path.stem}})
-    text = text.replace("</head>", f"<style>{PAGE_STYLE}</style></head>", 1)
+    text = text.replace("</head>", f"<style>{PAGE_STYLE}</style><script>{frames.SCRIPT}</script></head>", 1)
     return re.sub(r'(href="[^":#]+)\.ipynb(?=["#])', r"\1.html", text).encode()
 
 

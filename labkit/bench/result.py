@@ -11,6 +11,10 @@ from wrapcheck import LabkitError
 
 OF_COPY = 0.92  # the target for lerp, cross and allclose, which must also be no slower than PyTorch
 GRID_SAMPLE_SPEEDUP = 1.3
+_COLOURS = {
+    **{"int32": svg.BLUE, "int64": svg.AMBER, "dispatch": svg.PURPLE},
+    **{"buggy": svg.RED, "upstream": svg.PURPLE, "fixed": svg.AMBER, "tuned": svg.GREEN, "pytorch": svg.BLUE},
+}
 _HEAD = ("kernel", "dtype", "elements", "version", "ms", "of copy", "registers")
 
 
@@ -28,6 +32,10 @@ class Timing:
     def cells(self) -> tuple[str, ...]:
         timed = (f"{self.ms:.3f}", f"{self.copy_ms / self.ms:.0%}") if self.ms else (self.outcome, "")
         return self.kernel, self.dtype, f"{self.elements:,}", self.version, *timed, str(self.registers or "")
+
+
+def _case(row: Timing) -> tuple[str, ...]:
+    return row.cells()[:3]
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,23 +65,29 @@ class Benchmark:
 
     def plot(self) -> View:
         """A bar for each row: its bandwidth, against that of a device copy."""
-        left, full, parts, told = 330, 300, [], []
-        for number, row in enumerate(self.rows):
-            y, (kernel, dtype, elements, version, ms, share, _) = 30 + 24 * number, row.cells()
-            length = full * row.copy_ms / row.ms if row.ms else 0
-            parts.append(svg.label(left - 8, y + 13, f"{kernel}, {dtype}, {elements}: {version}", "end"))
-            parts.append(svg.box(left, y, length, 18, svg.BLUE))
-            parts.append(svg.label(left + 1.12 * full, y + 13, f"{share}, {ms} ms" if share else ms))
-            told.append(f"{kernel} {version}, {elements} {dtype} elements: {share or ms}")
-        bottom = 30 + 24 * len(self.rows)
+        left, full, top, told = 130, 460, 36, []
+        parts = [svg.label(8, 22, "", bold="Bandwidth: a longer bar is faster", size=16)]
+        for (kernel, dtype, elements), rows in itertools.groupby(self.rows, _case):
+            heading = f"{kernel}: {elements} elements of {dtype}"
+            parts.append(svg.label(8, top + 22, "", bold=heading, size=15))
+            top += 32
+            for row in rows:
+                ms, share = row.cells()[4:6]
+                length = full * row.copy_ms / row.ms if row.ms else 0
+                parts.append(svg.label(left - 8, top + 20, row.version, "end", size=15))
+                parts.append(svg.box(left, top, length, 28, _COLOURS.get(row.version, svg.GREY), opacity=1))
+                parts.append(
+                    svg.label(left + 1.12 * full, top + 20, f"{share}, {ms} ms" if share else ms, size=15)
+                )
+                told.append(f"{heading}, {row.version}: {share or ms}")
+                top += 34
         parts += [
-            svg.rule(left + full, 24, bottom),
-            svg.label(left + full, 18, "device copy: 100%", "middle"),
+            svg.rule(left + full, 28, top),
+            svg.label(left + full, 22, "device copy: 100%", "middle", size=15),
+            svg.label(8, top + 18, self._origin()),
         ]
-        parts.append(svg.label(8, 18, "", bold="Bandwidth: a longer bar is faster"))
-        parts.append(svg.label(8, bottom + 18, self._origin()))
         alt = f"Bandwidth against a device copy's: more is faster. {'; '.join(told)}. {self._origin()}"
-        return svg.image(parts, bottom + 28, alt)
+        return svg.image(parts, top + 28, alt)
 
     def _targets(self) -> list[dict[str, Any]]:
         """One for each tuned row. `met` is None if only PyTorch's time, which is missing, could settle it."""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from labkit.ops.domain import Case, Domain, case
-from wrapcheck import Step
+from wrapcheck import Step, tidy
 
 Edits = Sequence[tuple[str, str]]
 
@@ -63,3 +63,15 @@ class Exercise:
 
     def source(self, candidate: Candidate) -> str:
         return edited(self.starter, candidate.edits)
+
+    def padded(self, text: str) -> str:
+        """An answer with the starter's blank lines at both ends. Shipped PTX is found by the exact text."""
+        (lead, _, tail), (_, body, _) = _split(self.starter), _split(tidy(text))
+        return lead + body + tail
+
+
+def _split(text: str) -> tuple[str, str, str]:
+    """The leading blank lines, the text itself, and the trailing white space."""
+    lead = text[: text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1]
+    body = text[len(lead) :].rstrip()
+    return lead, body, text[len(lead) + len(body) :]

@@ -6,9 +6,9 @@ from pathlib import Path
 from types import MethodType
 from typing import Any
 
-from labkit.ops import advice, commas, launchers, plans, recordings
+from labkit.ops import advice, commas, launchers, recordings
 from labkit.ops.exercise import Exercise
-from wrapcheck import Kernel, LabkitError, Report, Step, kernels_of, run_steps, target
+from wrapcheck import Kernel, LabkitError, Report, Step, Variable, kernels_of, run_steps, target
 
 WITH_TUNED = ("buggy", "upstream", "fixed", "tuned")
 INCLUDE = Path(__file__).with_name("include")
@@ -109,11 +109,7 @@ class Op:
 
     def steps_of(self, version: str, settings: Settings, source: str | None = None) -> list[Step]:
         """What to run for the version's file, or for `source` in its place."""
-        own = self.code(version, settings)
-        if source is None:
-            return self.steps(own, version, settings)
-        steps = self.steps(self.code(version, settings, source), version, settings)
-        return [plans.adapted(step, own) for step in steps]
+        return self.steps(self.code(version, settings, source), version, settings)
 
     def source(self, version: str = "buggy", **settings: Any) -> str:
         """The text of the `.cu` file that this version runs."""
@@ -161,7 +157,7 @@ class Op:
             report = run_steps(steps, backend, arch, guards, progress)
         misread = self._cautions(settings, parsed)
         return replace(
-            advice.advised(plans.with_variant(report), edited=source is not None),
+            advice.advised(_with_variant(report), edited=source is not None),
             cautions=misread + report.cautions,
             notes=misread + report.notes,
             title=self._title("your source" if source else version, parsed),
@@ -211,8 +207,22 @@ class Op:
 
         return gpu.raw_kernel(kernels[0], debug)
 
+    def for_cupy(self, version: str, **settings: Any) -> tuple[str, tuple[str, ...]]:
+        """The `code` and the `options` with which to build a `cupy.RawKernel` of this version's file."""
+        from wrapcheck import gpu
+
+        parsed = self.parse(settings)
+        return gpu.raw_input(self.code(version, parsed).using(None, f"DTYPE_{parsed['dtype']}"))
+
     def __repr__(self) -> str:
         return f"<op {self.name}: {self.summary}>"
+
+
+def _with_variant(report: Report) -> Report:
+    """Adds `variant` to what is handed on: 0 for a template's `int` instance, and 1 for its 64-bit one."""
+    instances = [name for name in report.launches if name.endswith(">")]
+    variants = (Variable("variant", int("long" in name.partition("<")[2])) for name in instances[-1:])
+    return replace(report, handed_on=(*report.handed_on, *variants))
 
 
 def _spelled(value: Any) -> str:

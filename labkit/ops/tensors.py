@@ -66,7 +66,7 @@ def call(
 def host_call(code: Kernel, function: str, sizes: Mapping[str, int]) -> Step:
     """A call of host code that starts no kernel. It hands numbers on through its `int64_t&` parameters."""
     parameters = [p for found in functions(code.source) if found.name == function for p in found.parameters]
-    results = {words[-1]: Result() for words in parameters if {"&", "Out"} & set(words)}
+    results = {words[-1]: Result() for words in parameters if "&" in words}
     return Step(code.function(function), {**sizes, **results}, by_name=True)
 
 

@@ -1,4 +1,7 @@
-"""Two drawings for a first lesson: how a value wraps, and how blocks and threads make an index."""
+"""Drawings for a first lesson: how a value wraps, and how threads get their indices."""
+
+from collections import Counter
+from collections.abc import Iterable
 
 from labkit.views import svg
 from labkit.views.markup import View
@@ -7,6 +10,8 @@ from wrapcheck import LabkitError, whole
 _HALF = 2**31
 _HALVES = 4  # the axis of exact values ends at 2^33
 _MAX_THREADS = 24
+_PER_ROW, _MAX_CELLS = 32, 640
+_CELL_WIDTH, _CELL_HEIGHT = 24.5, 20
 
 
 def plot_wrap(value: int | str) -> View:
@@ -69,3 +74,32 @@ def plot_threads(blocks: int, threads: int, n: int) -> View:
     key += f"Out-of-range threads: {extra}." if extra >= 0 else f"Elements with no thread: {-extra}."
     alt = f"{blocks} blocks of {threads} threads, over a row of {n} elements. {key}"
     return svg.image([*parts, svg.label(left, 160, key)], 174, alt)
+
+
+def plot_indices(indices: Iterable[int | str], n: int) -> View:
+    """A cell for each thread, with the index that it computed, over a cell for each of `n` elements."""
+    held, n = [whole(index, "an index") for index in indices], whole(n, "n")
+    if not (0 < len(held) <= _MAX_CELLS and 0 < n <= _MAX_CELLS):
+        raise LabkitError(f"there is room to draw from 1 to {_MAX_CELLS} threads, and as many elements")
+    chosen = Counter(held)
+    threads = [(str(index), svg.GREEN if index == k else svg.RED) for k, index in enumerate(held)]
+    elements = [(str(chosen[k]), {0: svg.AMBER, 1: svg.GREEN}.get(chosen[k], svg.RED)) for k in range(n)]
+    wrapped = [k for k, index in enumerate(held) if index != k]
+    about_threads = "Each holds its own number."
+    if wrapped:
+        about_threads = f"Thread {wrapped[0]} is the first whose index wraps: it holds {held[wrapped[0]]}."
+    missed, repeated = sum(not chosen[k] for k in range(n)), sum(chosen[k] > 1 for k in range(n))
+    about_elements = f"{missed} get no thread, and {repeated} get more than one."
+    parts, top = [], 22
+    for title, about, cells in (
+        (f"The {len(held)} threads, each with its index.", about_threads, threads),
+        (f"The {n} elements, each with its number of threads.", about_elements, elements),
+    ):
+        parts.append(svg.label(8, top, about, bold=title))
+        for k, (text, colour) in enumerate(cells):
+            x, y = 8 + k % _PER_ROW * _CELL_WIDTH, top + 8 + k // _PER_ROW * _CELL_HEIGHT
+            parts.append(svg.box(x, y, _CELL_WIDTH - 1.5, _CELL_HEIGHT - 1.5, colour))
+            parts.append(svg.label(x + _CELL_WIDTH / 2 - 0.7, y + 13, text, "middle", size=10.5))
+        top += 34 + -(-len(cells) // _PER_ROW) * _CELL_HEIGHT
+    alt = f"{len(held)} threads over {n} elements. {about_threads} Of the elements, {about_elements}"
+    return svg.image(parts, top - 18, alt)

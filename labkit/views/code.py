@@ -136,7 +136,7 @@ def _band(colour: str, lines: str) -> str:
 def _definition(source: str, name: str) -> range:
     """The lines of the function `name`, with the comment above it.
 
-    The first release called each launcher `plan`, and its notebooks still ask for that.
+    The name "plan" stands for all the host code.
     """
     found = [function for function in wrapcheck.functions(source) if function.name == name][:1]
     if name == "plan" and not found:

@@ -7,10 +7,12 @@ lessons' own folds hide an answer.
 from labkit.views.markup import aside, fold
 
 EXPLANATION = "labkit-why"  # the class of a fold in a lesson's prose that opens once the cell above has run
+WAITING = "labkit-waiting"  # the class of a stepper that keeps such a fold shut until it has been used
 
 _BEHIND = ".jp-Notebook:not(:has(.labkit-skip-all[open])) .jp-Cell:has(.labkit-skip:not([open])) ~ .jp-Cell"
 _REACHED = (
-    f'.jp-Cell:has(.jp-OutputArea-child):not(:has([data-mime-type$="stderr"])) + .jp-Cell .{EXPLANATION}'
+    f'.jp-Cell:has(.jp-OutputArea-child):not(:has([data-mime-type$="stderr"], .{WAITING}))'
+    f" + .jp-Cell .{EXPLANATION}"
 )
 # A hidden cell keeps its place and can take the focus, or the keyboard would lose its way.
 STYLE = (
@@ -23,9 +25,12 @@ STYLE = (
 )
 
 
+_WHOLE_LESSON = fold(
+    "Show the whole lesson, with every answer", aside("Nothing is hidden now."), "labkit-skip-all"
+)
+CLOSED = f'<span class="labkit-skip"></span>{_WHOLE_LESSON}'  # it hides every later cell while it is shown
+
+
 def gate(label: str) -> str:
     """A fold that hides every later cell until it is opened."""
-    others = fold(
-        "Show the whole lesson, with every answer", aside("Nothing is hidden now."), "labkit-skip-all"
-    )
-    return fold(label, others, "labkit-skip")
+    return fold(label, _WHOLE_LESSON, "labkit-skip")

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from html import escape
 
 RED, GREEN, AMBER, BLUE, GREY = "229,57,53", "46,160,67", "240,150,0", "33,140,243", "128,128,128"
+PURPLE = "168,95,214"
 _RULE = f"1px solid rgba({GREY},0.3)"
 
 

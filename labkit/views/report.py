@@ -38,6 +38,21 @@ def html(report: Report) -> str:
     return above + card(colour, head, "".join(part.html for section in _sections(report) for part in section))
 
 
+def summary(report: Report, title: str | None = None) -> View:
+    """The verdict, its cause and the outcome, in a few lines. `title` takes the place of the report's own."""
+    sign, colour, verdict = badge(report)
+    title = report.title if title is None else title
+    headline = _headline(report) or report.message
+    parts = [View(para(prose(headline)), _wrap(headline))] if headline else []
+    parts += [_fact(build, outcome) for build, outcome in words.outcomes(report)]
+    if report.answer:
+        parts.append(_fact("Answer", words.answer(report.answer)))
+    how = "simulated" if report.evidence.backend == "sim" else words.origin(report.evidence)
+    head = f"<b>{sign} {verdict.capitalize()}</b> &ensp;{escape(title)} ({escape(how)})"
+    lines = [f"{verdict.upper()}: {title} ({how})", *(part.text for part in parts)]
+    return View(card(colour, head, "".join(part.html for part in parts)), "\n".join(lines))
+
+
 def caution(sentence: str) -> View:
     return View(card(AMBER, f"<b>! Caution.</b> {prose(sentence)}"), _wrap(f"Caution: {sentence}"))
 

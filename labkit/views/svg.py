@@ -21,7 +21,7 @@ _SHAPES = {
 }
 # An image cannot see the page's variables, so it brings its own background for each colour scheme.
 _STYLE = (
-    "text{font:13px system-ui,sans-serif;fill:#222}.paper{fill:#fff}"
+    "text{font-family:system-ui,sans-serif;fill:#222}.paper{fill:#fff}"
     "@media(prefers-color-scheme:dark){text{fill:#e6e6e6}.paper{fill:#111}}"
 )
 
@@ -39,11 +39,13 @@ def image(parts: list[str], height: int, alt: str) -> View:
     return View(f"<div>{tag}</div>\n", alt)
 
 
-def label(x: float, y: float, text: str, anchor: str = "start", bold: str = "", turn: int = 0) -> str:
+def label(
+    x: float, y: float, text: str, anchor: str = "start", bold: str = "", turn: int = 0, size: float = 13
+) -> str:
     """`text`, after `bold` in bold."""
     lead = f'<tspan font-weight="bold">{escape(bold)}</tspan> ' if bold else ""
     place = f"translate({x:.1f} {y:.1f}) rotate({turn})"
-    return f'<text transform="{place}" text-anchor="{anchor}">{lead}{escape(text)}</text>'
+    return f'<text transform="{place}" text-anchor="{anchor}" font-size="{size}">{lead}{escape(text)}</text>'
 
 
 def glyph(x: float, y: float, shape: str, colour: str) -> str:
@@ -53,9 +55,9 @@ def glyph(x: float, y: float, shape: str, colour: str) -> str:
     )
 
 
-def box(x: float, y: float, width: float, height: float, colour: str | None) -> str:
+def box(x: float, y: float, width: float, height: float, colour: str | None, opacity: float = 0.25) -> str:
     """A tinted rectangle, or with no colour an empty one."""
-    paint = f'fill="{colour}" fill-opacity="0.25"' if colour else f'fill="none" stroke="{GREY}"'
+    paint = f'fill="{colour}" fill-opacity="{opacity}"' if colour else f'fill="none" stroke="{GREY}"'
     return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" {paint}/>'
 
 

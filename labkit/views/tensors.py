@@ -14,7 +14,7 @@ _STATES: dict[State, tuple[str, str, str]] = {  # faults last, so that they are 
     "wrong": ("wrong", "cross", svg.RED),
 }
 _OUTSIDE = ("out-of-bounds access", "triangle", svg.RED)
-_FAULTS = ("unwritten", "wrong")
+_FAULTS: tuple[State, ...] = ("unwritten", "wrong")
 LEFT, RIGHT, BAR, CAPTION, ROW = 44, svg.WIDTH - 44, 28, 26, 82
 GLYPH = 12  # the room that one mark takes
 MAX_CELLS = 56  # a tensor this small gets a cell and a mark for each element
@@ -37,53 +37,74 @@ def picture(report: Report, *names: str) -> View:
     coarse = report.evidence.backend != "sim"
     parts, told, top = [], [], 8
     for tensor in tensors:
-        facts, outside = _facts(tensor, coarse), _out_of_bounds(tensor)
+        facts, remarks = _facts(tensor, coarse), _remarks(tensor, coarse)
         shape = " \N{MULTIPLICATION SIGN} ".join(f"{size:,}" for size in tensor.shape) or "1"
         parts += [svg.label(LEFT, top + 14, f"({shape}) {tensor.dtype}", bold=tensor.name)]
         parts += [svg.label(RIGHT, top + 14, facts, "end")]
-        if outside or (tensor.spans and tensor.size > 1):  # otherwise the caption says it all
+        if remarks or (tensor.spans and tensor.size > 1):  # otherwise the caption says it all
             parts += _bar(tensor, top + 21)
             top += ROW - CAPTION
         top += CAPTION
-        if outside:
-            parts += [svg.glyph(LEFT + 5, top - 2, *_OUTSIDE[1:]), svg.label(LEFT + 16, top + 3, outside)]
+        for look, remark in remarks:
+            parts += [svg.glyph(LEFT + 5, top - 2, *look[1:]), svg.label(LEFT + 16, top + 3, remark)]
             top += 20
         size = words.count(tensor.size, "element")
-        told.append(f"{tensor.name} ({size}): {'; '.join(filter(None, (facts, outside)))}.")
+        told.append(f"{tensor.name} ({size}): {'; '.join([facts, *(remark for _, remark in remarks)])}.")
     seen = {span.state for tensor in tensors for span in tensor.spans}
     key: list[tuple[str, str | None, str]] = [look for state, look in _STATES.items() if state in seen]
-    key += [_OUTSIDE] * any(tensor.strays for tensor in tensors)
+    if any(tensor.strays for tensor in tensors):
+        key.append(_OUTSIDE)
     if any(sum(span.stop - span.start for span in tensor.spans) < tensor.size for tensor in tensors):
-        key.append(("not checked" if coarse else "not sampled", None, ""))
+        key.append(("blank: not checked", None, ""))
     how = words.origin(report.evidence)
     how = f"{how[0].upper()}{how[1:]}. "
-    scale = "A region is right only if all of it is." if coarse else "Shading is to scale; marks are not."
+    scale = "Each bar is a tensor, from its first element to its last."
+    if coarse:
+        scale = "A region is right only if all of it is."
     parts += [*svg.legend(top + 6, key), svg.label(11, top + 32, how + scale)]
     return svg.image(parts, top + 44, f"The tensors of {report.title}. {how}{' '.join(told)}")
 
 
 def _facts(tensor: TensorMap, coarse: bool) -> str:
+    """What happened to it, in words. A count of sampled elements would say more about the sample."""
     totals: Counter[State] = Counter()
     for span in tensor.spans:
         totals[span.state] += span.stop - span.start
     if not totals:
-        return "empty" if not tensor.size else "not checked" if coarse else "no access seen"
+        if not tensor.size:
+            return "empty"
+        return "not checked" if coarse else "not touched by the blocks that ran"
     found = [(look[0], totals[state]) for state, look in _STATES.items() if totals[state]]
     if len(found) == 1 and found[0][1] == tensor.size and not (coarse and set(totals) & set(_FAULTS)):
         return f"all {found[0][0]}"
-    if coarse:
-        return "regions: " + ", ".join(name for name, _ in found)
-    return ("" if tensor.complete else "sampled, at least: ") + ", ".join(
-        f"{n:,} {name}" for name, n in found
-    )
+    if tensor.complete and not coarse:
+        return ", ".join(f"{count:,} {name}" for name, count in found)
+    if len(found) > 1 or coarse:
+        return ", ".join(f"some {name}" for name, _ in found)
+    return f"{found[0][0]} at the marks"
+
+
+def _remarks(tensor: TensorMap, coarse: bool) -> list[tuple[tuple[str, str, str], str]]:
+    """A line for each kind of fault, since one element is far too narrow to see in the bar."""
+    remarks = [(_OUTSIDE, _out_of_bounds(tensor))] if tensor.strays else []
+    for state in () if coarse or tensor.size == 1 else _FAULTS:
+        if spans := _joined(tensor.spans, state):
+            first, last = spans[0].start, spans[-1].stop - 1
+            if first == last:
+                which = f"element {first:,}"
+            elif len(spans) == 1:
+                which = f"elements {first:,} to {last:,}"
+            else:
+                which = f"the marked elements from {first:,} to {last:,}"
+            at_end = ", at the very end" if last == tensor.size - 1 and len(spans) == 1 and first else ""
+            remarks.append((_STATES[state], f"{_STATES[state][0]}: {which}{at_end}"))
+    return remarks
 
 
 def _out_of_bounds(tensor: TensorMap) -> str:
-    if not tensor.strays:
-        return ""
     index = tensor.strays[0]
-    side = "before its start" if index < 0 else f"{index - tensor.size + 1:,} past its last"
-    more = ", among others" * (len(set(tensor.strays)) > 1)
+    side = "before the tensor's start" if index < 0 else f"{index - tensor.size + 1:,} past the last"
+    more = ", among others" if len(set(tensor.strays)) > 1 else ""
     return f"out-of-bounds access at element {index:,}, {side}{more}"
 
 

@@ -7,6 +7,7 @@ from labkit.ops import commas
 from labkit.ops.sweep.audit import AUDIT, DECISIONS, SNIPPETS, Shape, judge
 from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, para, prose
 from labkit.views.report import caution
+from labkit.widgets.commas import CommaQuestion
 from labkit.widgets.exercises import Attempt
 from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
 from wrapcheck import LabkitError
@@ -24,6 +25,8 @@ class Auditor(Live):
         self.solved: set[str] = set()
         self.snippet = ui.ToggleButtons(options=list(SNIPPETS), style={"button_width": "3em"})
         self.decision = radio(list(DECISIONS))
+        self.decision.add_class("labkit-in-a-row")
+        self.commas = CommaQuestion(lambda texts: setattr(self.shape, "value", texts["shape"]))
         self.shape = ui.Text(description="shape", placeholder="rows, columns", continuous_update=False)
         self.run = button("Run", self._run, button_style="primary")
         self.listing, self.panel, self.score = Panel(), Panel(), ui.Label()
@@ -33,8 +36,9 @@ class Auditor(Live):
         self._open()
         head = card(BLUE, "<b>Audit</b>", para(_TASK))
         static = head + "".join(fold(f"Snippet {name}", _listing(name)) for name in SNIPPETS)
-        controls = [self.listing.widget, self.decision, row([self.shape, self.run]), self.panel.widget]
-        super().__init__("audit", [Panel(head).widget, row([self.snippet, self.score]), *controls], static)
+        question = [Panel(aside(_TASK)).widget, row([self.snippet, self.score]), self.listing.widget]
+        answer = [row([self.decision, self.shape, self.run]), self.commas.widget, self.panel.widget]
+        super().__init__("audit", [*question, *answer], static)
 
     def check(self, snippet: str, decision: str, shape: Shape | str) -> Attempt:
         """Grades one answer, such as `check("a", "guard", "4, 2^30")`. The result has `.passed`."""
@@ -97,14 +101,19 @@ class Auditor(Live):
     def _entered(self) -> None:
         if self.decision.value and self.shape.value.strip():
             self._run()
+        else:
+            self.commas.asks({"shape": self.shape.value})
 
     def _run(self) -> None:
-        self.panel.compute(self._answer)
+        if self.commas.asks({"shape": self.shape.value}):
+            self.panel.show("")
+        else:
+            self.panel.compute(self._answer)
 
     def _answer(self) -> str:
         if self.decision.value is None or not self.shape.value.strip():
             raise LabkitError("choose a decision, and type a shape such as `1000, 2^20`")
-        return self._edit() + self.check(self.snippet.value, self.decision.value, self.shape.value).html
+        return self.check(self.snippet.value, self.decision.value, self.shape.value).html + self._edit()
 
 
 def audit() -> Auditor:

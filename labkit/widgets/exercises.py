@@ -10,7 +10,7 @@ from labkit.ops.exercise import Exercise
 from labkit.views import code
 from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, para, pre, problem, prose
 from labkit.views.report import next_steps
-from labkit.widgets.live import Live, Panel, button, radio, row, ui, watch
+from labkit.widgets.live import Live, Panel, button, folded, is_for_page, radio, row, ui, watch
 from wrapcheck import CompileError, LabkitError, Report, Unavailable, tidy
 
 _ERROR_LINE = re.compile(r"(?<=\.cu\()\d+(?=\))")  # NVRTC writes "buggy.cu(12): error: ..."
@@ -56,9 +56,7 @@ class Task(Live):
             head = problem("Your edit cannot be compiled here", no_compiler)
             head += para("You can still choose one of these fixes. It is graded by running it.")
         else:
-            picker = ui.Accordion([picker])
-            picker.set_title(0, title)
-            picker.selected_index = None
+            picker = folded(title, picker)
         items = "".join(f"<li>{prose(fix.label)}</li>" for fix in self._choices)
         static = head + fold(title, f"<ul>{items}</ul>")
         super().__init__(f"exercise: {spec.name}", [Panel(head).widget, picker], static, _WRAP)
@@ -100,10 +98,8 @@ def run_cell(name: str, body: str) -> Attempt | Task:
 
 def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
     """Grades `text`. Lines are numbered as the learner sees them, with `above` lines before the first."""
-    # Shipped PTX is found by the exact text, so the blank lines at both ends must be the starter's.
-    (lead, body, _), (starter_lead, _, starter_tail) = _split(tidy(text)), _split(spec.starter)
-    source = starter_lead + body + starter_tail
-    shift = above + lead.count("\n") - starter_lead.count("\n")
+    source = spec.padded(text)
+    shift = above + _blank_lines(tidy(text)) - _blank_lines(source)
     try:
         result = grade.grade(spec, source)
     except Unavailable:
@@ -135,7 +131,10 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
     head = f"Not yet: it fails at {case}"
     intro, details = "", views.html(report)
     if source == spec.starter:  # its report would point at the answer before the learner has tried
-        intro = aside("This is the starter, unchanged. Edit it and run it again.")
+        advice = (
+            "Work out your fix, and then open the hints." if is_for_page() else "Edit it and run it again."
+        )
+        intro = aside(f"This is the starter, unchanged. {advice}")
         details = fold("The starter's report", details)
     if report.verdict != "bug":  # otherwise the report below opens with the same sentence
         intro += para(prose(result.complaint or ""))
@@ -170,11 +169,9 @@ def _passed_at(cases: list[str]) -> str:
     return fold(title, pre(escape("\n".join(cases)))) if cases else ""
 
 
-def _split(text: str) -> tuple[str, str, str]:
-    """The leading blank lines, the text itself, and the trailing white space."""
-    lead = text[: text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1]
-    body = text[len(lead) :].rstrip()
-    return lead, body, text[len(lead) + len(body) :]
+def _blank_lines(text: str) -> int:
+    """At its start."""
+    return text.count("\n", 0, len(text) - len(text.lstrip()))
 
 
 def _renumbered(report: Report, shift: int) -> Report:
@@ -211,7 +208,7 @@ def _solution(spec: Exercise) -> str:
 
 def _help(spec: Exercise) -> str:
     """Each hint unfolds to show the next, and the last to show the solution."""
-    folded = fold("The solution", _solution(spec))
+    nested = fold("The solution", _solution(spec))
     for number, hint in reversed(list(enumerate(spec.hints, 1))):
-        folded = fold(f"Hint {number} of {len(spec.hints)}", para(prose(hint)) + folded)
-    return folded
+        nested = fold(f"Hint {number} of {len(spec.hints)}", para(prose(hint)) + nested)
+    return nested

@@ -1,22 +1,21 @@
-"""Runs an op at whatever size the learner types, and browses a family of ops."""
+"""Runs an op at whatever size the learner types."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
-from html import escape
 from typing import Any
 
 from labkit import ops, views
-from labkit.ops import commas
+from labkit.ops.ladder import THRESHOLDS
 from labkit.ops.op import Op, Setting, Settings
-from labkit.views.markup import aside, fold, grid, para, prose
-from labkit.widgets.live import Live, Panel, button, focus, row, ui, watch
+from labkit.views import frames
+from labkit.views.markup import aside, fold, problem
+from labkit.views.strip import strip
+from labkit.widgets.commas import CommaQuestion
+from labkit.widgets.live import FIELD, Live, Panel, button, focus, folded, menu, row, ui, watch
+from labkit.widgets.slider import SizeSlider
 from wrapcheck import LabkitError, Report, Unavailable, words
 
 BACKENDS = {"simulator": "sim", "this machine's GPU": "gpu", "recorded on a GPU": "recorded"}
-_FIELD = {
-    "style": {"description_width": "initial"},
-    "layout": {"width": "auto", "margin": "2px 14px 2px 2px"},
-}
 
 
 class Explorer(Live):
@@ -30,23 +29,57 @@ class Explorer(Live):
         self.fields = {item.name: _field(item, given.pop(item.name, item.default)) for item in op.settings}
         if given:
             raise LabkitError(f"{op.name} has no setting {', '.join(given)}; it has {', '.join(self.fields)}")
-        self.version = _menu("version", {name: name for name in op.versions}, version)
-        self.backend = _menu("run on", BACKENDS, backend)
+        self.version = menu("version", {name: name for name in op.versions}, version)
+        self.backend = menu("run on", BACKENDS, backend)
         self.guards = ui.Checkbox(True, description="guard pages round each tensor", indent=False)
         self.presets = [button(preset.label, partial(self._apply, preset.settings)) for preset in op.presets]
-        self.reread = button("", self._reread, button_style="warning")
-        self.panel = Panel()
-        for control in (*self.fields.values(), self.version, self.backend, self.guards):
+        self.slider, self.commas, self.panel = (
+            SizeSlider(op, self._fill),
+            CommaQuestion(self._reread),
+            Panel(),
+        )
+        for control in (*self.fields.values(), self.backend, self.guards):
             watch(control, self._reshape if control is self.fields.get("shape") else self._refresh)
+        watch(self.version, self._change_version)
         self._refresh()
+        main = [self.fields["shape"]] if "shape" in self.fields else [*self.fields.values()]
+        others = [field for field in self.fields.values() if field not in main]
         children = [
-            row([*self.fields.values()]),
-            row([self.version, self.backend, self.guards]),
+            row([*main, *([self.version] if op.versions[1:] else []), self.slider.colour]),
+            self.slider.widget,
             row([ui.Label("Try:"), *self.presets] if self.presets else []),
-            row([self.reread]),
+            folded("More settings", row([*others, self.backend, self.guards])),
+            self.commas.widget,
             self.panel.widget,
         ]
         super().__init__(f"explorer: {op.name}", children, self.panel.body)
+
+    def _ipython_display_(self) -> None:
+        """The verdict is shown first, because the strip takes some seconds to fill in."""
+        super()._ipython_display_()
+        self.slider.survey()
+
+    def _for_page(self) -> str:
+        self.slider.survey()
+        ladder, sizes, controls = self.slider.ladder, self.slider.sizes, ""
+        bodies, first = [self.panel.body], 0
+        if ladder:
+            bodies, first = [self._frame(ladder.axis.at(size)) for size in sizes], self.slider.handle.value
+            controls = frames.slider("size", len(sizes), first) + strip(ladder, sizes, THRESHOLDS, None)
+        for preset in self._op.presets:
+            controls += frames.jump(preset.label, len(bodies))
+            bodies.append(self._frame(preset.settings))
+        return frames.frames(controls, bodies, first)
+
+    def _frame(self, settings: Settings) -> str:
+        try:
+            return self._shown(self._op.run(self.version.value, **settings), settings)
+        except LabkitError as error:
+            return problem("This cannot run", str(error))
+
+    def _change_version(self) -> None:
+        self._refresh()
+        self.slider.survey()
 
     def _apply(self, preset: Settings) -> None:
         """A preset is a whole set of settings, so those that it leaves out go back to their defaults."""
@@ -65,14 +98,13 @@ class Explorer(Live):
         defaults = {item.name: item.default for item in left}
         self._fill(defaults if not self._fits(now | changes) and self._fits(now | defaults) else changes)
 
-    def _reread(self) -> None:
+    def _reread(self, texts: Mapping[str, str]) -> None:
         """A setting that has followed the shape goes on doing so."""
-        others = self._other_readings()
-        for name, text in others.items():
+        for name, text in texts.items():
             if self._preset.get(name) == self.fields[name].value:
                 self._preset[name] = text
-        self._fill(others)
-        focus(self.version)  # the button has gone
+        self._fill(texts)
+        focus(self.fields[next(iter(texts))])  # the button has gone
 
     def _fits(self, settings: Settings) -> bool:
         try:
@@ -94,85 +126,57 @@ class Explorer(Live):
     def _settings(self) -> dict[str, Any]:
         return {name: field.value for name, field in self.fields.items() if field.value.strip()}
 
-    def _other_readings(self) -> dict[str, str]:
-        typed = {name: text for name, text in self._settings().items() if not self._op.is_own(name, text)}
-        return {name: other for name, text in typed.items() if (other := commas.other_reading(text))}
-
     def _refresh(self) -> None:
-        if not self._held:
-            others = "; ".join(f"{name} = {text}" for name, text in self._other_readings().items())
-            self.reread.description = f"Read the commas as thousands: {others}"
-            self.reread.layout.display = None if others else "none"
-            self.guards.layout.display = None if self.backend.value == "gpu" else "none"
+        if self._held:
+            return
+        self.report, settings = None, self._settings()
+        self.guards.layout.display = None if self.backend.value == "gpu" else "none"
+        if self.commas.asks(
+            {name: text for name, text in settings.items() if not self._op.is_own(name, text)}
+        ):
+            self.slider.hide()
+            self.panel.show("")
+            return
+        if self.backend.value == "sim":
+            self.slider.follow(self.version.value, settings)
+        else:
+            self.slider.hide()
+        if self.slider.ladder and self.slider.ladder.runs.get(self.slider.size):
+            self.panel.show(self._run())  # at once, so that dragging does not flicker
+        else:
             self.panel.compute(self._run)
+        self.slider.draw()
 
     def _run(self) -> str:
-        self.report = None
-        version, backend = self.version.value, self.backend.value
-        settings = self._settings()
-        need = self._op.gpu_bytes(**settings)
-        guards = self.guards.value or backend != "gpu"
-        self.report = self._op.run(version, backend, guards=guards, progress=self.panel.progress, **settings)
-        body = aside(f"As plain allocations, these tensors would take <b>{words.memory(need)}</b> of a GPU.")
-        body = body * bool(need) + _result(self.report)
-        if backend != "sim":
+        version, backend, settings = self.version.value, self.backend.value, self._settings()
+        if self.slider.ladder:
+            self.report = self.slider.ladder.run(self.slider.size)
+        else:
+            guards = self.guards.value or backend != "gpu"
+            self.report = self._op.run(
+                version, backend, guards=guards, progress=self.panel.progress, **settings
+            )
+        return self._shown(self.report, settings)
+
+    def _shown(self, report: Report, settings: Settings) -> str:
+        body = views.summary(report).html + _picture(report)
+        if need := self._op.gpu_bytes(**settings):
+            body += aside(
+                f"As plain allocations, these tensors would take <b>{words.memory(need)}</b> of a GPU."
+            )
+        body += fold("The full report", views.html(report))
+        if report.evidence.backend != "sim" or report.evidence.host_only:
             return body
         try:
-            recorded = self._op.run(version, "recorded", **settings)
+            recorded = self._op.run(self.version.value, "recorded", **settings)
         except Unavailable:
-            if self.report.evidence.host_only:
-                return body + aside(
-                    "No kernel starts at these settings, so there is no recording from a GPU."
-                )
             return body + aside("No run on a real GPU is recorded for these settings.")
-        beside = views.table({"Simulator": self.report, "Real GPU": recorded}).html
-        return body + beside + fold("The recorded run in full", _result(recorded))
-
-
-class Browser(Live):
-    """What `browse` returns. `explorer` is that of the op now chosen."""
-
-    def __init__(self, family: list[Op]) -> None:
-        self._ops = {op.name: op for op in sorted(family, key=lambda op: op.name)}
-        self._mechanisms = {op.name: op.mechanism for op in family}
-        kinds = {"all": ""} | {kind: kind for kind in self._mechanisms.values() if kind}
-        self.mechanism = _menu("mechanism", kinds, "")
-        self.name = _menu("name", {name: name for name in self._ops}, next(iter(self._ops)))
-        self.about, self._slot = Panel(), ui.VBox()
-        self._explorers: dict[str, Explorer] = {}
-        watch(self.mechanism, self._filter)
-        watch(self.name, self._open)
-        self._open()
-        rows = [[escape(op.name), prose(self._mechanisms[op.name]), prose(op.summary)] for op in family]
-        children = [row([self.mechanism, self.name]), self.about.widget, self._slot]
-        super().__init__(f"browser: {len(family)} ops", children, grid(["Op", "Mechanism", "Summary"], rows))
-
-    def _filter(self) -> None:
-        self.name.options = [
-            name for name in self._ops if self.mechanism.value in ("", self._mechanisms[name])
-        ]
-        self.name.index = self.name.index or 0
-
-    def _open(self) -> None:
-        if self.name.value is None:
-            return
-        op = self._ops[self.name.value]
-        self._slot.children = []
-        about = para(f"<b>{escape(op.name)}</b>: {prose(op.summary)}")
-        if self._mechanisms[op.name]:
-            about += aside(f"Mechanism: {prose(self._mechanisms[op.name])}")
-        about += views.diff(op, *op.versions[:2]).html
-        if {"upstream", "fixed"} <= set(op.versions):
-            about += fold("From upstream's fix to a complete one", views.diff(op, "upstream", "fixed").html)
-        self.about.show(about)
-        if op.name not in self._explorers:
-            self._explorers[op.name] = Explorer(op, op.versions[0], "sim", {})
-        self.explorer = self._explorers[op.name]
-        self._slot.children = [self.explorer.widget]
+        beside = views.table({"Simulator": report, "Real GPU": recorded}).html
+        return body + beside + fold("The recorded run in full", views.html(recorded) + _picture(recorded))
 
 
 def explore(op: Op | str, version: str = "buggy", backend: str = "sim", **settings: Any) -> Explorer:
-    """Controls for an op's settings, version and backend, over the report and the picture of that run.
+    """A size slider and other controls for an op, over the verdict and the picture of that run.
 
     The arguments are where it starts, and what a reader with no kernel sees. Make it the last line of a
     cell. A box takes `2**31`, `2^31+1`, `2.2e9` or `2_147_483_648`, and runs on Enter.
@@ -180,21 +184,8 @@ def explore(op: Op | str, version: str = "buggy", backend: str = "sim", **settin
     return Explorer(ops.get(op) if isinstance(op, str) else op, version, backend, settings)
 
 
-def browse(family: Iterable[Op | str] | str = "sweep/") -> Browser:
-    """Picks an op by mechanism or by name, and shows its summary, its diff and its explorer.
-
-    `family` is a list of ops or names, or the prefix of their names. With no kernel it shows a table.
-    """
-    if isinstance(family, str):
-        family = [name for name in ops.names() if name.startswith(family)]
-    chosen = [ops.get(op) if isinstance(op, str) else op for op in family]
-    if not chosen:
-        raise LabkitError(f"there are no ops to browse; the names are {', '.join(ops.names())}")
-    return Browser(chosen)
-
-
-def _result(report: Report) -> str:
-    return views.html(report) + (views.picture(report).html if report.tensors else "")
+def _picture(report: Report) -> str:
+    return views.picture(report).html if report.tensors else ""
 
 
 def _as_text(value: Any) -> str:
@@ -203,17 +194,10 @@ def _as_text(value: Any) -> str:
 
 def _field(setting: Setting, value: str) -> Any:
     if setting.choices:
-        field = _menu(setting.name, {choice: choice for choice in setting.choices}, value)
+        field = menu(setting.name, {choice: choice for choice in setting.choices}, value)
     else:  # not an integer box, which would read 2**31 as 2
-        field = ui.Text(value, description=setting.name, continuous_update=False, **_FIELD)
+        field = ui.Text(value, description=setting.name, continuous_update=False, **FIELD)
         field.placeholder = setting.default
         field.layout.width = "22em" if setting.name in ("shape", "grid") else "15em"
     setattr(field, "tooltip" if field.has_trait("tooltip") else "description_tooltip", setting.help)
     return field
-
-
-def _menu(name: str, options: dict[str, str], value: str) -> Any:
-    chosen = next((option for option in options.values() if option.lower() == value.lower()), None)
-    if chosen is None:
-        raise LabkitError(f"{name} must be one of {', '.join(options.values())}, not {value!r}")
-    return ui.Dropdown(options=list(options.items()), value=chosen, description=name, **_FIELD)

@@ -4,12 +4,14 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from labkit import choices
 from labkit.views import curtain
 from labkit.views.markup import AMBER, BLUE, GREEN, View, aside, card, fold, para, prose
 from labkit.widgets.live import Live, Panel, button, in_notebook, radio, row, watch
 from wrapcheck import Build, LabkitError, Report, words
 
-_KEYS = "Keys: Shift+Tab and Tab move among the options, Space chooses, and Enter presses the button."
+_KEYS = "Keys: Shift+Tab comes back to the question, the arrows or Space choose, and Enter presses a button."
+_SKIPPED = "skipped"
 _asked: dict[str, "Prediction"] = {}  # in this kernel, by question and options
 
 
@@ -27,13 +29,16 @@ class Prediction:
         self._radio = radio([label.replace("`", "") for label in self._labels.values()])
         self._commit = button("Commit to this answer", self._lock, button_style="primary", disabled=True)
         watch(self._radio, lambda: setattr(self._commit, "disabled", self._radio.index is None))
-        self._status = Panel(aside(_KEYS) + curtain.gate("Skip this question, and show what follows"))
+        self._skip = button("Skip this question", self._pass_over)
+        self._status = Panel(aside(_KEYS) + curtain.CLOSED)
         self._tag = f"labkit-answer-{zlib.crc32(repr((question, pairs)).encode()):08x}"
         head = f"<b>Predict.</b> {prose(question)}"
         items = "".join(f"<li>{prose(label)}</li>" for label in self._labels.values())
-        children = [Panel(card(BLUE, head)).widget, self._radio, row([self._commit]), self._status.widget]
+        buttons = row([self._commit, self._skip])
+        children = [Panel(card(BLUE, head)).widget, self._radio, buttons, self._status.widget]
         css = f"{curtain.STYLE}body:has(.{self._tag}-known) .{self._tag}{{display:none}}"
         self._live = Live("prediction", children, card(BLUE, head, f"<ul>{items}</ul>"), css)
+        self._restore()
 
     def reveal(self, result: Any, build: Build = "optimized") -> View:
         """Says which option `result` makes right, and whether the learner chose it.
@@ -53,13 +58,31 @@ class Prediction:
         folded = fold("Show the answer", self._answer(), self._tag)
         return View(folded, "<the answer to the prediction>")
 
+    def _restore(self) -> None:
+        """What the learner did before the kernel was restarted."""
+        earlier = choices.read(self._tag)
+        if earlier == _SKIPPED:
+            self._pass_over()
+        elif earlier and earlier in [str(index) for index in range(len(self._labels))]:
+            self._radio.index = int(earlier)
+            self._lock()
+
+    def _pass_over(self) -> None:
+        """The button stays, because it must keep the focus for Shift+Enter to work."""
+        if not self._radio.disabled:
+            self._skip.description = "Skipped"
+            self._status.show(aside("You can still answer it. Press Shift+Enter to go on."))
+            choices.write(self._tag, _SKIPPED)
+
     def _lock(self) -> None:
         if self._radio.index is None or self._radio.disabled:
             return
         self.choice = list(self._labels)[self._radio.index]
         self._radio.disabled = True  # but not the button, which must keep the focus for Shift+Enter to work
         self._commit.description, self._commit.button_style = "Committed", ""
+        self._skip.layout.display = "none"
         self._live.widget.add_class(f"{self._tag}-known")
+        choices.write(self._tag, str(self._radio.index))
         self._status.show(self._feedback() if self._right else aside("Press Shift+Enter to go on."))
 
     def _answer(self) -> str:
@@ -90,7 +113,7 @@ def predict(question: str, options: Mapping[Any, str | tuple[str, str]] | Iterab
     `(text, explanation)`. A plain list of values will do too. For a quiz, settle it in the same cell
     with `predict(...).reveal(computed_value)`: the learner gets the explanation on committing.
 
-    The cells below stay hidden until the learner commits or skips. Running the cell again keeps the choice.
+    The cells below stay hidden until the learner commits or skips. The choice survives a restart.
     """
     if not isinstance(options, Mapping):
         options = {value: words.number(value) for value in options}

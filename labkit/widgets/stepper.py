@@ -1,6 +1,6 @@
 """Steps through the thread that failed."""
 
-from labkit.views import trace
+from labkit.views import curtain, frames, trace
 from labkit.views.markup import View, aside
 from labkit.widgets.live import Live, Panel, button, focus, row, ui, watch
 from wrapcheck import Report
@@ -15,12 +15,21 @@ class Stepper(Live):
         self.next = button("Next ▶", lambda: self._go(self.slider.value + 1), button_style="primary")
         what = "wraps" if trace.is_question(report) else "goes wrong"
         self.jump = button(f"Jump to where it {what}", self._jump, disabled=not self._marked)
+        # The explanation under it stays folded until the learner has come this far.
+        self._telling = self._marked[0] if self._marked else len(report.trace)
         self.panel = Panel()
-        watch(self.slider, self._draw)
+        watch(self.slider, self._moved)
         self._draw()
         static = trace.frame(report, self._marked[0] - 1 if self._marked else 0) + trace.transcript(report)
         controls = row([self.back, self.next, self.jump, self.slider])
         super().__init__(f"stepper: {report.title}", [controls, self.panel.widget], static)
+        self.widget.add_class(curtain.WAITING)
+
+    def _for_page(self) -> str:
+        steps = [trace.frame(self._report, position) for position in range(len(self._report.trace))]
+        controls = frames.step(self.back.description, -1) + frames.step(self.next.description, 1)
+        controls += frames.jump(self.jump.description, self._telling - 1)
+        return frames.frames(controls, steps, 0, until=self._telling - 1)
 
     def _go(self, position: int) -> None:
         self.slider.value = position  # the slider clamps it
@@ -29,6 +38,11 @@ class Stepper(Live):
 
     def _jump(self) -> None:
         self._go(next((at for at in self._marked if at > self.slider.value), self._marked[0]))
+
+    def _moved(self) -> None:
+        self._draw()
+        if self.slider.value >= self._telling:
+            self.widget.remove_class(curtain.WAITING)
 
     def _draw(self) -> None:
         self.back.disabled = self.slider.value == 1

@@ -1,19 +1,19 @@
-"""Learners' copies of the first release's notebooks, whose launchers are `plan` kernels, still run."""
+"""Learners' copies of the released notebooks still run, and those of the first release still open."""
 
 import json
 import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 
 import labkit
-from labkit import workbook
+from labkit import grade, workbook
 from labkit.ops.exercise import edited
 
 RELEASED = Path(__file__).with_name("released")
 NOTEBOOKS = sorted(RELEASED.glob("*.ipynb"))
-ANSWERS = json.loads((RELEASED / "answers.json").read_text(encoding="utf-8"))
 # Runs cells as a notebook's kernel would. Each comes with whether it must pass, if it is an exercise.
 RUN = """
 import json, sys
@@ -31,21 +31,13 @@ def code_of(path):
     return ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
 
 
-STARTERS = {
-    cell.split()[1]: cell.partition("\n")[2] + "\n"
-    for path in NOTEBOOKS
-    for cell in code_of(path)
-    if cell.startswith("%%exercise")
-}
-
-
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 @pytest.mark.one_in(5)
 def test_a_notebook_runs_to_its_end_unsolved_and_solved(path, tmp_path):
     cells = []
     for cell in code_of(path):
         if cell.startswith("%%exercise"):
-            cells += [(cell, False), (edited(cell, ANSWERS[cell.split()[1]][0]), True)]
+            cells += [(cell, False), (edited(cell, grade.find(cell.split()[1]).solution.edits), True)]
         else:
             cells.append((cell, None))
     done = subprocess.run(
@@ -56,25 +48,6 @@ def test_a_notebook_runs_to_its_end_unsolved_and_solved(path, tmp_path):
         cwd=tmp_path,
     )
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-2000:]
-
-
-@pytest.mark.parametrize("name", [name for name, starter in STARTERS.items() if "void plan(" in starter])
-@pytest.mark.one_in(5)
-def test_half_fixes_of_a_plan_still_fail(name):
-    for edits in ANSWERS[name][1:]:
-        attempt = labkit.exercise(name).check(edited(STARTERS[name], edits))
-        assert not attempt.passed and attempt.report.verdict != "inconclusive", edits
-
-
-def test_a_plan_is_blamed_by_its_own_line_under_either_compiler(either_compiler):
-    report = labkit.op("lerp").run(source=STARTERS["lerp/launcher"], shape=2**31, weight=2**31)
-    assert (report.findings[0].line, report.findings[0].variable) == (24, "expanded")
-
-
-def test_a_plan_that_starts_no_kernel():
-    plan = 'extern "C" __global__ void plan(int64_t samples, Out done) { int batch = samples; done = batch; }'
-    report = labkit.op("sweep/unfold").run(source=f'#include "labkit.cuh"\n{plan}')
-    assert [(v.name, v.value, v.exact) for v in report.handed_on] == [("done", -(2**31), 2**31)]
 
 
 @pytest.mark.parametrize(
@@ -89,16 +62,17 @@ def test_handed_on_keeps_its_names_and_its_order(name, numbers):
     assert [(v.name, v.value) for v in labkit.op(name).run("fixed").handed_on] == list(numbers.items())
 
 
-def test_lab_says_which_copies_have_a_newer_version(tmp_path, capsys):
+def test_lab_keeps_the_edits_in_older_copies_and_says_how_to_get_the_new_ones(tmp_path, capsys):
     workbook.lab(tmp_path, launch=False)
-    edited_copy = json.loads((tmp_path / "02_cross.ipynb").read_bytes())
-    edited_copy["cells"][-1]["source"] = ["my notes"]
-    (tmp_path / "02_cross.ipynb").write_text(json.dumps(edited_copy), encoding="utf-8")
-    (tmp_path / "03_grid_sample.ipynb").write_text("not a notebook", encoding="utf-8")
-    (tmp_path / "01_lerp.ipynb").write_bytes((RELEASED / "01_lerp.ipynb").read_bytes())
+    for source in (RELEASED / "first" / "01_lerp.ipynb", RELEASED / "02_cross.ipynb"):
+        notebook = json.loads(source.read_bytes())
+        notebook["cells"][-1]["source"] = ["my notes"]
+        (tmp_path / source.name).write_text(json.dumps(notebook), encoding="utf-8")
     workbook.lab(tmp_path, launch=False)
     said = capsys.readouterr().out
-    assert "newer version: 01_lerp.ipynb." in said and "--reset 01" in said
-    assert (tmp_path / "01_lerp.ipynb").read_bytes() == (RELEASED / "01_lerp.ipynb").read_bytes()
-    workbook.lab(tmp_path, reset=["01"], launch=False)
+    assert "01_lerp.ipynb. Yours still open, but" in said and "--reset 01" in said
+    assert "02_cross.ipynb. Yours still run" in said and "--reset 02" in said
+    assert nbformat.read(tmp_path / "01_lerp.ipynb", 4).cells[-1].source == "my notes"
+    workbook.lab(tmp_path, reset=["1", "2"], launch=False)
     assert "newer version" not in capsys.readouterr().out
+    assert nbformat.read(tmp_path / "01_lerp.backup-1.ipynb", 4).cells[-1].source == "my notes"

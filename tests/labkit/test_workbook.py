@@ -1,12 +1,13 @@
 import json
 import sys
+from pathlib import Path
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 import labkit
-from labkit import LabkitError, ops, workbook
+from labkit import LabkitError, choices, ops, workbook
 
 
 @pytest.fixture(autouse=True)
@@ -55,12 +56,56 @@ def test_each_reset_keeps_its_own_backup(mine):
     workbook.lab(mine, launch=False)
     lesson = mine / "01_lerp.ipynb"
     fresh = lesson.read_bytes()
-    names = ["01", "lerp", "01_lerp", "01_lerp.ipynb"]
+    names = ["01", "1", "lerp", "01_lerp", "01_lerp.ipynb"]
     for name in names:
         lesson.write_bytes(name.encode())
         workbook.lab(mine, reset=[name], launch=False)
         assert lesson.read_bytes() == fresh
     assert [path.read_bytes().decode() for path in sorted(mine.glob("*.backup-*"))] == names
+
+
+@pytest.mark.parametrize("content", [b"", b'{"cells": [', b"[]"])
+def test_a_damaged_lesson_is_named_and_restored_only_if_the_learner_agrees(mine, capsys, content):
+    workbook.lab(mine, launch=False)
+    lesson = mine / "01_lerp.ipynb"
+    fresh = lesson.read_bytes()
+    lesson.write_bytes(content)
+    workbook.lab(mine, launch=False)
+    said = capsys.readouterr().out
+    assert "damaged, and JupyterLab cannot open them: 01_lerp.ipynb" in said and "1 were there" in said
+    assert lesson.read_bytes() == content
+    workbook.lab(mine, launch=False, agrees=lambda question: "01_lerp" in question)
+    assert (lesson.read_bytes(), (mine / "01_lerp.backup-1.ipynb").read_bytes()) == (fresh, content)
+
+
+def test_an_interrupted_copy_leaves_no_part_of_a_lesson(mine, monkeypatch):
+    def interrupted(path, data):
+        path.touch()
+        assert not list(mine.glob("*.ipynb"))  # which is what a killed process would leave
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Path, "write_bytes", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        workbook.lab(mine, launch=False)
+    assert not list(mine.iterdir())
+
+
+def test_a_new_lesson_is_announced(mine, originals, capsys):
+    workbook.lab(mine, launch=False)
+    assert "New" not in capsys.readouterr().out
+    (originals / "02_cross.ipynb").write_bytes((originals / "01_lerp.ipynb").read_bytes())
+    workbook.lab(mine, launch=False)
+    assert "New in this folder: 02_cross.ipynb." in capsys.readouterr().out
+
+
+def test_a_reset_forgets_the_predictions_of_its_lesson(mine, monkeypatch):
+    workbook.lab(mine, launch=False)
+    monkeypatch.setenv("JPY_SESSION_NAME", str(mine / "01_lerp.ipynb"))
+    choices.write("question", "2")
+    workbook.lab(mine, reset=["00"], launch=False)
+    assert choices.read("question") == "2"
+    workbook.lab(mine, reset=["01"], launch=False)
+    assert choices.read("question") is None
 
 
 def test_reset_all(mine):

@@ -1,6 +1,6 @@
 """lerp: sizes narrowed to `int` on their way into the kernel, so that nothing is written.
 
-buggy.cu and fixed.cu are the kernel before and after the fix, and raw.py launches both as CuPy RawKernels.
+buggy.cu and fixed.cu are the kernel before and after the fix, and kernels.py builds both RawKernels.
 This file says what they are run on, and what the right values are.
 """
 

@@ -15,25 +15,39 @@ from tools import notebooks
 @pytest.mark.slow
 def test_the_keyboard_carries_a_learner_past_each_question(open_lesson):
     page = open_lesson(0, 1280, 800)
-    answer(page, "Only in the optimized build", "As you predicted", "replaces the whole comparison")
-    answer(page, "2^32", "Not this time", "it turns negative when")
+    answer(page, "44", "As you predicted", "The number 256 needs 9 bits")
+    answer(page, "2^32", "Not this time", "It turns negative in an")
     run_on_to(page, "Key points")
     expect(page.locator('[data-mime-type="application/vnd.jupyter.stderr"]')).to_have_count(0)
     page.close()
 
     page = open_lesson(1, 1920, 950)
-    answer(page, "CUDA refuses the launch", "Not this time", "the call itself narrows it")
+    answer(
+        page, "CUDA refuses the launch", "Not this time", "Putting a value into a type that cannot hold it"
+    )
 
 
-def test_a_static_page_keeps_its_answers_and_sets_code_in_monospace(browser):
+@pytest.mark.slow
+def test_a_static_page_keeps_its_answers_and_has_controls_that_work(browser):
     page = browser.new_page()
     page.route("**", lambda request: request.abort())  # nbconvert's pages ask for MathJax
     page.set_content(notebooks._page(workbook.lessons()[1]).decode())
-    explanation = page.get_by_text("the call itself narrows it")
+    explanation = page.get_by_text("Putting a value into a type that cannot hold it")
     expect(explanation).to_be_hidden()
     page.get_by_text("open this to read on").first.click()
     expect(explanation).to_be_visible()
     expect(page.locator(".jp-RenderedHTML pre").first).to_have_css("font-family", re.compile("monospace"))
+
+    explorer, stepper = (page.locator(".labkit-frames").nth(k) for k in range(2))
+    explorer.get_by_role("button", name="2^31 - 1", exact=True).click()
+    expect(explorer.locator(".labkit-frame:visible")).to_contain_text("Clean, proved")
+    explorer.get_by_role("slider").press("End")
+    expect(explorer.locator(".labkit-frame:visible")).to_contain_text(f"shape={2**34}")
+    stepper.get_by_role("button", name="Next").click()
+    expect(stepper.locator(".labkit-frame:visible")).to_contain_text("Step 2 of")
+    expect(page.get_by_text("the call itself narrows it")).to_be_hidden()
+    stepper.get_by_role("button", name="Jump").click()
+    expect(page.get_by_text("the call itself narrows it")).to_be_visible()
 
 
 def active(page):
@@ -70,7 +84,7 @@ def answer(page, option, feedback, explanation):
     expect(spoiler).to_be_hidden()
     index = position(page)
     question = page.locator(f'.jp-Cell[data-windowed-list-index="{index}"] .labkit')
-    choice, commit = question.get_by_label(option, exact=True), question.get_by_role("button")
+    choice, commit = question.get_by_label(option, exact=True), question.get_by_role("button").first
     run(page)
     expect(choice).to_be_in_viewport()
 
@@ -83,6 +97,9 @@ def answer(page, option, feedback, explanation):
 
     tab_to(page, choice, "Shift+Tab")
     page.keyboard.press("Space")
+    for key in ("ArrowUp", "ArrowDown"):
+        page.keyboard.press(key)
+    expect(choice).to_be_focused()
     expect(commit).to_be_enabled()
     tab_to(page, commit, "Tab")
     page.keyboard.press("Enter")
@@ -94,5 +111,4 @@ def answer(page, option, feedback, explanation):
     run(page)
     expect(check).to_contain_text(re.compile(f"{feedback}.*{re.escape(option)}"))
     expect(choice).to_be_checked()
-    run(page)
     expect(spoiler).to_be_visible()

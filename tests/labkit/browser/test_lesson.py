@@ -16,8 +16,7 @@ from wrapcheck.frontend import nvrtc
 @pytest.mark.slow
 def test_a_learner_works_through_lesson_01(open_lesson):
     page = open_lesson(1, 1024, 768)  # a projector
-    page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.get_by_role("menu").get_by_text("Run All Cells", exact=True).click()
+    run_all(page)
     expect(page.locator(".jp-CodeCell").last.locator(".jp-OutputArea")).to_contain_text(
         "There is no GPU here"
     )
@@ -26,8 +25,26 @@ def test_a_learner_works_through_lesson_01(open_lesson):
     step(page)
     skip(page)
     explore(page)
+    slide(page)
     change_quickly(page)
     fix(page)
+    restart(page)
+    page.close()
+    for number, widget, act in (
+        (1, "labkit.explore(", None),
+        (6, "labkit.browse(", None),
+        (6, "labkit.audit(", audit),
+    ):
+        verdict_is_in_view(open_lesson(number, 1280, 800), widget, act)
+
+
+def choose(page, menu, item):
+    page.get_by_role("menuitem", name=menu, exact=True).click()
+    page.get_by_role("menu").get_by_text(item, exact=True).click()
+
+
+def run_all(page):
+    choose(page, "Run", "Run All Cells")
 
 
 def cell(page, source):
@@ -67,8 +84,8 @@ def predict(page):
 
 
 def skip(page):
-    expect(controls(page, "labkit.explore(")).to_be_hidden()
-    page.get_by_text("Skip this question").click()
+    expect(controls(page, 'labkit.exercise("lerp/widen")')).to_be_hidden()
+    page.get_by_text("Skip this question").filter(visible=True).click()
     expect(page.get_by_text("Show the answer").filter(visible=True)).to_have_count(1)
 
 
@@ -77,7 +94,10 @@ def step(page):
     shows(stepper, re.compile(r"Step 1 of \d+\s+host code"))
     stepper.get_by_role("button", name="Next").click()
     shows(stepper, "Step 2 of")
+    explanation = page.locator(".jp-RenderedMarkdown").get_by_text("the call itself narrows it")
+    expect(explanation).to_be_hidden()
     stepper.get_by_role("button", name="Jump to where it goes wrong").click()
+    expect(explanation).to_be_visible()
     row = stepper.get_by_role("row").filter(has_text="out_size")
     shows(row, re.compile(r"int\s+✗\s-2,147,483,648\s+2,147,483,648\s+10000000 00000000 00000000 00000000"))
     here, last = map(int, re.search(r"Step (\d+) of (\d+)", stepper.inner_text()).groups())
@@ -123,21 +143,65 @@ def explore(page):
     expect(explorer.get_by_role("img", name=re.compile(r"dx \(.*?never written")).first).to_be_visible()
 
     enter(explorer, "2,281,701,379")
-    shows(explorer, re.compile(r"read as 4 dimensions[\s\S]*Clean"))
-    explorer.get_by_role("button", name="Read the commas as thousands").click()
+    shows(explorer, "What do the commas mean?")
+    expect(explorer).not_to_contain_text("lerp (buggy)")
+    explorer.get_by_role("button", name="They mark thousands").click()
     shows_run(explorer, "Bug", 2_281_701_379)
 
     enter(explorer, "<b>lots</b>")
     shows(explorer, re.compile(r"This cannot run[\s\S]*<b>lots</b>"))
     expect(explorer).not_to_contain_text("lerp (buggy)")
     explorer.get_by_role("button", name="a weight for each element").click()
-    shows(explorer, "launch failed")
+    shows(explorer, "stopped by an error")
     explorer.get_by_role("button", name="2^32 + 1", exact=True).click()
     shows_run(explorer, "Bug", 2**32 + 1)
     explorer.get_by_label("version").select_option("fixed")
     shows_run(explorer, "Clean", 2**32 + 1, "fixed")
     explorer.get_by_label("version").select_option("buggy")
     shows_run(explorer, "Bug", 2**32 + 1)
+
+
+def slide(page):
+    explorer = controls(page, "labkit.explore(")
+    enter(explorer, "2^31")
+    shows_run(explorer, "Bug", 2**31)
+    shows(explorer, "first failure on this strip: 2_147_483_648")
+    for key, verdict, size in [("ArrowLeft", "Clean", 2**31 - 1), ("ArrowUp", "Bug", 2**31)]:
+        explorer.get_by_role("slider").press(key)
+        shows_run(explorer, verdict, size)
+        expect(explorer.get_by_role("slider")).to_be_focused()
+
+
+def restart(page):
+    """The first question was answered and the second skipped, so neither hides the lesson again."""
+    choose(page, "Kernel", "Restart Kernel and Run All Cells…")
+    page.get_by_role("button", name="Confirm Kernel Restart").click()
+    expect(page.locator(".jp-CodeCell").last.locator(".jp-InputPrompt")).to_have_text("[*]:")
+    expect(page.locator(".jp-CodeCell").last.locator(".jp-InputPrompt")).to_have_text(re.compile(r"\d"))
+    shows(output(page, "Check your prediction"), "Not this time. You predicted: It works")
+    expect(page.locator(".labkit .labkit-skip")).to_have_count(0)
+
+
+def audit(widget):
+    widget.get_by_role("button", name="f", exact=True).click()  # the longest snippet
+    widget.get_by_label("widen").check()
+    enter(widget, "2^31+1, 1")
+
+
+def verdict_is_in_view(page, source, act):
+    """With the widget at the top of the notebook's window. Only the cells that it needs are run."""
+    for needed in ("import labkit", source):
+        cell(page, needed).locator(".cm-content").click()
+        page.keyboard.press("Control+Enter")
+    widget = controls(page, source)
+    if act:
+        act(widget)
+    verdict = widget.get_by_text(re.compile("✗ Bug|✓ Clean|✓ Snippet")).first.locator("xpath=../..")
+    expect(verdict).to_be_visible()
+    top, card = widget.bounding_box()["y"], verdict.bounding_box()
+    window = page.locator(".jp-WindowedPanel-outer").bounding_box()["height"]
+    assert card["y"] + min(card["height"], 120) - top < window - 60  # which leaves room for the cell's code
+    page.close()
 
 
 def change_quickly(page):
@@ -166,6 +230,7 @@ def fix(page):
         page.keyboard.press("Control+Enter")
 
     shows(verdict, "This is the starter, unchanged")
+    expect(exercise.locator(".cm-content")).to_have_attribute("data-language", "cpp")
     submit("unsigned")
     shows(verdict, "Not yet: it fails at shape=2^32")
     shows(verdict, "unsigned has the same 32 bits")

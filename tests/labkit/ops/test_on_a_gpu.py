@@ -1,8 +1,5 @@
 """What every op must do on a GPU."""
 
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 
@@ -26,8 +23,3 @@ def test_fills_and_references_run_on_cupy_arrays(name):
                     np.testing.assert_allclose(
                         formula(cupy.asarray(index)).get(), formula(index), 1e-12, 1e-12
                     )
-
-
-def test_lerp_s_raw_kernels_differ_at_two_to_the_31():
-    shown = subprocess.check_output([sys.executable, "-m", "labkit.ops.lerp.raw"], text=True)
-    assert shown == "n = 2,147,483,647: buggy 0.75, fixed 0.75\nn = 2,147,483,648: buggy 0.0, fixed 0.75\n"

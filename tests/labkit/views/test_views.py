@@ -195,7 +195,7 @@ def test_bits(value, width, signed, unsigned, why):
 
 def test_a_tiny_sample_is_marked_but_not_shaded():
     view = views.picture(BUG)
-    assert "sampled, at least: 5 right, 2 never written" in view.text
+    assert "some right, some never written; never written: elements 2,147,483,648 to" in view.text
     shapes = list(drawing(view))
     assert not [shape for shape in shapes if shape.get("fill-opacity")]
     middle = f"translate({(tensors.LEFT + tensors.RIGHT) / 2:.1f} "
@@ -208,12 +208,12 @@ def test_shading_is_to_scale_and_accesses_out_of_bounds_are_placed():
     view = views.picture(replace(BUG, tensors=(tensor,)))
     (shaded,) = (shape for shape in drawing(view) if shape.get("fill-opacity"))
     assert float(shaded.get("width")) == (tensors.RIGHT - tensors.LEFT) / 4
-    assert "element -7, before its start" in view.text
+    assert "element -7, before the tensor's start" in view.text
 
 
 def test_a_gpus_coarse_map_gives_no_counts():
     view = views.picture(replace(BUG, evidence=Evidence("gpu", 9, 9, device="T4")))
-    assert "regions: right, never written" in view.text
+    assert "some right, some never written." in view.text
 
 
 def test_a_frame_holds_the_variables_of_its_own_side():

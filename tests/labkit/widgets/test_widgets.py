@@ -10,6 +10,7 @@ from traitlets.config import Config
 
 import labkit
 from labkit import LabkitError
+from labkit.views import curtain
 from labkit.widgets import prediction
 from labkit.widgets.live import Panel
 from wrapcheck.frontend import nvrtc
@@ -143,7 +144,7 @@ def test_a_presets_weights_follow_a_new_shape_but_the_learners_own_stay(lerp):
     for shape in ("1000", "oops", "2,281,701,379"):
         explorer.fields["shape"].value = shape
         assert explorer.fields["weight"].value == shape
-    explorer.reread.click()
+    explorer.commas.thousands.click()
     explorer.fields["shape"].value = "7"
     assert explorer.report == lerp.run(shape=7, weight=7)
     explorer.fields["weight"].value = "3"
@@ -161,13 +162,85 @@ def test_a_presets_grid_gives_way_only_if_it_does_not_fit_a_new_shape():
 
 
 @pytest.mark.parametrize("typed", ["715,827,884, 3", "1,073,741,824, 3"])  # the second is no shape at all
-def test_the_explorer_offers_to_read_commas_as_thousands(typed):
+def test_the_explorer_asks_about_commas_before_any_verdict(typed):
     explorer = labkit.explore("cross", shape=typed)
-    assert explorer.reread.layout.display is None
-    explorer.reread.click()
-    assert explorer.report.verdict == "bug"
-    assert explorer.reread.layout.display == "none"
-    assert "Caution" not in explorer.panel.body
+    assert (explorer.commas.widget.layout.display, explorer.report, explorer.panel.body) == (None, None, "")
+    explorer.commas.thousands.click()
+    assert (explorer.commas.widget.layout.display, explorer.report.verdict) == ("none", "bug")
+
+
+def test_commas_can_separate_dimensions(lerp):
+    explorer = labkit.explore(lerp, shape="2,281,701,379")
+    explorer.commas.dimensions.click()
+    assert explorer.report == lerp.run(shape=(2, 281, 701, 379))
+
+
+def test_the_audit_asks_about_commas_before_any_verdict():
+    audit = labkit.audit()
+    audit.decision.value, audit.shape.value = "widen", "2, 2,147,483,648"
+    assert (audit.commas.widget.layout.display, audit.panel.body) == (None, "")
+    audit.commas.thousands.click()
+    assert "Snippet a: passed" in audit.panel.body
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "first"),
+    [
+        ("lerp", {}, 2**31),
+        ("cross", {"shape": "3, 1e9"}, 2**31 + 1),
+        ("allclose", {}, 2**31 - 2**20 + 1),
+        ("allclose", {"version": "upstream"}, 1_717_986_817),
+        ("lerp", {"version": "fixed"}, None),
+    ],
+)
+@pytest.mark.one_in(3)
+def test_the_strip_finds_the_first_failure_and_each_stop_shows_its_own_run(name, settings, first):
+    explorer = labkit.explore(name, **settings)
+    slider = explorer.slider
+    assert "not run yet" in slider.strip.body
+    slider.survey()
+    assert slider.ladder.first_failure == first and "not run yet" not in slider.strip.body
+    assert "2³¹" in slider.strip.body and "2³²" in slider.strip.body
+    edge = slider.sizes.index(first) if first else len(slider.sizes)
+    for stop in range(min(edge + 1, len(slider.sizes))):
+        slider.handle.value = stop
+        assert explorer.report.verdict == ("bug" if stop == edge else "clean")
+        assert str(slider.sizes[stop]) in explorer.report.title
+
+
+def test_the_slider_moves_every_setting_that_shares_its_dimension():
+    explorer = labkit.explore("grid_sample", shape="32769, 1, 256, 256", grid="32769, 1, 1, 2")
+    explorer.slider.handle.value = 0
+    assert [explorer.fields[name].value for name in ("shape", "grid")] == ["256, 1, 256, 256", "256, 1, 1, 2"]
+    assert explorer.report.verdict == "clean"
+
+
+def test_a_typed_size_moves_the_slider(lerp):
+    explorer = labkit.explore(lerp)
+    explorer.fields["shape"].value = "3e9"
+    assert explorer.slider.sizes[explorer.slider.handle.value] == 3 * 10**9
+
+
+@pytest.mark.parametrize("skips", [True, False])
+def test_a_choice_or_a_skip_survives_a_restart(tmp_path, monkeypatch, skips):
+    monkeypatch.setenv("JPY_SESSION_NAME", str(tmp_path / "lesson.ipynb"))
+    first = labkit.predict("Well?", OPTIONS)
+    assert curtain.CLOSED in first._status.body
+    if skips:
+        first._skip.click()
+    else:
+        commit(first, 1)
+    again = labkit.predict("Well?", OPTIONS)
+    assert again is not first and curtain.CLOSED not in again._status.body
+    assert again.choice == (None if skips else "wrong")
+
+
+def test_a_steppers_explanation_waits_for_the_step_that_goes_wrong(bug):
+    stepper = labkit.step(bug)
+    stepper.next.click()
+    assert curtain.WAITING in stepper.widget._dom_classes
+    stepper.jump.click()
+    assert curtain.WAITING not in stepper.widget._dom_classes
 
 
 def test_the_audit_says_how_it_read_commas():
@@ -186,7 +259,7 @@ def test_the_explorer_refuses_what_it_has_no_control_for(lerp, given):
 def test_the_explorer_shows_a_recording_and_passes_on_the_guards(lerp, bug, monkeypatch):
     calls = []
 
-    def run(self, version, backend, **settings):
+    def run(self, version, backend="sim", **settings):
         calls.append((backend, settings.get("guards")))
         if backend == "recorded" and settings["shape"] != "7":
             raise Unavailable("none")

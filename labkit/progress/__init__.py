@@ -1,0 +1,1 @@
+"""`labkit progress`: grades the exercises in learners' saved notebooks."""
