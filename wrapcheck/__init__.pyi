@@ -19,7 +19,7 @@ from .check.template import launch_template
 from .check.triton_step import triton_step
 from .frontend import Kernel, clang, compile_kernel, nvrtc
 from .frontend.outline import functions
-from .frontend.source import tokens, without_comments
+from .frontend.source import tokens, without_layout
 from .job import Job, Measurement
 from .model import words
 from .model.errors import CompileError, LabkitError, Unavailable
@@ -138,7 +138,7 @@ __all__ = [
     "watching",
     "whole",
     "with_measurements",
-    "without_comments",
+    "without_layout",
     "words",
     "write_sarif",
     "write_whole",

@@ -14,6 +14,8 @@ MAX_SOURCE_BYTES = 2**20  # a .cu file or one header
 MAX_PTX_BYTES = 2**28
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")  # how Python holds such bytes of a name or an argument
+_COMMENT = r"//[^\n]*|/\*.*?\*/"
+_LAYOUT = re.compile(rf"""(?:{_COMMENT}|[ \t\n])+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
 _TOKEN = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"|\w+|\S', re.DOTALL)
 
 
@@ -110,8 +112,15 @@ def tokens(source: str) -> list[str]:
     return [token for token in _TOKEN.findall(source) if not token.startswith(("//", "/*")) and token != "\\"]
 
 
-def without_comments(source: str) -> str:
-    return _TOKEN.sub(lambda token: " " if token[0].startswith(("//", "/*")) else token[0], source)
+def without_layout(source: str) -> str:
+    """With no comments, no blank lines, and one space for each run of spaces. Strings stay as they are."""
+
+    def plain(part: re.Match[str]) -> str:
+        if part[0][0] in "\"'":
+            return part[0]
+        return "\n" if "\n" in re.sub(_COMMENT, "", part[0], flags=re.DOTALL) else " "
+
+    return _LAYOUT.sub(plain, source).strip(" \n")
 
 
 def _gather(

@@ -32,6 +32,8 @@ class Sinks(Readings):
             flipped = operation.exactly(*numbers, *rest) != bits
         if idioms.tests_fit(self.program, instruction):
             flipped &= pair[0].exact != pair[1].exact
+            if seen[0].blame is not None and seen[1].blame is not None:  # it wrapped before it was tested
+                flipped = flipped | ((seen[0].blame != 0) & (seen[1].blame != 0))
         for reading in seen:
             if reading.blame is not None and (blame := reading.blame * flipped).any():
                 if self.exact_path:

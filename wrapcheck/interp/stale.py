@@ -67,6 +67,8 @@ class Stale:
             value = self.batch.group.registers.get(loss.register or "")
             if value and value.shadow:
                 self.genuine |= set(np.unique(value.shadow.left_signed).tolist()) - {0}
+            if loss.kind == "gated":
+                self._note_output(loss.instruction)
         self.losses |= losses
         if reaching := self.matter(losses):
             self._report([loss for loss in reaching if loss.kind == "carried" and self._is_narrow(loss)])
@@ -83,6 +85,19 @@ class Stale:
         if causes := flow.of(sources) | flow.control[instruction]:
             self._report(list(causes))
         return bool(causes)
+
+    def _note_output(self, store: Instruction) -> None:
+        """A skipped iteration may have changed an output. A flag that has already been set cannot change."""
+        simulation, tensors = self.batch.simulation, set(self._tensors(store))
+        if not any(memory.name in simulation.outputs for memory in tensors):
+            return
+        program = simulation.program
+        writers = [a for a in pointers.bases(program) if a.kind != "load" and tensors & set(self._tensors(a))]
+        literal = all(program.producer(value) in program.constants for value in store.sources[1:])
+        if writers == [store] and store.kind == "store" and literal:
+            simulation.flags.add(store)
+        else:
+            self._report([])
 
     def _is_narrow(self, loss: Loss) -> bool:
         program = self.batch.simulation.program

@@ -85,6 +85,7 @@ class Simulation:
         self.stops: dict[Loop, set[int]] = {}  # iterations that must run, counted from 0 at each entry
         self.proved = proved
         self.stale: set[Instruction] = set()  # each sets a value that matters, and that skipping left behind
+        self.flags: set[Instruction] = set()  # stores of a literal that a skipped iteration may have made
         self.hurried = False  # no loop is run whole in order to keep such a value
         self.read_signed: dict[int, bool] = {}
         self.rounded: Rounding | None = None  # the largest integer that lost bits on becoming a float
@@ -162,7 +163,8 @@ class Simulation:
         unsupported = self.program.unsupported or next(iter(self.unfilled.values()), None)
         stale = min(self.stale, key=lambda i: i.id).place if self.stale else None
         blocks = len(self.ran), self.launch.blocks
-        return Coverage(*blocks, self._gaps, faulted, self._gave_up, unsupported, stale)
+        gaps = self._gaps if self.flags <= self.places.keys() else self._gaps | Gap.VALUES | Gap.PROBES
+        return Coverage(*blocks, gaps, faulted, self._gave_up, unsupported, stale)
 
     def finish(self, batch: "Batch", gave_up: str | None) -> None:
         """Takes in what a batch did. `gave_up` says why it ended early."""

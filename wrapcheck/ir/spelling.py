@@ -24,7 +24,7 @@ def expression(program: Program, instruction: Instruction) -> str | None:
         return None
     try:
         if instruction.kind == "store":
-            text, _ = _value(program, instruction.sources[1], 0)
+            text, _ = _value(program, instruction.sources[1], instruction.scope, 0)
         else:
             text, _ = _result(program, instruction, 0)
     except _Unspelled:
@@ -32,7 +32,7 @@ def expression(program: Program, instruction: Instruction) -> str | None:
     return text if len(text) <= _MAX_CHARS else None
 
 
-def _value(program: Program, register: str, depth: int) -> Spelled:
+def _value(program: Program, register: str, scope: str, depth: int) -> Spelled:
     special, _, axis = register.partition(".")
     if special in _SPECIAL:
         return f"{_SPECIAL[special]}.{axis}", _NAME
@@ -43,6 +43,8 @@ def _value(program: Program, register: str, depth: int) -> Spelled:
             raise _Unspelled
         return str(number), _NAME
     producers = program.producers.get(register, [])
+    if any(producer.scope != scope for producer in producers):  # another function has other names
+        raise _Unspelled
     if variable := next((i.variable for i in producers if i.variable and not i.library), None):
         return variable.name, _NAME
     if len(producers) != 1 or depth > _MAX_DEPTH:
@@ -53,32 +55,33 @@ def _value(program: Program, register: str, depth: int) -> Spelled:
 def _result(program: Program, instruction: Instruction, depth: int) -> Spelled:
     operation, sources = instruction.operation, instruction.sources
     if instruction.kind == "move" or (operation and instruction.name == "cvt" and operation.on_integers):
-        return _value(program, sources[0], depth)
+        return _value(program, sources[0], instruction.scope, depth)
     if instruction.kind == "load" and not instruction.offset:
-        return _element(program, sources[0], instruction.span, depth)
+        return _element(program, instruction, depth)
     if instruction.library or not (operation and operation.on_integers and operation.part == "lo"):
         raise _Unspelled
     if instruction.name not in _SIGNS:
         raise _Unspelled
     sign = _SIGNS[instruction.name]
-    (left, left_rank), (right, right_rank) = (_value(program, source, depth) for source in sources)
+    operands = (_value(program, source, instruction.scope, depth) for source in sources)
+    (left, left_rank), (right, right_rank) = operands
     left = left if left_rank >= _RANKS[sign] else f"({left})"
     right = right if right_rank > _RANKS[sign] else f"({right})"
     return f"{left} {sign} {right}", _RANKS[sign]
 
 
-def _element(program: Program, address: str, size: int, depth: int) -> Spelled:
+def _element(program: Program, load: Instruction, depth: int) -> Spelled:
     """`array[index]`, if the address is a pointer plus an index that is scaled by the element's size."""
-    added = program.producer(address)
+    added = program.producer(load.sources[0])
     if not isinstance(added, Instruction) or added.name != "add":
         raise _Unspelled
     pointer, offset = added.sources
-    if size > 1:
+    if load.span > 1:
         scaled = program.producer(offset)
         if not isinstance(scaled, Instruction) or scaled.name not in ("shl", "mul"):
             raise _Unspelled
         offset = scaled.sources[0]
-    array, rank = _value(program, pointer, depth)
+    array, rank = _value(program, pointer, load.scope, depth)
     if rank != _NAME or not array.isidentifier():
         raise _Unspelled
-    return f"{array}[{_value(program, offset, depth)[0]}]", _NAME
+    return f"{array}[{_value(program, offset, load.scope, depth)[0]}]", _NAME

@@ -217,6 +217,9 @@ class Step:
             taints += self.taint(TRUE, "a constant may have been negative before it became unsigned")
         self.ledger.untainted(self.guard, self.instruction, "compared", taints)
         if a.exact.key == b.exact.key and idioms.tests_fit(self.program, self.instruction):
+            if a.parted and b.parted:  # it may have wrapped before it was tested
+                neither = ~a.exact.equals(a.machine) & ~b.exact.equals(b.machine)
+                self.ledger.wraps(self.guard, neither, a.origin or self.instruction, "compared")
             return relation(a.machine, b.machine)
         if a.parted or b.parted:
             origin = (a.origin if a.parted else b.origin) or self.instruction

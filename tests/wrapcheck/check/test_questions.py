@@ -128,6 +128,7 @@ def test_an_idiom_that_no_bug_fits_needs_no_mark(body):
     [
         "int j = 2 * i;\nx[(j + 0ull) & 0x17fffffffull & ~0x40000000ull] = 1;",
         "int j = i;\nif (i + 1 == j + 1LL) x[i] = 1;",
+        "long long all = (unsigned)i * 3u;\nx[i] = all == (int)all;",
         "int j = i;\nif (i <= j) x[i] = 1;",
         "unsigned lo = 2 * i, hi = i >> 32;\nx[((long long)hi << 32 | lo) / 2] = 1;",
         "int lo = i, hi = i >> 32;\nx[((long long)hi << 32) + lo] = 1;",

@@ -165,3 +165,11 @@ def test_skipping_that_loses_nothing_of_account_does_not_block_a_clean_verdict(b
 def test_a_wrap_beside_a_stale_total_is_still_a_bug():
     body = "int s = 0; for (long long i = 0; i < n; i++) s += x[i]; *out = s;\nint at = n - 1;\nx[at] = s;"
     assert check(body).findings[0].line == 3
+
+
+@pytest.mark.parametrize("before", ["", "*small = 1;"])
+@pytest.mark.parametrize("right", [0, 1, 2])
+def test_an_output_that_a_skipped_iteration_may_have_set_is_not_compared(before, right):
+    body = f"{before} for (long long i = 0; i < n; i++) if (i % 1000003 == 777777) *small = 2;"
+    report = check(body, reference={"small": lambda i: (i == 0) * right})
+    assert report.verdict == "inconclusive"
