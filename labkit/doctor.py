@@ -26,7 +26,7 @@ class Check:
     name: str
     ok: bool
     detail: str
-    fix: str = ""  # what to do; empty if `ok`
+    mend: str = ""  # how to fix it; empty if `ok`
 
 
 def checks() -> list[Check]:
@@ -65,7 +65,7 @@ def table(found: list[Check], width: int = 100) -> str:
     lines = []
     for check in found:
         head = f"{'yes' if check.ok else 'NO':<5}{check.name:<13}"
-        for text in filter(None, (check.detail, check.fix)):
+        for text in filter(None, (check.detail, check.mend)):
             lines.append(textwrap.fill(text, width, initial_indent=head, subsequent_indent=" " * len(head)))
             head = " " * len(head)
     if can_simulate(found):

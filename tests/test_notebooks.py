@@ -173,7 +173,6 @@ def questioning():
     [
         (1, {"metadata": {}}, "holds an answer"),
         (3, {"metadata": {}}, "holds an answer"),
-        (4, {"source": "assert runs[0] == 1"}, "holds an answer"),
         (5, {"source": "It is 1, because."}, "prose under an answer"),
         (4, {"outputs": []}, "will not open"),
         (6, {"source": "runs = []"}, "more than one cell sets what another reads: runs"),

@@ -13,7 +13,10 @@ from wrapcheck.frontend import nvrtc
 
 DOCS = Path(__file__).parents[1] / "docs"
 KIT = (DOCS / "teaching.md").read_text(encoding="utf-8")
-LESSONS = {path.name[:2]: json.loads(path.read_bytes())["cells"] for path in workbook.lessons()}
+LESSONS = {
+    path.name[:2] if path.name[0].isdigit() else "primer": json.loads(path.read_bytes())["cells"]
+    for path in workbook.lessons()
+}
 SECTION = r"\*(\d\d) § (.+?)\*"
 
 
@@ -60,6 +63,9 @@ def test_a_plan_adds_up_and_keeps_learners_busy(total):
         clock += int(minutes)
     assert clock == total
     assert "Break" in [row[2] for row in rows]
+    assert all(
+        any(word in row[3] for row in rows) for word in ("buggy RawKernel", "fixed RawKernel", "slider")
+    )
 
 
 def test_each_misconception_names_its_cure():

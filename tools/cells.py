@@ -81,8 +81,7 @@ def problems(notebook: Any) -> list[str]:
             settled = False
             continue
         asks, settles = "labkit.predict(" in cell.source, ".reveal(" in cell.source
-        checks = (asked or settled) and re.search(r"^\s*assert ", cell.source, re.M)
-        if (asks or settles or checks) and not is_folded(cell):
+        if (asks or settles) and not is_folded(cell):
             found.append(f"a cell that holds an answer is not folded: {start}")
         asked, settled = (asked or asks) and not settles, settled or (asked and settles)
     return found

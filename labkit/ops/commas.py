@@ -5,9 +5,9 @@ import re
 
 from wrapcheck import parse_shape, words
 
-_THOUSANDS = re.compile(r"(?<![\w.^])(?<!\*\*)[1-9]\d{0,2}(,\d{3})+(?![\w.^]|\*\*)")
-# Whoever writes 32769,1,256,256 does not mark thousands, and 3,224,224 is a square image.
-_PLAIN = re.compile(r"\d{4}|^\d,(\d{3}),\1$")
+_THOUSANDS = re.compile(r"(?<![\w.^])(?<!\*\*)[1-9]\d{0,2}(,\d{3})+(?![\w.])")
+# Whoever writes 32769,1,256,256 does not mark thousands.
+_PLAIN = re.compile(r"\d{4}")
 
 
 def other_reading(text: str) -> str | None:

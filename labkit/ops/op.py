@@ -226,4 +226,7 @@ def _with_variant(report: Report) -> Report:
 
 
 def _spelled(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+    if not isinstance(value, tuple):
+        return str(value)
+    text = ",".join(map(str, value))
+    return text.replace(",", ", ") if commas.other_reading(text) else text

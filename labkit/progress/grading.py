@@ -13,7 +13,7 @@ from typing import Literal
 from labkit import grade, ops
 from labkit.ops.exercise import Exercise
 from labkit.progress.reading import Learner, learners_in
-from wrapcheck import Child, LabkitError, Lost, Progress, Unavailable, without_comments
+from wrapcheck import Child, LabkitError, Lost, Progress, Unavailable, without_layout
 
 Status = Literal["passed", "undecided", "failed", "not started"]
 Graded = tuple[Status, str]  # with a note, if the answer could not be graded
@@ -75,12 +75,11 @@ def _is_python(exercise: Exercise) -> bool:
 
 
 def _key(exercise: Exercise, text: str) -> Key:
-    """Answers with one key mean the same. In Python, and after a backslash, layout has a meaning."""
+    """Answers with one key mean the same. Layout has a meaning in Python, and rarely in C++."""
     text = exercise.padded(text)
-    if _is_python(exercise) or "\\" in text:
+    if _is_python(exercise) or any(sign in text for sign in ("\\", "__LINE__", 'R"')):
         return exercise.name, text
-    lines = (" ".join(line.split()) for line in without_comments(text).split("\n"))
-    return exercise.name, "\n".join(filter(None, lines))
+    return exercise.name, without_layout(text)
 
 
 def _graded(todo: dict[Key, str]) -> Iterator[tuple[Key, Graded]]:

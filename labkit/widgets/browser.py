@@ -5,7 +5,7 @@ from html import escape
 
 from labkit import ops, views
 from labkit.ops.op import Op
-from labkit.views.markup import aside, fold, grid, prose
+from labkit.views.markup import fold, grid, para, prose
 from labkit.widgets.explorer import Explorer
 from labkit.widgets.live import Live, Panel, menu, row, ui, watch
 from wrapcheck import LabkitError
@@ -19,13 +19,13 @@ class Browser(Live):
         kinds = {"all": ""} | {op.mechanism: op.mechanism for op in family if op.mechanism}
         self.mechanism = menu("mechanism", kinds, "")
         self.name = menu("name", {name: name for name in self._ops}, next(iter(self._ops)))
-        self.about, self.changes, self._slot = Panel(), Panel(), ui.VBox()
+        self.about, self._slot = Panel(), ui.VBox()
         self._explorers: dict[str, Explorer] = {}
         watch(self.mechanism, self._filter)
         watch(self.name, self._choose)
         self._open()
         rows = [[escape(op.name), prose(op.mechanism), prose(op.summary)] for op in family]
-        children = [row([self.mechanism, self.name]), self.about.widget, self._slot, self.changes.widget]
+        children = [row([self.mechanism, self.name]), self._slot, self.about.widget]
         super().__init__(f"browser: {len(family)} ops", children, grid(["Op", "Mechanism", "Summary"], rows))
 
     def _ipython_display_(self) -> None:
@@ -46,11 +46,11 @@ class Browser(Live):
     def _open(self) -> None:
         op = self._ops[self.name.value]
         self._slot.children = []
-        self.about.show(aside(f"<b>{escape(op.name)}</b>: {prose(op.summary)}"))
-        changes = views.diff(op, *op.versions[:2]).html
+        changes = fold(f"{escape(op.name)}: what goes wrong", para(prose(op.summary)))
+        changes += views.diff(op, *op.versions[:2]).html
         if {"upstream", "fixed"} <= set(op.versions):
             changes += fold("From upstream's fix to a complete one", views.diff(op, "upstream", "fixed").html)
-        self.changes.show(changes)
+        self.about.show(changes)
         if op.name not in self._explorers:
             self._explorers[op.name] = Explorer(op, op.versions[0], "sim", {})
         self.explorer = self._explorers[op.name]
@@ -58,7 +58,7 @@ class Browser(Live):
 
 
 def browse(family: Iterable[Op | str] | str = "sweep/") -> Browser:
-    """Picks an op by mechanism or by name, and shows its summary, its explorer and its diff.
+    """Picks an op by mechanism or by name, and shows its explorer and its diff.
 
     `family` is a list of ops or names, or the prefix of their names. With no kernel it shows a table.
     """

@@ -73,3 +73,10 @@ def test_a_typo_in_an_edit_for_the_tools_shows_its_error():
 def test_a_launch_function_with_no_size_names_the_options():
     with pytest.raises(LabkitError, match=r"--size n=VALUE.*--vary n"):
         labkit.check_kernel("__global__ void k() {}", lambda n: Launch(n, 1, {}))
+
+
+def test_an_expression_takes_no_name_from_another_function():
+    source = """__device__ unsigned half(unsigned q) { unsigned r = q / 2; return r; }
+    __global__ void k(char* x) { unsigned r = blockIdx.x; x[half(r) * 1024u] = 1; }"""
+    finding = labkit.check_kernel(source, Launch(2**25, 1, {"x": Tensor(2**36, "int8")})).findings[0]
+    assert finding.expression is None and "a value should be" in finding.message

@@ -25,7 +25,7 @@ def no_nvrtc(monkeypatch):
 
 def found():
     checks = doctor.checks()
-    assert all(bool(check.fix) != check.ok for check in checks)
+    assert all(bool(check.mend) != check.ok for check in checks)
     return {check.name: check for check in checks}
 
 
@@ -67,7 +67,7 @@ def test_damaged_ptx_and_no_compiler(no_nvrtc, shipped, monkeypatch):
 
 def test_a_cache_that_cannot_be_written(no_nvrtc, tmp_path):
     (tmp_path / "cache").touch()
-    assert "LABKIT_CACHE" in found()["Cache"].fix
+    assert "LABKIT_CACHE" in found()["Cache"].mend
 
 
 def test_missing_and_clashing_packages(no_nvrtc, monkeypatch):

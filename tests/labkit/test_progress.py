@@ -118,3 +118,29 @@ def test_a_learners_text_stays_text(tmp_path, table, capsys):
     save(tmp_path / "=1+1", answer("", "\x1b[2J"))
     assert list(table("=1+1")) == ["'=1+1"]
     assert "\x1b" not in capsys.readouterr().out
+
+
+def test_a_stray_notebook_hides_no_learner(tmp_path, table):
+    save(tmp_path / "class", answer(TASK.solution), name="solutions.ipynb")
+    save(tmp_path / "class" / "one", answer(UNSIGNED))
+    save(tmp_path / "class" / "two", "print(1)", name="Untitled.ipynb")
+    save(tmp_path / "class" / "two" / "workbook", answer(TASK.solution))
+    results = {name: row[FILL] for name, row in table("class").items()}
+    assert results == {"class": "passed", "class/one": "failed", "class/two": "passed"}
+
+
+def test_two_notebooks_that_answer_one_exercise_are_noted(tmp_path, table):
+    for name, source in (("one.ipynb", UNSIGNED), ("two.ipynb", TASK.solution)):
+        save(tmp_path / "flat", answer(source), name=name)
+    assert "one.ipynb, two.ipynb answer the same" in table("flat")["flat"]["note"]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [('sizeof(" ")', 'sizeof("  ")'), ("__LINE__", "\n__LINE__"), ("1", "\N{EM SPACE}1"), ("- -1", "--1")],
+)
+def test_answers_that_mean_different_things_do_not_share_a_result(one, other):
+    exercise = grading.exercises()[FILL]
+    assert (
+        len({grading._key(exercise, TASK.solution.replace("= 1", f"= {text}")) for text in (one, other)}) == 2
+    )

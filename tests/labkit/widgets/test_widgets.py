@@ -161,7 +161,7 @@ def test_a_presets_grid_gives_way_only_if_it_does_not_fit_a_new_shape():
     assert (explorer.fields["grid"].value, explorer.report.verdict) == ("auto", "clean")
 
 
-@pytest.mark.parametrize("typed", ["715,827,884, 3", "1,073,741,824, 3"])  # the second is no shape at all
+@pytest.mark.parametrize("typed", ["715,827,884, 3", "1,073,741,824, 3", "65,536^2, 3"])
 def test_the_explorer_asks_about_commas_before_any_verdict(typed):
     explorer = labkit.explore("cross", shape=typed)
     assert (explorer.commas.widget.layout.display, explorer.report, explorer.panel.body) == (None, None, "")
