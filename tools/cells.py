@@ -1,7 +1,6 @@
 """What a lesson's cells take from each other, and what would give an answer away."""
 
 import ast
-import re
 import symtable
 from collections import Counter
 from typing import Any

@@ -110,8 +110,8 @@ def _condition(test: str, why: str) -> Candidate:
 DISPATCH = Exercise(
     name="grid_sample/dispatch",
     task="The kernel is now a template, and the launcher picks `int` or `int64_t` for it. "
-    "Change the line that sets `fits`. It must choose `int` only when no offset can overflow, and always when "
-    "every offset is below 2.1 billion. No dimension of an image will pass 2^16 pixels.",
+    "Change the line that sets `fits`. It must choose `int` only when no offset can overflow, and always "
+    "when every offset is below 2.1 billion. No dimension of an image will pass 2^16 pixels.",
     starter=_text("upstream.cu").replace(_FITS, _X_FITS),
     solution=_condition(_FITS, "Each offset is smaller than the tensor that it points into."),
     half_fixes=(

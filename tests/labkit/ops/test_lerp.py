@@ -211,4 +211,4 @@ def test_the_plain_cupy_call_of_lesson_01(version, size_type):
 def test_a_number_typed_with_commas_is_said_to_have_been_read_as_a_shape():
     op = labkit.op("lerp")
     assert "write 2_147_483_648" in op.run(shape="2,147,483,648").notes[0]
-    assert op.run(shape="3,224,224").notes == ()
+    assert op.run(shape="3, 224, 224").notes == ()

@@ -21,7 +21,7 @@ from labkit.ops.commas import other_reading
         ("2^23,256", None),
         ("2**23,256", None),
         ("32769,1,256,256", None),
-        ("3,224,224", None),
+        ("3,224,224", "3_224_224"),
         ("3,5", None),
     ],
 )

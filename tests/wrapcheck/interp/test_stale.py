@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import labkit
@@ -86,7 +87,7 @@ def test_a_table_that_another_thread_filled_gives_no_false_fault(either_compiler
 def test_a_store_that_had_to_be_skipped_is_inconclusive_and_never_a_bug(use):
     report = check(f"for (long long i = 0; i < n; i++) table[i] = 1;\n{use}")
     assert (report.verdict, report.findings) == ("inconclusive", ())
-    assert "is set on line 2" in report.message
+    assert any("may leave `x`" in entry.why for entry in report.unproved)
 
 
 @pytest.mark.parametrize(
@@ -109,7 +110,6 @@ def test_a_skipped_store_that_no_index_depends_on_leaves_a_proof(use):
         "long long s = 0; LOOP s += x[i] * (1LL << 32); *out = s;",
         "LOOP *small += x[i];",
         "LOOP atomicAdd(small, 1);",
-        "int s[2] = {}; LOOP s[x[i] & 1] += 1; *out = s[1];",
         "__shared__ int s; s = 0; LOOP s += x[i]; *out = s;",
     ],
 )
@@ -150,6 +150,7 @@ SAMPLED = [
     "for (long long r = 0; r < n; r += 1000) for (int c = threadIdx.x; c < 1000; c += 32) table[r + c] += 1;",
     "long long s = 0; LOOP s += x[i]; s += __shfl_xor_sync(~0u, s, 1); out[threadIdx.x] = s;",
     "LOOP out[threadIdx.x] += x[i];",
+    "int s[2] = {}; LOOP s[x[i] & 1] += 1; *out = s[1];",
     "__shared__ int t[32]; LOOP { t[threadIdx.x] = x[i]; __syncthreads();"
     "f[i] = small[t[31 - threadIdx.x]]; }",
 ]
@@ -167,9 +168,16 @@ def test_a_wrap_beside_a_stale_total_is_still_a_bug():
     assert check(body).findings[0].line == 3
 
 
-@pytest.mark.parametrize("before", ["", "*small = 1;"])
-@pytest.mark.parametrize("right", [0, 1, 2])
-def test_an_output_that_a_skipped_iteration_may_have_set_is_not_compared(before, right):
-    body = f"{before} for (long long i = 0; i < n; i++) if (i % 1000003 == 777777) *small = 2;"
-    report = check(body, reference={"small": lambda i: (i == 0) * right})
+SELDOM = "for (long long i = 0; i < n; i++) if (i % 1000003 == 777777) *small = 2;"
+
+
+@pytest.mark.parametrize("expected", [0, 1, 2])
+def test_an_output_that_a_skipped_iteration_may_have_changed_is_not_compared(expected):
+    report = check(f"*small = 1; {SELDOM}", reference={"small": lambda i: np.where(i == 0, expected, 0)})
     assert report.verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(("expected", "verdict"), [(0, "bug"), (1, "bug"), (2, "clean")])
+def test_a_flag_that_was_seen_to_be_set_is_compared(expected, verdict):
+    report = check(SELDOM, reference={"small": lambda i: np.where(i == 0, expected, 0)})
+    assert report.verdict == verdict
