@@ -68,7 +68,7 @@ def test_no_test_scaffolding_is_in_a_lesson(path):
     ("number", "file", "old", "new"),
     [
         (0, "start/fill.cu", "int i = blockIdx", "unsigned i = blockIdx"),
-        (1, "lerp/buggy.cu", "int out_size,", "int64_t out_size,"),
+        (1, "lerp/fixed.cu", "GRID_LOOP(int64_t", "GRID_LOOP(int"),
         (2, "cross/fixed.cu", "int64_t offset", "int offset"),
         (3, "grid_sample/buggy.cu", "int input_offset = image", "int64_t input_offset = 1LL * image"),
         (4, "allclose/fixed.cu", "n - 1 + blocks * threads <=", "n <="),
@@ -81,7 +81,7 @@ def test_a_changed_verdict_fails_nbval(tmp_path, number, file, old, new):
     lesson = load(LESSONS[number])
     shows_source = ("labkit.show_source(", "labkit.diff(", "%%exercise")  # which differ whatever the verdict
     lesson.cells = [cell for cell in lesson.cells if not any(text in cell.source for text in shows_source)]
-    lesson.cells.insert(3, new_code_cell('fill = labkit.op("start/fill")'))
+    lesson.cells.insert(0, new_code_cell('import labkit\nfill = labkit.op("start/fill")'))
     notebooks.write(lesson, tmp_path / "lesson.ipynb")
     done = subprocess.run(
         [sys.executable, "-m", "pytest", "-x", "--nbval", "--nbval-current-env", "lesson.ipynb"],

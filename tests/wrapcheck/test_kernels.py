@@ -9,7 +9,9 @@ import pytest
 
 from tests.wrapcheck.kernels import opcodes
 from tests.wrapcheck.kernels.launches import LAUNCHES
+from wrapcheck import gpu
 from wrapcheck.check.arrays import execute
+from wrapcheck.check.subject import Subject
 from wrapcheck.frontend import Kernel
 from wrapcheck.ir.isa import decode, dtype_of
 from wrapcheck.ir.isa.base import element, raw
@@ -86,8 +88,11 @@ def assert_same(got, want, name):
 
 
 def assert_gpu_agrees(kernel, launch, debug):
+    """It goes straight to the GPU, because some of these kernels wrap on purpose and have no mark."""
     real = on_gpu(launch)
-    execute(kernel, real, debug=debug)
+    gpu.launch_here(
+        Subject.of(kernel, real, {}, gpu.require().arch).jobs()["debug" if debug else "optimized"]
+    )
     execute(kernel, launch, debug=debug)
     for name, tensor in launch.tensors.items():
         assert_same(tensor.fill, real.tensors[name].fill.get(), name)

@@ -58,7 +58,7 @@ def output(page, source):
 
 def controls(page, source):
     """The live widget of a cell, without the static copy that stands beside it."""
-    return output(page, source).locator(".labkit")
+    return output(page, source).locator(".labkit").first
 
 
 def shows(place, text):
