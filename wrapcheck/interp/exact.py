@@ -224,7 +224,9 @@ class Rules(Sinks):
             seen = [self.read(value, True, instruction) for value in inputs]
         if instruction.name in ("div", "rem"):
             self.reaches(instruction, "divisor", seen[1])
-        if seen[0].blame is not None and self.cuts(instruction, seen[0].blame):
+        # A modulus that needs the top bit leaves most values as they are, so it mixes nothing.
+        needs_top_bit = instruction.name == "rem" and inputs[1].has_top_bit
+        if seen[0].blame is not None and self.cuts(instruction, seen[0].blame) and not needs_top_bit:
             flags |= Flag.MIXED
         numbers = [reading.exact for reading in seen]
         if flags & Flag.NEGATIVE and operation.part == "lo":

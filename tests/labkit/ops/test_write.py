@@ -185,5 +185,5 @@ def test_an_attempt_draws_what_it_touched():
     task = labkit.exercise("write/gather/puzzle")
     assert "out (20 elements): all never written" in task.check(task.starter).html
     drawn = task.check(task.solution).html
-    assert "15 read. ids (4 elements): all read. out (20 elements): all right" in drawn
+    assert "read at the marks. ids (4 elements): all read. out (20 elements): all right" in drawn
     assert f"out ({2**36:,} elements)" in drawn

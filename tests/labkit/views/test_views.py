@@ -200,7 +200,7 @@ def test_a_tiny_sample_is_marked_but_not_shaded():
     assert not [shape for shape in shapes if shape.get("fill-opacity")]
     middle = f"translate({(tensors.LEFT + tensors.RIGHT) / 2:.1f} "
     assert any(s.get("stroke") == svg.AMBER and s.get("transform").startswith(middle) for s in shapes)
-    assert {"2³¹", "2³²", "not sampled"} <= set(drawing(view).itertext())
+    assert {"2³¹", "2³²", "blank: not checked"} <= set(drawing(view).itertext())
 
 
 def test_shading_is_to_scale_and_accesses_out_of_bounds_are_placed():

@@ -305,3 +305,10 @@ def test_a_mark_names_one_file():
     assert given.within(sources).lines == {("a/util.cuh", 2), ("k.cu", 3), ("b/own.cuh", 4)}
     with pytest.raises(LabkitError, match=r"a/util\.cuh or b/util\.cuh"):
         Policy(lines=marked_lines(["util.cuh:2"])).within(sources)
+
+
+@pytest.mark.parametrize(("slots", "verdict"), [(2**31 - 1, "inconclusive"), (2**31 + 1, "bug")])
+def test_a_modulus_that_needs_the_top_bit_is_no_hash(slots, verdict):
+    source = "__global__ void k(char* t, unsigned n) { t[(blockIdx.x * 256 + threadIdx.x) * 4097 % n] = 1; }"
+    launch = labkit.Launch(4096, 256, {"t": labkit.Tensor(slots, "int8"), "n": slots})
+    assert labkit.check_kernel(source, launch).verdict == verdict

@@ -87,7 +87,7 @@ def test_a_table_that_another_thread_filled_gives_no_false_fault(either_compiler
 def test_a_store_that_had_to_be_skipped_is_inconclusive_and_never_a_bug(use):
     report = check(f"for (long long i = 0; i < n; i++) table[i] = 1;\n{use}")
     assert (report.verdict, report.findings) == ("inconclusive", ())
-    assert any("may leave `x`" in entry.why for entry in report.unproved)
+    assert 3 in [entry.line for entry in report.unproved]
 
 
 @pytest.mark.parametrize(
