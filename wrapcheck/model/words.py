@@ -102,8 +102,6 @@ def headline(report: Report) -> str:
         else "the one block"
     )
     claim = f"no {'unmarked ' if report.excused else ''}index overflows, and no access leaves its tensor."
-    if evidence.exhaustive and not evidence.host_only:
-        return f"Proved for {whom}, by running every thread: {claim}"
     return f"Proved for {whom}: {claim}"
 
 
@@ -316,14 +314,18 @@ def method(report: Report) -> str:
     if evidence.sanitizer:
         said.append(f"compute-sanitizer: {evidence.sanitizer.rstrip('.')}.")
     if evidence.proved:
-        said += ["The proof is the checker's, not the GPU's."] * (evidence.backend != "sim")
+        if evidence.backend != "sim":
+            said.append("The proof is the checker's, not the GPU's.")
+        if evidence.exhaustive and not evidence.host_only:
+            said.append("It was proved by running every thread.")
         said.append(
             "The proof is about index arithmetic, at this launch and with the data described. "
             "It says nothing of the values computed, of races, or of whether each loop ends."
         )
     elif report.verdict == "clean" and evidence.backend == "sim" and evidence.blocks_run:
         sampled = evidence.blocks_run < evidence.blocks_total or evidence.trips_skipped
-        said += ["Sampling is evidence, not proof."] * sampled
+        if sampled:
+            said.append("Sampling is evidence, not proof.")
     return " ".join(said)
 
 

@@ -101,7 +101,7 @@ def test_an_allowance_changes_neither_a_proof_nor_a_bug():
 def test_running_every_thread_is_a_proof():
     report = labkit.check_kernel(source(THROUGH_MEMORY), LAUNCH | {"grid": 2})
     assert_proved(report)
-    assert report.evidence.exhaustive and "by running every thread" in words.headline(report)
+    assert report.evidence.exhaustive and "by running every thread" in words.method(report)
 
 
 def test_running_every_thread_on_data_that_is_not_described_is_no_proof():
