@@ -67,7 +67,7 @@ def test_no_test_scaffolding_is_in_a_lesson(path):
 @pytest.mark.parametrize(
     ("number", "file", "old", "new"),
     [
-        (0, "start/fill.cu", "int i = blockIdx", "unsigned i = blockIdx"),
+        (0, "start/fill.cu", "int i = blockIdx", "short i = blockIdx"),
         (1, "lerp/fixed.cu", "GRID_LOOP(int64_t", "GRID_LOOP(int"),
         (2, "cross/fixed.cu", "int64_t offset", "int offset"),
         (3, "grid_sample/buggy.cu", "int input_offset = image", "int64_t input_offset = 1LL * image"),
