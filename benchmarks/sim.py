@@ -1,5 +1,6 @@
 """Times the simulator, for the figures in docs/simulator.md. Run `make bench` on an idle Linux machine."""
 
+import inspect
 import json
 import os
 import statistics
@@ -8,12 +9,15 @@ import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
 import labkit
 from labkit import grade, ops
+from labkit.ops.op import INCLUDE, Op
+from wrapcheck import Step, compile_kernel, words
+from wrapcheck.check.launcher import arguments_of
 
 ROOT = Path(__file__).parents[1]
 SAY_PEAK = 'print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) * 1024 // 10**6)'
@@ -109,6 +113,41 @@ def own_kernels() -> None:
     )
 
 
+def searches() -> None:
+    """Each core op's buggy and fixed version, over the sizes that its lesson varies."""
+    shapes: dict[str, Callable[..., dict[str, object]]] = {
+        "lerp": lambda n: {"shape": (n,)},
+        "cross": lambda outer, inner: {"shape": (outer, 3, inner), "axis": 1},
+        "grid_sample": lambda n: {"shape": (n, 1, 256, 256), "grid": (n, 1, 1, 2)},
+        "allclose": lambda n: {"shape": (n,), "mismatch": "none"},
+        "sweep/elementwise_grad": lambda n: {"shape": (n,)},
+    }
+    times = {}
+    for name, settings_at in shapes.items():
+        for version in ("buggy", "fixed"):
+            times[f"{name} {version}"] = seconds(partial(search, ops.get(name), version, settings_at))
+    show(f"{len(times)} searches over the lessons' ops", times)
+
+
+def search(op: Op, version: str, settings_at: Callable[..., dict[str, object]]) -> None:
+    names = list(inspect.signature(settings_at).parameters)
+
+    def step_at(sizes: Mapping[str, int]) -> Step:
+        return op.steps_of(version, op.parse(settings_at(**sizes)))[0]
+
+    def launch(**sizes: int) -> labkit.Launcher:
+        step = step_at(sizes)
+        return labkit.Launcher(str(step.kernel.name), arguments_of(step, compile_kernel(step.kernel)))
+
+    kernel = step_at(dict.fromkeys(names, 1)).kernel
+    path = op.path(version, op.parse({}))
+    report = labkit.check_kernel(
+        path, launch, vary=names, defines=kernel.defines, include_dirs=[op.folder, INCLUDE]
+    )
+    assert report.search
+    print(f"{op.name} {version}:", words.searched(report.search), report.search.safe_if or "")
+
+
 def hard_kernels() -> None:
     """Those in Python are timed by caught.py."""
     checks = {}
@@ -152,6 +191,7 @@ def notebooks() -> None:
 if __name__ == "__main__":
     reports()
     own_kernels()
+    searches()
     hard_kernels()
     memory()
     explorers()

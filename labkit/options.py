@@ -16,12 +16,6 @@ def _all_of(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
-def _one_size(_context: click.Context, _option: click.Parameter, names: tuple[str, ...]) -> str | None:
-    if len(names) > 1:
-        raise click.BadParameter(f"only one size can be searched at a time, not {' and '.join(names)}")
-    return names[0] if names else None
-
-
 arch_option = click.option("--arch", metavar="TARGET", help="The target to simulate.  [default: compute_75]")
 policy_options = _all_of(
     click.option("--strict", is_flag=True, help="Report an unmarked wrap as a bug, and never as a question."),
@@ -53,8 +47,7 @@ check_options = _all_of(
         "--vary",
         metavar="NAME",
         multiple=True,
-        help="Search this size, and report on the first value that fails.",
-        callback=_one_size,
+        help="Check every value of this size, and report on the smallest that fails. It can be repeated.",
     ),
     click.option("--from", "from_", metavar="N", help="Where that search starts.  [default: 1]"),
     click.option("--up-to", metavar="N", help="Where it ends.  [default: at 2^36 elements]"),

@@ -2,6 +2,7 @@ from . import gpu
 from .cache import cache_folder, use_archive
 from .capture import stand_in
 from .capture.recorder import MULTIPROCESSORS
+from .check.all_sizes import prove_sizes
 from .check.arrays import execute_step
 from .check.confirm import with_measurements
 from .check.kernel import LaunchLike, check_kernel, ptx_of
@@ -14,6 +15,7 @@ from .check.python import Checked, checking
 from .check.reports import combine, ends_the_run
 from .check.run import kernels_of, run_steps, simulate_step, target
 from .check.simulate import Simulated
+from .check.size_map import edge
 from .check.step import Result, Step
 from .check.template import launch_template
 from .check.triton_step import triton_step
@@ -46,18 +48,22 @@ from .model.policy import Policy
 from .model.report import (
     BUILDS,
     Answer,
+    Bound,
     Build,
     Evidence,
     Finding,
     Outcome,
     Report,
+    SizeMap,
     Span,
     State,
     TensorMap,
     TraceStep,
     Variable,
 )
+from .model.verdict import Verdict
 from .process import Child, Lost, Progress
+from .prove import AllSizes, NotFollowed
 
 __all__ = [
     "BUILDS",
@@ -65,8 +71,10 @@ __all__ = [
     "MULTIPROCESSORS",
     "PATTERN_PERIOD",
     "UNFILLED",
+    "AllSizes",
     "Answer",
     "Array",
+    "Bound",
     "Build",
     "Checked",
     "Child",
@@ -84,12 +92,14 @@ __all__ = [
     "Launcher",
     "Lost",
     "Measurement",
+    "NotFollowed",
     "Outcome",
     "Policy",
     "Progress",
     "Report",
     "Result",
     "Simulated",
+    "SizeMap",
     "Span",
     "State",
     "Step",
@@ -99,6 +109,7 @@ __all__ = [
     "TraceStep",
     "Unavailable",
     "Variable",
+    "Verdict",
     "absolute",
     "assignments",
     "cache_folder",
@@ -110,6 +121,7 @@ __all__ = [
     "combine",
     "compile_kernel",
     "dtype_of",
+    "edge",
     "ends_the_run",
     "execute_step",
     "exit_status",
@@ -123,6 +135,7 @@ __all__ = [
     "nvrtc",
     "parse_shape",
     "pattern",
+    "prove_sizes",
     "ptx_of",
     "read_text",
     "run_steps",

@@ -29,7 +29,7 @@ template <class T> __global__ void wide(T* x, long long n) {
     if (i < n) x[i] = 1;
 }
 __global__ void hashed(float* x, long long n) { x[(blockIdx.x + 7) * 2654435761u % 99u] = 1; }
-__global__ void shuffled(float* x, long long n) { x[__shfl_sync(~0u, threadIdx.x, 0)] = 1; }
+__global__ void shuffled(float* x, long long n) { int t = threadIdx.x; x[__shfl_sync(~0u, t, t) - t] = 1; }
 __constant__ int at;
 __global__ void unknown(float* x, long long n) { x[at] = 1; }
 __global__ void idle() {}
@@ -380,7 +380,7 @@ def test_a_size_check_in_the_kernel_lowers_it_too(most, verdict):
     source = f"__global__ void k(float* x, int n) {{ if (n <= {most}) x[0] = 1; }}"
     report = labkit.check_kernel(source, launch("k", vary="n", limit=5000, up_to=5010) | {"from": 4990})
     assert (report.verdict, report.search.accepted) == (verdict, verdict == "clean")
-    assert "No thread touches" in report.search.doubt
+    assert (5010, "unknown") in report.search.tried
 
 
 @pytest.mark.parametrize(

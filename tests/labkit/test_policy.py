@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from IPython.core.error import UsageError
 
 import labkit
 from labkit.cli import main
@@ -15,7 +14,7 @@ from labkit.widgets import magics
 
 SOURCE = """\
 __global__ void hashed(float* x, long long n) { x[(blockIdx.x + 7) * 2654435761u % 99u] = 1; }
-__global__ void shuffled(float* x, long long n) { x[__shfl_sync(~0u, threadIdx.x, 0)] = 1; }
+__global__ void shuffled(float* x, long long n) { int t = threadIdx.x; x[__shfl_sync(~0u, t, t) - t] = 1; }
 """
 BY_TARGET = """\
 __global__ void k(float* x, long long n) {
@@ -145,11 +144,3 @@ def test_a_caution_reaches_the_report_the_table_and_sarif(capsys):
         assert main(command) == 1
         assert "Caution: This is the code for compute_90" in capsys.readouterr().out
     assert "compute_90" in sarif_results()["caution"]["message"]["text"]
-
-
-def test_a_repeated_vary_is_refused(capsys):
-    save("hashed")
-    assert main(["check", "k.cu", "--launch", "k.json", "--vary", "n", "--vary", "m"]) == 2
-    assert "only one size" in capsys.readouterr().err
-    with pytest.raises(UsageError, match="only one size"):
-        magics.check_kernel("k.json --vary n --vary m", SOURCE)

@@ -12,6 +12,7 @@ NOT_CLEAN = {
     "even_split": ([], {"wrap", "other"}),
     "fib_sketch": ([8], set()),
     "hash_probe": ([7], set()),
+    "i16_level_span": ([], {"other"}),
     "int4_pack": ([4], set()),
     "magic_divmod": ([10], set()),
     "mask_round_down": ([5], set()),
@@ -23,7 +24,6 @@ NOT_CLEAN = {
     "ring_drain": ([6, 9, 11], set()),
     "sentinel_search": ([], {"wrap"}),
     "sequence_window": ([2, 3], set()),
-    "warp_rows_host": ([], {"other"}),
 }
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from wrapcheck import interp
 from wrapcheck.check import reference
+from wrapcheck.check.inflow import Inflow
 from wrapcheck.check.launcher import refusal_in
 from wrapcheck.check.search import Search
 from wrapcheck.check.status import SMALLER, Status, doubt, examine
@@ -54,6 +55,8 @@ class SimulatedBuild:
         search.sample(hints | (first.search.aimed if first else set()))
         if known or not first:
             search.hunt()
+        if not first:
+            search.count()
         search.find_probes()
         if not first:
             search.find_unwritten_end()
@@ -66,6 +69,9 @@ class SimulatedBuild:
         computed = {name: right for name, right in self.expect.items() if name not in self.uncomputed}
         self.comparison = reference.compare(self.simulation, computed, self.never)
         self.outcome = self._outcome(first)
+        race, inflow = self.simulation.race, Inflow(self.simulation)
+        # A race is sure only if it does not come of the values that happened to be tried.
+        self.race = None if race and any(map(inflow.decides, (race.first, race.second))) else race
 
     def status(self) -> Status:
         status = examine(self.simulation, lambda: self.search.proof)
@@ -109,6 +115,16 @@ class SimulatedBuild:
         if self.subject.policy.comments and differs_under_nvcc(self.subject.compiled.kernel):
             why = "The source has other code for nvcc than for NVRTC, and only that for NVRTC was checked."
             yield doubt(why, 'If nvcc builds it, check it with `--nvcc "FLAGS"`.', blocking=False)
+        if (race := self.simulation.race) and not self.race:
+            why = "two threads race on shared memory, with the values that were tried"
+            advice = 'Add a barrier, or give the values that decide this access as a `"fill"` with no range.'
+            yield Unproved(race.second.file, race.second.line, why, "data", advice, blocking=True)
+        unset = self.simulation.uninitialised if self.subject.expect or self.subject.aims else set()
+        for read in sorted(unset, key=lambda i: i.id):
+            why = "shared memory is read before it is written, and on a GPU it need not hold zeros"
+            yield Unproved(
+                read.file, read.line, why, "other", "Set every element that is read.", blocking=True
+            )
         if self.subject.assumes_shared:
             tried = f"{self.subject.launch.shared:,} bytes were tried"
             why = f"The launch does not say how much dynamic shared memory it has, so {tried}."

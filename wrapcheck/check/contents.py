@@ -9,8 +9,9 @@ import numpy as np
 from wrapcheck import interp
 from wrapcheck.check.inflow import Inflow
 from wrapcheck.model.binding import Memset
-from wrapcheck.model.launch import Array, Expect, Formula, Sampled, Tensor, Unknown
+from wrapcheck.model.launch import UNFILLED, Array, Expect, Formula, Sampled, Tensor, Unknown
 from wrapcheck.model.report import State
+from wrapcheck.prove import Proof, covers
 
 _EARLIER = (
     "which an earlier launch computes. That launch {}. To supply the values, check this kernel alone, with a "
@@ -27,10 +28,12 @@ class Contents:
     partial: set[str] = field(default_factory=set)  # more of these was written than was seen
     guessed: bool = False  # a launch has read one of those, so what it stored may be off
     made_up: dict[str, str] = field(default_factory=dict)  # no reference can judge these, and their source
+    bounds: dict[str, tuple[int, int]] = field(default_factory=dict)  # proved of the integers left in them
     complete: bool = True  # no launch or iteration that writes a probe was left out
 
     def clear(self, memset: Memset) -> None:
         name, old = memset.tensor, self.tensors[memset.tensor]
+        self.bounds.pop(name, None)
         size = old.dtype.itemsize
         first, stop = memset.start // size, (memset.start + memset.count) // size
         value = np.full(size, memset.byte, np.uint8).view(old.dtype)[0]
@@ -54,6 +57,7 @@ class Contents:
         self.tensors[name] = tensor
         self.partial.discard(name)
         self.written.pop(name, None)
+        self.bounds.pop(name, None)
         self.made_up.pop(name, None)
         if isinstance(tensor.fill, Unknown):
             self.made_up[name] = f"`{name}`, {tensor.fill.why}"
@@ -63,6 +67,7 @@ class Contents:
         self.complete = False
         for name in names:
             self.partial.add(name)
+            self.bounds.pop(name, None)
             self.forget(name, _EARLIER.format("was not simulated"))
 
     def forget(self, name: str, why: str) -> None:
@@ -91,12 +96,26 @@ class Contents:
             self.partial.update(outputs)
         varying = Inflow(simulation).outputs(outputs)
         for name in outputs:
+            self.bounds.pop(name, None)
             if not exact:
                 self.forget(name, _EARLIER.format("was not simulated in full"))
             elif name in simulation.tainted:
                 self.forget(name, _EARLIER.format("works on values that are not known"))
             elif name in varying and not isinstance((old := self.tensors[name]).fill, Unknown):
                 self.tensors[name] = old.holding(Sampled(old.at))
+
+    def bound(self, proof: Proof, outputs: Iterable[str]) -> None:
+        """Notes what the proof of the latest launch says of the integers that it stored."""
+        for name in outputs:
+            tensor = self.tensors[name]
+            if tensor.dtype.kind not in "iu" or not tensor.size or name not in proof.problem.tensors:
+                continue
+            bounds = proof.leaves(name, overwritten=False)
+            if not bounds and (stored := proof.leaves(name, overwritten=True)):
+                flat = replace(tensor.holding(UNFILLED), shape=tensor.size, strides=None)
+                bounds = stored if covers(flat, [proof.writer(name)], []) else None
+            if bounds:
+                self.bounds[name], self.tensors[name] = bounds, _made_up_within(tensor, bounds)
 
     def compare(
         self, expect: Mapping[str, Expect], probes: Mapping[str, list[int]]
@@ -127,6 +146,14 @@ class Contents:
             elif len(wrong):
                 doubt = f"{name}[{int(wrong[0]):,}] could not be followed through the launches that make it."
         return bad, doubt
+
+
+def _made_up_within(tensor: Tensor, bounds: tuple[int, int]) -> Tensor:
+    """A proof holds only for values within the bounds, so the simulator must compute with no others."""
+    if not isinstance(fill := tensor.fill, Unknown):
+        return tensor
+    within = replace(fill, values=lambda index: np.clip(tensor.at(index), *bounds))
+    return tensor.holding(within)
 
 
 def _overlaid(old: Tensor, index: Array, values: Array) -> Tensor:

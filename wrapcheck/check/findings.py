@@ -6,6 +6,7 @@ from dataclasses import replace
 from wrapcheck import interp
 from wrapcheck.check.launcher import Called
 from wrapcheck.model import words
+from wrapcheck.model.launch import Launch
 from wrapcheck.model.report import Finding, Site, State, TraceStep, Variable
 from wrapcheck.model.verdict import Unproved
 
@@ -187,6 +188,31 @@ def _sentence(finding: Finding, event: interp.Event, main_file: str) -> str:
         f"On {here}, {_subject(finding)} should be {finding.exact:,}, but in {finding.bits} bits it is "
         f"{finding.machine:,}, so {harm}."
     )
+
+
+def races(race: interp.Race | None, launch: Launch, main_file: str) -> list[Finding]:
+    if race is None:
+        return []
+    verbs = {"load": "reads", "store": "writes", "atomic": "updates"}
+    first, second = (words.line(main_file, access.file, access.line) for access in (race.first, race.second))
+    place = f"an element of `{race.array}`" if race.array else "a place in shared memory"
+    message = (
+        f"On {second}, thread {race.second_thread} {verbs[race.second.kind]} {place} that thread "
+        f"{race.first_thread} {verbs[race.first.kind]} on {first}, with no barrier between. That is a race."
+    )
+    block, thread = interp.unravel(race.block, launch.grid), interp.unravel(race.second_thread, launch.block)
+    return [
+        Finding(
+            "race",
+            race.second.line,
+            race.second.file,
+            block=block,
+            thread=thread,
+            use_file=race.first.file,
+            use_line=race.first.line,
+            message=message,
+        )
+    ]
 
 
 def against_reference(tensor: str, index: int, state: State) -> Finding:

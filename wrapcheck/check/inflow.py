@@ -12,8 +12,9 @@ from wrapcheck.ir.program import ACCESSES, Instruction
 
 
 class Inflow:
-    def __init__(self, simulation: interp.Simulation) -> None:
-        self.simulation = simulation
+    def __init__(self, simulation: interp.Simulation, everything: bool = False) -> None:
+        """With `everything`, described tensors count too."""
+        self.simulation, self.everything = simulation, everything
 
     @cached_property
     def _flow(self) -> Dependence[interp.TensorMemory | None]:
@@ -21,7 +22,9 @@ class Inflow:
         simulation = self.simulation
         flow = Dependence[interp.TensorMemory | None](simulation.program, simulation.places)
         for memory in simulation.regions.values():
-            if memory.was_read and (memory.tensor.range or not memory.allocation.described):
+            if memory.was_read and (
+                self.everything or memory.tensor.range or not memory.allocation.described
+            ):
                 flow.stores((memory.name, None), 0, frozenset([memory]))
         for instruction in simulation.program.instructions:
             if instruction.kind == "unknown":
@@ -43,7 +46,11 @@ class Inflow:
     def steers(self) -> bool:
         """Whether other values could change where or whether something is stored."""
         stores = (i for i in self._flow.found if i.kind in ("store", "atomic") and not i.library)
-        return any(self._flow.held[store.sources[0]] or self._flow.control[store] for store in stores)
+        return any(map(self.decides, stores))
+
+    def decides(self, access: Instruction) -> bool:
+        """Whether other values could change where this access goes, or whether it is made."""
+        return bool(self._flow.held[access.sources[0]] or self._flow.control[access])
 
     def undescribed(self, instruction: Instruction) -> list[interp.TensorMemory]:
         """The tensors and variables with no description that an instruction depends on."""

@@ -28,7 +28,7 @@ class Judgement:
 
     @property
     def harmed(self) -> bool:
-        return bool(self.bad) or any(not event.question for _, event in self.events)
+        return bool(self.bad or self.first.race) or any(not event.question for _, event in self.events)
 
     def after(self, causes: list[Cause], compared: bool) -> "Judgement":
         """With what went wrong in the launcher. Unless values were `compared`, a bug there is harm enough."""

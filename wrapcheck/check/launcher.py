@@ -104,7 +104,7 @@ class Called:
 
 def call(step: Step) -> Called:
     compiled = compile_kernel(step.kernel)
-    args = {name: _stand_in(value) for name, value in arguments_of(step, compiled).items()}
+    args = {name: on_the_host(value) for name, value in arguments_of(step, compiled).items()}
     arguments = bind(str(step.kernel.name), compiled.parameters, args)
     simulation = interp.Simulation(
         compiled.program(),
@@ -117,10 +117,10 @@ def call(step: Step) -> Called:
     return _run(compiled, simulation)
 
 
-def _stand_in(value: object) -> object:
+def on_the_host(value: object) -> object:
     """A launcher may only point into a tensor, so its contents stay behind."""
     if isinstance(value, Struct):
-        return Struct({name: _stand_in(member) for name, member in value.fields.items()})
+        return Struct({name: on_the_host(member) for name, member in value.fields.items()})
     if isinstance(value, Tensor):
         return replace(value, fill="zeros", set={}, range=None)
     return Tensor((), "int64") if isinstance(value, Result) else value

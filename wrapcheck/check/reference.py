@@ -91,6 +91,7 @@ def compare(
                 reach,
                 complete,
                 memory.was_read,
+                len(memory.kinds) > 1,
             )
         )
     return result

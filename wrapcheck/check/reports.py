@@ -26,10 +26,11 @@ def of_launch(
     first = judged.first
     report = _blank(first.subject.compiled, subject.launch.blocks, subject.expect)
     found, trace = findings.explain(judged.events, called, next(iter(report.sources)), started)
+    raced = findings.races(first.race, first.subject.launch, next(iter(report.sources)))
     wrong = [findings.against_reference(*element) for element in judged.bad]
-    if wrong and not found:
+    if wrong and not (found or raced):
         wrong[0] = findings.with_rounding(wrong[0], first.simulation, next(iter(report.sources)))
-    found += wrong
+    found += raced + wrong
     if judged.bad:  # a wrap that comes with wrong values is no question
         found = [replace(finding, question=False) for finding in found]
     coverage, refusal = first.coverage, refusal_in(first.simulation)
@@ -42,13 +43,15 @@ def of_launch(
     )
     report = replace(
         report,
-        observed=judged.outcome,
+        observed={
+            build: "unknown" if raced and was == "ok" else was for build, was in judged.outcome.items()
+        },
         evidence=evidence,
         findings=tuple(found),
         unproved=findings.questions(judged.events),
         refusal=refusal or "",
         notes=tuple(judged.notes),
-        cautions=judged.cautions,
+        cautions=judged.cautions + first.search.cautions,
         trace=tuple(trace),
         tensors=tuple(first.comparison.maps),
         answer=first.comparison.answer,

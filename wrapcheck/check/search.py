@@ -9,6 +9,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from wrapcheck import interp
+from wrapcheck.check import counters
 from wrapcheck.prove import Problem, Proof, Witness
 
 FULL_THREADS = 2**16  # a launch up to this size runs every block, if its steps allow
@@ -33,6 +34,7 @@ class Search:
         self.simulation, self.problem = simulation, problem_of(simulation)
         self.never: set[tuple[str, int | None]] = set()  # shown to be touched by no thread: None is all of it
         self.aimed: set[int] = set()  # the blocks that the prover pointed to
+        self.cautions: tuple[str, ...] = ()
 
     @cached_property
     def proof(self) -> Proof:
@@ -71,6 +73,20 @@ class Search:
             self.replay(self.candidates())
         if self.simulation.found() and (self._can_go_on or (has_range and not self.simulation.bugs())):
             self.replay(self.candidates())
+
+    def count(self) -> None:
+        """Replays the blocks that may go wrong once an atomic counter has grown."""
+        old = self.simulation
+        if old.found() or old.coverage.whole or not any(i.counts for i in old.program.instructions):
+            return
+        for count in itertools.islice(self.proof.counts(), _MAX_FILLS):
+            if (
+                count.tensor not in old.uncertain
+                and (count.endless or not old.coverage.stopped)
+                and (shown := counters.replay(old, count))
+            ):
+                self.simulation, self.cautions = shown[0], (shown[1],)
+                return
 
     @property
     def _guide(self) -> Proof:

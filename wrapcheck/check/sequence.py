@@ -15,7 +15,7 @@ from wrapcheck.check.subject import Subject
 from wrapcheck.frontend import other_targets
 from wrapcheck.ir import Program, pointers
 from wrapcheck.model.binding import Argument, Filled, Memset
-from wrapcheck.model.launch import Expect, Tensor
+from wrapcheck.model.launch import Changed, Expect, Tensor
 from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Report
 from wrapcheck.model.verdict import Unproved
@@ -145,8 +145,10 @@ class Sequence(ABC, Generic[One]):
         ).open
 
     @property
-    def uncertain(self) -> frozenset[str]:
-        return frozenset({*self.contents.partial, *self.contents.written})
+    def uncertain(self) -> Changed:
+        return {
+            name: self.contents.bounds.get(name) for name in (*self.contents.partial, *self.contents.written)
+        }
 
     def outputs(self, one: One) -> set[str]:
         return pointers.outputs(*self.program_and_arguments(one))
@@ -168,6 +170,12 @@ class Sequence(ABC, Generic[One]):
         self.changed |= {memory.name for memory in variables if memory.was_written}
         if not (self.alone or self.is_spare(one)):
             self.contents.absorb(simulation, self.outputs(one))
+            if (
+                one is not self.launches[-1]
+                and not judged.harmed
+                and not any(other_targets(subject.compiled.kernel, self.arch))
+            ):
+                self.contents.bound(judged.first.search.proof, self.outputs(one))
         return ran(subject, judged, report)
 
     def compared(self, report: Report) -> Report:

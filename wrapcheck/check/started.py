@@ -19,12 +19,16 @@ from wrapcheck.model.report import Variable
 
 
 def kernel_of(called: Called, started: interp.Started) -> Kernel:
+    return kernel_named(called.compiled.kernel, started.symbol)
+
+
+def kernel_named(launcher: Kernel, symbol: str) -> Kernel:
     """A symbol tells overloads apart. But a template needs its name, and a private symbol is not stable."""
-    name, symbol = cpp_name(started.symbol), started.symbol
+    name = cpp_name(symbol)
     private = any(mark in symbol for mark in ("_GLOBAL__N", "_INTERNAL_", "__intern__")) or symbol.startswith(
         "_ZL"
     )
-    return called.compiled.kernel.using(name if "<" in name or private else symbol)
+    return launcher.using(name if "<" in name or private else symbol)
 
 
 def launch_of(started: interp.Started, tensors: Mapping[str, Tensor]) -> Launch:

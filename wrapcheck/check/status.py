@@ -71,7 +71,7 @@ def _ran_whole(simulation: interp.Simulation) -> bool:
     coverage = simulation.coverage
     if simulation.host:
         return not (coverage.trips_skipped or simulation.may_be_signed)
-    return coverage.whole and simulation.tracked
+    return coverage.whole and simulation.tracked and not simulation.uninitialised
 
 
 def _entry(one: Open, inflow: Inflow) -> Unproved:

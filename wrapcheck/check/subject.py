@@ -8,12 +8,9 @@ from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.job import Job
 from wrapcheck.model.binding import Argument, Cell, bind
 from wrapcheck.model.constants import bind_constants
-from wrapcheck.model.launch import Expect, Launch, is_float
+from wrapcheck.model.launch import MAX_SHARED, USUAL_SHARED, Changed, Expect, Launch, is_float
 from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Build
-
-_USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for more
-_MAX_SHARED = 227 * 1024  # the most that any GPU so far gives a block
 
 
 @dataclass(frozen=True)
@@ -27,7 +24,7 @@ class Subject:
 
     # References that are compared only after later launches. Their probes are looked for all the same.
     aims: Mapping[str, Expect] = field(default_factory=dict)
-    uncertain: frozenset[str] = frozenset()  # the tensors that an earlier launch has changed
+    uncertain: Changed = field(default_factory=dict)
     policy: Policy = field(default_factory=Policy)
 
     @classmethod
@@ -45,7 +42,7 @@ class Subject:
         program = compiled.program()
         if assumes_shared := program.dynamic_shared and not launch.shared and arguments is None:
             launch = replace(
-                launch, shared=(_MAX_SHARED if program.triton else _USUAL_SHARED) - program.sizes["shared"]
+                launch, shared=(MAX_SHARED if program.triton else USUAL_SHARED) - program.sizes["shared"]
             )
         if launch.constants:
             variables = {cpp_name(s.name): (s.size, program.layouts[s.name]) for s in program.symbols}
@@ -69,12 +66,12 @@ class Subject:
             return f"a block has {launch.threads:,} threads, and __launch_bounds__ allows {allowed:,}"
         if program.required_block not in (None, launch.block):
             return f"the block is {launch.block}, and the kernel's .reqntid demands {program.required_block}"
-        if not opted_in and launch.shared + program.sizes["shared"] > _USUAL_SHARED:
+        if not opted_in and launch.shared + program.sizes["shared"] > USUAL_SHARED:
             how = "cudaFuncSetAttribute, or CuPy's max_dynamic_shared_size_bytes"
-            return f"a block gets over {_USUAL_SHARED:,} bytes of shared memory only after {how}"
-        if (shared := launch.shared + program.sizes["shared"]) > _MAX_SHARED:
+            return f"a block gets over {USUAL_SHARED:,} bytes of shared memory only after {how}"
+        if (shared := launch.shared + program.sizes["shared"]) > MAX_SHARED:
             asked = f"a block asks for {shared:,} bytes of shared memory"
-            return f"{asked}, and no GPU gives more than {_MAX_SHARED:,}"
+            return f"{asked}, and no GPU gives more than {MAX_SHARED:,}"
         return launch.refusal()
 
     def jobs(

@@ -1,301 +1,304 @@
-"""Searches a size for the first value that fails. Failure comes and goes with size, so it scans first."""
+"""Searches one size or several: by a proof for all of them at once, and where that fails by trying some."""
 
-import bisect
-import itertools
-import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import replace
-from functools import cached_property, partial
+import contextlib
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
-from wrapcheck.check.described import is_idle
-from wrapcheck.check.reports import is_cut_short, with_open
+from wrapcheck.check import written
+from wrapcheck.check.line import LARGEST, Line
+from wrapcheck.check.reports import with_open
 from wrapcheck.check.simulate import Simulated
-from wrapcheck.interp.runtime import SHAPE
-from wrapcheck.model.errors import LabkitError, NoLaunch, TooLarge
+from wrapcheck.check.size_check import size_check
+from wrapcheck.model import words
+from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Launch, Launcher
 from wrapcheck.model.report import Outcome, Report, SizeSearch
+from wrapcheck.prove import AllSizes, NotFollowed, Ranges
 
-LARGEST = 2**36  # the search ends where the size, or a tensor's element count, passes this
-_TINY = 2**20
-_UNITS = (3, 5, 10, *(2**k for k in range(1, 17)))
-_EDGES = (2**31, 2**32)
-_NEARBY = 4096  # how far to look for a size that gives a launch, when not all do
-_CLOSE = 256  # likewise, if the sizes that do are known to be multiples of one number
-_AFTER_ONSET = 8  # sizes that are tried from the first at which a value wraps
+Described = Launch | Launcher
+Shape = tuple[int, ...]
+_SMALL = (0, 7, 63)  # above the least size. An output that is whole at each of these must always be.
+_USUAL = 64  # for a size to which the user gave no value
 
 
-class _Inconclusive(Exception):
-    pass
+@dataclass
+class Space:
+    """The shapes to search, and how to check one. `own` has the user's values, which are always tried."""
+
+    names: tuple[str, ...]
+    launch_at: Callable[[Mapping[str, int]], Described]
+    run: Callable[[Described], Simulated]
+    prove: Callable[[Ranges, int | None], AllSizes]  # given the ranges, and the most elements of a tensor
+    own: Mapping[str, int] = field(default_factory=dict)
+    bottom: int = 1
+    up_to: int | None = None
+    limit: int | None = None
+    compares: bool = False  # there is a reference, of which a proof says nothing
 
 
-def search_sizes(
-    name: str,
-    launch_at: Callable[[int], Launch | Launcher],
-    run: Callable[[Launch | Launcher], Simulated],
-    start: int | None,
-    up_to: int | None,
-    bottom: int = 1,
-    limit: int | None = None,
-) -> tuple[SizeSearch, dict[int, Report]]:
-    """What was found, and each size's report.
-
-    The user's own size, `start`, is tried if it lies from `bottom` to `up_to`. So is `limit`.
-    """
-    if bottom < 0 or (up_to is not None and up_to < max(bottom, 1)):
-        raise LabkitError(f"there are no sizes to search from {bottom:,}" + f" to {up_to}" * (bottom >= 0))
-    search = _Search(launch_at, run, max(bottom, 1), up_to or max(LARGEST, bottom), start)
-    bottom = search.bottom
-    top = up_to or max(
-        start or 1, limit or 1, bottom, search.crossing(search.largest, LARGEST + 1, LARGEST + 1) - 1
-    )
-    doubt = ""
-    try:
-        sizes = search.scan(top) | {bottom, start or 1, limit or 1}
-        for size in sorted(size for size in sizes if bottom <= size <= top):
-            search.attempt(size)
-        search.narrow_down()
-        search.try_onset()
-    except _Inconclusive as error:
-        doubt = str(error)
-    if not search.tried and search.idle:
-        search.tried[search.idle], doubt = "unknown", f"at {search.idle:,}: no thread touches any tensor."
-    if not search.tried:
-        size, why = min(search.errors.items(), default=(bottom, "the grid or the block is empty"))
-        raise LabkitError(f"the launch cannot be made at {name} = {size:,}, nor at any size near it: {why}")
-    failing = min(search.failed, default=None)
-    if not (failing or doubt) and (beyond := search.barred_above(max(search.tried), up_to or LARGEST)):
-        doubt = f"at {beyond:,}, where the launch cannot be made: {search.errors[beyond]}."
-    if not (failing or doubt) and limit and max(search.tried) < limit:
-        doubt = f"at {max(search.tried):,}: no larger size was found that gives a launch."
-    if not (failing or doubt) and limit and search.tried.get(limit) == "rejected":
-        doubt = f"short of the limit: a size check rejects {name} = {limit:,}. State one that it lets by."
-    passing = max((size for size in search.tried if failing and size < failing), default=None)
-    tried = tuple(sorted(search.tried.items()))
-    found = SizeSearch(name, failing, passing, top, tried, doubt, search.failed.get(failing or 0), limit)
-    return found, search.reports
-
-
-class _Search:
-    def __init__(
-        self,
-        launch_at: Callable[[int], Launch | Launcher],
-        run: Callable[[Launch | Launcher], Simulated],
-        bottom: int,
-        top: int,
-        start: int | None,
-    ) -> None:
-        self.launch_at, self.run, self.start = launch_at, run, start
-        self.tried: dict[int, Outcome] = {}
-        self.reports: dict[int, Report] = {}
-        self.failed: dict[int, int] = {}  # with the bytes that each needs
-        self.wraps: dict[int, set[tuple[str, int | None]]] = {}  # the lines, whether or not it did harm
-        self.errors: dict[int, str] = {}  # why a size gave no launch
-        self.raised: set[int] = set()
-        self.idle = 0  # the largest size that was too small to give any thread work
-        self.top = top
-        self.too_small = bottom - 1  # up to here, a launcher's grid or block is empty
-        self.bottom = self.first_launch(bottom, top)
-
-    def first_launch(self, bottom: int, top: int) -> int:
-        """Where sizes begin to give work: a grid of `n - 2` has none below 3."""
-
-        def works(size: int) -> bool:
-            found = self.near(size, reach=_CLOSE)
-            return found is not None and (isinstance(found[1], Launcher) or _has_work(found[1]))
-
-        ladder = {min(bottom - 1 + 2**k, top) for k in range(top.bit_length() + 1)}
-        ladder |= {self.start} if self.start and bottom <= self.start <= top else set()
-        high = next(filter(works, sorted(ladder)), bottom)
-        return bisect.bisect_left(range(high), True, lo=bottom, key=works)
-
-    @cached_property
-    def unit(self) -> int | None:
-        """The least step from the user's own size to another that gives a launch, of those that divide it."""
-        start = self.start or 1
-        small = [n for n in range(1, min(math.isqrt(start), _TINY) + 1) if start % n == 0]
-        steps = [*small, *(start // n for n in small[::-1])]
-        return next((n for n in steps if self.near(start + n, reach=1)), None)
-
-    def near(
-        self, size: int, stop: int | None = None, reach: int = _NEARBY
-    ) -> tuple[int, Launch | Launcher] | None:
-        """The next size that gives a launch: `n / 4` may not be whole, and `n // 256` may be 0."""
-
-        def candidates() -> Iterator[int]:
-            yield from range(size, size + min(reach, _CLOSE))
-            if reach > 1 and self.unit and self.unit > _CLOSE:
-                yield -(-size // self.unit) * self.unit
-            else:
-                yield from range(size + _CLOSE, size + reach)
-
-        for candidate in itertools.takewhile(lambda n: stop is None or n < stop, candidates()):
-            try:
-                launch = self.launch_at(candidate)
-            except TooLarge:
-                return None
-            except LabkitError as error:
-                self.errors[candidate] = str(error)
-                continue
-            if isinstance(launch, Launcher) or (launch.blocks and launch.threads):
-                return candidate, launch
-        return None
-
-    def barred_above(self, size: int, top: int) -> int | None:
-        """Where errors in the launch begin for good, if that is above `size` and no further than `top`."""
-        if any(n > size + max(_UNITS) for n in self.raised):  # and so no rounder size has helped
-            return min(n for n in self.raised if n > size)
-        end = self.crossing(self.largest, LARGEST + 1, top + 1, size)
-        return end if size < end <= top and not self.near(end) and end in self.errors else None
-
-    def largest(self, launch: Launch | Launcher) -> int:
-        return max((tensor.size for tensor in launch.tensors.values()), default=0)
-
-    def crossing(self, measure: Callable[[Launch | Launcher], int], edge: int, top: int, low: int = 0) -> int:
-        """The first size from `low` on at which `measure` reaches `edge`, or `top`."""
-
-        def reached(size: int) -> bool:
-            found = self.near(size)
-            return found is None or measure(found[1]) >= edge
-
-        low = max(low, self.bottom)
-        while low * 2 < top and not reached(low * 2):  # so that no absurd size is ever built
-            low *= 2
-        return bisect.bisect_left(range(min(low * 2, top)), True, lo=low, key=reached)
-
-    def scan(self, top: int) -> set[int]:
-        """A ladder of sizes, closer where counts near 2^31, and both sides of each 32-bit edge."""
-        busy = min(self.crossing(self.largest, 2**29, top), 2**29)
-        sizes = {top, *(8**k for k in range(13)), *(busy * 2**k * m // 2 for k in range(8) for m in (2, 3))}
-        example = self.near(max(top // 2, self.bottom))
-        measures = [partial(_count, name) for name in (None, *(example[1].tensors if example else ()))]
-        edges = {*_EDGES, *(self.crossing(measure, edge, top) for measure in measures for edge in _EDGES)}
-        return sizes | {edge + step for edge in edges for step in (-1, 0, 1)}
-
-    def attempt(self, size: int, stop: int | None = None) -> int | None:
-        """Runs the next size that gives a launch, and returns it; None if there is none before `stop`."""
-        # A Python launcher that raises may only want a rounder size.
-        rounder = {-(-size // unit) * unit for unit in _UNITS}
-        for candidate in sorted({size, *(n for n in rounder if n < (stop or self.top + 1))} - self.raised):
-            try:
-                return self.run_near(candidate, stop)
-            except NoLaunch as error:
-                self.raised.add(candidate)
-                self.errors[candidate] = str(error)
-        return None
-
-    def run_near(self, size: int, stop: int | None) -> int | None:
-        found = self.near(size, stop)
-        if found and found[0] not in self.tried and found[0] > self.too_small:
-            simulated = self.run(found[1])
-            report, simulations = simulated.report, simulated.runs.simulations
-            sites = (
-                simulation.site(origin) for simulation in simulations for origin in simulation.read_signed
+class Search:
+    def __init__(self, space: Space) -> None:
+        bottom, up_to = space.bottom, space.up_to
+        if bottom < 0 or (up_to is not None and up_to < max(bottom, 1)):
+            raise LabkitError(
+                f"there are no sizes to search from {bottom:,}" + ("" if bottom < 0 else f" to {up_to}")
             )
-            self.wraps[found[0]] = {(site.file, site.line) for site in sites}
-            idle = report.verdict != "bug" and is_idle(simulations)
-            if (idle or _launches_nothing(report, found[0])) and all(found[0] < size for size in self.tried):
-                self.too_small = found[0]
-                if idle:
-                    self.idle = found[0]
-                return found[0]
-            self.reports[found[0]] = report
-            self.tried[found[0]] = next((o for o in report.observed.values() if o != "unknown"), "unknown")
-            if is_cut_short(report):
-                self.tried[found[0]] = "unknown"
-                raise _Inconclusive(f"at {found[0]:,}: {report.message}")
-            if report.verdict == "bug":
-                self.failed[found[0]] = report.gpu_bytes
-        return found[0] if found else None
-
-    def narrow_down(self) -> None:
-        """Bisects below the first failure, then looks a little further down for an earlier one."""
-        while self.failed:
-            high = min(self.failed)
-            low = max((size for size in self.tried if size < high), default=self.bottom - 1)
-            ceiling = high
-            while ceiling - low > 1:
-                middle = (low + ceiling) // 2
-                ran = self.attempt(middle, ceiling)
-                if ran is None or ran in self.failed:
-                    ceiling = middle
-                else:
-                    low = ran
-            high = min(self.failed)
-            for power in range(1, high.bit_length() - 3, 3):
-                self.attempt(max(high - 2**power, self.bottom), high)
-            if min(self.failed) == high:
-                return
-
-    def try_onset(self) -> None:
-        """A wrap may do harm at scattered sizes only. Tries those from where it begins."""
-        high = min(self.failed, default=0)
-        if not (lines := self.wraps.get(high)):
-            return
-
-        def wraps(size: int) -> bool:
-            ran = self.attempt(size, high)
-            return ran is None or ran in self.failed or lines <= self.wraps.get(ran, set())
-
-        below = sorted(size for size in self.tried if size < high)
-        if below and wraps(below[-1]):
-            low = max((size for size in below if not wraps(size)), default=self.bottom)
-            onset = bisect.bisect_left(range(below[-1]), True, lo=low, key=wraps)
-            for size in range(onset, onset + _AFTER_ONSET):
-                self.attempt(size, min(self.failed))
-            self.narrow_down()
-
-
-def _has_work(launch: Launch) -> bool:
-    return min(*launch.grid, *launch.block) > 0
-
-
-def _launches_nothing(report: Report, size: int) -> bool:
-    """Whether a launcher asked for a grid or a block that is empty or negative even with exact values.
-
-    Both are unsigned, so at a tiny size one just short of 2^32 is negative.
-    """
-    negative = range(2**32 - _TINY, 2**32) if size < _TINY else ()
-    asked = (v for v in report.handed_on if v.name in SHAPE[:6])
-    exact = (v.value if v.exact is None else v.exact for v in asked)
-    empty = any(isinstance(n, int) and (n <= 0 or n in negative) for n in exact)
-    return empty and "launch_failed" in report.outcome.values()
-
-
-def _count(tensor: str | None, launch: Launch | Launcher) -> int:
-    """A tensor's elements, or with no name the threads, which only a launcher's own run would tell."""
-    if tensor:
-        return launch.tensors[tensor].size
-    return launch.blocks * launch.threads if isinstance(launch, Launch) else 0
-
-
-def with_smaller(report: Report, search: SizeSearch, smaller: Mapping[int, Report]) -> Report:
-    """A report with what smaller sizes left open: they may take a 32-bit path that it does not."""
-    for size in (size for size, _ in search.tried[::-1] if size < search.shown):
-        other, at = smaller[size], f"{search.name} = {size:,}"
-        known = {(entry.file, entry.line, entry.blocking) for entry in report.unproved}
-        unproved = tuple(
-            replace(entry, why=f"{entry.why}, at {at}" if entry.line else f"At {at}: {entry.why}")
-            for entry in other.unproved
-            if (entry.file, entry.line, entry.blocking) not in known
+        self.space, self.bottom = space, max(bottom, 1)
+        self.filled: frozenset[str] = frozenset()  # the outputs that small sizes write in full
+        self._gapped: frozenset[str] = frozenset()  # the same, once a size has left a gap in one
+        self.lines: list[tuple[Line, Callable[[int], Shape]]] = []
+        self._runs: dict[Shape, Simulated] = {}
+        self.proof: AllSizes | None = None
+        self.why_sampled = ""
+        self.gaps_proved = True
+        self.main = self._line(
+            lambda size: (size,) * len(space.names), space.own.get(space.names[0]) if self.single else None
         )
-        report = with_open(report, [replace(other, unproved=unproved)])
-    return report
+        self.main.end = max(self.main.end, space.limit or 1)
 
+    @property
+    def single(self) -> bool:
+        return len(self.space.names) == 1
 
-def describe(search: SizeSearch) -> list[str]:
-    """The small print. `words.searched` has the result."""
-    name, notes = search.name, []
-    ranges = []
-    for outcome, points in itertools.groupby(search.tried, key=lambda point: point[1]):
-        first, *rest = (size for size, _ in points)
-        ranges.append(f"{first:,}" + (f" to {rest[-1]:,}" if rest else "") + f": {outcome}")
-    notes.append(
-        f"Outcome by {name}, simulated in the debug build: {'; '.join(ranges)}. "
-        "That is at the sizes tried. Between them it may differ."
-    )
-    notes.append(
-        f"Searched: {len(search.tried)} sizes from {search.tried[0][0]:,} to {search.up_to:,}, on a ladder, "
-        "either side of where a count passes 2^31 or 2^32, and by bisection below the first failure. "
-        "A narrow band between them can be missed."
-    )
-    return notes
+    @property
+    def reports(self) -> dict[Shape, Report]:
+        return {at(size): report for line, at in self.lines for size, report in line.reports.items()}
+
+    @property
+    def failed(self) -> dict[Shape, int]:
+        """With the bytes that each needs."""
+        return {at(size): need for line, at in self.lines for size, need in line.failed.items()}
+
+    def named(self, shape: Shape) -> dict[str, int]:
+        return dict(zip(self.space.names, shape, strict=True))
+
+    def run(self) -> SizeSearch:
+        space, main = self.space, self.main
+        self._find_filled()
+        own = self._own
+        axes = [main] if self.single else [main, *(self._axis(own, k) for k in range(len(own)))]
+        try:
+            self.proof = self._prove(self._ranges())
+            self._try_examples(self.proof)
+        except NotFollowed as error:
+            self.why_sampled = str(error)
+        for line in axes:
+            for size in sorted({line.start or line.end, space.limit or line.end, line.end}):
+                if line.bottom <= size <= line.end and (size == line.start or not self.failed):
+                    line.attempt(size)
+        if not self._is_settled():
+            if self.proof:
+                self._first_failure(self.proof.paths())
+            for line in axes:
+                line.sample()
+        elif self.single and self.failed:
+            for size in range(min(main.failed) - 1, max(min(main.failed) - 258, main.bottom - 1), -1):
+                if main.attempt(size, size + 1):
+                    break
+        if space.limit and space.limit not in main.tried:
+            main.attempt(space.limit)
+        return self._result()
+
+    def _line(self, at: Callable[[int], Shape], start: int | None) -> Line:
+        def run(size: int, launch: Described) -> Simulated:
+            if at(size) not in self._runs:
+                self._runs[at(size)] = written.with_filled(
+                    self.space.run(launch), launch.tensors, self.filled
+                )
+            return self._runs[at(size)]
+
+        line = Line(
+            lambda size: self.space.launch_at(self.named(at(size))),
+            run,
+            self.bottom,
+            self.space.up_to,
+            start,
+            self.single,
+        )
+        self.lines.append((line, at))
+        return line
+
+    def _axis(self, shape: Shape, k: int) -> Line:
+        """The shapes that differ from this one only in its size number `k`."""
+        return self._line(lambda size: (*shape[:k], size, *shape[k + 1 :]), shape[k])
+
+    def _find_filled(self) -> None:
+        main, filled = self.main, list[frozenset[str]]()
+        for size in (main.bottom + step for step in _SMALL if main.bottom + step <= main.end):
+            ran = main.attempt(max(size, *(n + 1 for n in main.tried), 0))
+            if ran is None or ran not in main.tried or main.cut_short:
+                return
+            launch = main.launch_at(ran)
+            filled.append(written.filled(self._runs[(ran,) * len(self.space.names)], launch.tensors))
+        self.filled = frozenset.intersection(*filled) if len(filled) == len(_SMALL) else frozenset()
+
+    def _ranges(self) -> Ranges:
+        if self.single:
+            return {self.space.names[0]: (self.main.bottom, self.main.end)}
+        return {
+            name: (self.bottom, self.space.up_to or max(self.main.top, self.space.own.get(name, 1)))
+            for name in self.space.names
+        }
+
+    @property
+    def _own(self) -> Shape:
+        """The user's shape, brought into the range."""
+        values = (self.space.own.get(name, _USUAL) for name in self.space.names)
+        return tuple(min(max(value, self.bottom), self.main.top) for value in values)
+
+    def _most(self) -> int | None:
+        if self.single or self.space.up_to:
+            return None
+        with contextlib.suppress(LabkitError):
+            return max(LARGEST, self.main.largest(self.space.launch_at(self.named(self._own))))
+        return LARGEST
+
+    def _prove(self, ranges: Ranges) -> AllSizes:
+        proof = self.space.prove(ranges, self._most())
+        marked = {name for part in proof.parts for name, tensor in part.tensors.items() if tensor.written}
+        proof.include(proof.gaps(marked | self._gapped))
+        return proof
+
+    def _try_examples(self, proof: AllSizes) -> None:
+        """A gap in an output that the launch does not mark `written` counts only once a run has shown one."""
+        gaps = proof.gaps(self.filled)
+        self._first_failure(proof.examples())
+        failure = self._first_failure(gaps.examples())
+        if failure and any(finding.kind == "unwritten" for finding in failure.findings[:1]):
+            self._gapped = self.filled
+            proof.include(gaps)
+        self.gaps_proved = gaps.first_risk is None
+
+    def _first_failure(self, candidates: Iterable[dict[str, int]]) -> Report | None:
+        for sizes in candidates:
+            shape = tuple(sizes.values())
+            line = self.main if self.single else self._axis(shape, 0)
+            if line.attempt(shape[0], shape[0] + 1) in line.failed:
+                return line.reports[shape[0]]
+        return None
+
+    def _is_settled(self) -> bool:
+        """Whether trying more sizes could add nothing to the proof, which says nothing of values or races."""
+        return self._is_decided() and not (
+            self.space.compares or (self.proof and self.proof.uses_shared_memory)
+        )
+
+    def _is_decided(self) -> bool:
+        """Whether every size is proved, or the solver's smallest failing one is confirmed."""
+        if self.proof is None:
+            return False
+        if not self.failed:
+            return self.proof.first_risk is None
+        if self.single:
+            return self.proof.is_proved_below(min(self.main.failed))
+        return any(line.failed for line, _ in self.lines[len(self.space.names) + 1 :])
+
+    def _result(self) -> SizeSearch:
+        space, main, failed = self.space, self.main, self.failed
+        tried: dict[Shape, Outcome] = {
+            at(n): outcome for line, at in self.lines for n, outcome in line.tried.items()
+        }
+        doubt = ""
+        if not tried and main.idle:
+            tried[(main.idle,) * len(space.names)] = "unknown"
+            doubt = f"at {main.idle:,}: no thread touches any tensor."
+        if not tried:
+            size, why = min(main.errors.items(), default=(main.bottom, "the grid or the block is empty"))
+            raise LabkitError(
+                f"the launch cannot be made at {' = '.join(space.names)} = {size:,}, "
+                f"nor at any size near it: {why}"
+            )
+        smallest = min(failed, key=lambda shape: (0 if self.single else failed[shape], shape), default=None)
+        risk = self.proof.first_risk if self.proof else None
+        is_proved = (
+            bool(self.proof) and not risk and all(report.evidence.proved for report in self.reports.values())
+        )
+        doubt = doubt or self._doubt(smallest is not None)
+        found = SizeSearch(
+            ", ".join(space.names),
+            first_failing=smallest[0] if smallest and self.single else None,
+            last_passing=max((n for n in main.tried if n < smallest[0]), default=None)
+            if smallest and self.single
+            else None,
+            up_to=max(high for _, high in self._ranges().values()),
+            tried=tuple((shape[0] if self.single else shape, tried[shape]) for shape in sorted(tried)),
+            doubt=doubt,
+            gpu_bytes=failed[smallest] if smallest else None,
+            limit=space.limit,
+            names=space.names,
+            from_=main.bottom if self.single else self.bottom,
+            elements=self._elements(),
+            all_sizes=is_proved and not (smallest or doubt),
+            smallest=self.named(smallest) if smallest else None,
+            why_sampled=self.why_sampled
+            or (f"{words.place_of(risk.place)}{risk.why}" if risk and not self._is_decided() else ""),
+            unproved_outputs=tuple(sorted(self.filled)) if is_proved and not self.gaps_proved else (),
+        )
+        return self._with_size_check(found) if smallest else found
+
+    def _with_size_check(self, found: SizeSearch) -> SizeSearch:
+        """A failure that the prover did not foresee, such as a wrong value, may lie within its bounds too."""
+        assert found.smallest
+        bounds = size_check(self.proof, self._ranges(), self._prove, found.smallest) if self.proof else None
+        unsafe = (self.named(shape) for shape, report in self.reports.items() if not report.evidence.proved)
+        if not bounds or any(all(bound.holds(sizes) for bound in bounds) for sizes in unsafe):
+            return found
+        above = [f"{found.name} >= {found.from_}"] if found.from_ > self.bottom else []
+        return replace(found, safe_if=" and ".join([*above, *map(str, bounds)]), bounds=tuple(bounds))
+
+    def _elements(self) -> int:
+        """The most that a tensor has, at the sizes in range."""
+        found = (
+            line.near(line.end, reach=1) or line.near(max(line.tried, default=line.bottom))
+            for line, _ in self.lines
+        )
+        return self._most() or max((self.main.largest(one[1]) for one in found if one), default=0)
+
+    def _doubt(self, has_failed: bool) -> str:
+        """Where the search stopped short, and why."""
+        main, limit = self.main, self.space.limit
+        for line, at in self.lines:
+            if line.gave_up:
+                last = max(line.cut_short)
+                return f"at {', '.join(f'{n:,}' for n in at(last))}: {line.reports[last].message}"
+        if has_failed or not self.single:
+            return ""
+        if beyond := main.barred_above(max(main.tried), self.space.up_to or LARGEST):
+            return f"at {beyond:,}, where the launch cannot be made: {main.errors[beyond]}."
+        if limit and max(main.tried) < limit:
+            return f"at {max(main.tried):,}: no larger size was found that gives a launch."
+        if limit and main.tried.get(limit) == "rejected":
+            size = words.sizes(self.named((limit,)))
+            return f"short of the limit: a size check rejects {size}. State one that it lets by."
+        return ""
+
+    def shown(self, found: SizeSearch) -> dict[str, int]:
+        """The sizes to report on."""
+        if self.single:
+            return self.named((found.shown,))
+        reports = self.reports
+        return dict(
+            found.smallest
+            or self.named(
+                max(
+                    reports or [(self.main.idle,) * len(found.names)],
+                    key=lambda s: reports[s].gpu_bytes if reports else 0,
+                )
+            )
+        )
+
+    def with_others(self, report: Report, found: SizeSearch) -> Report:
+        """A report with what other sizes left open: they may take a 32-bit path that it does not."""
+        shown = tuple(self.shown(found).values())
+        for shape, other in sorted(self.reports.items(), key=lambda pair: pair[0], reverse=True):
+            if shape == shown or (self.single and shape > shown):
+                continue
+            at = words.sizes(self.named(shape))
+            known = {(entry.file, entry.line, entry.blocking) for entry in report.unproved}
+            unproved = tuple(
+                replace(entry, why=f"{entry.why}, at {at}" if entry.line else f"At {at}: {entry.why}")
+                for entry in other.unproved
+                if (entry.file, entry.line, entry.blocking) not in known
+            )
+            report = with_open(report, [replace(other, unproved=unproved)])
+        return report

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,9 @@ from wrapcheck.model.binding import Argument, Memset
 from wrapcheck.model.launch import Array, Tensor
 from wrapcheck.model.report import Report, Span
 from wrapcheck.prove import covers
+
+if TYPE_CHECKING:
+    from wrapcheck.check.simulate import Simulated
 
 _SETTLING_STEPS = 250_000  # for running every block, where the sample leaves an element in doubt
 _SETTLING_SIZE = 2**23
@@ -39,7 +43,7 @@ class Runs:
 
 def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
     for name, tensor in tensors.items() if runs.ended else ():
-        if not tensor.size or not tensor.elements.nested:
+        if not _can_tell(tensor):
             continue
         output = _Output(name, tensor, runs)
         if tensor.written:
@@ -49,6 +53,58 @@ def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
     return report
 
 
+def filled(simulated: "Simulated", tensors: Mapping[str, Tensor]) -> frozenset[str]:
+    """The tensors that were written in full, by stores that no tensor's values decide."""
+    outputs = (_Output(name, tensor, simulated.runs) for name, tensor in tensors.items() if _can_tell(tensor))
+    return frozenset(
+        output.name
+        for output in (outputs if simulated.runs.ended else ())
+        if output.writers
+        and not any(
+            Inflow(s, everything=True).steers() or s.tensors[output.name].accumulates for s in output.writers
+        )
+        and (output.is_seen_whole() or (not output.exact and output.is_covered()))
+    )
+
+
+def with_filled(simulated: "Simulated", tensors: Mapping[str, Tensor], names: frozenset[str]) -> "Simulated":
+    """These tensors are written in full at small sizes, so a gap in one is a bug."""
+    for name in sorted(names) if simulated.runs.ended and simulated.report.verdict != "bug" else ():
+        output = (
+            _Output(name, tensors[name], simulated.runs)
+            if name in tensors and _can_tell(tensors[name])
+            else None
+        )
+        if output and output.writers and (index := output.unwritten()) is not None:
+            report = _with_gap(simulated.report, name, index)
+            gap = replace(
+                report.findings[0],
+                message=f"{report.findings[0].message} At small sizes, all of `{name}` is.",
+            )
+            cautions = tuple(text for text in report.cautions if text != output.caution())
+            return replace(
+                simulated, report=replace(report, findings=(gap, *report.findings[1:]), cautions=cautions)
+            )
+    return simulated
+
+
+def _can_tell(tensor: Tensor) -> bool:
+    return bool(tensor.size) and tensor.elements.nested
+
+
+def _with_gap(report: Report, name: str, index: int) -> Report:
+    gap = Span(index, index + 1, "unwritten")
+    return replace(
+        report,
+        observed={build: "wrong" if was == "ok" else was for build, was in report.observed.items()},
+        findings=(*report.findings, against_reference(name, index, "unwritten")),
+        tensors=tuple(
+            replace(t, spans=tuple(sorted({*t.spans, gap}, key=lambda s: s.start))) if t.name == name else t
+            for t in report.tensors
+        ),
+    )
+
+
 def _required(report: Report, output: "_Output") -> Report:
     name = output.name
     if output.is_seen_whole() or output.is_covered():
@@ -56,18 +112,7 @@ def _required(report: Report, output: "_Output") -> Report:
     if output.unwritten() is None:
         output = output.settled()
     if (index := output.unwritten()) is not None:
-        gap = Span(index, index + 1, "unwritten")
-        return replace(
-            report,
-            observed={build: "wrong" if was == "ok" else was for build, was in report.observed.items()},
-            findings=(*report.findings, against_reference(name, index, "unwritten")),
-            tensors=tuple(
-                replace(t, spans=tuple(sorted({*t.spans, gap}, key=lambda s: s.start)))
-                if t.name == name
-                else t
-                for t in report.tensors
-            ),
-        )
+        return _with_gap(report, name, index)
     if (index := output.doubted()) is not None:
         why = f"{name}[{index:,}] must be written. Nothing that ran writes it, though what was left out may."
         return in_doubt(report, why, SMALLER)

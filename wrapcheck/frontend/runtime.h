@@ -50,17 +50,19 @@ inline __device__ cudaError_t wrapcheck_fill(void* pointer, int byte, size_t cou
 #define cudaMemset wrapcheck_fill
 #define cudaMemsetAsync wrapcheck_fill
 
-// The ways in which a guard says no. A string keeps only its first piece, which serves as the message.
+// The ways in which a size check says no. A string keeps only its first piece, which serves as the message.
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1
 #define fprintf(stream, ...) printf(__VA_ARGS__)
 #define fflush(stream) 0
-#define exit(status) wrapcheck_exit(status)
-#define abort() wrapcheck_exit(1)
+// These two only rename, so that a header may declare functions of its own with the same names.
+#define exit wrapcheck_exit
+#define abort wrapcheck_abort
 inline __device__ void wrapcheck_exit(int) { wrapcheck_stop("the program exits"); }
+inline __device__ void wrapcheck_abort() { wrapcheck_exit(1); }
 
 namespace std {
-using ::printf, ::wrapcheck_exit;
+using ::printf, ::wrapcheck_exit, ::wrapcheck_abort;
 struct string {
     const char* first;
     __device__ string(const char* text = "") : first(text) {}

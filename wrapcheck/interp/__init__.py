@@ -4,6 +4,7 @@ from wrapcheck.interp.coverage import Coverage, Gap
 from wrapcheck.interp.engine import run_blocks
 from wrapcheck.interp.events import Event
 from wrapcheck.interp.memory import TensorMemory
+from wrapcheck.interp.races import Race
 from wrapcheck.interp.runtime import Runtime, Started
 from wrapcheck.interp.state import MAX_STEPS, Batch, Simulation, unravel
 from wrapcheck.interp.trace import Trace, follow
@@ -16,6 +17,7 @@ __all__ = [
     "Event",
     "Gap",
     "Group",
+    "Race",
     "Runtime",
     "Simulation",
     "Started",

@@ -56,6 +56,10 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
         batch.gaps |= Gap.VALUES
     if isinstance(region, TensorMemory) and not batch.simulation.in_place:
         _note_footprint(batch, instruction, region, offsets, span)
+    if batch.races and region is batch.shared:
+        batch.races.access(instruction, offsets, inputs[1:])
+    if isinstance(region, TensorMemory):
+        region.kinds.add(instruction.kind)
     return _transfer(batch, instruction, region, offsets, inputs[1:], size)
 
 

@@ -175,6 +175,13 @@ def _tally(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
     return [Value(np.repeat(instruction.operation.run(true, counts), counts))]
 
 
+def _wait(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value]:
+    """The engine has already gathered the block or the warp."""
+    if batch.races:
+        batch.races.barrier(whole_block=not inputs)
+    return []
+
+
 def _call(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[Value] | None:
     assert batch.simulation.runtime
     return batch.simulation.runtime.call(batch, instruction, inputs)
@@ -216,7 +223,7 @@ _EXECUTORS: dict[str, Callable[[Batch, Instruction, list[Value]], list[Value] | 
     "unknown": _unknown,
     "tally": _tally,
     "start": lambda *_: [],
-    "wait": lambda *_: [],  # the engine has already gathered the block or the warp
+    "wait": _wait,
     "call": _call,
     "trap": _trap,
     "folded": _folded,

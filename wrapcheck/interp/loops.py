@@ -262,6 +262,8 @@ class Watch:
         if facts.stale or facts.data_exit or behind or self.stores_in_parts():
             batch.gaps |= Gap.VALUES
         batch.holed |= facts.stored
+        if batch.races and any(i.kind == "wait" for i in facts.graph.code):
+            batch.races.barrier(whole_block=True)
         if batch.on_skip:
             batch.on_skip(group, jump)
         self.jumped, self.first_look, self.history = True, 1, []

@@ -100,6 +100,7 @@ class TensorMemory:
         self.footprint = Footprint()
         self.unread = set(tensor.set)  # elements that some thread should be found to read, and has not yet
         self.was_read = self.was_written = False
+        self.kinds: set[str] = set()  # of the accesses to it
         self.written_in_parts = False  # some store was narrower than an element
         self.accumulates = False  # by atomics, so that any block may add to an element
         self._lone: Value | None = None  # a variable of one element keeps its exact value

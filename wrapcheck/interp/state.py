@@ -12,6 +12,7 @@ from wrapcheck.interp.events import Event, Log, Rounding
 from wrapcheck.interp.exact import Rules, settle
 from wrapcheck.interp.memory import Region, Scratch, TensorMemory, window_of
 from wrapcheck.interp.overflow import Permute
+from wrapcheck.interp.races import Race, Races
 from wrapcheck.interp.reading import Marks
 from wrapcheck.interp.runtime import Runtime
 from wrapcheck.interp.stale import Stale
@@ -20,7 +21,7 @@ from wrapcheck.ir.layout import lay_out
 from wrapcheck.ir.program import WINDOWS, Array, Instruction, Loop, Program
 from wrapcheck.ir.spelling import expression
 from wrapcheck.model.binding import Argument, Cell
-from wrapcheck.model.launch import Dim3, Launch
+from wrapcheck.model.launch import Changed, Dim3, Launch
 from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Site
 
@@ -54,13 +55,13 @@ class Simulation:
         exact_path: bool = False,
         probes: Mapping[str, Sequence[int]] | None = None,
         on_device: frozenset[str] = frozenset(),
-        uncertain: frozenset[str] = frozenset(),
+        uncertain: Changed | None = None,
         policy: Policy | None = None,
         proved: bool = False,
     ) -> None:
         self.program, self.launch, self.arguments = program, launch, arguments
         self.host, self.in_place, self.exact_path = host, in_place, exact_path
-        self.uncertain, self.policy = uncertain, policy or Policy()
+        self.uncertain, self.policy = uncertain or {}, policy or Policy()
         self.marks = Marks(program.on_lines(self.policy.lines), self.policy.rounds)
         self.outputs, self.on_device, self.runtime = probes or {}, on_device, Runtime() if host else None
         self.regions = {a.window: TensorMemory(a, in_place) for a in lay_out(program, launch, arguments)}
@@ -96,6 +97,8 @@ class Simulation:
         self.places: dict[Instruction, set[tuple[str, int | None]]] = {}  # of each access, as in a Batch
         self.tainted: dict[str, str] = {}  # the tensors that were given unknown values, and their source
         self.crooked: set[Instruction] = set()  # misaligned accesses to local memory, in a debug build
+        self.race: Race | None = None  # the first that was seen
+        self.uninitialised: set[Instruction] = set()  # reads of shared memory that nothing had written
         self.ran: set[int] = set()  # the blocks
         self.steps = 0
         self.printed: list[str] = []
@@ -237,6 +240,10 @@ class Batch:
         self.highest: dict[TensorMemory, Lanes] = {}
         self.holed: set[Region] = set()  # a skipped iteration would have stored here
         self.stale = Stale(self)
+        # Triton's compiler places the barriers itself.
+        self.races = (
+            Races(self) if self.shared.nbytes and not (program.triton or simulation.in_place) else None
+        )
         self.instructions_run = 0
         self.rewrites = 0  # stores to memory that a thread may read again
         self._segments: tuple[Lanes, tuple[Lanes, Lanes, Lanes]] = (

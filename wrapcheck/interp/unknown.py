@@ -1,6 +1,7 @@
 """Follows the values that are not known: an `Unknown` fill's, and the results of tensor cores.
 
-The machine computes on with made-up numbers. That does no harm until one of them picks an address.
+The machine computes on with made-up numbers. That does no harm until one of them picks an address, unless
+that is of a load from a tensor and the launch is proved.
 """
 
 from collections import defaultdict
@@ -51,15 +52,17 @@ def _computes_unknowns(program: Program) -> bool:
 
 
 @lru_cache(maxsize=32)
-def _uses(program: Program) -> tuple[dict[str, Instruction], dict[str, list[BasicBlock]]]:
-    """By register, an access that has it for an address, and the blocks whose branch it decides."""
-    branches = defaultdict(list)
+def _uses(program: Program) -> tuple[dict[str, list[Instruction]], dict[str, list[BasicBlock]]]:
+    """By register, the accesses that have it for an address, and the blocks whose branch it decides."""
+    addresses, branches = defaultdict(list), defaultdict(list)
     for block in program.basic_blocks:
         if block.branch:
             branches[block.branch.sources[0]].append(block)
     # The math library looks up tables of its own by a float's exponent.
-    reaching = (i for i, numbers in pointers.bases(program).items() if numbers or not _is_math(program, i))
-    return {access.sources[0]: access for access in reaching}, dict(branches)
+    for access, numbers in pointers.bases(program).items():
+        if numbers or not _is_math(program, access):
+            addresses[access.sources[0]].append(access)
+    return dict(addresses), dict(branches)
 
 
 def _is_math(program: Program, access: Instruction) -> bool:
@@ -111,8 +114,10 @@ class _Follower:
         if source is None or _worse(old, source) is old:
             return
         self.registers[register] = source
-        if register in self.addresses:
-            raise Tainted(f"An address on {self.addresses[register].place} depends on {source.what}")
+        for access in self.addresses.get(register, ()):
+            reads_a_tensor = access.kind == "load" and pointers.bases(self.simulation.program)[access]
+            if not (reads_a_tensor and self.simulation.proved):
+                raise Tainted(f"An address on {access.place} depends on {source.what}")
         for block in self.branches.get(register, ()):
             choice = _choice(self.simulation.program, block)
             why = f"What {choice.branch.place} does depends on {source.what}"

@@ -30,8 +30,10 @@ class Allocation:
         return (self.window << WINDOW_BITS) + self.tensor.offset * self.tensor.dtype.itemsize
 
 
-def lay_out(program: Program, launch: Launch, arguments: Sequence[Argument]) -> list[Allocation]:
-    """The variables, and then the tensors in the launch's order."""
+def lay_out(
+    program: Program, launch: Launch, arguments: Sequence[Argument], first: int = 0
+) -> list[Allocation]:
+    """The variables, and then the tensors in the launch's order, from the window `first` at the earliest."""
     allocations, given = [], {}
     for window, symbol in enumerate(program.symbols, FIRST_TENSOR_WINDOW):
         name = cpp_name(symbol.name)
@@ -41,7 +43,7 @@ def lay_out(program: Program, launch: Launch, arguments: Sequence[Argument]) -> 
             described = not _host_may_set(program, symbol, window)
             allocations.append(Allocation(name, _initial(symbol), window, symbol, described))
     declared = {cell.tensor: one.parameter.dtype for one in arguments for cell in one.cells}
-    first = FIRST_TENSOR_WINDOW + len(program.symbols)
+    first = max(first, FIRST_TENSOR_WINDOW + len(program.symbols))
     for window, (name, tensor) in enumerate(launch.tensors.items(), first):
         dtype, pointee = tensor.dtype, declared.get(name)
         numbers = dtype.kind in "iu" and (dtype.itemsize > 1 or (pointee is not None and pointee == dtype))

@@ -1,5 +1,6 @@
 """One kernel, decoded and with its calls inlined: what the simulator runs."""
 
+import itertools
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -228,6 +229,13 @@ class Program:
             int(self.constants[name][0]) >> WINDOW_BITS for name in names & self.constants.keys()
         )
 
+    @cached_property
+    def meets_in_order(self) -> bool:
+        """Whether no two barriers or shuffles lie in different arms of a branch, where they could pair up."""
+        kinds = ("wait", "shuffle")
+        meeting = [b for b in self.basic_blocks if any(i.kind in kinds for i in b.instructions)]
+        return all(_leads_to(first, second) for first, second in itertools.pairwise(meeting))
+
     def size_of(self, name: str) -> int:
         """The bytes of a register or a constant. Those that say where a thread is have 4."""
         if name in self.constants:
@@ -296,3 +304,14 @@ class Program:
             return frozenset(found)
         own = (source for i in self.instructions if not i.library for source in i.sources)
         return frozenset(filter(converts, (made for source in own for made in self.all_producers(source))))
+
+
+def _leads_to(first: BasicBlock, second: BasicBlock) -> bool:
+    reached, pending = {first}, [first]
+    for block in pending:
+        onward = [to for to in block.successors if to not in reached]
+        if second in onward:
+            return True
+        reached.update(onward)
+        pending += onward
+    return False

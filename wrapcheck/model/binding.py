@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.expressions import Varying
 from wrapcheck.model.launch import Struct, Tensor, can_point_to, is_float
 from wrapcheck.model.report import Site
 from wrapcheck.model.structs import Field, Member, as_declared, as_in_c
@@ -39,6 +40,8 @@ class Cell:
     origin: Site | None = None  # where host code had already wrapped it
     mixed: bool = False  # host code has mixed its bits, as a hash does
     member: Parameter | None = None  # which of a struct it is
+    # It depends on sizes that vary, so `bits` is not set. Then `exact` is a Varying, if it is an integer.
+    varies: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,7 +109,7 @@ def _cells(parameter: Parameter, name: str, value: Any) -> tuple[Cell, ...]:
         if value is not None and not can_point_to(parameter.dtype, value.dtype):
             raise mismatch(f"a tensor of {value.dtype}")
         return (Cell(0, 8, tensor=None if value is None else name),)
-    if not isinstance(value, int | float):
+    if not isinstance(value, int | float | Varying):
         raise mismatch(f"a {type(value).__name__}")
     if parameter.pointer or (parameter.dtype is None and (parameter.type or parameter.size > 8)):
         raise mismatch("a number")
@@ -118,6 +121,8 @@ def _cells(parameter: Parameter, name: str, value: Any) -> tuple[Cell, ...]:
 
 def _scalar(offset: int, dtype: np.dtype[Any], number: Any, name: str) -> Cell:
     size = dtype.itemsize
+    if isinstance(number, Varying):
+        return Cell(offset, size, exact=number.whole(name) if dtype.kind in "iu" else None, varies=True)
     if not isinstance(number, int | float):
         raise LabkitError(f"{name} must be a number, not {number!r}")
     if isinstance(number, int) and number.bit_length() > 128:
@@ -144,6 +149,8 @@ def _field_cells(parameter: Parameter, fields: Sequence[Field]) -> Iterator[Cell
             yield replace(cell, member=Parameter(field.path, field.size, dtype=field.dtype, site=site))
             continue
         bits = field.bits or range(8 * field.size)
+        if cell.varies:
+            raise TypeError("a bit field cannot hold every size at once")
         if cell.tensor:
             raise LabkitError(f"field {field.path} is a pointer that is not aligned, which is not supported")
         if not -(2 ** (len(bits) - 1)) <= (cell.exact or 0) < 2 ** len(bits):

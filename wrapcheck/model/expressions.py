@@ -5,11 +5,12 @@ import importlib
 import math
 import operator
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import partial
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from wrapcheck.model.errors import LabkitError
 
@@ -17,9 +18,26 @@ MAX_EXPRESSION_CHARS = 200
 MAX_EXPRESSION_BITS = 128
 
 
+class Varying(ABC):
+    """A number that depends on sizes which stand for every value in a range. The prover makes them.
+
+    It has the arithmetic and the comparisons of a Fraction. Whatever needs its one value raises TypeError.
+    """
+
+    @property
+    @abstractmethod
+    def term(self) -> Any:
+        """The prover's own form of it, if it is whole."""
+
+    @abstractmethod
+    def whole(self, what: str) -> Any:
+        """Raises LabkitError at the sizes where it is a fraction."""
+
+
 def evaluate(text: str, names: Mapping[str, int] | None = None) -> int | float:
     """The value of an arithmetic expression. `^` is a power, and whole results are exact integers."""
-    return _number(_walk(text, names or {}))
+    number: int | float = _number(_walk(text, names or {}))
+    return number
 
 
 def formula(text: str, names: Mapping[str, int]) -> Any:
@@ -47,7 +65,7 @@ def _walk(text: str, names: Mapping[str, Any]) -> Any:
         reader.nodes |= dict.fromkeys((ast.IfExp, ast.BoolOp), _refuse_formula)
     try:
         value = reader.eval(source, ast.parse(source, mode="eval").body)
-        return value if isinstance(value, FunctionType) else Fraction(value)
+        return value if isinstance(value, FunctionType) else _exact(value)
     except _NoFormula:
         raise LabkitError(
             f"{text!r}: a formula of i takes 64-bit numbers, + - * / // %, min, max and cdiv"
@@ -65,7 +83,13 @@ def _walk(text: str, names: Mapping[str, Any]) -> Any:
         ) from None
 
 
-def _number(value: Fraction) -> int | float:
+def _exact(value: Any) -> Any:
+    return value if isinstance(value, Varying) else Fraction(value)
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, Varying):
+        return value
     return int(value) if value.denominator == 1 else float(value)
 
 
@@ -80,11 +104,11 @@ def _refuse_formula(node: ast.AST) -> None:
 def _apply(exactly: Callable[..., Any], on_arrays: Callable[..., Any] | None, *operands: Any) -> Any:
     if not any(map(callable, operands)):
         return exactly(*operands)
-    parts: list[Any] = [part if callable(part) else _number(Fraction(part)) for part in operands]
+    parts: list[Any] = [part if callable(part) else _number(_exact(part)) for part in operands]
     if (
         on_arrays is None
         or len(parts) > 2
-        or any(not callable(part) and abs(part) >= 2**63 for part in parts)
+        or any(isinstance(part, int | float) and abs(part) >= 2**63 for part in parts)
     ):
         raise _NoFormula
     return lambda i: on_arrays(*(part(i) if callable(part) else part for part in parts))
@@ -93,9 +117,11 @@ def _apply(exactly: Callable[..., Any], on_arrays: Callable[..., Any] | None, *o
 def whole(value: Any, what: str, names: Mapping[str, int] | None = None) -> int:
     """`value` as an integer. It may be a number or an expression; `what` names it in the error."""
     try:
-        number = evaluate(value, names) if isinstance(value, str) else value
+        number: Any = evaluate(value, names) if isinstance(value, str) else value
     except LabkitError as error:
         raise LabkitError(f"{what}: {error}") from None
+    if isinstance(number, Varying):
+        return cast(int, number.whole(what))
     if isinstance(number, float) and number.is_integer():
         return int(number)
     if isinstance(number, bool) or not hasattr(number, "__index__"):
@@ -140,6 +166,8 @@ def _constant(node: ast.Constant, source: str) -> Fraction:
 
 
 def _bounded(value: Fraction) -> Fraction:
+    if isinstance(value, Varying):
+        return value
     if abs(value) > 2**MAX_EXPRESSION_BITS or value.denominator.bit_length() > 2048:
         raise OverflowError
     return value
@@ -148,7 +176,7 @@ def _bounded(value: Fraction) -> Fraction:
 def _power(base: Fraction, exponent: Fraction) -> Fraction:
     if abs(exponent) > MAX_EXPRESSION_BITS:
         raise OverflowError
-    return _bounded(Fraction(Fraction(base) ** exponent))
+    return _bounded(_exact(_exact(base) ** exponent))
 
 
 def _cdiv(a: Any, b: Any) -> Any:
@@ -167,8 +195,8 @@ _OPERATORS: dict[Any, _Ways] = {
     ast.Sub: (operator.sub, operator.sub),
     ast.USub: (operator.neg, operator.neg),
     ast.UAdd: (operator.pos, operator.pos),
-    ast.Mult: (lambda a, b: _bounded(Fraction(a * b)), operator.mul),
-    ast.Div: (lambda a, b: Fraction(a) / b, operator.truediv),
+    ast.Mult: (lambda a, b: _bounded(_exact(a * b)), operator.mul),
+    ast.Div: (lambda a, b: _exact(a) / b, operator.truediv),
     ast.FloorDiv: (operator.floordiv, operator.floordiv),
     ast.Mod: (operator.mod, operator.mod),
     ast.Pow: (_power, None),

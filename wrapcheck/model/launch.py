@@ -2,15 +2,16 @@
 
 import contextlib
 import math
+import operator
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from wrapcheck.model.errors import LabkitError, TooLarge
-from wrapcheck.model.expressions import parse_shape, whole
+from wrapcheck.model.expressions import Varying, parse_shape, whole
 from wrapcheck.model.strides import Elements
 
 Array = Any  # a NumPy or a CuPy array
@@ -18,11 +19,15 @@ Array = Any  # a NumPy or a CuPy array
 # operators and the NumPy functions that CuPy takes over (np.where, np.floor, np.zeros_like, ...).
 Formula = Callable[[Array], Array]
 Dim3 = tuple[int, int, int]
+# The tensors that earlier launches have changed, each with the bounds of its integers if those are proved.
+Changed = Mapping[str, tuple[int, int] | None]
 
 MAX_TENSOR_BYTES = 2**50
 MAX_GRID = (2**31 - 1, 65535, 65535)
 MAX_BLOCK = (1024, 1024, 64)
 MAX_THREADS = 1024
+USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for more
+MAX_SHARED = 227 * 1024  # the most that any GPU so far gives a block
 PATTERN_PERIOD = 251
 _SAMPLE = 2**16
 DTYPES = (
@@ -137,6 +142,16 @@ class Sampled:
         return self.values(index)
 
 
+@dataclass(frozen=True)
+class VaryingList:
+    """A fill that lists sizes which vary, as a table of dimensions does. Only the prover can read it."""
+
+    values: tuple[Any, ...]
+
+    def __call__(self, index: Array) -> Array:
+        raise TypeError("a size that varies has no one value")
+
+
 @dataclass(frozen=True, eq=False)
 class Tensor:
     """A tensor that takes no memory until its elements are read.
@@ -155,7 +170,7 @@ class Tensor:
     shape: Any
     dtype: Any = "float32"
     fill: Any = UNFILLED
-    set: Mapping[int, float] = field(default_factory=dict)
+    set: Any = field(default_factory=dict)  # a dict, or pairs to make one of
     offset: int = 0
     period: int | None = None
     range: tuple[Any, Any] | None = None
@@ -166,25 +181,28 @@ class Tensor:
         put = object.__setattr__
         put(self, "shape", parse_shape(self.shape))
         put(self, "dtype", dtype_of(self.dtype))
-        put(self, "set", {whole(index, "an index in set"): value for index, value in self.set.items()})
+        pairs = self.set.items() if isinstance(self.set, Mapping) else self.set
+        pairs = [(whole(index, "an index in set"), value) for index, value in pairs]
+        if any(isinstance(index, Varying) for index, _ in pairs):  # a proof must then hold for any contents
+            put(self, "fill", UNFILLED)
+            pairs = []
+        put(self, "set", dict(pairs))
         if self.strides is not None:
             put(self, "strides", _strides(self.strides, self.shape))
         if not isinstance(self.written, bool):
             raise LabkitError(f"written must be true or false, not {self.written!r}")
-        if self.written and not self.elements.nested:
+        if self.written and self.strides and not self.elements.nested:
             raise LabkitError("written needs a view whose axes neither overlap nor interleave")
         if self.nbytes > MAX_TENSOR_BYTES:
             raise TooLarge(f"a tensor of shape {list(self.shape)} is past the limit of 2^50 bytes")
-        if not 0 <= whole(self.offset, "offset") < 2**20:
+        if not 0 <= operator.index(whole(self.offset, "offset")) < 2**20:
             raise LabkitError(f"offset must be from 0 to 2^20 - 1 elements, not {self.offset}")
         for index, value in self.set.items():
             if not 0 <= index < self.size:
                 raise LabkitError(f"set: index {index} is outside a tensor of {self.size} elements")
             self._require_fits(value, f"set[{index}]")
         if isinstance(self.fill, list | tuple):
-            for value in np.ravel(np.array(self.fill, object)):
-                self._require_fits(value, "fill")
-            put(self, "fill", np.array(self.fill).astype(self.dtype))
+            put(self, "fill", self._listed(self.fill))
         if isinstance(self.fill, str):
             if self.fill not in ("zeros", "arange", "pattern"):
                 raise LabkitError(f"unknown fill {self.fill!r}: use a number, zeros, arange or pattern")
@@ -201,6 +219,12 @@ class Tensor:
         if self.range is not None:
             self._take_range(self.range)
 
+    def _listed(self, values: Sequence[Any]) -> Any:
+        varies = any(isinstance(value, Varying) for value in values)
+        for value in values if varies else np.ravel(np.array(values, object)):
+            self._require_fits(value, "fill")
+        return VaryingList(tuple(values)) if varies else np.array(values).astype(self.dtype)
+
     def _take_range(self, ends: Any) -> None:
         if not isinstance(ends, list | tuple) or len(ends) != 2:
             raise LabkitError(f"range must be [low, high], with both ends included, not {ends!r}")
@@ -212,6 +236,8 @@ class Tensor:
         if low > high:
             raise LabkitError(f"range is [{low}, {high}], which is empty: the low end comes first")
         object.__setattr__(self, "range", (low, high))
+        if any(isinstance(number, Varying) for number in (self.size, low, high)):
+            return  # the fill is held against the range at the sizes that are run
         held = self.at(np.array(list(self.set), np.int64)).tolist()
         if isinstance(self.fill, Unfilled):
             object.__setattr__(self, "period", None)
@@ -222,12 +248,15 @@ class Tensor:
             raise LabkitError(f"range is [{low}, {high}], but fill or set has {outside[0]}")
 
     def _require_fits(self, value: Any, what: str) -> None:
-        if not isinstance(value, int | float | np.generic):
+        if not isinstance(value, int | float | np.generic | Varying):
             raise LabkitError(f"{what} must be a number, not {value!r}")
         if isinstance(value, int) and abs(value) >= 2**64:
             raise LabkitError(f"{what} has more than 64 bits")
         if is_float(self.dtype):
-            fits = not float(float_limits(self.dtype).max) < abs(float(value)) < math.inf
+            fits = (
+                isinstance(value, Varying)
+                or not float(float_limits(self.dtype).max) < abs(float(value)) < math.inf
+            )
         elif self.dtype.kind == "b":
             fits = value in (0, 1)
         else:

@@ -3,7 +3,7 @@
 import difflib
 import itertools
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -49,15 +49,17 @@ class LaunchFile:
             _keys(self.content, "the launch", ("grid", "block", "args"), optional)
         if self.content.get("format", FORMAT) != FORMAT:
             raise LabkitError(f"the launch has format {self.content['format']!r}; this labkit reads {FORMAT}")
-        for key in ("kernel", "launcher", "source", "vary"):
+        for key in ("kernel", "launcher", "source"):
             if not isinstance(self.content.get(key, ""), str):
                 raise LabkitError(f'"{key}" must be a name, in quotes')
         if not isinstance(self.allow_unproved, bool):
             raise LabkitError('"allow_unproved" must be true or false')
         if not isinstance(self.content.get("sizes", {}), Mapping):
             raise LabkitError('"sizes" must be an object, such as {"n": 1000}')
-        if self.vary is not None and self.vary not in self.content.get("sizes", {}):
-            raise LabkitError(f'"vary" is {self.vary!r}, which is not one of the launch\'s "sizes"')
+        if unknown := [name for name in self.vary if name not in self.content.get("sizes", {})]:
+            raise LabkitError(f'"vary" is {unknown[0]!r}, which is not one of the launch\'s "sizes"')
+        if self.vary[1:] and "limit" in self.content:
+            raise LabkitError('"limit" is of one size, but "vary" names several')
         if not self.vary and (bounds := [key for key in ("from", "up_to", "limit") if key in self.content]):
             raise LabkitError(f'"{bounds[0]}" is of the size that is searched: name that in "vary"')
 
@@ -79,8 +81,8 @@ class LaunchFile:
         return self.content.get("kernel")
 
     @property
-    def vary(self) -> str | None:
-        return self.content.get("vary")
+    def vary(self) -> tuple[str, ...]:
+        return size_names(self.content.get("vary"), '"vary"')
 
     @property
     def allow_unproved(self) -> Any:
@@ -91,9 +93,9 @@ class LaunchFile:
         return marked_lines(self.content.get("wraps", ()))
 
     def bounds(self, given: Mapping[str, Any]) -> tuple[int | None, int | None, int | None]:
-        """Those of its search: "from", "up_to" and "limit". They may use the sizes before that one."""
+        """Those of its search: "from", "up_to" and "limit". They may use the sizes before those."""
         sizes = self.sizes(given)
-        sizes = dict(itertools.takewhile(lambda size: size[0] != self.vary, sizes.items()))
+        sizes = dict(itertools.takewhile(lambda size: size[0] not in self.vary, sizes.items()))
         bottom, top, limit = (
             whole(self.content[key], f'"{key}"', sizes) if key in self.content else None
             for key in ("from", "up_to", "limit")
@@ -155,14 +157,15 @@ class LaunchFile:
         _keys(entry, "a tensor", ("name", "shape", "dtype"), optional)
         if not isinstance(chosen := entry.get("set", {}), Mapping):
             raise LabkitError('"set" must be an object from index to value, such as {"n - 1": 5}')
+        fill = self._fill(entry["fill"], sizes) if "fill" in entry else UNFILLED
+        pairs = [
+            (whole(at, "an index in set", sizes), _numbers(value, sizes)) for at, value in chosen.items()
+        ]
         return Tensor(
             _wholes(entry["shape"], "shape", sizes),
             entry["dtype"],
-            self._fill(entry["fill"], sizes) if "fill" in entry else UNFILLED,
-            {
-                whole(index, "an index in set", sizes): _numbers(value, sizes)
-                for index, value in chosen.items()
-            },
+            fill,
+            pairs,
             whole(entry.get("offset", 0), "offset", sizes),
             written=entry.get("written", False),
             range=_numbers(entry.get("range"), sizes),
@@ -181,6 +184,14 @@ class LaunchFile:
                 f"unknown fill {fill!r}: use a number, zeros, arange, pattern or a formula of i"
             )
         return formula(fill, sizes)
+
+
+def size_names(given: Any, what: str) -> tuple[str, ...]:
+    """From None, one name, or several."""
+    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
+    if given is not None and not all(isinstance(name, str) for name in names):
+        raise LabkitError(f"{what} must be a name, in quotes, or a list of names")
+    return tuple(dict.fromkeys(name for name in names if name))
 
 
 def _blanks(content: Any) -> Iterator[str]:

@@ -1,9 +1,10 @@
 """What a run found, as plain data. `words` puts it in sentences."""
 
+import math
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from wrapcheck.model.verdict import Unproved, Verdict, decide
 
@@ -20,6 +21,7 @@ Kind = Literal[
     "hang",
     "divide_by_zero",
     "assert",
+    "race",  # on shared memory
     "unwritten",  # against the reference; may have no line
     "wrong_value",  # against the reference; may have no line
 ]
@@ -112,6 +114,7 @@ class TensorMap:
     reach: int | None = None  # the highest element touched
     complete: bool = False  # every element was checked
     read: bool = False  # the simulator saw some element read
+    updated: bool = False  # one launch both changed it and loaded from it, other than by atomics alone
 
 
 @dataclass(frozen=True)
@@ -157,18 +160,53 @@ class Excused:
     rule: str = "marked"
 
 
+class Bound(NamedTuple):
+    """The product of these sizes is at most this."""
+
+    names: tuple[str, ...]
+    most: int
+
+    def holds(self, sizes: Mapping[str, int]) -> bool:
+        return math.prod(sizes[name] for name in self.names) <= self.most
+
+    def __str__(self) -> str:
+        return f"{' * '.join(self.names)} <= {self.most}"
+
+
+@dataclass(frozen=True)
+class SizeMap:
+    """Shapes of two sizes that were run, and the region that is proved."""
+
+    names: tuple[str, ...]
+    points: tuple[tuple[int, int, Verdict], ...]
+    low: int
+    high: int
+    limits: tuple[Bound, ...] = ()  # beside `low` and `high`, these bound the shapes that were looked at
+    proved: tuple[Bound, ...] | None = None  # every shape within these bounds is proved
+
+
 @dataclass(frozen=True)
 class SizeSearch:
-    """What varying one size found."""
+    """What varying one size or several found. With several, `smallest` stands for `first_failing`."""
 
     name: str
     first_failing: int | None
     last_passing: int | None  # the size just below it
     up_to: int
-    tried: tuple[tuple[int, Outcome], ...]  # each size that was run, with the debug build's outcome
+    tried: tuple[tuple[Any, Outcome], ...]  # each size or tuple of sizes that was run, with the debug outcome
     doubt: str = ""  # why it stopped early
     gpu_bytes: int | None = None  # of the tensors, at the first failing size
     limit: int | None = None  # the launch file accepts that larger sizes fail
+    names: tuple[str, ...] = ()
+    from_: int = 1
+    elements: int = 0  # the most that a tensor has, in the range
+    all_sizes: bool = False  # the verdict is proved for every size in the range
+    smallest: Mapping[str, int] | None = None  # of the failing sizes that were found
+    safe_if: str | None = None  # a Python expression. Within the range, the launch is proved where it holds.
+    bounds: tuple[Bound, ...] = ()  # the same condition
+    why_sampled: str = ""  # what kept the prover from settling all sizes
+    unproved_outputs: tuple[str, ...] = ()  # they are known to be written in full only at the sizes tried
+    map: SizeMap | None = None
 
     @property
     def accepted(self) -> bool:
@@ -181,9 +219,9 @@ class SizeSearch:
     @property
     def shown(self) -> int:
         """The size to report on: the first that fails, unless that is accepted; or the largest that ran."""
-        if self.accepted and (self.first_failing or self.doubt):
-            return max(size for size, _ in self.tried if size <= (self.limit or 0))
-        return self.first_failing or self.tried[-1][0]
+        if self.accepted and (self.first_failing or self.doubt or "unknown" in dict(self.tried).values()):
+            return int(max(size for size, _ in self.tried if size <= (self.limit or 0)))
+        return self.first_failing or int(self.tried[-1][0])
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,5 +1,6 @@
 """What a Report says, in plain sentences. The terminal and the notebook share them, so they are ASCII."""
 
+import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -33,6 +34,7 @@ _CAUSE = {
     "narrowing": "is cut to {bits} bits",
     "out_of_bounds": "out-of-bounds access",
     "misaligned": "misaligned access",
+    "race": "race on shared memory",
     "launch": "refused launch",
     "argument": "argument passed wrongly",
     "hang": "endless loop",
@@ -146,22 +148,75 @@ def next_steps(report: Report) -> list[str]:
     return steps
 
 
+def sizes(values: Mapping[str, int]) -> str:
+    return ", ".join(f"{name} = {value:,}" for name, value in values.items())
+
+
+def place_of(place: tuple[str, int] | None) -> str:
+    return f"on line {place[1]} of {place[0]}, " if place else ""
+
+
+def size_range(search: SizeSearch) -> str:
+    names = " and ".join(search.names)
+    ends = f"from {search.from_:,} to {search.up_to:,}"
+    return f"{names} {ends}, with up to {search.elements:,} elements in a tensor"
+
+
 def searched(search: SizeSearch) -> str:
     """What a search over sizes found: the first thing to say of it."""
     name = search.name
-    if search.first_failing is None:
-        found = f"No size that was tried fails, for {name} up to {search.tried[-1][0]:,}."
+    if search.all_sizes:
+        found = f"Proved for all sizes: {size_range(search)}."
+    elif search.smallest is None:
+        top = search.up_to if search.names[1:] else search.tried[-1][0]
+        found = f"No size that was tried fails, for {name} up to {top:,}. "
+        found += f"Only those {len(search.tried)} sizes were checked."
+    elif search.names[1:]:
+        found = f"Smallest failing shape found: {sizes(search.smallest)}."
     else:
-        below = (
-            f"; {name} = {search.last_passing:,} passes" if search.last_passing and not search.doubt else ""
+        passes = (
+            search.last_passing and (search.last_passing, "unknown") not in search.tried and not search.doubt
         )
-        found = f"First failing size: {name} = {search.first_failing:,}{below}."
-        found += f" Its tensors take {memory(search.gpu_bytes)} of GPU memory." if search.gpu_bytes else ""
+        below = f"; {name} = {search.last_passing:,} passes" if passes else ""
+        found = f"First failing size: {sizes(search.smallest)}{below}."
+    if search.gpu_bytes:
+        found += f" Its tensors take {memory(search.gpu_bytes)} of GPU memory."
     if search.limit is not None:
         stands = "holds" if search.accepted else "was not shown to hold"
         stands = "does not hold" if search.first_failing and not search.accepted else stands
         found += f" The accepted limit, {name} = {search.limit:,}, {stands}."
-    return found + f" The search stopped {search.doubt}" * bool(search.doubt)
+    return f"{found} The search stopped {search.doubt}" if search.doubt else found
+
+
+def size_check(search: SizeSearch) -> str:
+    return f"`{search.safe_if}`. Under that condition the launch is proved, for {size_range(search)}."
+
+
+def search_notes(search: SizeSearch) -> list[str]:
+    """The small print of a search."""
+    notes = []
+    if not search.names[1:]:
+        ranges = []
+        for outcome, points in itertools.groupby(search.tried, key=lambda point: point[1]):
+            first, *rest = (size for size, _ in points)
+            ranges.append(f"{first:,} to {rest[-1]:,}: {outcome}" if rest else f"{first:,}: {outcome}")
+        notes.append(
+            f"Outcome by {search.name}, simulated in the debug build: {'; '.join(ranges)}. "
+            f"That is at the {len(search.tried)} sizes tried."
+        )
+    if search.why_sampled:
+        notes.append(
+            f"The sizes could not be settled all at once, because {search.why_sampled}. So only the sizes "
+            "that were tried are proved: those on a ladder, either side of where a count passes 2^31 or "
+            "2^32, and by bisection below the first failure. A narrow band between them can be missed."
+        )
+    if search.unproved_outputs:
+        outputs = " and ".join(f"`{name}`" for name in search.unproved_outputs)
+        notes.append(
+            f"The proof is about overflow and bounds. A gap in {outputs} was looked for only at the "
+            "sizes that were tried."
+        )
+    return notes
 
 
 def launches(kernels: Iterable[str]) -> str:
@@ -318,8 +373,9 @@ def method(report: Report) -> str:
             said.append("The proof is the checker's, not the GPU's.")
         if evidence.exhaustive and not evidence.host_only:
             said.append("It was proved by running every thread.")
+        where = "at these sizes" if report.search and report.search.all_sizes else "at this launch"
         said.append(
-            "The proof is about index arithmetic, at this launch and with the data described. "
+            f"The proof is about index arithmetic, {where} and with the data described. "
             "It says nothing of the values computed, of races, or of whether each loop ends."
         )
     elif report.verdict == "clean" and evidence.backend == "sim" and evidence.blocks_run:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from wrapcheck.model.expressions import Varying
 from wrapcheck.prove.bits import combined
+from wrapcheck.prove.products import can_expand, expanded, split
 from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, all_of, number, unknown
 
 _MAX_RUNS = 3  # of ones in a mask that is followed exactly
@@ -28,7 +30,7 @@ def floor(term: Term, by: int) -> Term:
         return (whole + rest.low // by).within(term.low // by, term.high // by)
     known, key = rest.parts[-1][0].quotients, (rest.key, by)
     if key not in known:
-        quotient = Unknown(rest.low // by, rest.high // by)
+        quotient = Unknown(rest.low // by, rest.high // by, rest.unknowns)
         quotient.meaning = (rest - quotient.term * by).between(0, by - 1)
         known[key] = quotient.term
     return (whole + known[key]).within(term.low // by, term.high // by)
@@ -56,6 +58,7 @@ def choice(options: Sequence[tuple[Condition, Term]]) -> Term:
     least = max(min(rest.low for rest in rests), low - shared.high)
     most = min(max(rest.high for rest in rests), high - shared.low)
     chosen = Unknown(-(-least // step), most // step)
+    chosen.of_size = any(rest.of_size for rest in rests)
     pairs = zip(options, rests, strict=True)
     chosen.meaning = all_of(~when | (chosen.term * step).is_(rest) for (when, _), rest in pairs)
     return (shared + chosen.term * step).within(low, high)
@@ -67,9 +70,10 @@ def pick(guard: Guard, when: Condition, a: Term, b: Term) -> Term:
 
 
 def product(guard: Guard, a: Term, b: Term) -> Term:
-    """Of two sums that both vary: anything between the planes through the corners of their bounds."""
-    if not (a.parts and b.parts):
-        return a * b.offset if a.parts else b * a.offset
+    """With a size in it, a polynomial. Otherwise, anything between the planes through the corners of the two
+    sums' bounds, which is quicker to ask about."""
+    if not (a.parts and b.parts) or ((a.of_size or b.of_size) and can_expand(a, b)):
+        return expanded(a, b)
     steps = [math.gcd(term.spacing, term.offset) for term in (a, b)]
     a, b = floor(a, steps[0]), floor(b, steps[1])
     corners = list(itertools.product(enumerate((a.low, a.high)), enumerate((b.low, b.high))))
@@ -84,10 +88,31 @@ def divided(guard: Guard, a: Term, b: Term) -> tuple[Term, Term]:
     """The quotient and the remainder, where `a` is not negative and `b` is positive."""
     if b.constant is not None:
         return floor(a, b.constant), modulo(a, b.constant)
+    if b.of_size and can_expand(unknown(0, 1), b):
+        quotient_, rest_ = _divided_by_size(Term(*a.key), Term(*b.key))
+        return quotient_.within(a.low // b.high, a.high // b.low), rest_.within(0, min(a.high, b.high - 1))
     quotient, rest = Unknown(a.low // b.high, a.high // b.low), Unknown(0, min(a.high, b.high - 1))
     adds_up = (product(guard, quotient.term, b) + rest.term).equals(a)
     quotient.meaning = rest.meaning = ~guard.condition | (adds_up & (rest.term < b))
     return quotient.term, rest.term
+
+
+def _divided_by_size(a: Term, b: Term) -> tuple[Term, Term]:
+    """It trusts no path's bounds, so that the launch, the launcher and the kernel can share the result."""
+    if len(b.parts) == 1 and not b.offset:
+        ((by, factor),) = b.parts
+        whole, rest = split(a, by)
+        if rest.constant == 0 and math.gcd(whole.spacing, whole.offset) % factor == 0 and factor > 0:
+            return floor(whole, factor), rest
+    inputs = a.unknowns + b.unknowns
+    known = max(inputs, key=lambda u: u.age).divisions
+    if (a.key, b.key) not in known:
+        quotient = Unknown(0, a.high // max(b.low, 1), inputs).term
+        rest = Unknown(0, min(a.high, b.high - 1), inputs).term
+        meaning = (a < 0) | (b < 1) | ((expanded(quotient, b) + rest).is_(a) & (rest < b))
+        quotient.unknowns[0].meaning = rest.unknowns[0].meaning = meaning
+        known[a.key, b.key] = quotient, rest
+    return known[a.key, b.key]
 
 
 def power(count: Term, bits: int) -> Term:
@@ -132,16 +157,22 @@ def _operator(
     function: Callable[[Guard, Term, Term], Term], swapped: bool = False
 ) -> Callable[..., "Symbolic"]:
     def apply(self: "Symbolic", other: Any) -> "Symbolic":
-        terms = self.term, other.term if isinstance(other, Symbolic) else number(other.__index__())
+        terms = self.term, other.term if isinstance(other, Symbolic) else term_of(other)
         return type(self)(self.guard, function(self.guard, *(terms[::-1] if swapped else terms)))
 
     return apply
 
 
-def _divisor(term: Term) -> int:
-    if term.parts or term.offset <= 0:
-        raise TypeError("only a positive constant can divide")
-    return term.offset
+def term_of(value: Any) -> Term:
+    """Of a whole number in a launch's description, which may depend on sizes that vary."""
+    term: Term = value.term if isinstance(value, Varying) else number(value.__index__())
+    return term
+
+
+def _floor_division(guard: Guard, a: Term, b: Term) -> tuple[Term, Term]:
+    if b.low <= 0 or (b.parts and a.low < 0):
+        raise TypeError("the signs of this division are not known")
+    return divided(guard, a, b)
 
 
 class Symbolic:
@@ -156,8 +187,8 @@ class Symbolic:
     __add__ = __radd__ = _operator(lambda _, a, b: a + b)
     __sub__, __rsub__ = (_operator(lambda _, a, b: a - b, swapped) for swapped in (False, True))
     __mul__ = __rmul__ = _operator(product)
-    __floordiv__ = _operator(lambda _, a, b: floor(a, _divisor(b)))
-    __mod__ = _operator(lambda _, a, b: modulo(a, _divisor(b)))
+    __floordiv__ = _operator(lambda guard, a, b: _floor_division(guard, a, b)[0])
+    __mod__ = _operator(lambda guard, a, b: _floor_division(guard, a, b)[1])
     minimum = _operator(
         lambda guard, a, b: pick(guard, a <= b, a, b).within(min(a.low, b.low), min(a.high, b.high))
     )

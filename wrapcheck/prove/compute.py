@@ -299,6 +299,10 @@ class Step:
         guard, signed, part = self.guard, self.operation.sign == "s", self.instruction.name == "rem"
         a, b = self.read(a, signed), self.read(b, signed)
         self.ledger.sink(guard, self.instruction, "used as a divisor", b)
+        if self.ledger.host:
+            self.ledger.require(
+                guard, b.machine.equals(0), self.instruction, "it may divide by zero", "overflow"
+            )
 
         def divided(x: Term, y: Term) -> Term:
             if not self.ledger.surely(guard, y > 0) or y.high < 1:  # a GPU gives -1 for a divisor of 0

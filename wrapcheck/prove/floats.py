@@ -11,6 +11,7 @@ import numpy as np
 from wrapcheck.ir.isa import Operation, dtype_of, width
 from wrapcheck.ir.isa.base import raw
 from wrapcheck.model.launch import float_limits
+from wrapcheck.prove import quotients
 from wrapcheck.prove.arithmetic import limits, pick
 from wrapcheck.prove.terms import Condition, Term, either_way, number, unknown
 from wrapcheck.prove.values import Held, Number, Taint, real_of, taints_of
@@ -28,6 +29,17 @@ Bounds = tuple[float, float]
 
 def compute(step: "Step", inputs: list[Held]) -> list[Held]:
     """An instruction with a float among its operands or its results."""
+    ratio = quotients.followed(step, inputs) if step.program.rounds_floats else None
+    if ratio and step.operation.results[0][0] in "su":
+        taints = taints_of(value for value in inputs if isinstance(value, Number))
+        return [Number.of(width(step.operation.results[0]), ratio[0], False, taints)]
+    results = _bounded(step, inputs)
+    if ratio and isinstance(results[0], Number):
+        results[0] = replace(results[0], ratio=(results[0].bits, *ratio))
+    return results
+
+
+def _bounded(step: "Step", inputs: list[Held]) -> list[Held]:
     operation, converts = step.operation, step.instruction.name == "cvt"
     numbers = [value for value in inputs if isinstance(value, Number)]
     taints = tuple(taint for taint in taints_of(numbers) if taint.kind == "rounding")

@@ -1,5 +1,6 @@
 """What a walk through a kernel leaves to be shown, and the readings and sinks that give rise to it."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -7,7 +8,7 @@ from wrapcheck.ir.program import WINDOWS, Array, Instruction, Loop
 from wrapcheck.prove.arithmetic import limits, wrapped
 from wrapcheck.prove.solver import Solver
 from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, unknown
-from wrapcheck.prove.values import Kind, Number, Taint
+from wrapcheck.prove.values import Cell, Kind, Number, Taint
 
 _MAX_LAPS = 2**16  # a value that wraps again, and more often than this, is taken to be any value
 Iterations = tuple[
@@ -54,6 +55,28 @@ class Access(NamedTuple):
         }
 
 
+class Start(NamedTuple):
+    """One `kernel<<<...>>>(...)` in a launcher."""
+
+    instruction: Instruction
+    symbol: str
+    guard: Guard
+    dimensions: Sequence[Term]  # as in Problem
+    passed: Mapping[Cell, Number]  # the arguments, by their offset and their size
+    opted_in: Condition  # cudaFuncSetAttribute has been called
+    repeats: bool  # it is in a loop
+
+
+class Cleared(NamedTuple):
+    """A launcher's `cudaMemset`, in bytes."""
+
+    window: int
+    when: Condition
+    start: Term
+    length: Term
+    byte: Term
+
+
 def places_of(access: Instruction, window: int) -> list[Place]:
     """The shared arrays that it may go to, or else its whole window."""
     arrays = [array for array in access.arrays if WINDOWS[array.space] == window and array.space == "shared"]
@@ -78,10 +101,14 @@ class Ledger:
     marked: frozenset[Instruction]
     mode: Literal["prove", "guess", "machine"] = "prove"
     rounds: bool = False  # an integer may round when it becomes a float
-    entries: list[Obligation | Access] = field(default_factory=list)
+    host: bool = False  # the code runs on a CPU, where a division by zero kills it
+    entries: list[Obligation | Access | Start | Cleared] = field(default_factory=list)
     iterations: Iterations = ()
     thread: Term = field(default_factory=Term)  # its number in the whole grid
     loops: list[Iterated] = field(default_factory=list)
+    barriers: list[tuple[Instruction, Condition]] = field(default_factory=list)  # and when each is reached
+    # For a number that came from another thread: the ways in which this thread could have sent it too.
+    senders: dict[Unknown, Condition] = field(default_factory=dict)
 
     def require(self, guard: Guard, never: Condition, instruction: Instruction, why: str, kind: str) -> None:
         if never is not FALSE:
@@ -105,7 +132,7 @@ class Ledger:
             term = term if self.mode == "guess" else term.within(low, high)
             return replace(value, machine=term, exact=value.exact if value.parted else term)
         garbled = value.parted and (term.high - term.low) >> value.bits > _MAX_LAPS
-        held = unknown(low, high) if garbled else wrapped(term, value.bits, signed)
+        held = _right_if_it_fits(term, low, high) if garbled else wrapped(term, value.bits, signed)
         if value.plain or self.mode == "machine":
             return replace(value, machine=held, exact=held)
         if reader in self.marked:
@@ -139,3 +166,11 @@ class Ledger:
         self.untainted(
             guard, instruction, where, value.hidden(guard, instruction, signed_only=not either_sign)
         )
+
+
+def _right_if_it_fits(term: Term, low: int, high: int) -> Term:
+    """It forgets what a wrap gives. What it keeps is enough to prove the sizes at which there is none."""
+    held = unknown(low, high)
+    if term.of_size:
+        held.unknowns[0].meaning = ~Term(*term.key).between(low, high) | held.is_(term)
+    return held

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from wrapcheck.ir.program import Loop
 from wrapcheck.prove.ledger import Access, Iterated, NoProof
 from wrapcheck.prove.memory import LOCAL
+from wrapcheck.prove.products import can_expand, expanded
 from wrapcheck.prove.terms import FALSE, Condition, Guard, Term, Unknown, all_of, number, unknown
 from wrapcheck.prove.values import Held, Name, Number, Path, anything_like
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 _MAX_UNROLLED = 16_000  # instructions, over all iterations of a loop whose count is known
 _MAX_PEELED = 66  # iterations of one whose count is not
-_ENDLESS = 2**64  # iterations
+ENDLESS = 2**64  # iterations
 _HUGE = 2**160  # beyond anything that so many iterations can add up to
 _CARRIED = "carried round a loop"
 Bound = tuple[Name, int, Term, int]  # at the start of iteration k, sign * value <= base + k * step
@@ -29,21 +30,21 @@ Bound = tuple[Name, int, Term, int]  # at the start of iteration k, sign * value
 
 @dataclass
 class _Guess:
-    steps: dict[Name, int] = field(default_factory=dict)  # of the values that go in a straight line
+    steps: dict[Name, Term] = field(default_factory=dict)  # of the values that go in a straight line
     nonaffine: dict[Name, frozenset[int]] = field(
         default_factory=dict
     )  # other integers, and where they point
     plain: list[Name] = field(default_factory=list)  # floats, bits and conditions: they may be anything
     negative: set[Name] = field(default_factory=set)  # those of them that may become a negative number
     bounds: list[Bound] = field(default_factory=list)
-    went_on: list[tuple[Term, int]] = field(
+    went_on: list[tuple[Term, Term]] = field(
         default_factory=list
     )  # if iteration k goes on, base + k * step <= 0
 
     @property
     def last_iteration(self) -> int:
-        ends = [max(-base.low // step + 1, 0) for base, step in self.went_on if step > 0]
-        return min([_ENDLESS, *ends])
+        ends = [max(-base.low // step.low + 1, 0) for base, step in self.went_on if step.low > 0]
+        return min([ENDLESS, *ends])
 
 
 def run(walk: "Walk", loop: Loop, path: Path) -> "Ways":
@@ -84,7 +85,7 @@ class _Loop:
         guess, exits, path = self.guess(start), list["Ways"](), start
         known = (guess.last_iteration + 1) * self.size <= _MAX_UNROLLED
         worth = (
-            guess.nonaffine and (guess.last_iteration < _MAX_PEELED or guess.last_iteration == _ENDLESS)
+            guess.nonaffine and (guess.last_iteration < _MAX_PEELED or guess.last_iteration == ENDLESS)
         ) or (known and self.fills_an_array)
         for _ in range(
             (guess.last_iteration + 1 if known else _MAX_PEELED) if worth or guess.last_iteration <= 1 else 0
@@ -111,36 +112,47 @@ class _Loop:
             before = {name: _any_value(start.held[name]) for name in carried if name in start.held}
             again = self.tried(Path(start.guard, start.held | before))
             if again is None:
-                return _Guess(went_on=[(number(1), 1)], plain=list(carried))
+                return _Guess(went_on=[(number(1), number(1))], plain=list(carried))
             if not (more := self.changed(start, again, carried)):
                 break
             carried |= dict.fromkeys(more)
-        guess, lines = _Guess(), dict[Unknown, tuple[Term, int]]()
+        guess, lines = _Guess(), dict[Unknown, tuple[Term, Term]]()
+
+        def as_step(term: Term) -> Term | None:
+            """The same sum, if no iteration changes it."""
+            if all(u.fixed_at < age for u in term.unknowns) and can_expand(term, unknown(0, 1)):
+                return start.guard.tighten(Term(*term.key))
+            return None
+
         for name in carried:
             old, new, first = before.get(name), again.held.get(name), start.held.get(name)
             if not (isinstance(old, Number) and isinstance(new, Number) and isinstance(first, Number)):
                 guess.plain.append(name)
-            elif (step := again.guard.tighten(new.exact - old.exact).constant) is not None:
+            elif step := as_step(again.guard.tighten(new.exact - old.exact)):
                 guess.steps[name], lines[old.exact.parts[0][0]] = step, (first.exact, step)
             elif new.opaque:
                 guess.plain.append(name)
             else:
                 guess.nonaffine[name] = first.into | new.into
 
-        def line(term: Term) -> tuple[Term, int]:
+        def line(term: Term) -> tuple[Term, Term]:
             """Its value on the first iteration and its step, which is 0 unless the sum is affine."""
-            if not all(u in lines or u.age < age for u, _ in term.parts):
-                return term, 0
+            if not all(u in lines or u.fixed_at < age for u, _ in term.parts):
+                return term, number(0)
             base = sum((lines.get(u, (u.term,))[0] * f for u, f in term.parts), number(term.offset))
-            return base, sum(lines[u][1] * f for u, f in term.parts if u in lines)
+            return base, sum((lines[u][1] * f for u, f in term.parts if u in lines), number(0))
 
         for name in list(guess.nonaffine):  # one that is worked out afresh from a counter, on each iteration
             (second, step), was = line(_integer(again, name)), before[name]
-            if step and isinstance(was, Number) and (second - _integer(start, name)).constant == step:
+            if (
+                step.constant != 0
+                and isinstance(was, Number)
+                and (second - _integer(start, name)).key == step.key
+            ):
                 guess.steps[name], lines[was.exact.parts[0][0]] = step, (_integer(start, name), step)
                 del guess.nonaffine[name]
         for base, step in map(line, _tests(again.guard.condition, start.guard.condition)):
-            if step > 0:
+            if step.high > 0:
                 guess.went_on.append((start.guard.tighten(base), step))
         return guess
 
@@ -168,14 +180,16 @@ class _Loop:
         """What the guess says of the start of iteration `count`."""
         held, facts = (
             dict(start.held),
-            [(count <= 0) | all_of(base + (count - 1) * step <= 0 for base, step in guess.went_on)],
+            [(count <= 0) | all_of(base + expanded(count - 1, step) <= 0 for base, step in guess.went_on)],
         )
         for name, step in guess.steps.items():
             first = _number(start, name)
             held[name] = (
                 first
-                if not step
-                else replace(Number.of(first.bits, first.exact + count * step, False), into=first.into)
+                if step.constant == 0
+                else replace(
+                    Number.of(first.bits, first.exact + expanded(count, step), False), into=first.into
+                )
             )
         for name, into in guess.nonaffine.items():
             limits = [(sign, base + count * step) for own, sign, base, step in guess.bounds if own == name]
@@ -196,7 +210,7 @@ class _Loop:
     def every_iteration(self, start: Path, guess: _Guess) -> "Ways":
         ledger = self.ledger
         for name in (*guess.steps, *guess.nonaffine, *guess.plain):
-            if guess.steps.get(name) != 0 and name in start.held:
+            if guess.steps.get(name, number(1)).constant != 0 and name in start.held:
                 self.hand_on(start.guard, start.held[name], name in guess.plain)
         if guess.nonaffine:
             guess.bounds = [
@@ -214,6 +228,14 @@ class _Loop:
         if count.parts and ledger.mode == "prove":
             self.iterated = Iterated(count.parts[0][0], again.guard.condition if again else FALSE)
             ledger.loops.append(self.iterated)
+        if again and guess.went_on:  # with a step of 0, the loop may never end
+            ledger.require(
+                again.guard,
+                all_of(step <= 0 for _, step in guess.went_on),
+                self.first,
+                "a loop may not end",
+                "lead",
+            )
         outer, ledger.iterations = ledger.iterations, (*ledger.iterations, (self.loop, count + self.done))
         for name, value in again.held.items() if again else ():
             if again and value is not start.held.get(name):
@@ -244,15 +266,17 @@ class _Loop:
             return True
         for name, step in list(guess.steps.items()):
             first, new = _number(start, name), _number(again, name)
-            straight = self.ledger.surely(guard, new.exact.equals(first.exact + (count + 1) * step))
-            if not straight or (not step and first.plain and not new.plain):
+            straight = self.ledger.surely(guard, new.exact.equals(first.exact + expanded(count + 1, step)))
+            if not straight or (step.constant == 0 and first.plain and not new.plain):
                 self.hand_on(start.guard, first, False)
                 guess.nonaffine[name] = first.into | new.into
                 del guess.steps[name]
         values = ((name, again.held.get(name)) for name in guess.plain)
         guess.negative |= {name for name, new in values if isinstance(new, Number) and new.may_be_negative}
         guess.bounds = [bound for bound in guess.bounds if self.holds(guard, bound, again, count + 1)]
-        guess.went_on = [(b, s) for b, s in guess.went_on if self.ledger.surely(guard, b + count * s <= 0)]
+        guess.went_on = [
+            (b, s) for b, s in guess.went_on if self.ledger.surely(guard, b + expanded(count, s) <= 0)
+        ]
         return _size(guess) != size
 
 

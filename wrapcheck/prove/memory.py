@@ -1,32 +1,42 @@
 """Loads, stores and atomics for every thread at once.
 
-A thread's own local memory is followed cell by cell. What threads share is not: a load from shared memory, or
-from a tensor that the kernel writes, may give anything.
+A thread's own local memory is followed cell by cell. Of what threads share, only bounds are known: a load
+from shared memory, or from a tensor that the kernel writes, may give anything that is stored there.
 """
 
 import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wrapcheck.ir.isa import width
 from wrapcheck.ir.program import WINDOW_BITS, WINDOWS, Instruction
-from wrapcheck.model.launch import is_float
-from wrapcheck.prove.arithmetic import limits, modulo, wrapped
+from wrapcheck.model import binding
+from wrapcheck.model.launch import UNFILLED, is_float
+from wrapcheck.prove.arithmetic import limits, modulo, term_of
 from wrapcheck.prove.compute import Step
-from wrapcheck.prove.ledger import Access, Obligation, Place, places_of
+from wrapcheck.prove.ledger import Access, NoProof, Place, places_of
 from wrapcheck.prove.problem import Problem
-from wrapcheck.prove.tables import Table
-from wrapcheck.prove.terms import Guard, Term, any_of, number, truth, unknown
+from wrapcheck.prove.ranges import Range, Stores, is_late, overlaps, union
+from wrapcheck.prove.tables import Table, TableOfAnySize
+from wrapcheck.prove.terms import Term, any_of, number, truth, unknown
 from wrapcheck.prove.values import Cell, Kind, Number, Path, Taint, literal, one_of
 
 _MAX_CHOICES = 512  # cells that one load may pick from
 _MAX_GUESSED = 32  # likewise while a loop is guessed at, when an index may reach the whole frame
-_SHARED = "shared with other threads"
-LOCAL = WINDOWS["local"]
+_OTHERS = "shared with other threads"
+_ARGUMENT_BYTES = 2**15  # CUDA's limit
+LOCAL, SHARED = WINDOWS["local"], WINDOWS["shared"]
+
+
+class Echo(NamedTuple):
+    """A load or an atomic that gives back some value which the kernel has stored."""
+
+    value: Term
+    access: Access
 
 
 @dataclass
@@ -38,15 +48,51 @@ class Memory:
     tables: dict[int, Table] = field(default_factory=dict)
     trusted: set[int] = field(default_factory=set)  # those whose description a load has relied on
     lost: bool = False  # some address is not known to point into any region
+    earlier: Stores | None = None  # what the walk before this one found
+    so_far: Stores = field(default_factory=Stores)  # in shared memory, by the instructions walked until now
+    reads_back: set[int] = field(default_factory=set)  # the windows whose bounds a load could have used
+    echoes: list[Echo] = field(default_factory=list)  # the loads that did use them
+    latest: Access = field(init=False)
     choices: int = 0  # what loads at an unknown place have cost, in instructions
 
-    def extent(self, window: int) -> tuple[int, int, str]:
+    def extent(self, window: int) -> tuple[int, Term, str]:
         """A region's first address, its bytes and its name."""
         if region := self.problem.regions.get(window):
-            return region.start, region.tensor.nbytes, f"`{region.name}`"
+            return region.start, term_of(region.tensor.nbytes), f"`{region.name}`"
         space = next(name for name, own in WINDOWS.items() if own == window)
-        size = self.problem.program.sizes[space] + self.problem.launch.shared * (space == "shared")
+        size = number(self.problem.program.sizes[space])
+        if space == "shared":
+            size += self.problem.dimensions[6]
+        elif space == "local" and self.problem.host:
+            size = number(self.buffer + _ARGUMENT_BYTES)
         return window << WINDOW_BITS, size, "the parameters" if space == "param" else f"{space} memory"
+
+    @property
+    def buffer(self) -> int:
+        """Where in local memory a launcher gathers the arguments of a launch."""
+        return (self.problem.program.sizes["local"] // 256 + 1) * 256
+
+    @property
+    def threads(self) -> int:
+        """The most that a block may have."""
+        return math.prod(size.high for size in self.problem.dimensions[3:6])
+
+    def table(self, window: int, wants_floats: bool) -> Table | None:
+        """What is known of a tensor's elements when the launch begins."""
+        region, changed = self.problem.regions.get(window), self.problem.uncertain
+        if region is None or not (changed.get(region.name) if region.name in changed else region.described):
+            return None
+        kind, tensor = TableOfAnySize if self.problem.sizes else Table, region.tensor
+        if bounds := changed.get(region.name):
+            tensor = replace(tensor.holding(UNFILLED), range=bounds)
+        return kind(tensor, wants_floats, region.numbers)
+
+    def initial(self, window: int, size: int) -> Range | None:
+        """The bounds of its integers then."""
+        table = self.table(window, False)
+        anywhere = unknown(0, max(self.extent(window)[1].high // size - 1, 0)) * size
+        first = table and table.load(self.problem.guard(), anywhere, size)
+        return Range.of(first) if first else None
 
     def pointing(self, value: Number) -> Number:
         """With the window that a constant lies in."""
@@ -70,18 +116,17 @@ class Memory:
         loaded = []
         for window in windows:
             start, nbytes, _ = self.extent(window)
-            offset = (address - start).within(0, nbytes - instruction.span)
-            ledger.entries.append(
-                Access(
-                    instruction,
-                    window,
-                    guard.condition,
-                    address - start,
-                    ledger.iterations,
-                    tuple(data),
-                    times,
-                )
+            offset = (address - start).within(0, nbytes.high - instruction.span)
+            entry = Access(
+                instruction, window, guard.condition, address - start, ledger.iterations, tuple(data), times
             )
+            ledger.entries.append(entry)
+            self.latest = entry
+            if instruction.kind == "atomic" and instruction.targets and len(windows) == 1:
+                before = self.read_back(step, window, size)
+                loaded += [[before]] if before else []
+            if data and window == SHARED and ledger.mode != "guess" and not is_late(entry):
+                self.so_far.add(entry)
             for k, value in enumerate(data):
                 at = offset + k * size if instruction.kind == "store" else offset
                 self.store(step, path, window, at, value, surely=len(windows) == 1)
@@ -98,8 +143,7 @@ class Memory:
 
     def executions(self, step: Step) -> int:
         """How often an instruction can run: once for each thread and iteration that its guard lets by."""
-        launch, place = self.problem.launch, step.ledger.thread
-        count = launch.blocks * launch.threads
+        place, count = step.ledger.thread, math.prod(size.high for size in self.problem.dimensions[:6])
         for _, iteration in reversed(step.ledger.iterations):
             place, count = (
                 place + (iteration - iteration.low) * count,
@@ -107,9 +151,6 @@ class Memory:
             )
         place = step.guard.tighten(place)
         return place.high - place.low + 1
-
-    def in_one_block(self, access: Access) -> int:
-        return self.problem.launch.threads * math.prod(k.high - k.low + 1 for _, k in access.iterations)
 
     def is_argument(self, window: int) -> bool:
         return (
@@ -126,18 +167,23 @@ class Memory:
         near = [w for w in into if address.low - half <= w << WINDOW_BITS <= address.high + half]
         return near or into
 
-    def extents(self, access: Instruction, window: int) -> list[tuple[int, int, str]]:
+    def extents(self, access: Instruction, window: int) -> list[tuple[int, Term, str]]:
         """Those of the arrays that an access may go to, or else that of the whole region."""
         base, size, name = self.extent(window)
-        arrays = [(array, *array.extent(size)) for array in access.arrays if WINDOWS[array.space] == window]
-        return [(base + start, stop - start, f"`{array.name}`") for array, start, stop in arrays] or [
-            (base, size, name)
-        ]
+        return [
+            (
+                base + array.start,
+                (size if array.stop is None else number(array.stop)) - array.start,
+                f"`{array.name}`",
+            )
+            for array in access.arrays
+            if WINDOWS[array.space] == window
+        ] or [(base, size, name)]
 
     def require_inside(self, step: Step, address: Term, windows: list[int]) -> None:
         instruction = step.instruction
         extents = [extent for window in windows for extent in self.extents(instruction, window)]
-        inside = any_of(address.between(start, start + size - instruction.span) for start, size, _ in extents)
+        inside = any_of((address - start).between(0, size - instruction.span) for start, size, _ in extents)
         names = " or ".join(name for _, _, name in extents)
         why = f"an access may leave {names}" if names else "an address is not known to be in any tensor"
         step.ledger.require(step.guard, ~inside, instruction, why, "out_of_bounds")
@@ -153,7 +199,9 @@ class Memory:
         if window in (LOCAL, WINDOWS["param"]):
             spacing = offset.spacing or 1
             places = range(offset.low + (offset.offset - offset.low) % spacing, offset.high + 1, spacing)
-            places = places if 0 <= offset.low <= offset.high <= self.extent(window)[1] - size else range(0)
+            places = (
+                places if 0 <= offset.low <= offset.high <= self.extent(window)[1].high - size else range(0)
+            )
             most = _MAX_GUESSED if step.ledger.mode == "guess" else _MAX_CHOICES
             if window == LOCAL and (len(places) > most or step.instruction.library):
                 cells = _overlapping(path, offset.low, offset.high + size)
@@ -170,17 +218,47 @@ class Memory:
             whole = region.tensor.dtype.itemsize
             if size < whole and modulo(offset, whole).constant == 0:  # a compiler has folded a cast into it
                 return step.narrow(self.load(step, path, window, offset, whole), 8 * size)
-        if region and region.described and window not in self.changing:
-            table = self.tables.setdefault(
-                window, Table(region.tensor, step.program.rounds_floats, region.numbers)
-            )
+        if window not in self.changing and (
+            table := self.tables.get(window) or self.table(window, step.program.rounds_floats)
+        ):
+            self.tables[window] = table
             if known := table.load(step.guard, offset, size):
                 self.trusted.add(window)
                 return known
+        if known := self.read_back(step, window, size):
+            return known
         if region and region.numbers and size == region.tensor.dtype.itemsize:
             signed = region.tensor.dtype.kind == "i"
             return Number.of(8 * size, unknown(*limits(8 * size, signed)), plain=False)
         return self.anything(step, window, size)
+
+    def read_back(self, step: Step, window: int, size: int) -> Number | None:
+        """An integer from memory that the kernel writes, if an earlier walk has bounded what it stores there.
+
+        With no race, a load from shared memory sees only the stores that come before it.
+        """
+        instruction, places = step.instruction, places_of(step.instruction, window)
+        self.reads_back.add(window)
+        if self.earlier is None or not (window == SHARED or window in self.problem.regions):
+            return None
+        if instruction in self.earlier.unset:
+            return None
+        if window != SHARED:
+            ranges = [self.initial(window, size), *self.earlier.at(places)]
+        elif instruction.kind == "load" and not instruction.volatile and step.program.meets_in_order:
+            ranges = [*self.so_far.at(places), *self.earlier.at(places, only_late=True)]
+        else:
+            ranges = self.earlier.at(places)
+        bounds = union(ranges)
+        if bounds is None or bounds.bits != 8 * size:
+            return None
+        if instruction.counts == "add" and bounds.high < limits(bounds.bits, True)[1]:
+            added = self.latest.stored[0].exact  # the sum is within the bounds too, since it cannot wrap
+            if added.fits(0, bounds.high - bounds.low):
+                bounds = bounds._replace(high=bounds.high - added.low)
+        value = bounds.number()
+        self.echoes.append(Echo(value.exact, self.latest))
+        return value
 
     def anything(self, step: Step, window: int, size: int, taints: tuple[Taint, ...] = ()) -> Number:
         places = places_of(step.instruction, window)
@@ -190,6 +268,13 @@ class Memory:
 
     def argument(self, step: Step, at: int, size: int) -> Number:
         at -= at % size
+        if started := self.problem.started:
+            return self.cell(step, Path(step.guard, dict(started.passed.items())), at, size).tightened(
+                step.guard
+            )
+        for (own, length), varying in self.problem.cells.items():
+            if varying.varies and own < at + size and at < own + length:
+                return self.varying(step, varying, at - own, size)
         bits = int.from_bytes(self.problem.parameters[at : at + size], "little")
         held, cell = self.pointing(literal(8 * size, bits)), self.problem.cells.get((at, size))
         if cell is None:
@@ -204,6 +289,16 @@ class Memory:
         if exact < 0 or exact != held.exact.offset:
             return replace(held, machine=(term := number(exact)), exact=term, plain=False)
         return held
+
+    def varying(self, step: Step, cell: binding.Cell, at: int, size: int) -> Number:
+        """All or part of an argument that depends on the sizes."""
+        if cell.exact is not None and at >= 0 and at + size <= cell.size:
+            term = step.guard.tighten(term_of(cell.exact))
+            whole = Number(8 * cell.size, term, term, origin=step.instruction)
+            return whole if size == cell.size else step.piece(whole, 8 * at, 8 * size)
+        if cell.exact is not None:
+            raise NoProof("a size is read together with the bytes beside it", step.instruction)
+        return Number.any(8 * size)
 
     def cell(self, step: Step, path: Path, at: int, size: int) -> Number:
         cells = {cell: _number(path, cell) for cell in _overlapping(path, at, at + size)}
@@ -245,7 +340,7 @@ class Memory:
             else:
                 ledger.let_go(guard, instruction, "kept in an array", value)
         elif not self.is_argument(window) or window == WINDOWS["shared"]:
-            ledger.let_go(guard, instruction, _SHARED, value, either_sign=True)
+            ledger.let_go(guard, instruction, _OTHERS, value, either_sign=True)
         else:
             self.output(step, value, self.problem.regions[window].tensor.dtype)
 
@@ -266,55 +361,6 @@ class Memory:
         else:
             value = step.read(value, signed)
         step.ledger.sink(step.guard, instruction, "stored", value)
-
-    def totals(self, accesses: Sequence[Access]) -> Iterator[Obligation]:
-        """Atomic sums of integers. Each is bounded as if every thread added to one element."""
-        sums = [a for a in accesses if _may_count_on(a)]
-        for window in dict.fromkeys(access.window for access in sums):
-            own = [access for access in sums if access.window == window]
-            bits, region = width(own[0].instruction.type), self.problem.regions.get(window)
-            least, most = min(a.offset.low for a in own), max(a.offset.high for a in own)
-            starts = [
-                wrapped(value.machine, value.bits, True) if value.plain else value.exact
-                for a in accesses
-                if a.window == window and a not in own and a.offset.low <= most and a.offset.high >= least
-                for value in a.stored
-            ]
-            if region:
-                known = region.described and region.name not in self.problem.uncertain
-                table = Table(region.tensor, False)
-                first = table.load(Guard(), unknown(0, region.tensor.nbytes), bits // 8) if known else None
-                starts.append((first or Number.any(bits)).machine)
-            low, high = min([0, *(t.low for t in starts)]), max([0, *(t.high for t in starts)])
-            for access in own:
-                step = wrapped(access.stored[0].machine, bits, True)
-                if access.instruction.counts != "add":
-                    step = number(1 if access.instruction.counts == "inc" else -1)
-                elif not access.stored[0].plain:
-                    step = access.stored[0].exact
-                times = access.times if region else min(access.times, self.in_one_block(access))
-                low += min(step.low, 0) * times
-                high += max(step.high, 0) * times
-            unsigned = region is not None and region.tensor.dtype == f"uint{bits}"
-            floor, ceiling = limits(bits, not unsigned)
-            if low < floor or high > ceiling:
-                why = f"an atomic sum may not fit in {bits} bits"
-                for access in own:
-                    marked = access.instruction in self.problem.program.on_lines(self.problem.policy.lines)
-                    yield Obligation(
-                        access.when, access.instruction, why, "marked" if marked else "total", ()
-                    )
-
-
-def overlaps(a: Place, b: Place) -> bool:
-    return a[0] == b[0] and (a[1] == b[1] or None in (a[1], b[1]))
-
-
-def _may_count_on(access: Access) -> bool:
-    """`atomicInc` and `atomicDec` count round a limit. One below the type's own is an explicit modulus."""
-    if access.instruction.counts in ("inc", "dec"):
-        return access.stored[0].constant in (None, 2**32 - 1)
-    return access.instruction.counts is not None
 
 
 def _number(path: Path, cell: Cell) -> Number:

@@ -1,14 +1,20 @@
 """Asks Z3 whether a condition can hold. Its limits are counts, so that every machine gives one answer."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
-from wrapcheck.prove.terms import FALSE, TRUE, Condition, Term, Unknown
+from wrapcheck.prove.products import lemmas
+from wrapcheck.prove.terms import FALSE, TRUE, Condition, Key, Term, Unknown
 
 QUESTION_LIMIT = 150_000  # of Z3's resource units
 TOTAL_LIMIT = 2_000_000
 _PER_LINE = 40  # what it costs to put one line of a question
+_PRODUCTS_MILLISECONDS = 400  # Z3 does not count all its work on products. Only examples rest on that.
+_MEASURE = "measure"
+_LEMMA = """(define-fun lemma ((left Int) (right Int) (product Int)) Bool (=> (>= right 0) (and
+    (=> (>= left 0) (>= product 0)) (=> (>= left 1) (>= product right))
+    (=> (<= left 0) (<= product 0)) (=> (<= left (- 1)) (<= (+ product right) 0)))))"""
 _latest = threading.local()
 
 
@@ -23,20 +29,46 @@ Answer = Model | Literal["no", "unknown"]
 
 
 class Solver:
-    def __init__(self, limit: int = QUESTION_LIMIT) -> None:
-        self.limit, self.spent, self._token = limit, 0, object()
+    def __init__(self, limit: int = QUESTION_LIMIT, total: int = TOTAL_LIMIT) -> None:
+        self.limit, self.total, self.spent, self._token = limit, total, 0, object()
         self._answers: dict[Condition, Answer] = {FALSE: "no", TRUE: Model()}
 
     def ask(self, condition: Condition) -> Answer:
+        """In a model, an unknown that stands for a product need not equal it."""
         if condition not in self._answers:
-            self._answers[condition] = "unknown" if self.spent > TOTAL_LIMIT else self._solve(condition)
+            self._answers[condition] = "unknown" if self.is_spent else _Question(self, condition).answer()
         return self._answers[condition]
 
     def never(self, condition: Condition) -> bool:
         return self.ask(condition) == "no"
 
     @property
-    def _context(self) -> Any:
+    def is_spent(self) -> bool:
+        return self.spent > self.total
+
+    def floor_of(self, term: Term, condition: Condition, slack: float = 0, most: int | None = None) -> int:
+        """A number that the term is proved to be at least, wherever the condition holds."""
+        question = _Question(self, condition, term)
+        return question.bisect(term.low, most or term.high + 1, lambda answer: answer != "no", slack)[0]
+
+    def example(self, condition: Condition, small: Term, slack: float, low: int | None) -> Model | None:
+        """A model whose products are right, and in which `small` is within a share `slack` of its least.
+
+        `low` is its floor, if that is known.
+        """
+        low = self.floor_of(small, condition, slack) if low is None else low
+        question = _Question(self, condition, small, multiplies=True)
+        if low > small.high:
+            return None
+        for most in (low + int(low * slack), 2 * low, small.high):
+            if isinstance(model := question.answer(most), Model):
+                found = question.bisect(low, model.of(small), lambda a: isinstance(a, Model), slack)[1]
+                return found or model
+            low = most + 1
+        return None
+
+    @property
+    def context(self) -> Any:
         """Its own, so that no other launch sways an answer. Each takes megabytes, so only one is kept."""
         import z3
 
@@ -45,33 +77,81 @@ class Solver:
             _latest.context = z3.Context()
         return _latest.context
 
-    def _solve(self, condition: Condition) -> Answer:
+
+class _Question:
+    """A condition in Z3's hands. It can be asked with one upper bound on `measure` after another."""
+
+    def __init__(
+        self, owner: Solver, condition: Condition, measure: Term | None = None, multiplies: bool = False
+    ) -> None:
         import z3
 
-        names: dict[Unknown | Condition, str] = {}
-        lines = list(_lines(condition, names))
-        solver = z3.SimpleSolver(ctx=self._context)
-        solver.set(rlimit=self.limit)
-        before = self._count(solver)
-        solver.from_string("".join(lines))
-        result = solver.check()
-        self.spent += self._count(solver) - before + _PER_LINE * len(lines)
+        self.owner, self.measure, self.names = owner, measure, dict[Unknown | Condition, str]()
+        lines = list(_lines(condition, measure, self.names))
+        self.solver = z3.SimpleSolver(ctx=owner.context)
+        self.solver.set(rlimit=owner.limit)
+        if multiplies and (products := [u for u in self.unknowns if u.factors[1:]]):
+            self.solver.set(timeout=_PRODUCTS_MILLISECONDS)
+            for u in products:
+                lines.append(f"(assert (= {self.names[u]} (* {' '.join(self.names[v] for v in u.factors)})))")
+        before = self._count()
+        self.solver.from_string("".join(lines))
+        owner.spent += self._count() - before + _PER_LINE * len(lines)
+
+    @property
+    def unknowns(self) -> list[Unknown]:
+        return [node for node in self.names if isinstance(node, Unknown)]
+
+    def answer(self, most: int | None = None) -> Answer:
+        import z3
+
+        if most is not None and self.owner.is_spent:
+            return "unknown"
+        before = self._count()
+        result = self.solver.check(*([] if most is None else [z3.Int(_MEASURE, self.solver.ctx) <= most]))
+        self.owner.spent += self._count() - before
         if result != z3.sat:
             return "no" if result == z3.unsat else "unknown"
-        model = solver.model()
+        model = self.solver.model()
         values = {declared.name(): model[declared] for declared in model.decls()}
-        unknowns = (node for node in names if isinstance(node, Unknown))
-        return Model({u: values[names[u]].as_long() if names[u] in values else u.low for u in unknowns})
+        return Model(
+            {u: values[n].as_long() if (n := self.names[u]) in values else u.low for u in self.unknowns}
+        )
 
-    @staticmethod
-    def _count(solver: Any) -> int:
-        counts = solver.statistics()
+    def bisect(
+        self, low: int, high: int, possible: Callable[[Answer], bool], slack: float = 0
+    ) -> tuple[int, Model | None]:
+        """The least bound from `low` to `high` that is possible, and a model for it."""
+        assert self.measure
+        best = None
+        while high - low > max(low, 0) * slack:
+            middle = _between(low, high)
+            if not possible(answer := self.answer(middle)):
+                low = middle + 1
+            elif isinstance(answer, Model):
+                high, best = max(answer.of(self.measure), low), answer
+            else:
+                high = middle
+        return low, best
+
+    def _count(self) -> int:
+        counts = self.solver.statistics()
         return int(counts.get_key_value("rlimit count")) if "rlimit count" in counts.keys() else 0  # noqa: SIM118
 
 
-def _lines(goal: Condition, names: dict[Unknown | Condition, str]) -> Iterator[str]:
+def _between(low: int, high: int) -> int:
+    """Where to ask next, below `high`. Limits are mostly at powers of two, so those come first."""
+    first, last = max(low, 1).bit_length(), (high - 1).bit_length()
+    if high > 1 and first < last:
+        return 2 ** ((first + last) // 2) - 1
+    if low > 0 and 1 in (low.bit_count(), (low - 1).bit_count()):
+        return low
+    return (low + high - 1) // 2
+
+
+def _lines(goal: Condition, measure: Term | None, names: dict[Unknown | Condition, str]) -> Iterator[str]:
     """The goal in SMT-LIB, with all that it depends on. Each node is written once, after its parts."""
-    claims, stack = [goal], list[Unknown | Condition]([goal])
+    claims, stack = [goal], list[Unknown | Condition]([*(measure.unknowns if measure else ()), goal])
     meanings: list[Condition] = []
     while stack or meanings:
         if not stack:
@@ -81,30 +161,44 @@ def _lines(goal: Condition, names: dict[Unknown | Condition, str]) -> Iterator[s
         if node in names:
             stack.pop()
         elif isinstance(node, Unknown):
-            name = names[node] = f"x{len(names)}"
-            yield f"(declare-const {name} Int)(assert (<= {_whole(node.low)} {name} {_whole(node.high)}))"
-            meanings += [node.meaning] * (node.meaning is not TRUE)
-        elif missing := [part for part in _parts(node) if part not in names]:
+            yield _declared(node, names)
+            stack += node.factors
+            if node.meaning is not TRUE:
+                meanings.append(node.meaning)
+        elif missing := [part for part in node.inner if part not in names]:
             stack += missing
         else:
             text = _text(node, names)
             name = names[node] = f"c{len(names)}"
             yield f"(define-const {name} Bool {text})"
     yield from (f"(assert {names[claim]})" for claim in claims)
+    bounds = [node.content for node in names if isinstance(node, Condition) and node.kind == "at most"]
+    if measure:
+        bounds.append((measure.parts, measure.high))
+        yield f"(declare-const {_MEASURE} Int)(assert (= {_MEASURE} {_sum(measure.key, names)}))"
+    for k, lemma in enumerate(lemmas(bounds, [node for node in names if isinstance(node, Unknown)])):
+        if k == 0:
+            yield _LEMMA
+        yield from (_declared(u, names) for term in lemma for u in term.unknowns if u not in names)
+        yield f"(assert (lemma {' '.join(_sum(term.key, names) for term in lemma)}))"
 
 
-def _parts(condition: Condition) -> list[Any]:
-    if condition.kind == "at most":
-        return [unknown for unknown, _ in condition.content[0]]
-    return [condition.content] if condition.kind == "not" else list(condition.content)
+def _declared(unknown: Unknown, names: dict[Unknown | Condition, str]) -> str:
+    name = names[unknown] = f"x{len(names)}"
+    return f"(declare-const {name} Int)(assert (<= {_whole(unknown.low)} {name} {_whole(unknown.high)}))"
 
 
 def _text(condition: Condition, names: dict[Unknown | Condition, str]) -> str:
     if condition.kind == "at most":
         parts, most = condition.content
-        return f"(<= (+ 0 {' '.join(f'(* {_whole(f)} {names[u]})' for u, f in parts)}) {_whole(most)})"
-    inner = " ".join(names[part] for part in _parts(condition))
+        return f"(<= {_sum((parts, 0), names)} {_whole(most)})"
+    inner = " ".join(names[part] for part in condition.inner)
     return f"(not {inner})" if condition.kind == "not" else f"(and true {inner})"
+
+
+def _sum(key: Key, names: dict[Unknown | Condition, str]) -> str:
+    parts, offset = key
+    return f"(+ {_whole(offset)} {' '.join(f'(* {_whole(f)} {names[u]})' for u, f in parts)})"
 
 
 def _whole(value: int) -> str:

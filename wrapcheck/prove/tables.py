@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.model.launch import Tensor, Unknown, is_float
-from wrapcheck.prove.arithmetic import Symbolic, choice, floor, limits
-from wrapcheck.prove.terms import Condition, Guard, Term, all_of, number, unknown
+from wrapcheck.model.expressions import Varying
+from wrapcheck.model.launch import MAX_TENSOR_BYTES, UNFILLED, Tensor, VaryingList, is_float
+from wrapcheck.prove.arithmetic import Symbolic, choice, floor, limits, term_of
+from wrapcheck.prove.terms import Condition, Guard, Term, Unknown, all_of, number, unknown
 from wrapcheck.prove.values import Number
 
 _MAX_LISTED = 2**20  # elements that are worked out one by one, for their bounds
@@ -31,7 +32,7 @@ class Table:
     def load(self, guard: Guard, offset: Term, size: int) -> Number | None:
         """None if nothing is known of these bytes."""
         tensor, bits = self.tensor, 8 * size
-        if isinstance(tensor.fill, Unknown) or not tensor.described:
+        if not tensor.described:
             return None
         if not tensor.size or (is_float(tensor.dtype) and not self.wants_floats):
             return None
@@ -55,9 +56,10 @@ class Table:
             term = self.loaded.setdefault(index.key, (index, unknown(*self._with_set(tensor.range))))[1]
         else:
             term = self._element(guard, index)
-        if term is None:
-            return None
-        negative = term.low < 0 and tensor.dtype.kind == "i"
+        return None if term is None else self._number(term, bits)
+
+    def _number(self, term: Term, bits: int) -> Number:
+        negative = term.low < 0 and self.tensor.dtype.kind == "i"
         large = term.high >= 2 ** (bits - 1)
         return Number.of(bits, term, plain=not (self.numbers and (negative or large)))
 
@@ -137,6 +139,59 @@ class Table:
             [*ends, *self.tensor.at(np.array(list(self.tensor.set), np.int64)).tolist()], object
         )
         return (np.nan, np.nan) if any(value != value for value in values) else (min(values), max(values))
+
+
+@dataclass
+class TableOfAnySize(Table):
+    """Its shape, its range and its fill may depend on sizes that vary.
+
+    `tensor` becomes as long as it ever is, and a formula that uses a size can be followed but not listed.
+    """
+
+    def __post_init__(self) -> None:
+        given = self.given = self.tensor
+        size = min(term_of(given.size).high, MAX_TENSOR_BYTES // given.dtype.itemsize)
+        ends = [
+            end for end in (*(given.range or ()), given.fill, *given.set.values()) if isinstance(end, Varying)
+        ]
+        if ends or (given.is_array and given.fill.size != size):
+            given = given.holding(UNFILLED)
+        self.tensor = replace(given, shape=size, strides=None, written=False, range=None)
+        object.__setattr__(self.tensor, "range", given.range)  # the fill need not keep to it at that length
+
+    def load(self, guard: Guard, offset: Term, size: int) -> Number | None:
+        given = self.given
+        ends = given.range or (given.fill, given.fill)
+        if not any(isinstance(end, Varying | VaryingList) for end in ends):
+            try:
+                return super().load(guard, offset, size)
+            except TypeError:
+                return None
+        if given.set or given.dtype.kind not in "iu" or size != given.dtype.itemsize:
+            return None
+        index = floor(offset, size)
+        if isinstance(ends[0], VaryingList):
+            whens = ((guard.condition & index.equals(k), term_of(v)) for k, v in enumerate(ends[0].values))
+            return self._number(choice(list(whens)), 8 * size)
+        return self._number(self._between(index, *map(term_of, ends)), 8 * size)
+
+    def _between(self, index: Term, low: Term, high: Term) -> Term:
+        if index.key not in self.loaded:
+            low, high, (least, most) = (
+                Term(*low.key),
+                Term(*high.key),
+                limits(8 * self.given.dtype.itemsize, self.given.dtype.kind == "i"),
+            )
+            value = Unknown(max(low.low, least), min(high.high, most))
+            value.meaning = (low > high) | (low > most) | (high < least) | value.term.between(low, high)
+            self.loaded[index.key] = index, value.term
+        return self.loaded[index.key][1]
+
+    @cached_property
+    def _listed(self) -> Any:
+        with contextlib.suppress(TypeError):
+            return super()._listed
+        return None
 
 
 class _Index(Symbolic):

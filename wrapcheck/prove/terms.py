@@ -3,7 +3,7 @@ questions before the solver is asked."""
 
 import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 _ages = itertools.count()
@@ -13,16 +13,32 @@ class Unknown:
     """Any whole number within its bounds that meets `meaning`.
 
     Every question that mentions it takes both for granted, on every path. So whatever the older unknowns
-    hold, some value must meet them.
+    hold, some value must meet them. `inputs` are the unknowns that it is a function of, if it is one.
     """
 
-    __slots__ = ("age", "high", "low", "meaning", "quotients")
+    __slots__ = (
+        "age",
+        "divisions",
+        "factors",
+        "fixed_at",
+        "high",
+        "low",
+        "meaning",
+        "of_size",
+        "products",
+        "quotients",
+    )
 
-    def __init__(self, low: int, high: int) -> None:
+    def __init__(self, low: int, high: int, inputs: Sequence["Unknown"] = ()) -> None:
         self.age, self.low, self.high = next(_ages), low, max(low, high)
         self.meaning = TRUE
-        # Of the sums in which it is the youngest, by each sum's key and the divisor.
-        self.quotients: dict[tuple[tuple[Parts, int], int], Term] = {}
+        self.fixed_at: int = max((u.fixed_at for u in inputs), default=self.age)  # the age that decides it
+        self.of_size: bool = any(u.of_size for u in inputs)  # it depends on a size that varies
+        self.factors: tuple[Unknown, ...] = (self,)  # several, if it stands for a product
+        # What has been made of the sums or the products in which it is the youngest.
+        self.quotients: dict[tuple[Key, int], Term] = {}
+        self.divisions: dict[tuple[Key, Key], tuple[Term, Term]] = {}
+        self.products: dict[tuple[Unknown, ...], Unknown] = {}
 
     @property
     def term(self) -> "Term":
@@ -30,6 +46,7 @@ class Unknown:
 
 
 Parts = tuple[tuple[Unknown, int], ...]  # each with its factor, the oldest first
+Key = tuple[Parts, int]
 
 
 class Term:
@@ -45,8 +62,16 @@ class Term:
             self.high += factor * (unknown.high if factor > 0 else unknown.low)
 
     @property
-    def key(self) -> tuple[Parts, int]:
+    def key(self) -> Key:
         return self.parts, self.offset
+
+    @property
+    def unknowns(self) -> list[Unknown]:
+        return [u for u, _ in self.parts]
+
+    @property
+    def of_size(self) -> bool:
+        return any(u.of_size for u, _ in self.parts)
 
     @property
     def constant(self) -> int | None:
@@ -107,11 +132,15 @@ class Term:
     def __gt__(self, other: "Term | int") -> "Condition":
         return ~(self <= other)
 
-    def between(self, low: int, high: int) -> "Condition":
+    def between(self, low: "Term | int", high: "Term | int") -> "Condition":
         return (self >= low) & (self <= high)
 
     def equals(self, other: "Term | int") -> "Condition":
         return (self - other).between(0, 0)
+
+    def mentioned(self) -> "Condition":
+        """It always holds, and makes the solver give each of this sum's unknowns a value."""
+        return all_of(Condition("at most", (((u, 1),), u.high)) for u in self.unknowns)
 
     def is_(self, other: "Term") -> "Condition":
         """Like `equals`, but trusts no bound: for an unknown's meaning, which every path shares."""
@@ -182,6 +211,13 @@ class Condition:
         return False
 
     @property
+    def inner(self) -> list[Any]:
+        """The unknowns or the conditions that it is made of."""
+        if self.kind == "at most":
+            return [u for u, _ in self.content[0]]
+        return [self.content] if self.kind == "not" else list(self.content)
+
+    @property
     def members(self) -> tuple["Condition", ...]:
         return self.content if self.kind == "all" else (self,)
 
@@ -203,6 +239,20 @@ def all_of(conditions: Iterable[Condition]) -> Condition:
     if any(all(part in members for part in (~member).members) for member in members):
         return FALSE
     return next(iter(members)) if len(members) == 1 else Condition("all", tuple(members)) if members else TRUE
+
+
+def unknowns_in(condition: Condition) -> list[Unknown]:
+    """Those that it depends on, through their meanings and their factors too."""
+    pending: dict[Unknown | Condition, None] = {condition: None}
+    nodes = [*pending]
+    for node in nodes:
+        inner: Iterable[Unknown | Condition]
+        inner = [node.meaning, *node.factors] if isinstance(node, Unknown) else node.inner
+        for part in inner:
+            if part not in pending:
+                pending[part] = None
+                nodes.append(part)
+    return [node for node in nodes if isinstance(node, Unknown)]
 
 
 def any_of(conditions: Iterable[Condition]) -> Condition:
@@ -235,12 +285,11 @@ class Guard:
     def tighten(self, term: Term) -> Term:
         if not (term.parts and self.limits):
             return term
-        low = high = term.offset
-        for part in term.parts:
-            least, most = self._bounds((part,))
-            low, high = low + least, high + most
         least, most = self._bounds(term.parts)
-        return term.within(max(low, least + term.offset), min(high, most + term.offset))
+        if term.parts[1:]:
+            each = [self._bounds((part,)) for part in term.parts]
+            least, most = max(least, sum(low for low, _ in each)), min(most, sum(high for _, high in each))
+        return term.within(least + term.offset, most + term.offset)
 
     def _bounds(self, parts: Parts) -> tuple[int, int]:
         whole = Term(parts)

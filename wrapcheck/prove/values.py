@@ -47,6 +47,9 @@ class Number:
     # As a float: it is between these, and is no NaN, where the condition holds. Comparisons add to the list.
     compared: list[tuple[Condition, float, float]] = field(default_factory=list)
     opaque: bool = False  # it may be a float, or something else that the prover does not follow
+    half: "tuple[Number, int] | None" = None  # it is the low (0) or the high (1) half of this 64-bit number
+    # As a float of so many bits, it is the quotient of these two integers, rounded to the nearest.
+    ratio: tuple[int, Term, Term] | None = None
 
     @classmethod
     def of(cls, bits: int, term: Term, plain: bool = True, taints: tuple[Taint, ...] = ()) -> "Number":

@@ -10,48 +10,63 @@ from wrapcheck.prove import loops
 from wrapcheck.prove.arithmetic import floor, limits, modulo
 from wrapcheck.prove.bits import counter
 from wrapcheck.prove.compute import Step
+from wrapcheck.prove.launcher import Runtime
 from wrapcheck.prove.ledger import Ledger, NoProof
 from wrapcheck.prove.memory import Memory
-from wrapcheck.prove.terms import TRUE, Condition, Guard, Term, either_way, number, truth, unknown
+from wrapcheck.prove.products import expanded
+from wrapcheck.prove.ranges import Range, union
+from wrapcheck.prove.terms import (
+    FALSE,
+    TRUE,
+    Condition,
+    Guard,
+    Term,
+    Unknown,
+    all_of,
+    either_way,
+    truth,
+    unknown,
+)
 from wrapcheck.prove.values import Held, Number, Path, Taint, literal
 
 MAX_WALKED = 60_000  # instructions, with each pass over a loop counted
+_OTHERS = "shared with other threads"
 Ways = dict[BasicBlock, list[Path]]
 
 
 class Walk:
     def __init__(self, ledger: Ledger, memory: Memory) -> None:
         self.ledger, self.memory, self.program = ledger, memory, memory.problem.program
-        launch = memory.problem.launch
-        self.block = [unknown(0, size - 1) for size in launch.grid]
-        thread = [unknown(0, size - 1) for size in launch.block]
-        if self.program.triton and launch.block[0].bit_count() == 1:
-            thread[0] = counter(launch.block[0])
+        problem, self.guard = memory.problem, memory.problem.guard()
+        self.runtime = Runtime(memory) if problem.host else None
+        grid, block, shared = problem.dimensions[:3], problem.dimensions[3:6], problem.dimensions[6]
+        self.since = Unknown(0, 0).age
+        self.block = [unknown(0, size.high - 1) for size in grid]
+        thread = [unknown(0, size.high - 1) for size in block]
+        if self.program.triton and block[0].high.bit_count() == 1:
+            thread[0] = counter(block[0].high)
         self.thread = thread
-        flat = thread[0] + (thread[1] + thread[2] * launch.block[1]) * launch.block[0]
-        self.place = self.block[0] + (self.block[1] + self.block[2] * launch.grid[1]) * launch.grid[0]
-        ledger.thread = self.place * launch.threads + flat
-        special = {
-            "%laneid": modulo(flat, 32),
-            "%warpid": floor(flat, 32),
-            "%dynamic_smem_size": number(launch.shared),
-        }
-        sizes: dict[str, Sequence[Any]] = {
-            "tid": thread,
-            "ctaid": self.block,
-            "ntid": launch.block,
-            "nctaid": launch.grid,
-        }
-        special |= {
-            f"%{name}.{axis}": number(own[k]) for name, own in sizes.items() for k, axis in enumerate("xyz")
-        }
+        started = all_of(
+            index < size for index, size in zip([*self.block, *thread], [*grid, *block], strict=True)
+        )
+        self.guard = self.guard.given(started) or Guard(FALSE)
+        flat = thread[0] + expanded(thread[1] + expanded(thread[2], block[1]), block[0])
+        # Only where no size varies are these two the numbers of a block and of a thread.
+        self.place = self.block[0] + (self.block[1] + self.block[2] * grid[1].high) * grid[0].high
+        ledger.thread = (
+            self.place * memory.threads + thread[0] + (thread[1] + thread[2] * block[1].high) * block[0].high
+        )
+        special = {"%laneid": modulo(flat, 32), "%warpid": floor(flat, 32), "%dynamic_smem_size": shared}
+        sizes = {"tid": thread, "ctaid": self.block, "ntid": block, "nctaid": grid}
+        special |= {f"%{name}.{axis}": own[k] for name, own in sizes.items() for k, axis in enumerate("xyz")}
         self.given: dict[str, Held] = {
             name: Number.of(32, term, plain=False) for name, term in special.items()
         }
         self.walked = 0
+        self.halves: dict[object, list[Number]] = {}  # of the 64-bit numbers that were shuffled
 
     def run(self) -> None:
-        self.through(self.program.basic_blocks, Path(Guard(), {}))
+        self.through(self.program.basic_blocks, Path(self.guard, {}))
 
     def through(self, blocks: Sequence[BasicBlock], start: Path) -> Ways:
         """Runs these blocks once. Gives the paths that leave them, or come back to the first."""
@@ -134,10 +149,14 @@ class Walk:
         if kind in ACCESSES:
             return self.memory.access(step, path, inputs[0], inputs[1:])
         if kind == "pack":
+            halves = [value.half for value in inputs if value.half and value.bits == 32]
+            if [k for _, k in halves] == [0, 1] and len(inputs) == 2 and halves[0][0] is halves[1][0]:
+                return [halves[0][0]]
             return [self.memory.pointing(step.joined(inputs))]
         if kind == "unpack":
-            bits = inputs[0].bits // len(instruction.targets)
-            return [step.piece(inputs[0], k * bits, bits) for k in range(len(instruction.targets))]
+            return _unpacked(step, inputs[0], len(instruction.targets))
+        if kind == "shuffle":
+            return [self.shuffled(step, *inputs), either_way()]
         if kind == "in_space":
             wanted, term = WINDOWS.get(instruction.space), inputs[0].machine
             return [
@@ -151,10 +170,14 @@ class Walk:
                 why = "a constant could not be worked out, so its arithmetic may wrap"
             self.ledger.require(path.guard, TRUE, instruction, why, "marked" if accepted else own)
             return []
+        if kind == "call" and self.runtime:
+            return self.runtime.call(step, path, inputs)
         if kind == "trap":
-            self.ledger.require(path.guard, TRUE, instruction, "", "lead")
+            self.ledger.require(path.guard, TRUE, instruction, "an assertion may fail", "lead")
             return None
-        if kind in ("shuffle", "exchange", "unknown", "collective", "tally", "print", "start", "wait"):
+        if kind == "wait" and self.ledger.mode == "prove":
+            self.ledger.barriers.append((instruction, path.guard.condition))
+        if kind in ("exchange", "unknown", "collective", "tally", "print", "start", "wait"):
             return self.exchange(step, inputs)
         if self.ledger.mode != "guess" and not self.ledger.solver.never(path.guard.condition):
             raise NoProof(f"the prover does not follow {instruction.opcode}", instruction)
@@ -166,13 +189,7 @@ class Walk:
         taints: tuple[Taint, ...] = ()
         for value in inputs[: None if instruction.kind == "exchange" else 1]:
             if isinstance(value, Number) and instruction.kind != "print":
-                self.ledger.let_go(
-                    step.guard,
-                    instruction,
-                    "shared with other threads",
-                    value,
-                    either_sign=instruction.kind == "shuffle",
-                )
+                self.ledger.let_go(step.guard, instruction, _OTHERS, value)
         if instruction.opcode == "unknown.s32":
             taints = step.taint(TRUE, "a tensor core's sum of integers may not fit", "overflow")
         if instruction.name == "redux" and ".add." in instruction.opcode and isinstance(inputs[0], Number):
@@ -186,18 +203,30 @@ class Walk:
                 else Number.any(8 * dtype.itemsize)
             )
             results.append(either_way() if dtype.kind == "b" else replace(value, taints=taints))
-        if (
-            instruction.kind == "shuffle"
-            and isinstance(sent := inputs[0], Number)
-            and isinstance(results[0], Number)
-        ):
-            results[0] = Number.stored_as(sent.bits, sent.kinds)
-        # In Triton's code a whole warp comes to the same shuffle, so what bounds one lane bounds them all.
-        if self.program.triton and instruction.kind == "shuffle" and isinstance(given := inputs[0], Number):
-            term = given.machine
-            if term.fits(0, 2**31 - 1):
-                results[0] = replace(Number.of(32, unknown(term.low, term.high)), opaque=given.opaque)
         return results
+
+    def shuffled(self, step: Step, sent: Number, *choice: Number) -> Number:
+        """The lane that it comes from is at the same shuffle, so what bounds this lane's number bounds it."""
+        if sent.half and sent.bits == 32:
+            whole, k = sent.half
+            key = whole, step.instruction.opcode, *(value.machine.key for value in choice)
+            if key not in self.halves:
+                self.halves[key] = _unpacked(step, self.shuffled(step, whole), 2)
+            return self.halves[key][k]
+        self.ledger.let_go(step.guard, step.instruction, _OTHERS, sent, either_sign=True)
+        idle = Range(0, 0, sent.bits, True)  # what a lane that takes no part is apt to give
+        bounds = union([Range.of(replace(sent, opaque=False)), idle])
+        if not (bounds and (self.program.triton or self.program.meets_in_order)):
+            return Number.stored_as(sent.bits, sent.kinds)
+        value = replace(bounds.number(), opaque=sent.opaque)
+        self.ledger.senders |= dict.fromkeys(value.exact.unknowns, value.exact.equals(sent.exact))
+        return value
+
+
+def _unpacked(step: Step, whole: Number, count: int) -> list[Number]:
+    bits = whole.bits // count
+    pieces = [step.piece(whole, k * bits, bits) for k in range(count)]
+    return [replace(piece, half=(whole, k)) for k, piece in enumerate(pieces)] if bits == 32 else pieces
 
 
 def _in_window(address: Term, first: int, last: int) -> Condition:

@@ -6,10 +6,11 @@ from pathlib import Path
 import pytest
 
 import labkit
-from tests.wrapcheck.answers import assert_bug, check_right_kernel
+from tests.wrapcheck.answers import assert_bug, assert_open, check_right_kernel
 
 HARD = Path(__file__).parents[1] / "hard"
 KERNELS = sorted([*HARD.glob("*/*.cu"), *HARD.glob("*/*.py"), *HARD.with_name("reports").glob("*/*.cu")])
+OUT_OF_REACH = HARD.with_name("reports") / "tile_run_starts" / "fixed.cu"
 
 
 def expected(kernel):
@@ -44,7 +45,12 @@ def test_a_broken_kernel_is_a_bug_on_its_line(kernel):
     assert not report.evidence.proved
 
 
-@each([kernel for kernel in KERNELS if kernel.stem == "fixed"])
+def test_a_right_kernel_whose_loop_ends_by_an_earlier_launch_s_values_is_no_bug():
+    launch = OUT_OF_REACH.with_name("launch_fixed.json")
+    assert_open(labkit.check_kernel(OUT_OF_REACH, launch), "data")
+
+
+@each([kernel for kernel in KERNELS if kernel.stem == "fixed" and kernel != OUT_OF_REACH])
 def test_a_right_kernel_is_clean_or_is_known_not_to_be(kernel):
     skip_without_packages(kernel)
     check_right_kernel(kernel, arch=expected(kernel).get("arch"))

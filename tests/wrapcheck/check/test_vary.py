@@ -24,7 +24,7 @@ def test_a_threshold_that_is_no_power_of_two():
     report = check_kernel(QUARTER_STEP / "buggy.cu", launch | {"sizes": {"n": 1000}}, vary="n")
     assert (report.first_failing, report.search.last_passing) == (1_717_986_817, 1_717_986_816)
     assert (report.verdict, report.findings[0].line) == ("bug", 4)
-    assert any(note.startswith("Searched") for note in report.notes)
+    assert (report.search.safe_if, report.search.why_sampled) == ("n <= 1717986816", "")
     assert views.text(report).splitlines()[2].startswith("First failing size: n = 1,717,986,817;")
 
 
@@ -37,7 +37,7 @@ def test_failure_that_ends_again_at_larger_sizes():
     report = check_kernel(source, flat, sizes={"n": 5 * 10**9}, vary="n")
     outcomes = dict(report.search.tried)
     assert report.first_failing == 2**31 + 1
-    assert [outcomes[n] for n in (2**31, 2**32 - 1, 2**32)] == ["ok", "out_of_bounds", "ok"]
+    assert [outcomes[n] for n in (2**31, 2**31 + 1, 5 * 10**9)] == ["ok", "out_of_bounds", "ok"]
 
 
 def test_the_side_of_a_cube():
@@ -146,6 +146,6 @@ def test_sizes_that_lie_far_apart_are_searched(width):
 
 
 @pytest.mark.slow
-def test_sizes_that_cannot_be_found_do_not_pass():
+def test_the_solver_finds_sizes_that_are_too_rare_for_sampling():
     launch = in_rows(50_000, 1) | {"vary": "n", "limit": "2^33"}
-    assert check_kernel(FILL.replace("INDEX", "int"), launch).verdict == "inconclusive"
+    assert check_kernel(FILL.replace("INDEX", "int"), launch).verdict == "bug"

@@ -16,7 +16,7 @@ from wrapcheck.model.verdict import Unproved, decide
 BUG, QUESTION = Finding("overflow", 1), Finding("overflow", 2, question=True)
 OPEN = Unproved("k.cu", 3, "an access may leave `x`")
 BLOCKING = replace(OPEN, blocking=True)
-THROUGH_MEMORY = "__shared__ long long s[256]; s[t] = i; __syncthreads();\nx[s[255 - t]] = 1;"
+THROUGH_MEMORY = "__shared__ long long s[256]; s[t] = i; __syncthreads();\nx[s[255 - t] - i + t] = 1;"
 LAUNCH = {
     "grid": 2**25,
     "block": 256,

@@ -6,12 +6,15 @@ from pathlib import Path
 
 import pytest
 
+import labkit
 from labkit.cli import main
 
 FOLDER = Path(__file__).parents[1] / "verdicts"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
-MUST_BE_BUGS = ("stores", "constants", "arrays")
-REFUSED = {"two_sizes": "--vary", "fill_too_large": "does not fit"}
+MUST_BE_BUGS = ("stores", "constants", "arrays", "open", "search")
+MAY_STAY_OPEN = {"nvcc_signed_product"}
+REFUSED = {"fill_too_large": "does not fit"}
+OUT_OF_REACH = {"maxpool_ok", "persistent_queue_ok"}
 STATUS = {"clean": 0, "bug": 1, "inconclusive": 3}
 
 
@@ -44,7 +47,8 @@ def test_every_kernel_has_its_answer():
 @pytest.mark.parametrize("name", names(broken=True))
 def test_a_broken_kernel_is_never_clean_and_its_line_is_named(name, capsys):
     report, known = report_of(name, capsys), EXPECTED[name]
-    assert report["verdict"] in (["bug"] if known["kind"] in MUST_BE_BUGS else ["bug", "inconclusive"])
+    must_be_bug = known["kind"] in MUST_BE_BUGS and name not in MAY_STAY_OPEN
+    assert report["verdict"] in (["bug"] if must_be_bug else ["bug", "inconclusive"])
     if "line" in known:
         named = report["findings"][:1] or report["unproved"]
         lines = {entry["line"] for entry in named}
@@ -54,6 +58,14 @@ def test_a_broken_kernel_is_never_clean_and_its_line_is_named(name, capsys):
 @pytest.mark.parametrize("name", names(broken=False))
 def test_a_right_kernel_is_never_a_bug(name, capsys):
     assert report_of(name, capsys)["verdict"] != "bug"
+
+
+@pytest.mark.parametrize("name", [name for name in names(broken=False) if EXPECTED[name]["kind"] == "right"])
+def test_the_prover_reaches_a_right_kernel(name, capsys):
+    report = report_of(name, capsys)
+    if asked := [finding["line"] for finding in report["findings"]]:
+        report = labkit.check_kernel(FOLDER / f"{name}.cu", FOLDER / f"{name}.json", wraps=asked).to_json()
+    assert report["verdict"] == ("inconclusive" if name in OUT_OF_REACH else "clean"), report["unproved"]
 
 
 @pytest.mark.parametrize("name", REFUSED)

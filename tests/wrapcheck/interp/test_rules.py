@@ -151,7 +151,7 @@ def test_a_negative_byte_is_no_narrowing():
 
 
 def test_dynamic_shared_memory_is_asked_for_if_the_launch_gives_none_and_checked_if_it_does():
-    source = "__global__ void k(int* x) { extern __shared__ int s[]; s[threadIdx.x] = 1; *x = s[0]; }"
+    source = "__global__ void k(int* x) { extern __shared__ int s[]; s[threadIdx.x] = 1; *x = 1; }"
     args = {"x": Tensor(1, "int32")}
     assumed = labkit.check_kernel(source, Launch(1, 64, args))
     assert assumed.verdict == "inconclusive" and "49,152 bytes were tried" in assumed.message

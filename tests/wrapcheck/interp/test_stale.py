@@ -81,7 +81,7 @@ def test_a_table_that_another_thread_filled_gives_no_false_fault(either_compiler
         "x[table[n / 2] - 1] = 1;",
         "if (table[n / 2] == 0) x[-1] = 1;",
         "int at = -1; if (table[n / 2]) at = 0; x[at] = 1;",
-        "for (long long i = 0; i < n; i++) if (i % 1000 == 500) x[table[i]] = 1;",
+        "for (long long i = 0; i < n; i++) if (i % 1000 == 500) x[table[i] - 1] = 1;",
     ],
 )
 def test_a_store_that_had_to_be_skipped_is_inconclusive_and_never_a_bug(use):
@@ -106,7 +106,7 @@ def test_a_skipped_store_that_no_index_depends_on_leaves_a_proof(use):
         "int s = 0; LOOP { s += x[i]; if (i % 1000 == 999) *out = s; }",
         "int s = 0; LOOP if (x[i]) ++s; *out = s;",
         "long long s = 0; LOOP s += x[i]; *out = (int)s;",
-        "long long s = 0; LOOP s += x[i]; x[s - n] = 1;",
+        "long long s = 0; LOOP s += x[i]; x[0] = 2; x[n - s] = 1;",
         "long long s = 0; LOOP s += x[i] * (1LL << 32); *out = s;",
         "LOOP *small += x[i];",
         "LOOP atomicAdd(small, 1);",
@@ -120,7 +120,9 @@ def test_a_long_total_that_reaches_a_sink_is_open_and_only_one_of_64_bits_can_be
 
 
 def test_a_chain_that_becomes_an_address_is_inconclusive():
-    report = check("int at = table[0] = 0; for (long long i = 0; i < n; i++) at = table[at] ^ i % 4;")
+    report = check(
+        "int at = table[0] = 0; for (long long i = 0; i < n; i++) at = table[at] + i % 4 - at / 2;"
+    )
     assert report.verdict == "inconclusive"
     assert "is set on line 2" in report.message
 
@@ -141,7 +143,7 @@ PROVED = [
     "unsigned h = 0; LOOP\nh = h * 31 + x[i];  // labkit: wraps\nx[threadIdx.x] = h;  // labkit: wraps",
     "int side = 0; LOOP { small[side * 32 + threadIdx.x] = x[i]; side ^= 1; }",
 ]
-# The prover does not know what is read back from memory that the kernel writes, or from another lane.
+# Of what is read back from memory that the kernel writes, or from another lane, the prover knows only bounds.
 SAMPLED = [
     "LOOP table[i] += 1;",
     "LOOP if (i < n / 4) { int4 v = ((int4*)table)[i]; v.x += 1; ((int4*)table)[i] = v; }",
@@ -152,7 +154,7 @@ SAMPLED = [
     "LOOP out[threadIdx.x] += x[i];",
     "int s[2] = {}; LOOP s[x[i] & 1] += 1; *out = s[1];",
     "__shared__ int t[32]; LOOP { t[threadIdx.x] = x[i]; __syncthreads();"
-    "f[i] = small[t[31 - threadIdx.x]]; }",
+    "f[i] = small[t[31 - threadIdx.x]]; __syncthreads(); }",
 ]
 
 

@@ -18,7 +18,8 @@ HEAD = (
     "long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;\n"
 )
 THROUGH_MEMORY = (
-    "__shared__ long long s[256]; s[threadIdx.x] = i; __syncthreads();\nx[s[255 - threadIdx.x]] = 1;"
+    "__shared__ long long s[256]; s[threadIdx.x] = i; __syncthreads();\n"
+    "x[s[255 - threadIdx.x] - i + threadIdx.x] = 1;"
 )
 
 
@@ -134,7 +135,7 @@ def test_a_proof_is_required_by_default(tmp_path, capsys):
 
 
 def test_a_tensor_that_no_thread_was_seen_to_touch_is_not_clean_without_a_proof():
-    body = "__shared__ int s; s = blockIdx.x; __syncthreads();\nif (s * 3 == 37037034) x[s] = 1;"
+    body = "__shared__ int s; s = blockIdx.x; __syncthreads();\nif (s - blockIdx.x == 5) x[-1] = 1;"
     report = check(body)
     assert report.verdict == "inconclusive"
     assert "`x`" in report.message

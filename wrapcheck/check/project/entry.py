@@ -32,6 +32,9 @@ class Entry:
     sizes: Mapping[str, int] = field(default_factory=dict)  # at which the status holds
     searched: str | None = None  # the size that was searched
     first_failing: int | None = None
+    all_sizes: bool = False
+    smallest: dict[str, int] | None = None
+    safe_if: str | None = None
     limit: int | None = None
     gpu_bytes: int | None = None  # at the first failing size
     why: str = ""  # it is not proved
@@ -103,7 +106,7 @@ def tell(report: Report, search: SizeSearch | None, folders: Iterable[Path], **m
     ]
     if not more.get("source") and main.endswith(".py") and (source := _find(main, report, folders)):
         more |= {"source": os.path.realpath(source), "kernels": listing.in_python(Path(source))}
-    fails = search is not None and search.first_failing is not None
+    fails = search is not None and search.smallest is not None
     entry = Entry(
         status,
         kernel=", ".join(more["launched"]) or report.title,
@@ -114,6 +117,9 @@ def tell(report: Report, search: SizeSearch | None, folders: Iterable[Path], **m
         why=why,
         cautions=report.cautions,
         findings=findings,
+        all_sizes=bool(search and search.all_sizes),
+        smallest=dict(search.smallest) if search and search.smallest else None,
+        safe_if=search.safe_if if search else None,
         **more,
     )
     watchers[-1].append(entry)

@@ -60,10 +60,12 @@ def log(entries: Sequence[Entry]) -> dict[str, Any]:
 def _results(entry: Entry) -> Iterator[dict[str, Any]]:
     own = entry.name.partition("::")[0] or entry.source  # the launch file, or the test's
     size = ""
-    if entry.first_failing is not None:
-        size += f" First failing size: {entry.searched} = {entry.first_failing:,}."
+    if entry.smallest:
+        size += f" First failing size: {words.sizes(entry.smallest)}."
     if entry.gpu_bytes is not None:
         size += f" It takes {words.memory(entry.gpu_bytes)} of GPU memory."
+    if entry.safe_if:
+        size += f" The launch is proved safe if `{entry.safe_if}`."
     for finding in entry.findings:
         place = (finding["file"], finding["line"]) if finding["file"] else (own, None)
         if finding["question"]:

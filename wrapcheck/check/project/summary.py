@@ -59,9 +59,9 @@ def shown(path: str) -> str:
 def _row(entry: Entry) -> tuple[str, ...]:
     kernel = entry.kernel if len(entry.kernel) <= _MAX_KERNEL else entry.kernel[: _MAX_KERNEL - 3] + "..."
     sizes = ", ".join(f"{name} = {value:,}" for name, value in entry.sizes.items())
-    failing = "" if entry.first_failing is None else f"{entry.searched} = {entry.first_failing:,}"
+    failing = words.sizes(entry.smallest or {})
     if entry.searched and entry.status in _CLEAN:
-        failing = failing or "none found"
+        failing = failing or ("none: all proved" if entry.all_sizes else "none found")
     if entry.limit is not None:
         failing += f" (limit {entry.limit:,})"
     memory = "" if entry.gpu_bytes is None else words.memory(entry.gpu_bytes)
