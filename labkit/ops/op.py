@@ -43,6 +43,16 @@ class Preset:
     settings: Mapping[str, str]
 
 
+@dataclass(frozen=True)
+class Plane:
+    """Two sizes of an op whose map is worth drawing, because neither alone decides the limit."""
+
+    names: tuple[str, str]
+    meaning: str  # a sentence that says what the two sizes are
+    at: Callable[[Settings, int, int], Settings]  # the settings that give these two sizes, beside the rest
+    guide: Callable[[Settings], tuple[str, int]]  # a line to draw: its name, and the two sizes' product on it
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class Op:
     name: str  # "lerp", "sweep/fold"; its folder is the first part
@@ -63,6 +73,7 @@ class Op:
     also_diff: Settings = field(
         default_factory=dict
     )  # settings that pick a second file which the fix changed
+    plane: Plane | None = None
     exercises: Sequence[Exercise] = ()
     pull_request: int | None = None  # upstream's
     mechanism: str = ""  # the kind of bug, to browse by

@@ -6,6 +6,7 @@ from html import escape
 
 from labkit.views import binary, code
 from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, grid, para, pre, prose
+from labkit.views.size_map import size_map
 from wrapcheck import Finding, Report, Variable, words
 
 _LOOKS = {"bug": ("✗", RED), "proved": ("✓", GREEN), "not proved": ("○", BLUE), "inconclusive": ("?", AMBER)}
@@ -82,6 +83,10 @@ def _sections(report: Report) -> Iterator[list[View]]:
     if report.search:
         found = words.searched(report.search)
         story.append(View(para(f'<b style="font-size:1.1em">{prose(found)}</b>'), _wrap(found)))
+        if report.search.safe_if:
+            story.append(_fact("Size check", words.size_check(report.search)))
+        if report.search.map:
+            story.append(size_map(report.search.map))
     if headline := _headline(report):
         story.append(View(para(f'<span style="font-size:1.1em">{prose(headline)}</span>'), _wrap(headline)))
     story += [_fact(build, outcome) for build, outcome in words.outcomes(report)]

@@ -61,6 +61,11 @@ def box(x: float, y: float, width: float, height: float, colour: str | None, opa
     return f'<rect x="{x:.1f}" y="{y:.1f}" width="{width:.1f}" height="{height:.1f}" {paint}/>'
 
 
+def area(corners: list[tuple[float, float]], colour: str, opacity: float) -> str:
+    points = " ".join(f"{x:.1f},{y:.1f}" for x, y in corners)
+    return f'<polygon points="{points}" fill="{colour}" fill-opacity="{opacity}"/>'
+
+
 def rule(x: float, top: float, bottom: float) -> str:
     return f'<path d="M{x:.1f} {top:.1f}V{bottom:.1f}" stroke="{GREY}" stroke-dasharray="3 2"/>'
 

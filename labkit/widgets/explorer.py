@@ -12,6 +12,7 @@ from labkit.views.markup import aside, fold, problem
 from labkit.views.strip import strip
 from labkit.widgets.commas import CommaQuestion
 from labkit.widgets.live import FIELD, Live, Panel, button, focus, folded, menu, row, ui, watch
+from labkit.widgets.shape_map import ShapeMap, drawn
 from labkit.widgets.slider import SizeSlider
 from wrapcheck import LabkitError, Report, Unavailable, words
 
@@ -38,6 +39,7 @@ class Explorer(Live):
             CommaQuestion(self._reread),
             Panel(),
         )
+        self.map = ShapeMap(op)
         for control in (*self.fields.values(), self.backend, self.guards):
             watch(control, self._reshape if control is self.fields.get("shape") else self._refresh)
         watch(self.version, self._change_version)
@@ -51,6 +53,7 @@ class Explorer(Live):
             folded("More settings", row([*others, self.backend, self.guards])),
             self.commas.widget,
             self.panel.widget,
+            self.map.widget,
         ]
         super().__init__(f"explorer: {op.name}", children, self.panel.body)
 
@@ -69,7 +72,8 @@ class Explorer(Live):
         for preset in self._op.presets:
             controls += frames.jump(preset.label, len(bodies))
             bodies.append(self._frame(preset.settings))
-        return frames.frames(controls, bodies, first)
+        shapes = drawn(self._op, self.version.value, self._settings()) if self._op.plane else ""
+        return frames.frames(controls, bodies, first) + shapes
 
     def _frame(self, settings: Settings) -> str:
         try:
@@ -130,6 +134,7 @@ class Explorer(Live):
         if self._held:
             return
         self.report, settings = None, self._settings()
+        self.map.follow(self.version.value, settings)
         self.guards.layout.display = None if self.backend.value == "gpu" else "none"
         if self.commas.asks(
             {name: text for name, text in settings.items() if not self._op.is_own(name, text)}

@@ -55,7 +55,9 @@ def check_kernel(line: str, cell: str) -> Any:
             raise LabkitError(f"there is no variable called {launch}: run the cell that defines the launch")
         options["reference"] = _references(options["reference"], variables)
         # The blank line stands for the magic's own, so that line numbers are those of the cell.
-        report = check_source("\n" + cell.rstrip() + "\n", variables.get(launch, launch), **options)
+        report = check_source(
+            "\n" + cell.rstrip() + "\n", variables.get(launch, launch), size_map=True, **options
+        )
     except ValueError as error:
         raise UsageError(str(error)) from None
     if keep:

@@ -5,7 +5,7 @@ from typing import Any
 
 from labkit.ops import tensors
 from labkit.ops.cross.exercises import EXERCISES
-from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
+from labkit.ops.op import WITH_TUNED, Op, Plane, Preset, Setting, Settings
 from labkit.ops.tensors import FLOATS, call, output, patterned
 from wrapcheck import Array, Expect, Kernel, LabkitError, Step, Tensor, close_to, execute_step, whole
 
@@ -131,6 +131,12 @@ CROSS = Op(
         Preset("[3, 2^31]", {"shape": "3,2147483648"}),
         Preset("[3, 2^31 + 1]", {"shape": "3,2147483649"}),
         Preset("[715827883, 3] on the CPU", {"shape": "715827883,3", "device": "cpu"}),
+    ),
+    plane=Plane(
+        ("outer", "inner"),
+        "x has the shape [outer, 3, inner].",
+        lambda _, outer, inner: {"shape": (outer, 3, inner), "axis": 1},
+        lambda _: ("2³¹ elements in x", 2**31 // 3),
     ),
     steps=_steps,
     file=_file,

@@ -7,7 +7,7 @@ from typing import Any
 from labkit.ops import tensors
 from labkit.ops.grid_sample.exercises import EXERCISES
 from labkit.ops.grid_sample.reference import expected, spanning_grid
-from labkit.ops.op import WITH_TUNED, Op, Preset, Setting, Settings
+from labkit.ops.op import WITH_TUNED, Op, Plane, Preset, Setting, Settings
 from wrapcheck import Array, Formula, Kernel, LabkitError, Policy, Step, Tensor, execute_step, parse_shape
 
 DTYPES = ("float16", "float32", "float64")
@@ -109,6 +109,12 @@ def _step(code: Kernel, x: Tensor, grid: Tensor, settings: Settings) -> Step:
     return tensors.call(code, "launch", x.dtype, args | sizes)
 
 
+def _batch_and_points(settings: Settings, images: int, points: int) -> Settings:
+    dims = settings["shape"][2:]
+    grid = (images, *[1] * (len(dims) - 1), points, len(dims))
+    return {"shape": (images, *settings["shape"][1:]), "grid": grid}
+
+
 GRID_SAMPLE = Op(
     name="grid_sample",
     summary="three offsets and a count overflow, each at its own shape; a dispatch picks the index type",
@@ -147,6 +153,12 @@ GRID_SAMPLE = Op(
         _preset("reflect 2^30 + 1 wide", "1,1,1,1073741825", "1,1,2,2", padding="reflection"),
         _preset("2^31 - 128 wide", "1,1,1,2147483520", "1,1,2,2"),
         _preset("2^31 wide", "1,1,1,2147483648", "1,1,2,2"),
+    ),
+    plane=Plane(
+        ("images", "points"),
+        "The grid has this many points for each image. The channels, height and width are held.",
+        _batch_and_points,
+        lambda settings: ("2³¹ elements in the grid", 2**31 // settings["grid"][-1]),
     ),
     steps=_steps,
     file=_file,

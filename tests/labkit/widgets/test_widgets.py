@@ -354,3 +354,15 @@ def test_the_magic_takes_references(shell):
     for reference, cause in (mistakes | {"wrong --reference y=twice": "two references"}).items():
         with pytest.raises(UsageError, match=cause):
             run(f"--reference {reference}")
+
+
+def test_the_map_of_shapes_is_drawn_on_request_and_goes_when_it_is_out_of_date():
+    explorer = labkit.explore("cross")
+    assert explorer.map.panel.body == ""
+    explorer.map.button.click()
+    drawn = explorer.map.panel.body
+    assert "It fails at outer = 1, inner = 4,294,967,296." in drawn
+    explorer.fields["shape"].value = "3, 1000"
+    assert explorer.map.panel.body == drawn
+    explorer.fields["pass"].value = "backward"
+    assert explorer.map.panel.body == ""
