@@ -1,22 +1,23 @@
 """Grades an exercise by running the learner's source, so any right answer passes."""
 
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 from labkit import ops
 from labkit.ops.domain import Case
 from labkit.ops.exercise import Candidate, Exercise
 from labkit.ops.op import Op, Setting, Settings
+from labkit.ops.proofs import Proofs
 from wrapcheck import (
     UNFILLED,
     Kernel,
     LabkitError,
     Report,
     Step,
-    compile_kernel,
+    assignments,
     kernels_of,
     tokens,
 )
@@ -26,7 +27,6 @@ _PATIENCE = 3  # runs that are cut short, before giving up: each is slow, but th
 _JUNK = 77  # fits every dtype
 _MAX_NUMBERS = 6  # of an answer's own, at which it is tried
 _LONG = re.compile(r"(?<!long )\blong\b(?! long| double)|\b(0x[\da-f]+|\d+)u?lu?\b", re.IGNORECASE)
-_SHARED = re.compile(r"\.shared\b")  # in PTX
 _LONG_NOTE = (
     "Your source uses `long`, or a literal that ends in `L`. On Windows those have only 32 bits, so an index "
     "that relies on them overflows there. `int64_t`, `long long` and `LL` have 64 bits everywhere."
@@ -42,6 +42,11 @@ class Grade:
     complaint: str | None = None  # why the last run did not pass
     why: str = ""  # the author's comment, if the source is one of the exercise's candidates
     note: str = ""  # a caution that goes with a pass
+    why_sampled: str = ""  # with a pass: why only the cases are proved, and not every size
+
+    @property
+    def all_sizes(self) -> bool:
+        return self.passed and not self.why_sampled
 
     @property
     def passed(self) -> bool:
@@ -77,32 +82,42 @@ def _with_junk(step: Step) -> Step:
     return replace(step, args={**step.args, **{name: t.holding(_JUNK) for name, t in outputs.items()}})
 
 
+def _as_a_sample(step: Step) -> Step:
+    """Its indices are proved already. So a value that cannot be compared at this size leaves nothing open."""
+    expect = {name: replace(right, required=False) for name, right in step.expect.items()}
+    return replace(step, expect=expect, policy=replace(step.policy, allow_unproved=True))
+
+
 def grade(exercise: Exercise, source: str) -> Grade:
-    """Runs `source` on each case, and passes it only if every one is clean.
+    """Proves `source` for every size of the task, and runs it on cases that compare its values.
 
     Raises LabkitError if it cannot be compiled or launched.
     """
     answer, candidate = _Answer(exercise, op_of(exercise), source), _recognise(exercise, source)
     why = candidate.why if candidate else ""
-    runs: list[tuple[str, Report]] = []
+    runs: dict[str, Report] = {}
     undecided = []
-    for case in answer.cases():
-        settings: Settings = case
-        report = answer.op.run(exercise.version, source=source, **settings)
-        run = " ".join(f"{name}={value}" for name, value in case.items()), report
+    for case, is_sample in answer.cases():
+        report, text = (
+            answer.run(case, is_sample),
+            " ".join(f"{name}={value}" for name, value in case.items()),
+        )
+        runs.pop(text, None)
         if complaint := answer.complaint(case, report):
-            return Grade("failed", (*runs, run), complaint, why)
-        if reason := _why_undecided(report) or answer.may_race(case, report):
-            undecided.append((run, reason))
+            return Grade("failed", (*runs.items(), (text, report)), complaint, why)
+        if reason := _why_undecided(report) or answer.may_race(report):
+            undecided.append(((text, report), reason))
             if sum(_was_cut_short(report) for (_, report), _ in undecided) == _PATIENCE:
                 break
         else:
-            runs.append(run)
+            runs[text] = report
     if undecided:  # a wrap that was seen tells the learner more than a proof that is missing
         run, reason = min(undecided, key=lambda entry: not entry[0][1].findings)
-        return Grade("undecided", (*runs, run), reason, why)
+        return Grade("undecided", (*runs.items(), run), reason, why)
     uses_long = _LONG.search(" ".join(token for token in tokens(source) if not token.startswith('"')))
-    return Grade("passed", tuple(runs), None, why, _LONG_NOTE if uses_long else "")
+    return Grade(
+        "passed", tuple(runs.items()), None, why, _LONG_NOTE if uses_long else "", answer.why_sampled
+    )
 
 
 @dataclass(frozen=True)
@@ -111,16 +126,52 @@ class _Answer:
     op: Op
     source: str
 
-    def cases(self) -> Iterator[Case]:
-        """The exercise's; those at the answer's own numbers; and both sides of where it changes kernels."""
-        done = list(self.exercise.cases)
-        yield from self.exercise.cases
-        for domain in self.exercise.domains:
-            for case in itertools.chain(domain.at_numbers(self._numbers()), domain.switches(self.picks_int)):
-                if case not in done:
-                    done.append(case)
-                    yield case
+    @cached_property
+    def proofs(self) -> Proofs:
+        return Proofs(self.steps, () if self.exercise.why_sampled else self.exercise.domains)
 
+    @cached_property
+    def why_sampled(self) -> str:
+        return self.exercise.why_sampled or self.proofs.why_not()
+
+    def cases(self) -> Iterator[tuple[Case, bool]]:
+        """Each case, and whether it only samples values, because its indices are proved in another way."""
+        done = []
+        for case, is_sample in self._cases():
+            if (case, False) not in done and (case, is_sample) not in done:
+                done.append((case, is_sample))
+                yield case, is_sample
+
+    def _cases(self) -> Iterator[tuple[Case, bool]]:
+        """The quick ways to find a mistake come first."""
+        domains = self.exercise.domains
+        examples = [assignments(text.split()) for text in self.exercise.examples]
+        yield from ((found, False) for domain in domains for found in domain.small())
+        yield from ((found, not self.exercise.why_sampled) for found in examples)
+        is_proved = not self.why_sampled
+        # A proof says nothing of values, so these cases run with one too.
+        derived = [
+            found for domain in domains for found in (*domain.large(), *domain.at_numbers(self._numbers))
+        ]
+        yield from ((found, is_proved) for found in (*examples, *derived))
+        if not is_proved:
+            yield from ((found, False) for domain in domains for found in domain.switches(self.picks_int))
+            yield from ((found, False) for found in self.proofs.counterexamples())
+        yield from ((found, is_proved) for found in (*self.proofs.paths(), *self.proofs.gaps()))
+
+    def steps(self, case: Case) -> list[Step]:
+        return self.op.steps_of(self.exercise.version, self.op.parse(case), self.source)
+
+    def run(self, case: Case, is_sample: bool) -> Report:
+        def steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
+            return [
+                _as_a_sample(step) if is_sample else step for step in self.op.steps(code, version, settings)
+            ]
+
+        settings: Settings = case
+        return replace(self.op, steps=steps).run(self.exercise.version, source=self.source, **settings)
+
+    @cached_property
     def _numbers(self) -> list[int]:
         """Those that it has, and that no ready-made answer has."""
         exercise = self.exercise
@@ -132,19 +183,19 @@ class _Answer:
         """Whether the launcher picks the `int` kernel. Only the launcher is run."""
         return any(str(kernel.name).endswith("<int>") for kernel in self._kernels(case))
 
-    def may_race(self, case: Case, report: Report) -> str | None:
+    def may_race(self, report: Report) -> str | None:
         """What keeps a clean run from counting, if the exercise is a puzzle."""
         if not self.exercise.puzzle:
             return None
-        if any(_SHARED.search(compile_kernel(kernel).ptx("debug").text) for kernel in self._kernels(case)):
-            return "Its threads share memory, and races are not looked for. No puzzle needs shared memory."
-        if any(tensor.name == "out" and tensor.read for tensor in report.tensors):
-            return "It reads `out`, and races are not looked for. Work in a variable, and store it once."
+        if any(tensor.name == "out" and tensor.updated for tensor in report.tensors):
+            return (
+                "It reads `out`, and races are looked for only in shared memory. Work in a variable and "
+                "store it once, or use nothing but atomics after a memset."
+            )
         return None
 
     def _kernels(self, case: Case) -> list[Kernel]:
-        steps = self.op.steps_of(self.exercise.version, self.op.parse(case), self.source)
-        return [kernel for step in steps for kernel in kernels_of(step)]
+        return [kernel for step in self.steps(case) for kernel in kernels_of(step)]
 
     def complaint(self, case: Case, report: Report) -> str | None:
         if report.verdict == "bug":
@@ -163,7 +214,7 @@ class _Answer:
                     "makes up for that here. But at a smaller size it asks for 2^31, and CUDA refuses that."
                 )
         largest = max(tensor.size for tensor in report.tensors)
-        int_is_due = any(largest <= domain.keeps_int for domain in self.exercise.domains)
+        int_is_due = any(0 < largest <= domain.keeps_int for domain in self.exercise.domains)
         if int_is_due and report.evidence.blocks_total and not self.picks_int(case):
             return "Nothing went wrong, but it uses the 64-bit kernel at a size where the `int` one is safe."
         return None

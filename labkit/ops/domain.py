@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from wrapcheck import assignments, whole
+from wrapcheck import LabkitError, assignments, whole
 
 INT_MAX = 2**31 - 1
 ANY = 2**41 + 2**36  # stands for "any size": the largest one-dimensional grid has fewer threads
@@ -39,10 +39,21 @@ class Domain:
     most: int | None = None  # for each product
     allows: Test = lambda sizes: True  # any other limit
     keeps_int: int = 0  # the launcher must pick the `int` kernel while no product is above this
+    proved_modes: Sequence[str] = ()  # those to prove for all sizes, if the rest differ only in data
+
+    @property
+    def ranges(self) -> dict[str, tuple[int, int]]:
+        return {name: (size.least, min(size.most, self.most or ANY * 8)) for name, size in self.sizes.items()}
+
+    def settings_at(self, sizes: Mapping[str, Any], mode: str) -> Case:
+        """Like `case`, but the sizes may be the prover's variables. Raises LabkitError outside the domain."""
+        if not self._allowed(dict(sizes)):
+            raise LabkitError("the task does not allow these sizes")
+        return filled_in(f"{self.settings} {mode}", sizes)
 
     def small(self) -> Iterator[Case]:
         """Every mode, each size at 1 and at its least, and a launch of several blocks."""
-        usual = self._usual
+        usual = self.usual
         yield from (self.case(usual, mode) for mode in self.modes)
         lows = [
             usual | {name: low}
@@ -65,10 +76,10 @@ class Domain:
         for name in self.sizes:
             past = self._index_past([name], 2**31)
             found.append(past if past[name] > 2**31 else self._index_past([name], _FLOAT_ROUNDS))
-        found += filter(self._allowed, [self._usual | {next(iter(self.sizes)): 2**32}])  # 0, in 32 bits
+        found += filter(self._allowed, [self.usual | {next(iter(self.sizes)): 2**32}])  # 0, in 32 bits
         past_32_bits = [self._around(product, 2**32)[1] for product in self._products]
         found += [*past_32_bits, *(self._index_past(names, 2**32) for names in self._groups())]
-        found += filter(self._allowed, [self._round(past_32_bits[0])])
+        found += filter(self._allowed, [self._round(past_32_bits[0]), *self._round_limits()])
         yield from map(self.case, [*found, *self._limits(), self._grown(self.sizes)])
         yield from (self.case(past_32_bits[0], mode) for mode in self.modes)
 
@@ -79,14 +90,17 @@ class Domain:
                 self.case, self._edge(self._names(product), lambda s: picks_int(self.case(s)), start)
             )
 
-    def at_numbers(self, numbers: Iterable[int]) -> Iterator[Case]:
+    def at_numbers(self, numbers: Sequence[int]) -> Iterator[Case]:
         """Each size at and beside these numbers, where code that names them may take another path.
 
+        Three times one is a multiple of it that is no power of two, so a mask does not pass for a remainder.
         A small one may count the steps of an unrolled loop, so the other sizes then pass 2^32 too.
         """
+        values = sorted({n for number in numbers for n in (number - 1, number, number + 1, 3 * number)})
+        together = (dict.fromkeys(self.sizes, number + 1) for number in numbers)
+        yield from (self.case(sizes) for sizes in together if self._allowed(sizes))
         for name, size in self.sizes.items():
-            values = sorted({number + step for number in numbers for step in (-1, 0, 1)})
-            for sizes in filter(self._allowed, (self._usual | {name: n} for n in values if n >= size.least)):
+            for sizes in filter(self._allowed, (self.usual | {name: n} for n in values if n >= size.least)):
                 yield self.case(sizes)
                 if size.looped and sizes[name] <= _UNROLLED:
                     others = [other for other in self._names(self._products[0]) if other != name]
@@ -96,7 +110,7 @@ class Domain:
 
     def drawn(self, draw: random.Random) -> Case:
         """Any case that is allowed. Each size is as likely to have few digits as many."""
-        sizes = self._usual
+        sizes = self.usual
         for name in draw.sample(list(sizes), len(sizes)):
             most = self._grown([name], start=sizes)[name]
             tried = sizes | {name: max(round(most ** draw.random()), self.sizes[name].least)}
@@ -108,7 +122,7 @@ class Domain:
         return case(re.sub(r"\{(.+?)\}", lambda field: _spelled(whole(field[1], field[1], sizes)), text))
 
     @property
-    def _usual(self) -> Sizes:
+    def usual(self) -> Sizes:
         return {name: size.usual for name, size in self.sizes.items()}
 
     @property
@@ -127,6 +141,13 @@ class Domain:
         return {
             name: n if self.sizes[name].looped else 2 ** (n - 1).bit_length() for name, n in sizes.items()
         }
+
+    def _round_limits(self) -> Iterator[Sizes]:
+        """Each size as large a power of two as it can be, with the others small powers of two."""
+        for name in self.sizes:
+            others = {other: 2 ** n.bit_length() for other, n in self.usual.items()}
+            if self._allowed(others) and not self.sizes[name].looped:
+                yield others | {name: 2 ** (self._grown([name], start=others)[name].bit_length() - 1)}
 
     def _largest_for_int(self) -> dict[str, Sizes]:
         return {
@@ -161,7 +182,7 @@ class Domain:
                 return _value(product, sizes) <= self.most
             return math.prod(sizes[name] for name in self._names(product)) <= ANY
 
-        within = all(sizes[name] <= size.most for name, size in self.sizes.items())
+        within = all(size.least <= sizes[name] <= size.most for name, size in self.sizes.items())
         return within and all(map(fits, self._products)) and self.allows(sizes)
 
     def _around(self, product: str, threshold: int) -> tuple[Sizes, Sizes]:
@@ -190,7 +211,7 @@ class Domain:
         self, names: Iterable[str], holds: Test = lambda sizes: True, start: Sizes | None = None
     ) -> Sizes:
         """Grows these sizes together, and then each alone, for as long as `holds` does."""
-        sizes, names = start or self._usual, self._in_turn(names)
+        sizes, names = start or self.usual, self._in_turn(names)
         together = [name for name in names if not self.sizes[name].looped]
         for group in (together or names, *([name] for name in names)):
             sizes = self._furthest(sizes, group, holds)
@@ -211,6 +232,16 @@ class Domain:
 def case(text: str) -> Case:
     """From words of the form NAME=VALUE."""
     return assignments(text.split())
+
+
+def filled_in(text: str, sizes: Mapping[str, Any]) -> Case:
+    """From words such as `shape={rows},3`, with each expression in braces worked out."""
+
+    def value(name: str, spelled: str) -> Any:
+        numbers = tuple(whole(part.strip("{}"), name, sizes) for part in spelled.split(","))
+        return numbers if numbers[1:] else numbers[0]
+
+    return {name: value(name, given) if "{" in given else given for name, given in case(text).items()}
 
 
 def modes(**choices: Sequence[str]) -> list[str]:

@@ -51,6 +51,7 @@ class Exercise:
     examples: Sequence[str] = ()
     version: str = "buggy"
     variation: Variation | None = None
+    why_sampled: str = ""  # why no proof for all sizes is tried, if the solver cannot give one in time
     puzzle: bool = False  # written from a blank body: it must not race, and each attempt is drawn
 
     @cached_property

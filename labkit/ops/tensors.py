@@ -79,11 +79,11 @@ def patterned(shape: Sequence[int], dtype: Any, step: int = 1, start: int = 0) -
 def broadcast_shape(**shapes: Sequence[int]) -> tuple[int, ...]:
     rank = max(map(len, shapes.values()))
     columns = zip(*((1,) * (rank - len(shape)) + tuple(shape) for shape in shapes.values()), strict=True)
-    sizes = [set(column) - {1} for column in columns]
-    if any(len(size) > 1 for size in sizes):
+    sizes = [[size for size in column if size != 1] or [1] for column in columns]
+    if any(size != column[0] for column in sizes for size in column):
         given = " and ".join(f"{name} {list(shape)}" for name, shape in shapes.items())
         raise LabkitError(f"the shapes do not broadcast together: {given}")
-    return tuple(max(size, default=1) for size in sizes)
+    return tuple(column[0] for column in sizes)
 
 
 def broadcast_index(index: Array, shape: Sequence[int], source: Sequence[int]) -> Array:

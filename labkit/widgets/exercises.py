@@ -20,9 +20,8 @@ _WRAP = (
     ".jp-Cell:has(.labkit-task) + .jp-Cell .cm-content"
     "{white-space:break-spaces;overflow-wrap:anywhere;flex-shrink:1}"
 )
-_PROVED = (
-    "Every case is <b>proved</b>: in no thread does an index overflow or leave its tensor. "
-    "Values were compared in the blocks that ran."
+_CLAIM = (
+    "in no thread does an index overflow or leave its tensor. Values were compared in the blocks that ran."
 )
 _UNDECIDED = "No mistake was found, and your answer may be right. But it passes only if it is proved safe."
 _MAX_OPEN_LINES = 6
@@ -118,7 +117,7 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
     drawn = _drawn(result) if spec.puzzle else ""
     if result.passed:
         head = f"Passed: right in all {len(result.runs)} cases"
-        why = para(_PROVED) + why + (para(prose(result.note)) if result.note else "")
+        why = para(_how_proved(result)) + why + (para(prose(result.note)) if result.note else "")
         runs = fold("The cases that were run", views.table(dict(result.runs)).html)
         ours = fold("Compare with our solution", _solution(spec))
         return Attempt(card(GREEN, f"<b>✓ {head}</b>", why + drawn + runs + ours), head, True, report)
@@ -140,6 +139,15 @@ def attempt(spec: Exercise, text: str, above: int = 0) -> Attempt:
         intro += para(prose(result.complaint or ""))
     shown = card(RED, f"<b>✗ {escape(head)}</b>", intro + drawn + earlier + why) + details + _help(spec)
     return Attempt(shown, head, False, report)
+
+
+def _how_proved(result: grade.Grade) -> str:
+    if result.all_sizes:
+        return f"It is <b>proved for all sizes</b> that the task allows: {_CLAIM}"
+    return (
+        f"Each of those cases is <b>proved</b>: {_CLAIM} <b>Other sizes are not proved.</b> The solver could "
+        f"not settle them all at once, because {prose(result.why_sampled)}."
+    )
 
 
 def _what_is_open(result: grade.Grade, report: Report) -> tuple[str, str]:

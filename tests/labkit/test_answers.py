@@ -1,6 +1,8 @@
 """Answers that no exercise lists, as edits of its solution. Whether each is right is model-labelled."""
 
+import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -74,6 +76,8 @@ WRONG = [
     ("wild/g/fix", ("blockIdx.x * width", "blockIdx.x * x_stride")),
     ("wild/g/fix", ("long long x_stride", "int x_stride"), ("x + blockIdx.x", "x + (long long)blockIdx.x")),
     ("wild/h/fix", ("n / tile + (n % tile != 0)", "ceilf(float(n) / tile)")),
+    ("write/transpose/puzzle", ("i % rows", "rows % 32 == 0 ? i & (rows - 1) : i % rows")),
+    ("wild/d/fix", ("    if (end", "    if (chunk > 65536) end = begin + 65536;\n    if (end")),
 ]
 RIGHT = [
     ("lerp/widen", ("int64_t out_size", "size_t out_size"), (" && i < x_size", "")),
@@ -81,7 +85,11 @@ RIGHT = [
     ("wild/channels/fix", ("long long off", "size_t off")),
     ("wild/c/fix", (BIN, "(unsigned long long)bins * unsigned(v - low) / unsigned(high - low)")),
     ("wild/e/fix", ("long long i =", "unsigned i =")),
-    ("wild/h/fix", ("n / tile + (n % tile != 0)", "(n - 1) / tile + 1")),
+    ("wild/h/fix", ("n / tile + (n % tile != 0)", "n ? (n - 1) / tile + 1 : 0")),
+]
+WHOLE_ANSWERS = [
+    json.loads(line)
+    for line in Path(__file__).with_name("answers.jsonl").read_text(encoding="utf-8").splitlines()
 ]
 
 
@@ -105,6 +113,18 @@ def test_a_wrong_fix_fails(entry):
 def test_an_unusual_right_answer_passes(entry):
     result = grade(find(entry[0]), answer(*entry))
     assert (result.result, result.complaint, result.note) == ("passed", None, "")
+
+
+@pytest.mark.parametrize("known", WHOLE_ANSWERS, ids=lambda known: known["name"])
+def test_a_whole_answer_is_graded_rightly(known):
+    result = grade(find(known["exercise"]), known["source"])
+    assert result.result == ("passed" if known["passes"] else "failed"), result.complaint
+
+
+def test_an_answer_that_reads_shared_memory_before_it_is_set_does_not_pass():
+    store = "partial[threadIdx.x] = squares;"
+    result = grade(find("wild/g/fix"), answer("wild/g/fix", (store, f"if (threadIdx.x < width) {store}")))
+    assert result.result == "undecided" and "read before it is written" in result.complaint
 
 
 def test_a_grid_stride_loop_over_pow_on_few_blocks_is_followed_to_its_end():
@@ -134,11 +154,11 @@ def test_a_pass_with_long_is_told_about_windows(edit, noted):
 
 def test_a_pass_is_told_that_it_is_proved():
     attempt = labkit.exercise("wild/channels/fix").check(answer("wild/channels/fix"))
-    assert attempt.passed and "is <b>proved</b>" in attempt.html
+    assert attempt.passed and "is <b>proved for all sizes</b>" in attempt.html
 
 
 def test_an_answer_with_no_proof_is_shown_its_open_line_as_the_cell_numbers_it():
-    shuffle = "    hw = __shfl_sync(__activemask(), hw, 0);\n"
+    shuffle = "    hw += __shfl_sync(__activemask(), p, threadIdx.x) - p;\n"
     source = answer("wild/channels/fix", ("    if (p >=", f"{shuffle}    if (p >="))
     attempt = run_cell("wild/channels/fix", source)
     line = 1 + next(n for n, text in enumerate(source.split("\n"), 1) if "out[" in text)

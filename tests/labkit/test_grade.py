@@ -13,6 +13,7 @@ from wrapcheck.model.verdict import Unproved
 
 EXERCISES = [exercise for name in ops.names(unlisted=True) for exercise in ops.get(name).exercises]
 IN_CUDA = [exercise for exercise in EXERCISES if not exercise.name.startswith("triton/")]
+ONLY_IN_CASES = {"grid_sample/widen", "grid_sample/dispatch", "grid_sample/edges", "wild/c/fix"}
 each_exercise = pytest.mark.parametrize("exercise", EXERCISES, ids=lambda exercise: exercise.name)
 needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new source, which needs NVRTC")
 
@@ -29,7 +30,10 @@ def test_the_starter_fails(exercise):
 def test_the_solution_passes_every_case(exercise):
     result = grade(exercise, exercise.source(exercise.solution))
     assert result.passed, result.complaint
-    assert all(report.evidence.proved for _, report in result.runs)
+    assert result.all_sizes or all(report.evidence.proved for _, report in result.runs)
+    assert result.all_sizes == (exercise in IN_CUDA and exercise.name not in ONLY_IN_CASES), (
+        result.why_sampled
+    )
     assert len(result.runs) >= len(exercise.cases) > 0
     assert result.why == exercise.solution.why
 

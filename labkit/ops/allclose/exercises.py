@@ -21,7 +21,14 @@ _OPTIONS = (
 
 def _up_to(most: int, keeps_int: int = 0) -> list[Domain]:
     return [
-        Domain("shape={n}", {"n": Size(5001, most, 0)}, modes=_MISMATCHES, most=most, keeps_int=keeps_int),
+        Domain(
+            "shape={n}",
+            {"n": Size(5001, most, 0)},
+            modes=_MISMATCHES,
+            proved_modes=["mismatch=none"],
+            most=most,
+            keeps_int=keeps_int,
+        ),
         *(Domain(f"shape={n} mismatch=6", {}, modes=_OPTIONS) for n in ("7", "2^32+1")),  # for each kernel
     ]
 

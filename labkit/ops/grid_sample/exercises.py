@@ -35,6 +35,7 @@ _OPTIONS = ("padding=border mode=nearest align_corners=false", "padding=reflecti
 _EACH_LAUNCH = [
     Domain(_case(f"{n},1,5,7", f"{n},3,11,2", "reach=3.5"), {}, modes=_OPTIONS) for n in ("2", "2^26")
 ]
+_TOO_HARD = "this kernel has too many sizes and modes for the time that grading may take"
 _MAX_DIM = 2**16
 _IMAGES = Domain(
     _case("{n},{c},{h},{w}", "{n},5,{p},2"),
@@ -96,6 +97,7 @@ WIDEN = Exercise(
     domains=[_IMAGES, _ONE_CHANNEL, _EVERY_MODE],
     examples=_EXAMPLES,
     variation=REACH,
+    why_sampled=_TOO_HARD,
 )
 
 _KEEP_INT = 2_100_000_000  # a little under the true limit, so that a condition may leave a margin
@@ -130,6 +132,7 @@ DISPATCH = Exercise(
     hints=("The kernel indexes three tensors.", "Any one of the three can be the largest."),
     domains=[*(replace(domain, keeps_int=_KEEP_INT) for domain in (_IMAGES, _ONE_CHANNEL)), *_EACH_LAUNCH],
     variation=REACH,
+    why_sampled=_TOO_HARD,
     examples=[
         *_EXAMPLES,
         _case("32000,2,128,256", "32000,128,256,2"),  # all three tensors are nearly too large
@@ -189,6 +192,7 @@ EDGES = Exercise(
     ],
     version="upstream",
     variation=REACH,
+    why_sampled=_TOO_HARD,
 )
 
 EXERCISES = (WIDEN, DISPATCH, EDGES)

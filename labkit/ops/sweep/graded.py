@@ -16,10 +16,10 @@ def _scatter(steps: list[Step], settings: Settings) -> list[Step]:
     if not x.size:
         return steps
     _, length, after = around(x.shape, settings["axis"])
-    values = {(x.size - 1) * k // (count - 1): -1 - k for k in range(count)}
+    values = [((x.size - 1) * k // (count - 1), -1 - k) for k in range(count)]
 
     def sums(i: Array) -> Array:
-        return sum(np.where(i == at // after % length, value**2, 0.0) for at, value in values.items())
+        return sum(np.where(i == at // after % length, value**2, 0.0) for at, value in dict(values).items())
 
     args = {**(first.args or {}), "x": replace(x, set=values)}
     return [replace(first, args=args, expect={"sums": replace(first.expect["sums"], values=sums)}), *others]

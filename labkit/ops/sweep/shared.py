@@ -1,5 +1,6 @@
 """What the 27 ops share. Their sources are in buggy/ and fixed/, and in upstream/ where that differs."""
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -52,7 +53,7 @@ def around(shape: Sequence[int], axis: int) -> tuple[int, int, int]:
 
 
 def same_shape(**given: Tensor) -> None:
-    if len({tensor.shape for tensor in given.values()}) > 1:
+    if any(a.shape != b.shape for a, b in itertools.pairwise(given.values())):
         shapes = ", ".join(f"{name} is {list(tensor.shape)}" for name, tensor in given.items())
         raise LabkitError(f"the shapes must be equal, but {shapes}")
 

@@ -27,7 +27,7 @@ def _renorm_steps(code: Kernel, version: str, settings: Settings) -> list[Step]:
     """Each kernel has inputs of its own, with p = 2 and max_norm = 2."""
     x = patterned(settings["shape"], settings["dtype"])
     _, length, after = around(x.shape, settings["axis"])
-    lone = Tensor(x.shape, x.dtype, set={x.size - 1: 3} if x.size else {})
+    lone = Tensor(x.shape, x.dtype, set=[(x.size - 1, 3)] if x.size else [])
     table = Tensor(length, x.dtype, lambda i: i % PATTERN_PERIOD + 1, period=PATTERN_PERIOD)
     first = _renorm_launches(code, lone, Tensor(length, x.dtype), after, 2, 2)[0]
     _, second, third = _renorm_launches(code, x, table, after, 2, 2)

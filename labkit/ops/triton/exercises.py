@@ -52,6 +52,7 @@ REPEAT = Exercise(
         )
         for most in (INT_MAX, _MOST)
     ],
+    why_sampled="its launcher is Python",
     examples=["n=2^30 copies=3"],
 )
 
@@ -88,6 +89,7 @@ GATE = Exercise(
             most=_MOST,
         )
     ],
+    why_sampled="its launcher is Python",
     examples=["rows=262145 cols=4096 parts=2", "rows=524289 cols=4096 parts=2"],
 )
 

@@ -11,7 +11,7 @@ from wrapcheck import Kernel, LabkitError, Launch, Policy, Step, Tensor, whole
 
 def _size(value: object, name: str) -> int:
     size = whole(value, name)
-    least = 0 if name in ("padding", "span", "bins") else 1
+    least = 0 if name in ("padding", "span", "bins", "n") else 1
     if size < least and name != "low":
         raise LabkitError(f"{name} must be at least {least}, not {size}")
     return size

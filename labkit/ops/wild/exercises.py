@@ -34,6 +34,9 @@ _THOUSANDS = 4099
 # Values at the edges of bins, in a range that starts at 0, at the least int, or ends at the greatest.
 _LOWS = ("low=0", "low=-2^31", "low={2^31-1-span}", "low={-(span//2)}")
 _RANGES = replace(_domain(modes=_LOWS, span=_int(1000), bins=_int(7)), most=INT_MAX**2)
+_TILES = _domain(
+    "n", "tile", "per_thread", n=Size(3001, INT_MAX, 0), tile=Size(7, 2**20, 4), per_thread=Size(2, 9)
+)
 _CHUNKS = replace(
     _domain("count", "chunk", count=Size(2501), chunk=_int(1000)),
     allows=lambda sizes: sizes["count"] <= INT_MAX * sizes["chunk"],  # a block for each
@@ -149,10 +152,10 @@ EXERCISES = (
     ),
     _exercise(
         "h",
-        "Sum every tile, the last partial one too, for any `n` that fits in an `int`. "
+        "Sum every tile, the last partial one too, for any `n` from 0 to `INT_MAX`. "
         "`tile` is from 4 to 2^20.",
         "Round up without making a number larger than `n`.",
-        [_domain("n", "tile", "per_thread", n=_int(3001), tile=Size(7, 2**20, 4), per_thread=Size(2, 9))],
+        [_TILES],
         "n=1024 tile=8; n=2^31-20 tile=32 per_thread=1",
         ("Divide, then add 1 if there is a remainder", "(n + tile - 1) / tile", "n / tile + (n % tile != 0)",
          "No step of that is larger than `n`, so 32 bits are enough."),

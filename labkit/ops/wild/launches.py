@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from labkit.ops.tensors import patterned
 from wrapcheck import PATTERN_PERIOD, Array, Expect, Formula, Launch, Tensor, close_to
 
 Checked = tuple[Launch, dict[str, Expect]]
+_EDGES = 50
 
 
 def chan(channels: int = 3, pixels: int = 721_420_288) -> Checked:
@@ -56,19 +58,27 @@ def bin_count(n: int = 65_536, per_bin: int = 1, low: int = 0, span: int = 0, bi
 
 def _bin_edges(low: int, span: int, bins: int) -> Checked:
     """Values either side of the edges of bins, and of the range itself."""
-    edges = [_cdiv(bins * k // 50 * span, bins) for k in range(51)]
-    common = math.gcd(span, bins)
-    closest = -pow(bins // common, -1, span // common) % span  # to an edge, from below: rounding moves it
-    offsets = [closest, *edges, *(edge - 1 for edge in edges)]
-    values = [low + offset for offset in offsets if -(2**31) <= low + offset < 2**31]
-    found = [offset * bins // span for offset in offsets if 0 <= offset < span]
-    right = Expect(lambda i: sum((i == at) * 1 for at in found), accumulated=True)
+
+    @cache
+    def values() -> Array:
+        edges = [_cdiv(bins * k // _EDGES * span, bins) for k in range(_EDGES + 1)]
+        common = math.gcd(span, bins)
+        closest = -pow(bins // common, -1, span // common) % span  # to an edge, from below: rounding moves it
+        offsets = np.array([closest, *edges, *(edge - 1 for edge in edges)])
+        return np.clip(low + offsets, -(2**31), 2**31 - 1)
+
+    def counts(i: Array) -> Array:
+        found = [(value - low) * bins // span for value in values().tolist() if low <= value < low + span]
+        return sum((i == at) * 1 for at in found)
+
+    n = 2 * _EDGES + 3
     args = {
-        "values": Tensor(len(values), "int32", values),
+        "values": Tensor(n, "int32", lambda i: Tensor.of(values()).at(i)),
         "counts": Tensor(bins, "int32", "zeros"),
-        "n": len(values),
+        "n": n,
     }
-    return Launch(1, 256, args | {"low": low, "high": low + span, "bins": bins}), {"counts": right}
+    launch = Launch(1, 256, args | {"low": low, "high": low + span, "bins": bins})
+    return launch, {"counts": Expect(counts, accumulated=True)}
 
 
 def chunked_sgd(count: int = 2_359_332_864, chunk: int = 65_536) -> Checked:
@@ -115,7 +125,7 @@ def tile_checksums(n: int = 2_147_483_000, tile: int = 1024, per_thread: int = 8
 
     right = Expect(lambda t: sum_below(np.minimum((t + 1) * tile, n)) - sum_below(t * tile))
     args = {"bytes": patterned((n,), "uint8"), "sums": Tensor(_cdiv(n, tile), "int32"), "n": n, "tile": tile}
-    return Launch(_cdiv(n, 256 * tile * per_thread), 256, args), {"sums": right}
+    return Launch(max(_cdiv(n, 256 * tile * per_thread), 1), 256, args), {"sums": right}
 
 
 def _cdiv(a: int, b: int) -> int:
@@ -128,7 +138,11 @@ def _of_row(matrix: Tensor, width: int, reduce: Callable[[Array], Array]) -> For
     The rows of a patterned matrix repeat, so a table holds them.
     """
     rows, stride = matrix.shape
-    starts = np.arange(min(rows, PATTERN_PERIOD)) * stride % PATTERN_PERIOD
-    line = matrix.wide(np.arange(PATTERN_PERIOD + width))
-    table = Tensor.of(reduce(np.lib.stride_tricks.sliding_window_view(line, width)[starts]))
-    return lambda i: table.at(i // width % PATTERN_PERIOD)
+
+    @cache
+    def table() -> Tensor:
+        starts = np.arange(min(rows, PATTERN_PERIOD)) * stride % PATTERN_PERIOD
+        line = matrix.wide(np.arange(PATTERN_PERIOD + width))
+        return Tensor.of(reduce(np.lib.stride_tricks.sliding_window_view(line, width)[starts]))
+
+    return lambda i: table().at(i // width % PATTERN_PERIOD)

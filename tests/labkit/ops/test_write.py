@@ -152,7 +152,7 @@ def test_an_unusual_right_answer_passes_with_a_proof(entry):
 def test_a_missing_barrier_does_not_pass():
     puzzle = find("write/add/puzzle")
     result = grade(puzzle, puzzle.starter.replace(BLANK, TILES))
-    assert result.result == "undecided" and "races" in result.complaint
+    assert result.result == "failed" and "That is a race" in result.complaint
 
 
 @needs_nvrtc
