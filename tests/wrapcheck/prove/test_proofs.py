@@ -158,9 +158,10 @@ def test_a_short_table_is_followed_element_by_element():
 @pytest.mark.slow
 def test_four_in_five_right_kernels_that_do_not_wrap_are_proved():
     kernels = sorted(TESTS.glob("*/*/fixed.cu"))
+    launches = (max(k.parent.glob("launch*.json")) for k in kernels)  # launch_fixed.json, if there is one
     reports = [
-        labkit.check_kernel(k, k.with_name("launch.json"), arch="compute_80" if "async" in str(k) else None)
-        for k in kernels
+        labkit.check_kernel(k, launch, arch="compute_80" if "async" in str(k) else None)
+        for k, launch in zip(kernels, launches, strict=True)
     ]
     proved = [report.evidence.proved for report in reports if not report.findings]
     assert len(proved) >= 35
