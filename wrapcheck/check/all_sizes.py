@@ -41,9 +41,9 @@ def prove_sizes(
     for branch, steps in branches(Solver(_QUESTION_LIMIT, _TOTAL_LIMIT), ranges, described):
         for step, problems in steps:
             parts.append(part := Part(branch, step.tensors))
-            for problem in (replace(problem, sizes=branch.guard) for problem in problems):
+            for target, problem in enumerate(replace(problem, sizes=branch.guard) for problem in problems):
                 if not problem.host:
-                    part.add_launch(problem)
+                    part.add_launch(problem, target)
                 else:
                     part.add_host_code(problem, None if step.cpu else partial(_started, step, problem, arch))
     if not parts:

@@ -113,7 +113,9 @@ class Contents:
             bounds = proof.leaves(name, overwritten=False)
             if not bounds and (stored := proof.leaves(name, overwritten=True)):
                 flat = replace(tensor.holding(UNFILLED), shape=tensor.size, strides=None)
-                bounds = stored if covers(flat, [proof.writer(name)], []) else None
+                writer = proof.writer(name)  # but an atomic may leave the old value
+                stores = [store for store in writer.stores if store.instruction.kind == "store"]
+                bounds = stored if covers(flat, [writer._replace(stores=stores)], []) else None
             if bounds:
                 self.bounds[name], self.tensors[name] = bounds, _made_up_within(tensor, bounds)
 

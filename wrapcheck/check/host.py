@@ -92,6 +92,7 @@ class _Host(Sequence[interp.Started]):
             frozenset(self.step.tensors if called.simulation.coverage.trips_skipped else ()).union(
                 *map(self.outputs, left_out)
             ),
+            tuple(target for one in done for target in one.runs.targets),
         )
 
     def of_launcher(self) -> Report:

@@ -25,6 +25,7 @@ class Judgement:
     notes: list[str]
     status: Status
     cautions: tuple[str, ...] = ()
+    targets: tuple[tuple[str, SimulatedBuild], ...] = ()  # the others for which the code differs
 
     @property
     def harmed(self) -> bool:
@@ -63,7 +64,8 @@ def judge(subject: Subject, quick: bool, arch: str | None) -> Judgement:
         )
         judged = _with_open(judged, replace(other.status, unproved=unproved))
         notes = [*judged.notes, f"The code differs for {target}, which was checked too."]
-        judged = replace(judged, events=judged.events + other.events, notes=notes)
+        targets = (*judged.targets, (str(target), other.first))
+        judged = replace(judged, events=judged.events + other.events, notes=notes, targets=targets)
     return judged
 
 

@@ -149,6 +149,7 @@ class _Python(Sequence[Caught]):
             tuple(search for _, one in done for search in one.runs.searches),
             ended=not reports.ends_the_run(report),
             left_out=frozenset(refilled).union(*map(self.outputs, set(self.launches) - self.chosen)),
+            targets=tuple(target for _, one in done for target in one.runs.targets),
         )
         if not reports.ends_the_run(report):
             if doubt := next(self.doubts(runs), None):

@@ -50,5 +50,7 @@ def ran(subject: Subject, judged: Judgement, report: Report) -> Simulated:
         return Simulated(report, no_jobs="it would never end")
     read = frozenset(name for name, memory in simulation.tensors.items() if memory.was_read)
     written = frozenset(name for name, memory in simulation.tensors.items() if memory.was_written)
-    runs = Runs((judged.first.search,), subject.arguments, ended=not reports.ends_the_run(report))
+    search = judged.first.search
+    targets = tuple((target, search, build.search) for target, build in judged.targets)
+    runs = Runs((search,), subject.arguments, ended=not reports.ends_the_run(report), targets=targets)
     return Simulated(report, subject.jobs(read, written), tuple(judged.first.uncompared()), runs=runs)

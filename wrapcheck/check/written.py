@@ -1,6 +1,6 @@
 """How much of each output the launches wrote, taken together. A tensor marked `written` must be whole."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -35,6 +35,14 @@ class Runs:
     memsets: tuple[Memset, ...] = ()
     ended: bool = False  # nothing went wrong or was in doubt, and no size check refused the call
     left_out: frozenset[str] = frozenset()  # the tensors that a launch which was not simulated may write
+    # Where the code differs for another target: that target, one of `searches`, and what takes its place.
+    targets: tuple[tuple[str, Search, Search], ...] = ()
+
+    def each_target(self) -> Iterator["Runs"]:
+        yield self
+        for target in dict.fromkeys(target for target, _, _ in self.targets):
+            others = {own: other for name, own, other in self.targets if name == target}
+            yield replace(self, searches=tuple(others.get(search, search) for search in self.searches))
 
     @property
     def simulations(self) -> tuple[interp.Simulation, ...]:
@@ -45,10 +53,11 @@ def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
     for name, tensor in tensors.items() if runs.ended else ():
         if not _can_tell(tensor):
             continue
-        output = _Output(name, tensor, runs)
         if tensor.written:
-            report = _required(report, output)
-        elif caution := output.caution():
+            for own in runs.each_target():
+                if report.verdict != "bug" or own is runs:
+                    report = _required(report, _Output(name, tensor, own))
+        elif caution := _Output(name, tensor, runs).caution():
             report = replace(report, cautions=(*report.cautions, caution))
     return report
 
@@ -131,7 +140,7 @@ class _Output:
         self.able = [s for s in runs.searches if _may_write(s.simulation, name)]
         self.exact = name not in runs.left_out and all(s.simulation.coverage.whole for s in self.able)
         self.cleared = [
-            (m.start // tensor.dtype.itemsize, (m.start + m.count) // tensor.dtype.itemsize)
+            (-(-m.start // tensor.dtype.itemsize), (m.start + m.count) // tensor.dtype.itemsize)
             for m in runs.memsets
             if m.tensor == name
         ]

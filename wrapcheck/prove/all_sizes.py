@@ -43,6 +43,7 @@ class Part:
     refused: Condition = FALSE  # a size check stops the launcher
     starts: list[Start] = field(default_factory=list)
     proofs: list[Proof] = field(default_factory=list)  # of the kernels
+    targets: dict[Proof, int] = field(default_factory=dict)  # which target each is for, by its number
     cleared: dict[str, list[coverage.Stretch]] = field(default_factory=dict)
 
     @property
@@ -68,7 +69,7 @@ class Part:
     def example(self, when: Condition, low: int | None = None) -> Sizes | None:
         return self.branch.example(when, self.elements, self.slack, low)
 
-    def add_launch(self, problem: Problem, opted_in: Condition = TRUE) -> Proof:
+    def add_launch(self, problem: Problem, target: int, opted_in: Condition = TRUE) -> Proof:
         dimensions, guard, program = problem.dimensions, problem.guard(), problem.program
         threads = expanded(expanded(dimensions[3], dimensions[4]), dimensions[5])
         shared = dimensions[6] + program.sizes["shared"]
@@ -86,6 +87,7 @@ class Part:
         accepted = all_of(demands)
         proof = Proof(replace(problem, sizes=guard.given(accepted) or Guard(FALSE)), solver=self.solver)
         self.proofs.append(proof)
+        self.targets[proof] = target
         self._add(proof, leads=True)
         return proof
 
@@ -113,9 +115,9 @@ class Part:
             else:
                 self.starts.append(action)
                 before = dict.fromkeys(self.tensors) if action.repeats else dict(changed)
-                for kernel in kernels(action):
+                for target, kernel in enumerate(kernels(action)):
                     started = replace(kernel, sizes=action.guard, started=action, uncertain=before)
-                    run = self.add_launch(started, action.opted_in).settled
+                    run = self.add_launch(started, target, action.opted_in).settled
                     changed |= dict.fromkeys(
                         names[a.window] for a in run.accesses if a.stored and a.window in names
                     )
@@ -162,17 +164,19 @@ class Part:
                 )
 
     def gap(self, name: str) -> Risk:
-        """That an element of this tensor is left unwritten."""
-        writers = [
-            proof.writer(name, trusting=True) for proof in self.proofs if name in proof.problem.tensors
-        ]
-        served = self.branch.guard.given(~self.refused) or Guard(FALSE)
-        why, gaps = f"an element of `{name}` may be left unwritten", []
+        """That an element of this tensor is left unwritten, for some target."""
+        each = (self._gap(name, target) for target in sorted({0, *self.targets.values()}))
+        return Risk(any_of(each), f"an element of `{name}` may be left unwritten")
+
+    def _gap(self, name: str, target: int) -> Condition:
+        proofs = (proof for proof in self.proofs if self.targets.get(proof, target) == target)
+        writers = [proof.writer(name, trusting=True) for proof in proofs if name in proof.problem.tensors]
+        served, gaps = self.branch.guard.given(~self.refused) or Guard(FALSE), []
         for gap in coverage.gaps(self.tensors[name], writers, self.cleared.get(name, []), served):
             if self.solver.never(gap):
-                return Risk(FALSE, why)
+                return FALSE
             gaps.append(gap)
-        return Risk(all_of(gaps), why)
+        return all_of(gaps)
 
     def paths(self) -> Iterator[Condition]:
         """The sizes at which each memset, each barrier and each store to a tensor is reached."""

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from wrapcheck.ir.isa import width
 from wrapcheck.ir.program import WINDOWS, Array, Instruction, Loop
 from wrapcheck.prove.arithmetic import limits, wrapped
 from wrapcheck.prove.solver import Solver
@@ -44,6 +45,12 @@ class Access(NamedTuple):
     iterations: Iterations
     stored: tuple[Number, ...]
     times: int  # how often the launch can run it, if it is an atomic sum
+    bypasses: bool  # its thread may have missed a barrier at which others of the block wait
+
+    @property
+    def counter(self) -> tuple[int, int]:
+        """Atomic sums are bounded together if they have the same window and the same bits."""
+        return self.window, width(self.instruction.type)
 
     @property
     def kinds(self) -> set[tuple[Place, Kind]]:
@@ -107,6 +114,7 @@ class Ledger:
     thread: Term = field(default_factory=Term)  # its number in the whole grid
     loops: list[Iterated] = field(default_factory=list)
     barriers: list[tuple[Instruction, Condition]] = field(default_factory=list)  # and when each is reached
+    divergent: set[Condition] = field(default_factory=set)  # what lets only some threads reach a barrier
     # For a number that came from another thread: the ways in which this thread could have sent it too.
     senders: dict[Unknown, Condition] = field(default_factory=dict)
 

@@ -113,12 +113,20 @@ class Memory:
             self.lost |= not windows
         data = [step.narrow(value, 8 * size) for value in data]
         times = self.executions(step) if instruction.counts else 0
+        bypasses = SHARED in windows and not ledger.divergent <= {*guard.condition.members}
         loaded = []
         for window in windows:
             start, nbytes, _ = self.extent(window)
             offset = (address - start).within(0, nbytes.high - instruction.span)
             entry = Access(
-                instruction, window, guard.condition, address - start, ledger.iterations, tuple(data), times
+                instruction,
+                window,
+                guard.condition,
+                address - start,
+                ledger.iterations,
+                tuple(data),
+                times,
+                bypasses,
             )
             ledger.entries.append(entry)
             self.latest = entry

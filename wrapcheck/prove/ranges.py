@@ -56,9 +56,18 @@ def overlaps(a: Place, b: Place) -> bool:
     return a[0] == b[0] and (a[1] == b[1] or None in (a[1], b[1]))
 
 
+def leaves_its_operand(write: Instruction) -> bool:
+    """Whether the memory then holds an operand or its old value, and nothing computed from the two."""
+    return write.kind == "store" or any(name in write.opcode for name in _KEEPS_AN_OPERAND)
+
+
 def is_late(store: Access) -> bool:
     """Whether a load that is walked before it may still see it."""
-    return store.instruction.kind == "atomic" or any(count.parts for _, count in store.iterations)
+    return (
+        store.instruction.kind == "atomic"
+        or store.bypasses
+        or any(count.parts for _, count in store.iterations)
+    )
 
 
 @dataclass
@@ -70,16 +79,16 @@ class Stores:
     unset: frozenset[Instruction] = frozenset()  # these reads may come before any store
 
     @classmethod
-    def of(cls, accesses: Sequence[Access], totals: Mapping[int, Range]) -> "Stores":
-        """`totals` bound the atomic sums, by window."""
+    def of(cls, accesses: Sequence[Access], totals: Mapping[tuple[int, int], Range]) -> "Stores":
+        """`totals` bound the atomic sums, by window and bits."""
         stores = cls()
         for access in (access for access in accesses if access.stored):
-            stores.add(access, totals.get(access.window))
+            stores.add(access, totals.get(access.counter))
         return stores
 
     def add(self, store: Access, total: Range | None = None) -> None:
         instruction = store.instruction
-        if instruction.kind == "store" or any(name in instruction.opcode for name in _KEEPS_AN_OPERAND):
+        if leaves_its_operand(instruction):
             stored = union(map(Range.of, store.stored))
         else:
             stored = total if instruction.counts == "add" else None

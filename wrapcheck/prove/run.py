@@ -45,7 +45,7 @@ class Run:
             stored |= kinds
 
     @cached_property
-    def totals(self) -> dict[int, Total]:
+    def totals(self) -> dict[tuple[int, int], Total]:
         thread = [u for term in (*self.walk.block, *self.walk.thread) for u in term.unknowns]
         return totals(self.memory, self.ledger, self.accesses, thread, self._is_initialised)
 
@@ -66,7 +66,7 @@ class Run:
 
     @cached_property
     def stores(self) -> Stores:
-        return Stores.of(self.accesses, {window: total.range for window, total in self.totals.items()})
+        return Stores.of(self.accesses, {counter: total.range for counter, total in self.totals.items()})
 
     def gains_from(self, stores: Stores) -> bool:
         """Whether a walk that assumed these could know more than this one."""

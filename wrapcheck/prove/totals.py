@@ -4,19 +4,18 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wrapcheck.ir.isa import width
 from wrapcheck.prove.arithmetic import limits, wrapped
 from wrapcheck.prove.ledger import Access, Ledger, Obligation
 from wrapcheck.prove.memory import Memory
-from wrapcheck.prove.ranges import Range
+from wrapcheck.prove.ranges import Range, leaves_its_operand
 from wrapcheck.prove.substitution import Substitution
-from wrapcheck.prove.terms import Term, Unknown, all_of, any_of, number, unknowns_in
+from wrapcheck.prove.terms import Term, Unknown, all_of, any_of, number, unknown, unknowns_in
 
 _FEW = (2**6, 2**11)  # bounds to try on the numbers that tell the threads at one element apart
 
 
 class Total(NamedTuple):
-    sums: list[Access]  # all into one window
+    sums: list[Access]  # all of one width, and into one window
     range: Range  # as far as the type allows
     fits: bool
 
@@ -33,13 +32,13 @@ def totals(
     accesses: Sequence[Access],
     thread: list[Unknown],
     is_initialised: Callable[[Access], bool],
-) -> dict[int, Total]:
-    """By window. `thread` are the unknowns that name a thread of the grid."""
+) -> dict[tuple[int, int], Total]:
+    """By window and bits. `thread` are the unknowns that name a thread of the grid."""
     sums = [access for access in accesses if _may_count_on(access)]
     found = {}
-    for window in dict.fromkeys(access.window for access in sums):
-        own = [access for access in sums if access.window == window]
-        bits, region = width(own[0].instruction.type), memory.problem.regions.get(window)
+    for window, bits in dict.fromkeys(access.counter for access in sums):
+        own = [access for access in sums if access.counter == (window, bits)]
+        region = memory.problem.regions.get(window)
         starts = _starts(memory, own, [a for a in accesses if a.window == window and a not in own], bits)
         floor, ceiling = limits(bits, not (region and region.tensor.dtype == f"uint{bits}"))
         if not all(map(is_initialised, own)):
@@ -55,19 +54,23 @@ def totals(
             spacing = math.gcd(*(math.gcd(term.spacing, term.offset) for term in terms)) or 1
         if not fits and any(access.instruction in ledger.marked for access in own):
             low, high, spacing = floor, ceiling, 1
-        found[window] = Total(own, Range(max(low, floor), min(high, ceiling), bits, False, spacing), fits)
+        found[window, bits] = Total(
+            own, Range(max(low, floor), min(high, ceiling), bits, False, spacing), fits
+        )
     return found
 
 
 def _starts(memory: Memory, sums: list[Access], others: list[Access], bits: int) -> list[Term]:
     """What an element may hold before any of the sums."""
-    least, most = min(a.offset.low for a in sums), max(a.offset.high for a in sums)
-    starts = [
-        wrapped(value.machine, value.bits, True) if value.plain else value.exact
-        for access in others
-        if access.offset.low <= most and access.offset.high >= least
-        for value in access.stored
-    ]
+    least, most = min(a.offset.low for a in sums), max(a.offset.high + a.instruction.span for a in sums)
+    floor, ceiling = limits(bits, True)
+    starts = []
+    for access in (a for a in others if a.offset.low < most and a.offset.high + a.instruction.span > least):
+        for value in access.stored:
+            if value.bits != bits or not leaves_its_operand(access.instruction):
+                starts.append(unknown(floor, 2 * ceiling + 1))
+            else:
+                starts.append(wrapped(value.machine, bits, True) if value.plain else value.exact)
     if sums[0].window in memory.problem.regions:
         low, high, *_ = memory.initial(sums[0].window, bits // 8) or limits(bits, True)
         starts += [number(low), number(high), number(min(low + 1, high))]

@@ -26,6 +26,7 @@ from wrapcheck.prove.terms import (
     either_way,
     truth,
     unknown,
+    unknowns_in,
 )
 from wrapcheck.prove.values import Held, Number, Path, Taint, literal
 
@@ -175,13 +176,27 @@ class Walk:
         if kind == "trap":
             self.ledger.require(path.guard, TRUE, instruction, "an assertion may fail", "lead")
             return None
-        if kind == "wait" and self.ledger.mode == "prove":
-            self.ledger.barriers.append((instruction, path.guard.condition))
+        if kind in ("wait", "tally") and self.ledger.mode == "prove":
+            self.barrier(instruction, path.guard.condition)
         if kind in ("exchange", "unknown", "collective", "tally", "print", "start", "wait"):
             return self.exchange(step, inputs)
         if self.ledger.mode != "guess" and not self.ledger.solver.never(path.guard.condition):
             raise NoProof(f"the prover does not follow {instruction.opcode}", instruction)
         return None
+
+    def barrier(self, instruction: Instruction, when: Condition) -> None:
+        ledger = self.ledger
+        ledger.barriers.append((instruction, when))
+        common = {u for term in (*self.block, *(k for _, k in ledger.iterations)) for u in term.unknowns}
+        common |= {loop.count for loop in ledger.loops}
+
+        def may_differ(u: Unknown) -> bool:
+            """Between the threads of a block, other than through the unknowns that it is made from."""
+            return u.age > self.since and u not in common and u.meaning is TRUE and not u.factors[1:]
+
+        ledger.divergent.update(
+            member for member in when.members if any(map(may_differ, unknowns_in(member)))
+        )
 
     def exchange(self, step: Step, inputs: list[Held]) -> list[Held]:
         """What comes from other threads, or from a tensor core, may be anything."""

@@ -186,3 +186,19 @@ def test_an_offset_that_varies_is_sampled():
 
     report = check_kernel(FLAT.replace("BODY", "if (i < n) x[i] = 1;"), launch, vary="n", up_to=10**6)
     assert (report.verdict, report.search.all_sizes) == ("clean", False)
+
+
+@pytest.mark.parametrize("targets", [">= 900", "< 900"])
+def test_an_output_must_be_written_for_each_target(targets):
+    body = f"#if __CUDA_ARCH__ {targets}\nif (n == 1234567 && i == 999) return;\n#endif\nif (i < n) x[i] = 1;"
+
+    def launch(n):
+        return Launch(-(-n // 256), 256, {"x": Tensor(n, written=True), "n": n})
+
+    assert check_kernel(FLAT.replace("BODY", body), launch, vary="n").verdict != "clean"
+
+
+def test_a_memset_of_part_of_an_element_does_not_write_it():
+    source = FLAT.replace("BODY", "x[1] = 1;")
+    source += "void go(float* x) { cudaMemset((char*)x + 2, 0, 3998); k<<<1, 1>>>(x, 0); }"
+    assert check_kernel(source, Launcher("go", {"x": Tensor(1000, written=True)})).verdict != "clean"

@@ -73,3 +73,32 @@ def test_a_tensor_that_an_earlier_launch_wrote_keeps_its_range(short, is_clean):
     }"""
     args = {"at": Tensor(N, "int64"), "x": Tensor(4 * N - 3 - short, "int8"), "y": Tensor(N, "int8")}
     assert (check_kernel(source, Launcher("launch", args)).verdict == "clean") == is_clean
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "if (t == 0) *(long long*)s = rare ? 2147483600LL << 32 : 0; SYNC atomicAdd(s + 1, 1);",
+        "if (t == 0) *(int2*)s = make_int2(0, rare ? 2147483600 : 0); SYNC atomicAdd(s + 1, 1);",
+        "if (t == 0) *s = 1 << 30; SYNC if (rare) atomicOr(s, (1 << 30) - 1); SYNC atomicAdd(s, 1);",
+        "s[t] = 0; SYNC atomicAdd((unsigned long long*)s, 1); atomicAdd(s + 2, rare ? 10000000 : 1);",
+        "s[t] = t; SYNC if (t < 128) { SYNC x[s[255 - t]] = 1; } else if (rare) s[t] = 5000;",
+        "s[t] = t; SYNC if (t < 128) { SYNC x[s[255 - t]] = 1; } x[0] = 1; if (rare && t > 127) s[t] = 5000;",
+    ],
+)
+def test_every_write_that_can_reach_a_place_counts_for_its_range(body):
+    head = "__shared__ __align__(8) int s[256]; bool rare = blockIdx.x == 777777;"
+    assert check(f"{head} {body.replace('SYNC', '__syncthreads();')} x[t] = 1;", 256).verdict != "clean"
+
+
+def test_an_earlier_launch_s_atomic_maximum_may_leave_the_old_value():
+    source = """__global__ void lift(int* at) { atomicMax(at + blockIdx.x * 256 + threadIdx.x, 5); }
+    __global__ void copy(const int* at, const char* x, char* y) {
+        *y = x[at[blockIdx.x * 256 + threadIdx.x]];
+    }
+    void launch(int* at, const char* x, char* y) {
+        lift<<<1 << 22, 256>>>(at);
+        copy<<<1 << 22, 256>>>(at, x, y);
+    }"""
+    args = {"at": Tensor(N, "int32"), "x": Tensor(6, "int8"), "y": Tensor(1, "int8")}
+    assert check_kernel(source, Launcher("launch", args)).verdict != "clean"
