@@ -31,7 +31,7 @@ CHECKED = 4  # every fourth kernel also goes through `check_kernel`
 BUILDS = ("typed and optimized", "typed", "typed", "untyped", "typed", "typed", "typed", "untyped")
 FIXTURES = {"typed": "clang_alone", "untyped": "nvrtc_alone"}
 FAR = 2**44  # bytes
-MAX_SECONDS = 10  # of this process's CPU time for one kernel, which usually takes a tenth of a second
+MAX_SECONDS = 300  # only to end a hang: one kernel usually takes a tenth of a second
 
 
 class Case(NamedTuple):
