@@ -9,11 +9,19 @@ from typing import Any
 import lazy_loader
 
 from labkit import shipped
-from wrapcheck import use_archive
+from wrapcheck import print_reports_with, use_archive
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 
+
+def _report_text(report: Any) -> str:
+    from labkit import views
+
+    return views.text(report)
+
+
 use_archive(shipped.ARCHIVE)
+print_reports_with(_report_text)
 
 
 def load_ipython_extension(shell: Any) -> None:

@@ -24,11 +24,11 @@ from .frontend.outline import functions
 from .frontend.source import tokens, without_layout
 from .job import Job, Measurement
 from .model import words
+from .model.dtypes import DTYPES, dtype_of, is_float
 from .model.errors import CompileError, LabkitError, Unavailable
 from .model.expressions import assignments, parse_shape, whole
 from .model.files import absolute, read_text, tidy, write_whole
 from .model.launch import (
-    DTYPES,
     PATTERN_PERIOD,
     UNFILLED,
     Array,
@@ -39,11 +39,10 @@ from .model.launch import (
     Struct,
     Tensor,
     close_to,
-    dtype_of,
     is_device_array,
-    is_float,
     pattern,
 )
+from .model.launch_schema import SCHEMA_FILE
 from .model.policy import Policy
 from .model.report import (
     BUILDS,
@@ -61,6 +60,7 @@ from .model.report import (
     TraceStep,
     Variable,
 )
+from .model.terminal import print_reports_with, printable
 from .model.verdict import Verdict
 from .process import Child, Lost, Progress
 from .prove import AllSizes, NotFollowed
@@ -70,6 +70,7 @@ __all__ = [
     "DTYPES",
     "MULTIPROCESSORS",
     "PATTERN_PERIOD",
+    "SCHEMA_FILE",
     "UNFILLED",
     "AllSizes",
     "Answer",
@@ -135,6 +136,8 @@ __all__ = [
     "nvrtc",
     "parse_shape",
     "pattern",
+    "print_reports_with",
+    "printable",
     "prove_sizes",
     "ptx_of",
     "read_text",

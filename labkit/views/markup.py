@@ -10,6 +10,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 
+from wrapcheck import printable
+
 RED, GREEN, AMBER, BLUE, GREY = "229,57,53", "46,160,67", "240,150,0", "33,140,243", "128,128,128"
 PURPLE = "168,95,214"
 _RULE = f"1px solid rgba({GREY},0.3)"
@@ -26,7 +28,7 @@ class View:
         return page(self.html)
 
     def __repr__(self) -> str:
-        return self.text
+        return printable(self.text)
 
 
 def page(body: str) -> str:

@@ -7,7 +7,7 @@ from html import escape
 from labkit.views import binary, code
 from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, grid, para, pre, prose
 from labkit.views.size_map import size_map
-from wrapcheck import Finding, Report, Variable, words
+from wrapcheck import Finding, Report, Variable, printable, words
 
 _LOOKS = {"bug": ("✗", RED), "proved": ("✓", GREEN), "not proved": ("○", BLUE), "inconclusive": ("?", AMBER)}
 MAX_OTHER_FINDINGS = 8
@@ -28,7 +28,7 @@ def text(report: Report) -> str:
     head = f"{report.verdict.upper()}: {report.title}"
     if report.verdict == "clean":
         head += f"  [{words.proof_status(report)}]"
-    return "\n\n".join([*above, head, *filter(None, sections)])
+    return printable("\n\n".join([*above, head, *filter(None, sections)]))
 
 
 def html(report: Report) -> str:
@@ -122,6 +122,8 @@ def _sections(report: Report) -> Iterator[list[View]]:
         small.insert(0, ("Handed on by the host code", f"{'; '.join(numbers)}."))
     if reach := words.reach(report):
         small.append(("Reached", f"{reach}."))
+    if report.verdict == "inconclusive" and not _is_of_an_op(report):
+        small.append(("Help", words.TROUBLESHOOTING))
     yield [_fact(label, sentence, quiet=True) for label, sentence in small]
     yield [_fact("Also" if k else "What to do", step) for k, step in enumerate(next_steps(report))]
 

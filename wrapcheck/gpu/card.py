@@ -87,7 +87,7 @@ def cupy_wheels() -> dict[str, str]:
 def misfit(card: Device, wheels: Iterable[str], targets: Sequence[int]) -> str | None:
     """Why this CuPy and an NVRTC with these targets cannot use the GPU, and what to do."""
     release, target = int(card.cuda.partition(".")[0]), int(card.arch.removeprefix("compute_"))
-    cuda_12 = "Use CUDA 12's packages, with the commands in docs/install.md."
+    cuda_12 = "Use CUDA 12's packages, with the commands in docs/learn/install.md."
     if release < 12:
         return f"the driver is for CUDA {card.cuda}, and labkit needs 12 or later. Update the driver."
     if not targets:

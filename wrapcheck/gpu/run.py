@@ -13,8 +13,9 @@ from wrapcheck.gpu.card import DriverError, call
 from wrapcheck.gpu.here import Refused, launch_here
 from wrapcheck.gpu.layout import Layout, Region, bytes_needed, lay_out, require_room
 from wrapcheck.job import Job, Measurement
+from wrapcheck.model.dtypes import is_float
 from wrapcheck.model.errors import Unavailable
-from wrapcheck.model.launch import Array, Expect, Tensor, is_float
+from wrapcheck.model.launch import Array, Expect, Tensor
 from wrapcheck.model.report import Answer, Outcome, TensorMap
 from wrapcheck.process import Progress
 

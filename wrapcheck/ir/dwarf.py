@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.ir.parse import Module
-from wrapcheck.model.launch import dtype_of
+from wrapcheck.model.dtypes import dtype_of
 from wrapcheck.model.structs import Member
 
 # The numbers that DWARF 2 gives the tags, attributes, forms and operations used here.

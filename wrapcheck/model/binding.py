@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from wrapcheck.model.dtypes import can_point_to, is_float
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.expressions import Varying
-from wrapcheck.model.launch import Struct, Tensor, can_point_to, is_float
+from wrapcheck.model.launch import Struct, Tensor
 from wrapcheck.model.report import Site
 from wrapcheck.model.structs import Field, Member, as_declared, as_in_c
 

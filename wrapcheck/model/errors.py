@@ -1,8 +1,13 @@
 """The errors a user can cause. Each message names the cause; the command line prints it and exits with 2."""
 
+from wrapcheck.model.terminal import printable
+
 
 class LabkitError(ValueError):
     """Bad input, or a request that this machine cannot serve. Users know it by this name."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())  # it may quote the user's source
 
 
 class CompileError(LabkitError):

@@ -125,8 +125,16 @@ def whole(value: Any, what: str, names: Mapping[str, int] | None = None) -> int:
     if isinstance(number, float) and number.is_integer():
         return int(number)
     if isinstance(number, bool) or not hasattr(number, "__index__"):
-        raise LabkitError(f"{what} must be a whole number, not {value!r}")
+        raise LabkitError(f"{what} must be a whole number, not {value!r}{_how_to_round(value)}")
     return operator.index(number)
+
+
+def _how_to_round(value: Any) -> str:
+    if not isinstance(value, str) or "/" not in value.replace("//", ""):
+        return ""
+    return (
+        ". Here `/` does not round: write cdiv(a, b) to round up, as in cdiv(n, 256), or a // b to round down"
+    )
 
 
 def parse_shape(value: Any, what: str = "shape") -> tuple[int, ...]:

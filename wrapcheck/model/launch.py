@@ -1,15 +1,14 @@
 """What a kernel is launched with, as plain data. A tensor is a formula, so its size costs nothing."""
 
-import contextlib
 import math
 import operator
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from wrapcheck.model.dtypes import DTYPES, dtype_of, float_limits, is_float
 from wrapcheck.model.errors import LabkitError, TooLarge
 from wrapcheck.model.expressions import Varying, parse_shape, whole
 from wrapcheck.model.strides import Elements
@@ -30,45 +29,6 @@ USUAL_SHARED = 48 * 1024  # what every GPU gives a block without being asked for
 MAX_SHARED = 227 * 1024  # the most that any GPU so far gives a block
 PATTERN_PERIOD = 251
 _SAMPLE = 2**16
-DTYPES = (
-    *("bool", "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"),
-    *("float16", "bfloat16", "float32", "float64"),
-)
-
-
-def dtype_of(name: Any) -> np.dtype[Any]:
-    """The NumPy type called `name`. Only exact names count: to NumPy, "float" and "int" have 64 bits."""
-    with contextlib.suppress(TypeError, ValueError):
-        if (exact := name if isinstance(name, str) else np.dtype(name).name) in DTYPES:
-            return extra_dtype(exact) if exact == "bfloat16" else np.dtype(exact)
-    raise LabkitError(f"unknown dtype {name!r}: use one of {', '.join(DTYPES)}")
-
-
-def extra_dtype(name: str) -> np.dtype[Any]:
-    """A float type that NumPy lacks. ml_dtypes takes most of a second to load, so it waits until now."""
-    import ml_dtypes
-
-    return np.dtype(getattr(ml_dtypes, name))
-
-
-def float_limits(dtype: np.dtype[Any]) -> Any:
-    """`np.finfo`, for those types too."""
-    return np.finfo(dtype) if issubclass(dtype.type, np.floating) else sys.modules["ml_dtypes"].finfo(dtype)
-
-
-def is_float(dtype: np.dtype[Any]) -> bool:
-    return dtype.kind == "f" or dtype.name == "bfloat16"
-
-
-def can_point_to(pointee: np.dtype[Any] | None, element: np.dtype[Any]) -> bool:
-    """Bytes may view anything, a word may pack bytes, and an unsigned one any bits. Signs may differ."""
-    if pointee is None or pointee == element or pointee.itemsize == 1:
-        return True
-    if pointee.kind in "iu" and element.itemsize == 1:
-        return True
-    if pointee.kind == "u" and pointee.itemsize >= element.itemsize:
-        return True
-    return pointee.kind in "iu" and element.kind in "iu" and pointee.itemsize == element.itemsize
 
 
 def is_device_array(value: Any) -> bool:
@@ -78,7 +38,7 @@ def is_device_array(value: Any) -> bool:
 
 
 def pattern(index: Array, dtype: np.dtype[Any]) -> Array:
-    """The `pattern` fill. Every value is exact in every float type, and 251 divides no power of two."""
+    """The `pattern` fill. Every value is exact in floats of 16 bits, and 251 divides no power of two."""
     if is_float(dtype):
         return (index % PATTERN_PERIOD - 125) / 128
     return (index % PATTERN_PERIOD).astype(dtype) if dtype.itemsize == 1 else index % PATTERN_PERIOD

@@ -1,6 +1,6 @@
-"""Reads a launch file: JSON in which any number may be an expression of named sizes."""
+"""Reads a launch file: JSON5 in which any number may be an expression of named sizes."""
 
-import difflib
+import contextlib
 import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -12,14 +12,14 @@ import numpy as np
 
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.expressions import evaluate, formula, whole
-from wrapcheck.model.files import read_text
+from wrapcheck.model.files import note_input, read_text
 from wrapcheck.model.launch import UNFILLED, Launch, Launcher, Struct, Tensor
+from wrapcheck.model.launch_schema import require_form
 from wrapcheck.model.policy import marked_lines
 
 FORMAT = 1
 MAX_BYTES = 2**24
 BLANK = "?"  # what `labkit init` leaves to be filled in
-_SHARED_KEYS = ("sizes", "format", "wraps", "allow_unproved", "source", "vary", "from", "up_to", "limit")
 _MEMBERS = {"args": "argument", "fields": "field", "constants": "constant"}
 _MAX_BLANKS = 8  # named in one message
 _WORDS = ("inf", "-inf", "nan")
@@ -43,19 +43,11 @@ class LaunchFile:
                 raise LabkitError(
                     f'the launch has a "launcher", which chooses its own "{clash[0]}": drop one'
                 )
-            _keys(self.content, "the launch", ("launcher", "args"), (*_SHARED_KEYS, "arrays"))
+            require_form(self.content, "launcher", "the launch")
         else:
-            optional = ("kernel", "shared", "constants", "launcher", *_SHARED_KEYS)
-            _keys(self.content, "the launch", ("grid", "block", "args"), optional)
+            require_form(self.content, "kernel", "the launch")
         if self.content.get("format", FORMAT) != FORMAT:
             raise LabkitError(f"the launch has format {self.content['format']!r}; this labkit reads {FORMAT}")
-        for key in ("kernel", "launcher", "source"):
-            if not isinstance(self.content.get(key, ""), str):
-                raise LabkitError(f'"{key}" must be a name, in quotes')
-        if not isinstance(self.allow_unproved, bool):
-            raise LabkitError('"allow_unproved" must be true or false')
-        if not isinstance(self.content.get("sizes", {}), Mapping):
-            raise LabkitError('"sizes" must be an object, such as {"n": 1000}')
         if unknown := [name for name in self.vary if name not in self.content.get("sizes", {})]:
             raise LabkitError(f'"vary" is {unknown[0]!r}, which is not one of the launch\'s "sizes"')
         if self.vary[1:] and "limit" in self.content:
@@ -67,13 +59,9 @@ class LaunchFile:
     def read(cls, path: str | Path) -> "LaunchFile":
         text = read_text(path, MAX_BYTES)
         try:
-            content = json.loads(text, object_pairs_hook=_no_repeats)
-        except json.JSONDecodeError as error:
-            raise LabkitError(
-                f"{path} is not JSON: line {error.lineno}, column {error.colno}: {error.msg}"
-            ) from None
+            content = _parsed(text)
         except (RecursionError, ValueError) as error:
-            raise LabkitError(f"{path} cannot be read: {error}") from None
+            raise LabkitError(f"{path} is not JSON: {error}".replace("<string>:", "line ")) from None
         return cls(content, Path(path).parent)
 
     @property
@@ -127,8 +115,6 @@ class LaunchFile:
 
     def _members(self, entries: Any, what: str, sizes: dict[str, int], typed: bool) -> dict[str, Any]:
         """The arguments; or a struct's fields, whose numbers need a dtype."""
-        if not isinstance(entries, list | tuple):
-            raise LabkitError(f'"{what}" must be a list, in the order of the declaration')
         members: dict[str, Any] = {}
         for number, entry in enumerate(entries, 1):
             name = entry.get("name") if isinstance(entry, Mapping) else None
@@ -144,19 +130,20 @@ class LaunchFile:
 
     def _member(self, entry: Mapping[str, Any], sizes: dict[str, int], typed: bool) -> Any:
         if "fields" in entry:
-            _keys(entry, "a struct", ("name", "fields"))
+            require_form(entry, "struct", "a struct")
             return Struct(self._members(entry["fields"], "fields", sizes, typed=True))
         if "value" in entry:
-            needs_type = typed and entry["value"] is not None
-            _keys(entry, "a scalar", ("name", "value", *["dtype"] * needs_type), ("dtype",))
+            require_form(entry, "scalar", "a scalar")
             value = _numbers(entry["value"], sizes)
-            return (entry["dtype"], value) if needs_type else value
+            if not typed or value is None:
+                return value
+            if "dtype" not in entry:
+                raise LabkitError('a scalar needs "dtype"')
+            return entry["dtype"], value
         if "shape" not in entry:
             raise LabkitError('it needs a "shape" (a tensor), a "value" (a scalar) or "fields" (a struct)')
-        optional = ("fill", "set", "offset", "range", "written", "strides")
-        _keys(entry, "a tensor", ("name", "shape", "dtype"), optional)
-        if not isinstance(chosen := entry.get("set", {}), Mapping):
-            raise LabkitError('"set" must be an object from index to value, such as {"n - 1": 5}')
+        require_form(entry, "tensor", "a tensor")
+        chosen = entry.get("set", {})
         fill = self._fill(entry["fill"], sizes) if "fill" in entry else UNFILLED
         pairs = [
             (whole(at, "an index in set", sizes), _numbers(value, sizes)) for at, value in chosen.items()
@@ -186,6 +173,15 @@ class LaunchFile:
         return formula(fill, sizes)
 
 
+def _parsed(text: str) -> Any:
+    """json5 is hundreds of times slower, and the long lists that programs write are plain JSON."""
+    with contextlib.suppress(json.JSONDecodeError):
+        return json.loads(text, object_pairs_hook=_no_repeats)
+    import json5
+
+    return json5.loads(text, object_pairs_hook=_no_repeats)
+
+
 def size_names(given: Any, what: str) -> tuple[str, ...]:
     """From None, one name, or several."""
     names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else list(given)
@@ -210,6 +206,7 @@ def _blanks(content: Any) -> Iterator[str]:
 
 
 def _array(path: Path) -> Any:
+    note_input(path)
     try:
         return np.load(path, mmap_mode="r", allow_pickle=False)
     except (OSError, ValueError, EOFError) as error:
@@ -228,23 +225,7 @@ def _numbers(value: Any, sizes: dict[str, int]) -> Any:
     return value
 
 
-def _keys(entry: Any, what: str, needed: tuple[str, ...], optional: tuple[str, ...] = ()) -> None:
-    if not isinstance(entry, Mapping):
-        raise LabkitError(f"{what} must be an object with {', '.join(needed)}")
-    for key in entry:
-        if key not in (*needed, *optional, "comment"):
-            near = difflib.get_close_matches(str(key).lower(), needed + optional, n=1)
-            hint = (
-                f'did you mean "{near[0]}"?'
-                if near
-                else f"it takes {', '.join(dict.fromkeys(needed + optional))}"
-            )
-            raise LabkitError(f'{what} has an unknown key "{key}": {hint}')
-    if missing := [key for key in needed if key not in entry]:
-        raise LabkitError(f'{what} needs "{missing[0]}"')
-
-
-def _no_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _no_repeats(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:

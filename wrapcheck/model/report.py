@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
+from wrapcheck.model.terminal import report_text
 from wrapcheck.model.verdict import Unproved, Verdict, decide
 
 Outcome = Literal["ok", "wrong", "out_of_bounds", "launch_failed", "rejected", "crash", "hang", "unknown"]
@@ -297,6 +298,9 @@ class Report:
             if finding["host"]:
                 finding["block"] = finding["thread"] = (0, 0, 0)
         return data | ({"first_failing": self.first_failing} if self.search else {})
+
+    def __str__(self) -> str:
+        return report_text(self)
 
     def __repr__(self) -> str:
         outcomes = ", ".join(f"{build}: {outcome}" for build, outcome in self.outcome.items())

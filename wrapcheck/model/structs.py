@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from wrapcheck.model.dtypes import can_point_to, dtype_of, is_float
 from wrapcheck.model.errors import LabkitError
-from wrapcheck.model.launch import Struct, Tensor, can_point_to, dtype_of, is_float
+from wrapcheck.model.launch import Struct, Tensor
 
 
 @dataclass(frozen=True)

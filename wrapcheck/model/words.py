@@ -126,6 +126,9 @@ def reservations(report: Report) -> list[tuple[str, str]]:
     return said
 
 
+TROUBLESHOOTING = "docs/check/troubleshooting.md, in labkit's repository, explains each inconclusive result."
+
+
 def next_steps(report: Report) -> list[str]:
     """What to do about an inconclusive verdict."""
     if report.verdict != "inconclusive":

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from wrapcheck.model.dtypes import is_float
 from wrapcheck.model.expressions import Varying
-from wrapcheck.model.launch import MAX_TENSOR_BYTES, UNFILLED, Tensor, VaryingList, is_float
+from wrapcheck.model.launch import MAX_TENSOR_BYTES, UNFILLED, Tensor, VaryingList
 from wrapcheck.prove.arithmetic import Symbolic, choice, floor, limits, term_of
 from wrapcheck.prove.terms import Condition, Guard, Term, Unknown, all_of, number, unknown
 from wrapcheck.prove.values import Number
@@ -41,7 +42,7 @@ class Table:
             return replace(viewed, plain=True) if viewed and size > tensor.dtype.itemsize else viewed
         if is_float(tensor.dtype):
             ends = self._bounds
-            known = ends is not None and np.isfinite(ends).all()
+            known = tensor.dtype.name in _FLOATS and ends is not None and np.isfinite(ends).all()
             return (
                 replace(Number.any(bits), real=(_FLOATS[tensor.dtype.name], *ends))
                 if ends and known

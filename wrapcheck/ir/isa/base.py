@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from wrapcheck.ir.isa.operators import Array, Operator
-from wrapcheck.model.launch import extra_dtype
+from wrapcheck.model.dtypes import extra_dtype
 
 Function = Callable[..., Any]
 

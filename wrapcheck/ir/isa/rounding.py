@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.ir.isa.base import Array, Function, dtype_of, raw, width
-from wrapcheck.model.launch import float_limits
+from wrapcheck.model.dtypes import float_limits
 
 Exact = tuple[Array, Array]
 MODES = ("rn", "rz", "rm", "rp")
