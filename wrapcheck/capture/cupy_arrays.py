@@ -30,8 +30,9 @@ from wrapcheck.capture.recorder import (
 from wrapcheck.capture.storage import Storage, View, dense_strides
 from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
 from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, target_name
+from wrapcheck.model.dtypes import DTYPES, dtype_of
 from wrapcheck.model.errors import LabkitError
-from wrapcheck.model.launch import DTYPES, Tensor, dtype_of
+from wrapcheck.model.launch import Tensor
 
 _REDUCTIONS = ("sum", "prod", "min", "max", "mean", "var", "std", "any", "all", "argmin", "argmax")
 _OTHERS = ("cumsum", "cumprod", "argsort", "clip", "round", "dot", "take", "conj")

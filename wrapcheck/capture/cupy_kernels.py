@@ -17,8 +17,9 @@ from wrapcheck.capture.storage import Storage, View
 from wrapcheck.capture.swap import Patch, swap_in_extension
 from wrapcheck.frontend import Kernel, compile_kernel
 from wrapcheck.model.binding import Argument, Cell, Parameter
+from wrapcheck.model.dtypes import DTYPES, dtype_of, is_float
 from wrapcheck.model.errors import LabkitError
-from wrapcheck.model.launch import DTYPES, Launch, Tensor, dtype_of, is_float
+from wrapcheck.model.launch import Launch, Tensor
 
 _PYTHON = {bool: np.bool_, int: np.int64, float: np.float64, complex: np.complex128}
 _shared: dict[tuple[str, str], int] = {}  # by code and name: the dynamic shared memory that was asked for

@@ -5,13 +5,15 @@ import importlib
 import importlib.util
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 from importlib.machinery import ModuleSpec
+from types import FrameType
 from typing import Any
 
 import numpy as np
 
-from wrapcheck.capture.recorder import Place, Recorder, Undecided, running
+from wrapcheck.capture.recorder import Place, Recorder, Undecided, package_of, running, unsupported
 from wrapcheck.capture.storage import View
 from wrapcheck.model.errors import LabkitError, Unavailable
 from wrapcheck.model.launch import Tensor
@@ -19,8 +21,17 @@ from wrapcheck.model.launch import Tensor
 _FRAMEWORKS = {
     "cupy": ("cupy_arrays", "cupy_kernels"),
     "torch": ("torch_tensors", "torch_limits"),
+    "torch._dynamo": ("torch_compile",),
+    "torch._higher_order_ops.triton_kernel_wrap": ("torch_wrap_triton",),
     "triton": ("triton_kernels",),
+    "numba.cuda": ("numba_kernels",),
 }
+# Packages that launch kernels in ways of their own. Without a GPU they raise, and their names explain why.
+_UNSUPPORTED = {
+    **dict.fromkeys(("numba.cuda", "numba_cuda"), "Numba"),
+    **{"pycuda": "PyCUDA", "warp": "Warp", "taichi": "Taichi", "tilelang": "TileLang", "cutlass": "CUTLASS"},
+}
+TORCH_RELEASES = "2.4 to 2.13"
 _REFUSAL = re.compile(r"(cupy\._core|^Unsupported type).*StandIn")  # by CuPy's compiled functions
 
 
@@ -36,6 +47,8 @@ def stand_in(tensor: Tensor, arrays: str = "torch", name: str | None = None) -> 
     if not is_installed(arrays):
         raise Unavailable(f"stand-ins for {arrays} need that package, and it is not installed")
     importlib.import_module(arrays)  # which may patch it, and so import our module for it
+    if running and arrays in running[-1].unpatched:
+        raise Unavailable(running[-1].unpatched[arrays])
     return _module(_FRAMEWORKS[arrays][0]).stand_in(View.of(tensor, name))
 
 
@@ -53,7 +66,7 @@ def catching(arch: str | None) -> Iterator[Recorder]:
         running.append(recorder)
         undo.callback(running.clear)
         undo.enter_context(np.errstate(over="log", call=_Overflows(recorder)))
-        imports = _Imports(undo)
+        imports = _Imports(undo, recorder)
         sys.meta_path.insert(0, imports)
         undo.callback(sys.meta_path.remove, imports)
         for package in filter(sys.modules.get, _FRAMEWORKS):
@@ -63,16 +76,32 @@ def catching(arch: str | None) -> Iterator[Recorder]:
         except Undecided:
             pass
         except Exception as error:
-            if not _needs_a_device(error):
+            if not (what := _beyond_us(error, recorder)):
                 raise
-            line = _last_own_line(error)
-            recorder.doubts.append(f"On {line}, the launcher uses a part of CuPy that needs real arrays.")
+            recorder.doubts.append(f"On {_last_own_line(error)}, the launcher {what}")
         with contextlib.suppress(Undecided):
             recorder.settle(recorder.storages)
 
 
 def _module(name: str) -> Any:
     return importlib.import_module(f"{__package__}.{name}")
+
+
+def _beyond_us(error: Exception, recorder: Recorder) -> str | None:
+    """What the launcher did, if the error comes from a limit of ours and not from a mistake in it."""
+    if _needs_a_device(error):
+        return "uses a part of CuPy that needs real arrays."
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        if name := _unsupported_in(frame):
+            return unsupported(name)
+        if (package := package_of(frame)) in recorder.unpatched:
+            return f"uses PyTorch. {recorder.unpatched[package]}"
+    return None
+
+
+def _unsupported_in(frame: FrameType) -> str | None:
+    module = f"{frame.f_globals.get('__name__')}."
+    return next((name for package, name in _UNSUPPORTED.items() if module.startswith(f"{package}.")), None)
 
 
 def _needs_a_device(error: Exception) -> bool:
@@ -86,11 +115,12 @@ def _needs_a_device(error: Exception) -> bool:
 
 
 def _last_own_line(error: Exception) -> Place:
-    entry, place = error.__traceback__, Place("", 0)
-    while entry:
-        if not str(entry.tb_frame.f_globals.get("__name__")).startswith(("cupy", "wrapcheck")):
-            place = Place(entry.tb_frame.f_code.co_filename, entry.tb_lineno)
-        entry = entry.tb_next
+    place = Place("", 0)
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if _unsupported_in(frame):
+            break
+        if not package_of(frame).startswith(("cupy", "wrapcheck", "torch", "importlib")):
+            place = Place(frame.f_code.co_filename, line)
     return place
 
 
@@ -110,13 +140,26 @@ class _Overflows:
 class _Imports:
     """Patches a framework that is first imported within the block. To import them all would take seconds."""
 
-    def __init__(self, undo: contextlib.ExitStack) -> None:
-        self.undo, self.seen = undo, set[str]()
+    def __init__(self, undo: contextlib.ExitStack, recorder: Recorder) -> None:
+        self.undo, self.recorder, self.seen = undo, recorder, set[str]()
 
     def patch(self, package: str) -> None:
-        for name in _FRAMEWORKS[package]:
-            for patch in _module(name).patches():
-                self.undo.enter_context(patch)
+        """A PyTorch that we cannot patch is left alone: it launches no kernel that we would check."""
+        if (root := package.partition(".")[0]) in self.recorder.unpatched:
+            return
+        try:
+            with contextlib.ExitStack() as patches:
+                for name in _FRAMEWORKS[package]:
+                    for patch in _module(name).patches():
+                        patches.enter_context(patch)
+                self.undo.push(patches.pop_all())
+        except (ImportError, AttributeError) as error:
+            if root != "torch":
+                raise
+            release = getattr(sys.modules[root], "__version__", "of an unknown release")
+            self.recorder.unpatched[root] = (
+                f"labkit supports PyTorch {TORCH_RELEASES}, and cannot work with PyTorch {release}: {error}"
+            )
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
         if name not in _FRAMEWORKS or name in self.seen:

@@ -24,6 +24,7 @@ MAX_LAUNCHES = 4096
 MAX_READ = 2**24  # elements that Python code may read back
 MULTIPROCESSORS = 108  # an A100's, for code that asks
 SHARED_MEMORY = 163 * 1024  # likewise: the most that a block can have
+REGISTERS = 64 * 1024  # of a multiprocessor, on every GPU so far
 _FRAMEWORKS = ("wrapcheck", "labkit", "triton", "torch", "cupy", "numpy", "contextlib")
 
 
@@ -90,6 +91,8 @@ class Recorder:
         default_factory=list
     )  # doubts, by a tensor that is not reached
     frameworks: set[str] = field(default_factory=set)  # whose arrays were seen
+    unpatched: dict[str, str] = field(default_factory=dict)  # why, by the package that was left alone
+    asked_target: bool = False  # whether the launcher asked which kind of GPU it has
     storages: dict[str, Storage] = field(default_factory=dict)
     given: dict[str, Tensor] = field(default_factory=dict)  # the launcher's own arguments
     views: dict[Tensor, View] = field(default_factory=dict)  # of the Tensors that were handed to kernels
@@ -169,6 +172,8 @@ class Recorder:
                     cautions=self.cautions,
                     doubts=self.doubts,
                     invented=self.invented,
+                    unpatched=self.unpatched,
+                    asked_target=self.asked_target,
                     token=self.token,
                 )
             )
@@ -197,6 +202,10 @@ def give_up(what: str) -> NoReturn:
     raise Undecided(recorder().doubts[-1])
 
 
+def unsupported(name: str) -> str:
+    return f"uses {name}, which labkit does not support: it checks CuPy's RawKernels and Triton's kernels."
+
+
 @contextlib.contextmanager
 def launching() -> Iterator[None]:
     """A launcher may catch our error and go on, and the launch must not then pass for checked."""
@@ -217,7 +226,7 @@ def read_back(view: View) -> np.ndarray:
         give_up(f"reads {f'`{known[0]}`' if known else 'a tensor'}, {why}")
     if isinstance(view.storage.tensor.fill, Unfilled):
         place, why = Place.here(), "the launcher reads a tensor whose values were not described"
-        advice = 'Give that tensor a `"fill"`, such as `"zeros"`.'
+        advice = 'Give that tensor its real values, as a `"fill"`.'
         recorder().invented.append(Unproved(place.file, place.line, why, "data", advice))
     if tensor.size > MAX_READ:
         give_up(f"reads {tensor.size:,} elements back, and the limit is {MAX_READ:,}.")

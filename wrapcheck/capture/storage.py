@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from wrapcheck.model.launch import DTYPES, UNFILLED, Array, Tensor, Unknown, dtype_of
+from wrapcheck.model.dtypes import DTYPES, dtype_of
+from wrapcheck.model.launch import UNFILLED, Array, Tensor, Unknown
 
 FIRST_ADDRESS = 2**61  # of the made-up ones that Python code is given: no size is so large
 _SPAN = 2**61

@@ -1,6 +1,6 @@
 """PyTorch's stand-ins are meta tensors, which pass for CUDA's. We note what each storage holds."""
 
-import contextlib
+import importlib.util
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest.mock import patch
@@ -8,11 +8,12 @@ from unittest.mock import patch
 import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
-from torch.utils import _device
+from torch.utils import _device, _triton
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from wrapcheck.capture.recorder import (
+    REGISTERS,
     SHARED_MEMORY,
     computed_by,
     doubt,
@@ -25,8 +26,9 @@ from wrapcheck.capture.recorder import (
 from wrapcheck.capture.storage import Storage, View
 from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
 from wrapcheck.frontend.nvrtc import target_name
+from wrapcheck.model.dtypes import DTYPES, EXTRA_FLOATS, dtype_of
 from wrapcheck.model.errors import LabkitError
-from wrapcheck.model.launch import DTYPES, Tensor, dtype_of
+from wrapcheck.model.launch import Tensor
 
 _CUDA, _META = torch.device("cuda", 0), torch.device("meta")
 _SEEMS = {"device": _CUDA, "is_cuda": True, "is_meta": False}
@@ -99,20 +101,24 @@ def patches() -> Iterator[Patch]:
     for name, answer in _answers().items():
         yield swap(torch.cuda, name, answer, but_for="torch")
     idle = {name: getattr(Idle, name) for name in ("__init__", "__enter__", "__exit__", "idx")}
-    for choice in (torch.cuda.device, torch.accelerator.device_index):
+    yield patch.multiple(torch.cuda.device, create=True, **idle)
+    if choice := getattr(getattr(torch, "accelerator", None), "device_index", None):  # since PyTorch 2.8
         yield patch.multiple(choice, create=True, **idle)
+    yield swap(_triton, "has_triton", lambda: bool(importlib.util.find_spec("triton")), but_for="torch")
     yield _AsCuda()
     yield _Contents()
 
 
 def _answers() -> dict[str, Callable[..., Any]]:
     def capability(*_: Any, **__: Any) -> tuple[int, int]:
+        recorder().asked_target = True
         return divmod(int(target_name(recorder().arch or "80").strip("compute_af")), 10)
 
     def properties(*_: Any, **__: Any) -> Opaque:
         major, minor = capability()
         sizes = {"multi_processor_count": multiprocessors(), "max_threads_per_multi_processor": 2048}
         sizes |= {"shared_memory_per_block": 48 * 1024, "shared_memory_per_block_optin": SHARED_MEMORY}
+        sizes |= {"regs_per_multiprocessor": REGISTERS}
         return Opaque("the GPU", major=major, minor=minor, warp_size=32, **sizes)
 
     idle = ["synchronize", "set_device", "empty_cache", "current_stream", "default_stream", "stream"]
@@ -236,9 +242,9 @@ def _is_ours(value: Any) -> bool:
 
 def _on_cpu(tensor: torch.Tensor) -> torch.Tensor:
     values = read_back(view_of(tensor))
-    return torch.from_numpy(values.astype(np.float32) if values.dtype.name == "bfloat16" else values).to(
-        tensor.dtype
-    )
+    if values.dtype.name in EXTRA_FLOATS:
+        values = values.astype(np.float32)
+    return torch.from_numpy(values).to(tensor.dtype)
 
 
 def _values(op: str, named: dict[str, Any], result: torch.Tensor) -> Tensor | None:
@@ -265,6 +271,6 @@ def _values(op: str, named: dict[str, Any], result: torch.Tensor) -> Tensor | No
     source = source if source.numel() == 1 else source.expand(result.shape)
     if source.is_meta:
         return view_of(source).read()
-    with contextlib.suppress(TypeError):  # NumPy has no bfloat16
-        return Tensor.of(source.detach().cpu().numpy().copy())
-    return Tensor.of(source.detach().float().cpu().numpy().astype(dtype_of("bfloat16")))
+    own = dtype_of(source.dtype)
+    source = source.float() if own.name in EXTRA_FLOATS else source
+    return Tensor.of(source.detach().cpu().numpy().astype(own))

@@ -3,20 +3,25 @@
 import contextlib
 import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
 import triton.language as tl
-from triton.compiler.errors import CompileTimeAssertionFailure
+from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime import Autotuner, JITFunction, driver
+from triton.runtime.interpreter import InterpretedFunction
+from triton.runtime.jit import MockTensor
 
 from wrapcheck.capture.recorder import (
+    REGISTERS,
     SHARED_MEMORY,
     Caught,
     Place,
+    doubt,
     give_up,
     launching,
     multiprocessors,
@@ -26,19 +31,26 @@ from wrapcheck.capture.storage import Storage, View
 from wrapcheck.capture.swap import Opaque, Patch
 from wrapcheck.frontend import compile_kernel
 from wrapcheck.frontend import triton as compiler
+from wrapcheck.frontend.targets import first_that_compiles, needs_target
 from wrapcheck.model.binding import Argument, Cell, Parameter, bind
+from wrapcheck.model.dtypes import dtype_of
 from wrapcheck.model.errors import LabkitError
-from wrapcheck.model.launch import Launch, Tensor, dtype_of
+from wrapcheck.model.launch import Launch, Tensor
 from wrapcheck.model.report import Site
 
 MAX_CONFIGURATIONS = 32  # of one autotuner
-_FLOATS = {"fp16": "float16", "bf16": "bfloat16", "fp32": "float32", "fp64": "float64"}
+_TYPE_NAMES = {
+    "bool": "int1",
+    "float8_e4m3fn": "float8e4nv",
+    "float8_e5m2": "float8e5",
+}  # where Triton's differ
 _tuning: list[str] = []  # the configuration being tried
 _tuned: dict[Any, Any] = {}  # each autotuner that ran, and its best_config before
 
 
 def patches() -> Iterator[Patch]:
     yield patch.object(JITFunction, "run", _launch)
+    yield patch.object(InterpretedFunction, "run", _launch)
     yield patch.object(Autotuner, "run", _tune)
     yield patch.object(driver, "_active", _driver())
     yield _best_configs()
@@ -46,13 +58,16 @@ def patches() -> Iterator[Patch]:
 
 def _driver() -> Opaque:
     def properties(_: Any) -> Opaque:
-        return Opaque(
-            "the GPU", multiprocessor_count=multiprocessors(), max_shared_mem=SHARED_MEMORY, warpSize=32
-        )
+        sizes = {"max_shared_mem": SHARED_MEMORY, "max_num_regs": REGISTERS, "warpSize": 32}
+        return Opaque("the GPU", multiprocessor_count=multiprocessors(), **sizes)
+
+    def target() -> Any:
+        recorder().asked_target = True
+        return compiler.target(recorder().arch)
 
     return Opaque(
         "Triton's driver",
-        get_current_target=lambda: compiler.target(recorder().arch),
+        get_current_target=target,
         get_current_device=lambda: 0,
         get_current_stream=lambda _=None: 0,
         get_active_torch_device=lambda: sys.modules["torch"].device("cuda", 0),
@@ -76,7 +91,9 @@ def _pointed(value: Any) -> Any:
     if isinstance(value, tuple):
         return getattr(value, "_make", tuple)(map(_pointed, value))
     if isinstance(value, Tensor):
-        return _Pointer(recorder().view(value), getattr(tl, value.dtype.name.replace("bool", "int1")))
+        return _Pointer(
+            recorder().view(value), getattr(tl, _TYPE_NAMES.get(value.dtype.name, value.dtype.name))
+        )
     if type(value).__name__ == "TensorWrapper":  # triton.reinterpret
         return replace(_pointed(value.base), dtype=value.dtype)
     if type(value).__name__ == "TensorDescriptor":
@@ -85,30 +102,91 @@ def _pointed(value: Any) -> Any:
         from wrapcheck.capture import torch_tensors
 
         return _Pointer(torch_tensors.view_of(value), value.dtype)
-    if hasattr(value, "data_ptr"):
+    if hasattr(value, "data_ptr") and not isinstance(value, MockTensor):  # `warmup` makes one of a dtype
         raise LabkitError(f"a Triton kernel was given a {type(value).__name__}, which is no stand-in")
     return value
 
 
 @launching()
-def _launch(function: Any, *args: Any, grid: Any, warmup: bool, **options: Any) -> Opaque:
+def _launch(function: Any, *args: Any, grid: Any, warmup: bool, **options: Any) -> "_Compiled":
     for hook in function.pre_run_hooks:
         hook(*args, **options)
-    if warmup:
-        return Opaque("a compiled kernel")
-    now, pointers = recorder(), {name: _pointed(value) for name, value in options.items()}
-    call = compiler.specialise(function, tuple(map(_pointed, args)), pointers, now.arch, now.jitted)
-    given = dict(zip(function.arg_names, args, strict=False)) | options
-    named = {name: given.get(name, value) for name, value in call.named.items()}
-    sizes = [operator.index(size) for size in (grid(named) if callable(grid) else grid)]
+    compiled = _Compiled(function, args, options)
+    if not warmup:
+        given = dict(zip(function.arg_names, args, strict=False)) | options
+        named = {name: given.get(name, value) for name, value in compiled.call.named.items()}
+        _record(compiled.call, grid(named) if callable(grid) else grid)
+    return compiled
+
+
+class _Compiled(Opaque):
+    """Stands for Triton's CompiledKernel, which a launcher may size its grid by, and launch again."""
+
+    def __init__(self, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+        super().__init__("a compiled kernel", _init_handles=lambda: None)
+        pointers = {name: _pointed(value) for name, value in options.items()}
+        self.function, self.options = (
+            function,
+            {k: v for k, v in options.items() if k not in function.arg_names},
+        )
+        self.specialise = partial(compiler.specialise, function, tuple(map(_pointed, args)), pointers)
+
+    @cached_property
+    def call(self) -> compiler.Call:
+        now = recorder()
+        try:
+            return self.specialise(now.arch, now.jitted)
+        except CompilationError as error:
+            newer = not now.arch and first_that_compiles(
+                lambda arch: self.specialise(arch, {}), CompilationError
+            )
+            if newer and not _tuning:
+                raise LabkitError(f"{str(error).strip().splitlines()[-1]}\n{needs_target(newer)}") from None
+            raise
+
+    @property
+    def n_regs(self) -> int:
+        return self._resources().registers
+
+    @property
+    def metadata(self) -> Opaque:
+        used = self._resources()
+        return Opaque("a compiled kernel", shared=used.shared, num_warps=used.num_warps)
+
+    def _resources(self) -> compiler.Resources:
+        target = compiler.target(recorder().arch).arch
+        recorder().caution(
+            f"The launcher asks what a kernel takes, and was told that of its build for sm_{target}."
+        )
+        return self.call.resources()
+
+    def __getitem__(self, grid: Any) -> Callable[..., None]:
+        """The kernel keeps the types and the constants that it was compiled for, whatever it is now given."""
+
+        @launching()
+        def launch(*args: Any, stream: Any = None) -> None:
+            if len(args) != len(self.call.named):
+                raise TypeError(
+                    f"the compiled kernel takes {len(self.call.named)} arguments, not {len(args)}"
+                )
+            if _Compiled(self.function, args, self.options).call.kernel != self.call.kernel:
+                doubt("launches a compiled kernel with arguments for which Triton would compile another.")
+            _record(
+                replace(self.call, named=dict(zip(self.call.named, map(_pointed, args), strict=True))), grid
+            )
+
+        return launch
+
+
+def _record(call: compiler.Call, grid: Any) -> None:
+    now, sizes = recorder(), [operator.index(size) for size in grid]
     program = compile_kernel(call.kernel, now.arch).program()
     if all(sizes):  # Triton passes over an empty grid
         first = program.instructions[0]
-        own = [_argument(*passed, Site(first.file, first.line, "narrowing")) for passed in call.passed]
+        own = [_argument(*passed, Site(first.file, first.line, "narrowing")) for passed in call.passed()]
         hidden = [Argument(parameter, (Cell(0, 8),)) for parameter in program.parameters[len(own) :]]
         caught = Caught(call.kernel, Launch(sizes, program.required_block, {}), (*own, *hidden), Place.here())
         now.add(replace(caught, configuration=_tuning[-1], spare=True) if _tuning else caught)
-    return Opaque("a compiled kernel")
 
 
 def _argument(name: str, kind: str, value: Any, site: Site) -> Argument:
@@ -119,8 +197,7 @@ def _argument(name: str, kind: str, value: Any, site: Site) -> Argument:
         return Argument(Parameter(name, 8, kind, pointer=True), (recorder().pointer(view, name),))
     if kind[0] == "*":
         return Argument(Parameter(name, 8, kind, pointer=True), (Cell(0, 8, int(value or 0)),))
-    whole = "bool" if kind[1:] == "1" else f"{'u' * (kind[0] == 'u')}int{kind[1:]}"
-    dtype = dtype_of(_FLOATS.get(kind, whole))
+    dtype = dtype_of({"i1": "bool", "u1": "bool", "i8": "int8", "u8": "uint8"}.get(kind, kind))
     parameter = Parameter(
         name, dtype.itemsize, kind, dtype, False, replace(site, bits=8 * dtype.itemsize, variable=name)
     )

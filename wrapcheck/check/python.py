@@ -20,8 +20,9 @@ from wrapcheck.frontend import Jitted, compile_kernel
 from wrapcheck.ir import Program
 from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.model.binding import Argument, Cell, Filled
+from wrapcheck.model.dtypes import is_float
 from wrapcheck.model.errors import LabkitError, NoLaunch
-from wrapcheck.model.launch import Expect, Formula, Launcher, Tensor, Unknown, is_float
+from wrapcheck.model.launch import Expect, Formula, Launcher, Tensor, Unknown
 from wrapcheck.model.policy import Policy, marked_lines
 from wrapcheck.model.report import BUILDS, Evidence, Finding, Report
 
@@ -91,7 +92,10 @@ def simulate_script(
     except LabkitError:
         raise
     except (Exception, SystemExit) as error:
-        raise NoLaunch(f"{launcher.name} raised an exception:\n{_traceback(error)}") from error
+        said = f"{launcher.name} raised an exception:\n{_traceback(error)}"
+        if recorder.asked_target and not arch:
+            said += "\nIt asked for the GPU's compute capability. `--arch` sets that, as in `--arch sm_90`."
+        raise NoLaunch(said) from error
     simulated = _simulate(recorder, launcher.name, reference, quick, policy)
     text = printed.getvalue()[:_MAX_PRINTED] + simulated.report.printed
     return replace(simulated, report=replace(simulated.report, title=launcher.name, printed=text))

@@ -63,7 +63,7 @@ def _compiled(code: Kernel, given: list[Any]) -> dict[str, Any]:
     return {
         "ptx": {build: re.sub(own, f'"{code.file}"', ptx.text) for build, ptx in builds.items()},
         "entry": builds["debug"].entry,
-        "passed": [function.arg_names.index(name) for name, _, _ in call.passed],
+        "passed": [function.arg_names.index(name) for name, _, _ in call.passed()],
     }
 
 
@@ -71,12 +71,13 @@ def _compiled(code: Kernel, given: list[Any]) -> dict[str, Any]:
 def _defined(code: Kernel) -> tuple[Any, dict[object, Jitted]]:
     """The function, and a place for its builds. Triton reads its text as a traceback does: from linecache."""
     from triton.runtime import JITFunction
+    from triton.runtime.interpreter import InterpretedFunction
 
     place = f"kernel-{hashlib.sha256(code.source.encode()).hexdigest()[:16]}.py"
     linecache.cache[place] = len(code.source), None, code.source.splitlines(keepends=True), place
     names: dict[str, Any] = {"__name__": "kernel"}
     exec(compile(code.source, place, "exec"), names)
-    if not isinstance(function := names.get(str(code.name)), JITFunction):
+    if not isinstance(function := names.get(str(code.name)), JITFunction | InterpretedFunction):
         raise CompileError(f"there is no function called {code.name} with just `@triton.jit` above it")
     return function, {}
 

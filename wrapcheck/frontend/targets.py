@@ -1,7 +1,7 @@
 """The targets for which a kernel's code differs. A verdict must hold for each of them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
@@ -13,6 +13,7 @@ from wrapcheck.frontend.source import Kernel, tokens
 
 _CURRENT = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 _OLDER = (72, 70, 61, 60, 53, 52, 50)  # only toolkits before CUDA 13 build these
+_WITH_NEW_FEATURES = ("sm_80", "sm_89", "sm_90", "sm_100")
 RETIRED = tuple(f"compute_{number}" for number in _OLDER)
 
 
@@ -27,6 +28,25 @@ def other_targets(kernel: Kernel, arch: str | None) -> Iterator[tuple[Kernel, st
             yield replace(kernel, calls=calls, others=()), target
     elif not (arch or kernel.host or kernel.is_ptx or isinstance(kernel, Jitted)):
         yield from ((kernel, target) for target in _differing(kernel) if target != DEFAULT_ARCH)
+
+
+def first_that_compiles(build: Callable[[str], object], failure: type[Exception]) -> str | None:
+    """For a kernel that the default target refuses: the oldest newer target for which `build` succeeds."""
+
+    def compiles(target: str) -> bool:
+        try:
+            build(target)
+        except failure:
+            return False
+        return True
+
+    if not compiles(_WITH_NEW_FEATURES[-1]):  # most errors have nothing to do with the target
+        return None
+    return next(filter(compiles, _WITH_NEW_FEATURES))
+
+
+def needs_target(target: str) -> str:
+    return f"This kernel needs a newer GPU than the default target. It compiles with `--arch {target}`."
 
 
 @lru_cache(maxsize=128)

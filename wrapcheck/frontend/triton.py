@@ -11,6 +11,8 @@ import json
 import linecache
 import math
 import re
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
@@ -29,6 +31,7 @@ from triton.runtime.jit import create_function_from_signature
 
 from wrapcheck import cache as store
 from wrapcheck.frontend.compiled import Jitted, Ptx
+from wrapcheck.frontend.interpreted import compilable
 from wrapcheck.frontend.nvrtc import target_name
 from wrapcheck.frontend.source import shown_name
 from wrapcheck.ir.parse import LIBRARY_COLUMN, file_name
@@ -47,12 +50,26 @@ _RANDOM = tl.random.__file__
 
 
 @dataclass(frozen=True)
+class Resources:
+    """What the machine code of a kernel takes."""
+
+    registers: int  # for each thread
+    shared: int  # bytes for each block
+    num_warps: int
+
+
+@dataclass(frozen=True)
 class Call:
     """A kernel's arguments, as Triton binds them."""
 
     kernel: Jitted
     named: dict[str, Any]  # all of them, as a grid's function gets them
-    passed: list[tuple[str, str, Any]]  # the name, Triton's type and the value of each that is no constant
+    signature: Mapping[str, Any]  # Triton's type for each
+    resources: Callable[[], Resources]
+
+    def passed(self) -> list[tuple[str, str, Any]]:
+        """The name, Triton's type and the value of each that is no constant."""
+        return [one for name, value in self.named.items() for one in _flat(name, self.signature[name], value)]
 
 
 def target(arch: str | None) -> GPUTarget:
@@ -62,6 +79,7 @@ def target(arch: str | None) -> GPUTarget:
     return GPUTarget("cuda", number, 32)
 
 
+@compilable()
 def specialise(
     function: Any,
     args: tuple[Any, ...],
@@ -78,8 +96,20 @@ def specialise(
     key = id(function), source.hash(), repr(parsed)
     if key not in made:
         made[key] = _jitted(function.fn.__code__.co_filename, source, backend, parsed)
-    passed = [one for name, value in bound.items() for one in _flat(name, signature[name], value)]
-    return Call(made[key], bound, passed)
+    return Call(made[key], bound, signature, cache(partial(_resources, source, backend.target, parsed)))
+
+
+@compilable()
+def _resources(source: ASTSource, target: GPUTarget, options: Any) -> Resources:
+    compiled = triton.compile(source, target, vars(options))
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(compiled.asm["cubin"])
+        file.flush()
+        usage = subprocess.check_output(
+            [triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name], text=True
+        )
+    registers = max(map(int, re.findall(r"REG:(\d+)", usage)))
+    return Resources(registers, compiled.metadata.shared, compiled.metadata.num_warps)
 
 
 @lru_cache(maxsize=128)
@@ -109,6 +139,7 @@ def _jitted(place: str, source: ASTSource, backend: Any, options: Any) -> Jitted
     """The cache goes by Triton's IR. Its own hash misses a constant that comes from another module."""
 
     @cache
+    @compilable()
     def made(build: Build) -> dict[str, Any]:
         context = ir.context()
         ir.load_dialects(context)

@@ -128,6 +128,7 @@ def fill(x, n, EVEN: tl.constexpr, BLOCK: tl.constexpr):
 tuned = triton.autotune([triton.Config({"BLOCK": size}) for size in (64, 256, 128)], key=["n"])(fill)
 
 
+@pytest.mark.slow
 def test_each_configuration_is_checked_and_the_failing_one_named():
     def run(n):
         return lambda x: tuned[lambda meta: (triton.cdiv(n, meta["BLOCK"]),)](x.new_empty(n), n)
@@ -233,6 +234,7 @@ def square(x, out, AS_INDEX: tl.constexpr):
     tl.store(out + (result.to(tl.int32) if AS_INDEX else at), result)
 
 
+@pytest.mark.slow
 def test_a_product_is_unknown_to_an_address_a_reference_and_python():
     def run(as_index):
         return lambda x: square[(1,)](x.zero_(), x.new_empty(256), as_index)
@@ -269,7 +271,8 @@ def test_a_launcher_may_pick_its_device_and_ask_for_its_limits():
         own = torch.cuda.get_device_properties(torch.cuda.device(x.device).idx)
         tritons = triton.runtime.driver.active.utils.get_device_properties(0)
         assert own.shared_memory_per_block < own.shared_memory_per_block_optin == tritons["max_shared_mem"]
-        with torch.accelerator.device_index(x.device.index):
+        choose = getattr(getattr(torch, "accelerator", None), "device_index", torch.cuda.device)
+        with choose(x.device.index):
             narrow_kernel[(own.multi_processor_count * own.max_threads_per_multi_processor,)](x, 2**14)
 
     report = check(asking, rows=2**20)
