@@ -75,7 +75,7 @@ def test_the_last_arch_wins():
     [
         ({"command": "clang++ -x cuda"}, "calls clang.., not nvcc"),
         ({"command": "cd ../other && nvcc -I."}, "only a shell can follow"),
-        ({"command": "CPATH=../other nvcc"}, "only a shell can follow"),
+        ({"command": "CPATH=../other nvcc -c"}, "only a shell can follow"),
         ({}, 'needs a "command"'),
         ({"arguments": ["nvcc", 3]}, 'needs a "command"'),
         ({"command": "nvcc -D'A"}, "cannot be split"),
@@ -117,3 +117,26 @@ def test_a_path_back_out_of_a_link_names_the_file_that_the_system_opens():
     Path("linked").symlink_to("other/checks")
     assert commands.from_flags("", Path("linked/../k.cu")).source == Path("other/k.cu").resolve()
     assert commands.from_flags("", Path("src/../linked/k.cu")).source == Path("linked/k.cu").absolute()
+
+
+def from_entry(folder, command):
+    (folder / "db.json").write_text(json.dumps([{"directory": ".", "file": "k.cu", "command": command}]))
+    return commands.from_database(folder / "db.json", folder / "k.cu")
+
+
+@pytest.mark.parametrize(
+    "flags", ["-I/proj/build/nvcc", "-I /proj/nvcc", "-isystem nvcc", "-DX -iquote a/nvcc", "-DCC=/bin/nvcc"]
+)
+def test_an_option_that_ends_in_nvcc_is_not_the_compiler(tmp_path, flags):
+    command = from_entry(tmp_path, f"ccache /opt/nvcc {flags} -c k.cu -o nvcc.o")
+    assert (command.compiler, " ".join(command.flags)) == ("/opt/nvcc", flags)
+    with pytest.raises(LabkitError, match="calls clang, not nvcc"):
+        from_entry(tmp_path, f"clang {flags} -c k.cu")
+
+
+def test_a_command_is_split_by_the_rules_of_windows_there(tmp_path, monkeypatch):
+    monkeypatch.setattr(commands, "ON_WINDOWS", True)
+    words = r""""C:\CUDA 13\nvcc.exe" -DX=\"Release\" -IC:\it's\inc "-IC:\a b" -c k.cu"""
+    command = from_entry(tmp_path, words)
+    assert command.compiler == r"C:\CUDA 13\nvcc.exe"
+    assert command.flags == ('-DX="Release"', r"-IC:\it's\inc", r"-IC:\a b")

@@ -11,13 +11,20 @@ from wrapcheck.frontend.names import find_entry
 from wrapcheck.frontend.nvcc import Built
 from wrapcheck.frontend.outline import directives
 from wrapcheck.frontend.source import Kernel
-from wrapcheck.frontend.targets import RETIRED, differs_under_nvcc, other_targets
+from wrapcheck.frontend.targets import (
+    RETIRED,
+    differs_under_nvcc,
+    first_that_compiles,
+    needs_target,
+    other_targets,
+)
 from wrapcheck.ir.facts import SourceFacts
 from wrapcheck.ir.parse import parse
 from wrapcheck.model.errors import CompileError, LabkitError, Unavailable
 from wrapcheck.model.report import BUILDS, Build
 
 __all__ = [
+    "MAX_MATH_CALLS",
     "Built",
     "Compiled",
     "Jitted",
@@ -25,10 +32,12 @@ __all__ = [
     "Ptx",
     "compile_kernel",
     "differs_under_nvcc",
+    "is_slow_to_optimize",
     "nvidia_ptx",
     "other_targets",
 ]
 
+MAX_MATH_CALLS = 512  # in a kernel whose optimized build is made
 # A macro of a compiler or a toolkit, but for those that are the same under clang as under NVRTC.
 _COMPILERS_MACRO = re.compile(
     r"\b(?!__(?:CUDA_ARCH__|CUDACC__|CUDACC_RTC__|CUDACC_VER_M..OR__|cplusplus|HIP\w*)\b)"
@@ -56,6 +65,8 @@ def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
     try:
         return _from_source(kernel, arch)
     except CompileError as error:
+        if newer := None if arch or kernel.host else _newer_target(kernel):
+            raise CompileError(f"{error}\n\n{needs_target(newer)}") from None
         raise sides.explained(kernel, error) from None
 
 
@@ -76,12 +87,15 @@ def _from_source(kernel: Kernel, arch: str | None) -> Compiled:
     if clang_error is None and not _asks_which_compiler(kernel) and not _runs_less(typed, nvidia):
         if kernel.host:
             return typed
-        nvidia_error = _failure(nvidia, "optimized")
+        second: Build = "debug" if is_slow_to_optimize(typed) else "optimized"
+        nvidia_error = _failure(nvidia, second)
         if isinstance(nvidia_error, Unavailable) or (nvidia_error and arch in RETIRED):
             return typed
         if nvidia_error:
             raise nvidia_error
-        if _parameter_sizes(typed.ptx()) == _parameter_sizes(nvidia.ptx("optimized")):
+        if _parameter_sizes(typed.ptx()) == _parameter_sizes(nvidia.ptx(second)):
+            if second == "debug":
+                return typed
             return Compiled(kernel, BUILDS, lambda build: (typed if build == "debug" else nvidia).ptx(build))
     nvidia_error = _failure(nvidia, "debug")
     if nvidia_error is None and clang_error is None:  # what the syntax tree says holds for this build too
@@ -102,12 +116,24 @@ def _from_source(kernel: Kernel, arch: str | None) -> Compiled:
     )
 
 
+def _newer_target(kernel: Kernel) -> str | None:
+    """Only NVRTC is asked: it knows what each target has, and it is quick."""
+    if not isinstance(_failure(nvrtc.compiled(kernel, None), "debug"), CompileError):
+        return None
+    return first_that_compiles(lambda target: nvrtc.compiled(kernel, target).ptx(), LabkitError)
+
+
 def _failure(compiled: Compiled, build: Build) -> LabkitError | None:
     try:
         compiled.ptx(build)
     except LabkitError as error:
         return error
     return None
+
+
+def is_slow_to_optimize(typed: Compiled) -> bool:
+    """NVRTC inlines each call of the math library, and its time grows faster than their number."""
+    return sum(instruction.name == "libm" for instruction in typed.program().instructions) > MAX_MATH_CALLS
 
 
 def _runs_less(typed: Compiled, nvidia: Compiled) -> bool:

@@ -10,12 +10,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+import mslex
+
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.files import absolute, read_text
 
 DATABASE = "compile_commands.json"
 MAX_DATABASE_BYTES = 2**28
 AMBIENT = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS")  # nvcc adds these variables to its arguments
+ON_WINDOWS = os.name == "nt"
 _MAX_OPTION_FILES = 64
 
 
@@ -76,7 +79,7 @@ def from_database(database: Path, source: Path) -> Command:
         )
         raise LabkitError(f"{database} has no entry for {real}: {hint}")
     # A tool that watches the build also lists the host compiler that nvcc starts.
-    own = [entry for entry in own if "nvcc" in str(entry.arguments)] or own
+    own = [entry for entry in own if entry.calls_nvcc()] or own
     commands = [command for entry in own for command in entry.commands()]
     first = commands[0]
     for other in commands:
@@ -91,7 +94,7 @@ def from_database(database: Path, source: Path) -> Command:
 
 def cuda_files(database: Path) -> list[Path]:
     """Those that the build gives to nvcc."""
-    entries = (e for e in _entries(database) if e.file.suffix == ".cu" or "nvcc" in str(e.arguments))
+    entries = (e for e in _entries(database) if e.file.suffix == ".cu" or e.calls_nvcc())
     return sorted({Path(os.path.realpath(entry.file)) for entry in entries})
 
 
@@ -101,14 +104,20 @@ class _Entry:
     folder: Path
     arguments: Any
 
-    def commands(self) -> list[Command]:
-        """Each call of nvcc, but for one that only lists headers."""
+    def words(self) -> list[str]:
         given, what = self.arguments, f"the entry for {self.file.name}"
         words = _split(given, what) if isinstance(given, str) else given
         if not (words and isinstance(words, list) and all(isinstance(word, str) for word in words)):
             raise LabkitError(f'{what} needs a "command", or a list of "arguments"')
-        # Such a program as ccache may come first.
-        starts = [k for k, word in enumerate(words) if PureWindowsPath(word).stem == "nvcc"]
+        return words
+
+    def calls_nvcc(self) -> bool:
+        return "nvcc" in str(self.arguments).lower() and bool(list(_nvcc_positions(self.words())))
+
+    def commands(self) -> list[Command]:
+        """Each call of nvcc, but for one that only lists headers."""
+        words, what = self.words(), f"the entry for {self.file.name}"
+        starts = list(_nvcc_positions(words))
         if not starts:
             raise LabkitError(f"{what} calls {words[0]}, not nvcc. Give flags for nvcc with --nvcc.")
         calls = [list(itertools.takewhile(lambda word: word != "&&", words[at:])) for at in starts]
@@ -123,6 +132,20 @@ class _Entry:
                 )
         calls = [call for call in calls if _ONLY_HEADERS.isdisjoint(call)] or calls
         return [_command(call[0], call[1:], self.folder, self.file) for call in calls]
+
+
+def _nvcc_positions(words: list[str]) -> Iterator[int]:
+    """Where each command starts nvcc. A program such as ccache may come before it, but no option may."""
+    open_to_a_program = True
+    for k, (word, after) in enumerate(itertools.pairwise(words)):
+        is_nvcc = PureWindowsPath(word).name.lower() in ("nvcc", "nvcc.exe") and "=" not in word
+        if word == "&&":
+            open_to_a_program = True
+        elif word.startswith("-"):
+            open_to_a_program = False
+        elif open_to_a_program and is_nvcc and after != "&&":
+            open_to_a_program = False
+            yield k
 
 
 def _entries(database: Path) -> list[_Entry]:
@@ -193,13 +216,12 @@ def in_order(targets: Iterable[str]) -> tuple[str, ...]:
 
 
 def _split(text: str, what: str, by_nvcc: bool = False) -> list[str]:
-    """As a shell would; or as nvcc does, to which an apostrophe is no quote."""
+    """As this platform splits a command; or as nvcc does, to which an apostrophe is no quote."""
     words = shlex.shlex(text, posix=True)
     words.whitespace_split, words.commenters = True, ""
     words.quotes = '"' if by_nvcc else words.quotes
-    words.escape = "" if os.name == "nt" else words.escape  # there, a backslash parts folders
     try:
-        return list(words)
+        return mslex.split(text, like_cmd=False, ucrt=True) if ON_WINDOWS else list(words)
     except ValueError as error:
         raise LabkitError(f"{what} cannot be split into words: {error}") from None
 

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable
@@ -38,7 +39,7 @@ class _Call:
     command: Command
     build: Build
     key: str = ""
-    progress: Callable[[str], None] | None = field(default=None, compare=False)
+    progress: Callable[[str], None] | None = field(default=None, compare=False, repr=False)
 
     def keyed(self) -> "_Call":
         """The preprocessor's output covers each header, and also which of two with one name is found.
@@ -71,7 +72,9 @@ class _Call:
                 )
             if phase != "-ptx":
                 return path.read_text("latin-1")
-            return read_text(path, MAX_PTX_BYTES) + warned_of(log, self.own_name).comment()
+            if path.stat().st_size > MAX_PTX_BYTES:
+                raise LabkitError(f"nvcc's PTX is larger than the limit of {MAX_PTX_BYTES:,} bytes")
+            return path.read_text("utf-8", "replace") + warned_of(log, self.own_name).comment()
 
     def own_name(self, file: str) -> str:
         shown = _shown(file, self)
@@ -180,17 +183,22 @@ def _ptx(call: _Call) -> str:
     return text
 
 
+def installed() -> str | None:
+    """This machine's nvcc: on PATH, in the CUDA Toolkit, or from NVIDIA's wheel."""
+    toolkit = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME") or "/usr/local/cuda"
+    homes = [toolkit, *(os.path.join(root, "nvidia", "cu13") for root in sys.path)]
+    places = ["nvcc", *(os.path.join(home, "bin", "nvcc") for home in homes)]
+    return next(filter(None, map(shutil.which, places)), None)
+
+
 def _find(command: Command) -> str:
     """The one that the command names, or else this machine's: a database may come from a container."""
     named = command.folder / command.compiler if os.path.dirname(command.compiler) else command.compiler
-    toolkit = os.environ.get("CUDA_PATH") or os.environ.get("CUDA_HOME") or "/usr/local/cuda"
-    found = next(
-        filter(None, map(shutil.which, (str(named), "nvcc", os.path.join(toolkit, "bin", "nvcc")))), None
-    )
+    found = shutil.which(named) or installed()
     if found is None:
         raise Unavailable(
             "nvcc is not on PATH, nor under CUDA_HOME. It needs no GPU: install NVIDIA's CUDA Toolkit, "
-            "or run `conda install -c conda-forge cuda-nvcc`. It also needs a C++ compiler, such as g++."
+            "or run `python -m pip install nvidia-cuda-nvcc`. It also needs a C++ compiler, such as g++."
         )
     return os.path.abspath(found)
 

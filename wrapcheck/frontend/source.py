@@ -1,5 +1,6 @@
 """A kernel's source, with every header of its own, as one value."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -13,6 +14,8 @@ from wrapcheck.model.files import read_text, tidy
 MAX_SOURCE_BYTES = 2**20  # a .cu file or one header
 MAX_PTX_BYTES = 2**28
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*([<"])([^>"\n]+)[>"]', re.MULTILINE)
+_DIRECTIVE = re.compile(r"#[ \t]*(?:include|define|if|elif)\b(?:\\\n|.)*")
+_FILE_NAME = re.compile(r'([<"])([^<>"\n]+)[>"]')
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")  # how Python holds such bytes of a name or an argument
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _LAYOUT = re.compile(rf"""(?:{_COMMENT}|[ \t\n])+|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'""", re.DOTALL)
@@ -55,7 +58,8 @@ class Kernel:
                 raise LabkitError(f"the include folder {folder} does not exist")
         source = tidy(source)
         headers: dict[str, str] = {}
-        _gather(source if limit == MAX_SOURCE_BYTES else "", folders, [], headers, set())
+        macros = "".join(f"#define {define}\n" for define in defines)
+        _gather(macros + source if limit == MAX_SOURCE_BYTES else "", folders, [], headers, set())
         return cls(source, name, file, defines, tuple(sorted(headers.items())))
 
     @classmethod
@@ -126,13 +130,21 @@ def without_layout(source: str) -> str:
 def _gather(
     text: str, folders: list[Path], beside: list[Path], found: dict[str, str], seen: set[Path]
 ) -> None:
-    """Reads the headers that `text` includes, so that they get the same decoding and are part of its key."""
-    for bracket, name in INCLUDE.findall(text):
+    """Reads the headers that `text` may include, so that they get the same decoding and are part of its key.
+
+    A macro or `__has_include` can name one too. The compilers get no other file of the user's.
+    """
+    for bracket, name in (named for line in _DIRECTIVE.findall(text) for named in _FILE_NAME.findall(line)):
         places = (beside if bracket == '"' else []) + folders
-        path = next((folder / name for folder in places if (folder / name).is_file()), None)
+        path = next((folder / name for folder in places if os.path.isfile(folder / name)), None)
         if path is None:
             continue
-        header = read_text(path, MAX_SOURCE_BYTES)
+        try:
+            header = read_text(path, MAX_SOURCE_BYTES)
+        except LabkitError:
+            if (bracket, name) in INCLUDE.findall(text):
+                raise
+            continue  # a macro may also name a file of data
         if found.setdefault(name, header) != header:
             raise LabkitError(f"two different headers are both included as {name!r}: rename one")
         if path.resolve() not in seen:
