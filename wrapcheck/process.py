@@ -108,7 +108,7 @@ def serve() -> None:
         except LabkitError as error:
             reply = "error", error
         except Exception:
-            reply = "error", RuntimeError(f"in the GPU's process:\n{traceback.format_exc()}")
+            reply = "error", RuntimeError(f"in a child process:\n{traceback.format_exc()}")
         _send(outgoing, reply)
 
 

@@ -17,7 +17,7 @@ import pytest
 import labkit
 from labkit import cli
 from wrapcheck import Entry, unlaunched, watching
-from wrapcheck.check.project import summary
+from wrapcheck.check.project import sarif, summary
 
 SOURCE = """\
 __global__ void narrow(float* x, int n) {
@@ -135,6 +135,7 @@ def ran(tmp_path_factory):
     return status, out.getvalue(), json.loads((root / "out/log.sarif").read_text(encoding="utf-8"))
 
 
+@pytest.mark.slow
 def test_one_table_has_every_entry_and_no_bad_one_stops_the_rest(ran):
     status, table, _ = ran
     rows = [" ".join(line.split()) for line in table.splitlines()]
@@ -222,18 +223,20 @@ def test_no_kernel(): ...
 """
 
 
-def run_pytest(root, *words, suite=SUITE):
+def run_pytest(root, *words, suite=SUITE, first=None):
     files = {
         "wide.json": launch("wide<float>"),
         "bug.json": launch("narrow", "2^31"),
         "unknown.json": launch("unknown"),
     }
     lay_out(root, files | {"k.cu": SOURCE, "test_k.py": suite})
-    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": str(Path(labkit.__file__).parents[1])}
+    path = os.pathsep.join(str(folder) for folder in (first, Path(labkit.__file__).parents[1]) if folder)
+    variables = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTHONPATH": path}
     command = [sys.executable, "-m", "pytest", "-p", "wrapcheck.check.project.plugin", *words]
     return subprocess.run(command, cwd=root, env=os.environ | variables, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_pytest_ends_with_the_table_and_fails_on_a_bug_that_no_test_asserts(tmp_path):
     done = run_pytest(tmp_path, "-p", "xdist.plugin", "-n1", "--labkit-sarif", "log.sarif")
     assert done.returncode == 1 and "3 passed, 1 xfailed" in done.stdout
@@ -368,6 +371,7 @@ def test_a_size_check_below_the_limit_lowers_it(most, verdict):
 
 
 @pytest.mark.parametrize(("limit", "verdict"), [(2**15 - 1, "clean"), (2**15, "inconclusive")])
+@pytest.mark.slow
 def test_a_search_ends_where_a_constant_no_longer_fits(limit, verdict):
     source = "__constant__ short size; __global__ void k(float* x, long long n) { x[size - 1] = 1; }"
     constants = [{"name": "size", "dtype": "int16", "value": "n"}]
@@ -409,6 +413,7 @@ def test_a_search_is_proved_only_if_each_size_is(bottom, status):
 
 
 @pytest.mark.parametrize("words", [[], ["-p", "xdist.plugin", "-n1"]], ids=["alone", "worker"])
+@pytest.mark.slow
 def test_a_check_after_the_last_test_counts(tmp_path, words):
     conftest = f"""import labkit
 def pytest_sessionfinish(session):
@@ -443,3 +448,33 @@ def test_a_variable_that_the_host_can_set_is_unknown_whichever_part_the_kernel_w
     report = labkit.check_kernel(source, launch("k"))
     assert report.verdict == "inconclusive"
     assert all(entry.kind == "data" for entry in report.unproved)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("release", ["6.2", "7.2"])
+def test_an_old_pytest_runs_with_the_plugin_and_without_it(tmp_path, monkeypatch, release):
+    old = Path(sys.prefix, "old", f"pytest-{release}")
+    if not old.is_dir():
+        pytest.skip(f"needs pytest {release}: run `make frameworks`")
+    plain = run_pytest(tmp_path, "-k", "no_kernel", first=old)
+    assert plain.returncode == 0 and f"pytest-{release}" in plain.stdout, plain.stdout + plain.stderr
+    asked = run_pytest(tmp_path, "--labkit", first=old)
+    assert asked.returncode == 1 and "1 proved, 0 sampled, 1 bug, 1 inconclusive" in asked.stdout
+
+
+def test_the_plugin_imports_nothing_of_the_checker_until_it_is_asked(tmp_path):
+    suite = (
+        "import sys\ndef test():\n    assert not {'numpy', 'labkit', 'wrapcheck.model'} & set(sys.modules)"
+    )
+    assert run_pytest(tmp_path, suite=suite).returncode == 0
+
+
+def test_sarif_has_the_texts_that_github_requires_and_no_placeholder():
+    finding = {"kind": "race", "file": "", "line": None, "message": "a {0} [b]", "question": False}
+    (run,) = sarif.log([Entry("bug", "k.json", findings=[finding]), Entry("error", "k.json")])["runs"]
+    texts = ("shortDescription", "fullDescription", "help")
+    assert [all(rule[key]["text"] for key in texts) for rule in run["tool"]["driver"]["rules"]] == [
+        True,
+        True,
+    ]
+    assert run["results"][0]["message"]["text"] == r"a {{0}} \[b\]"

@@ -25,16 +25,21 @@ def list_kernels(path: Path, *, arch: str | None = None, **options: Any) -> list
     return in_cuda(inputs.kernel_of(path, None, arch=arch, **options), arch)
 
 
-def in_cuda(kernel: Kernel, arch: str | None) -> list[str]:
-    """Without nvcc, host code makes no instance of a template, which is then listed as `name<...>`."""
+def in_cuda(kernel: Kernel, arch: str | None, exists: bool = False) -> list[str]:
+    """Without nvcc, host code makes no instance of a template, which is then listed as `name<...>`.
+
+    `exists` says that `kernel` itself compiles. Unless it is an instance, its PTX then has all the others.
+    """
     if isinstance(kernel, Built) or kernel.is_ptx:
         text = nvcc.ptx(kernel, "debug") if isinstance(kernel, Built) else kernel.source
         if ".address_size" not in text:
             raise LabkitError(f"{kernel.file} is not PTX: it has no `.address_size` line")
         return list(kernel_names(text).values())
-    # A compiler is asked for one kernel, so here is one that is sure to be there.
-    source = f'{kernel.source}\n\nextern "C" __global__ void {_EMPTY}() {{}}\n'
-    text = compile_kernel(replace(kernel, source=source, name=_EMPTY), arch).ptx().text
+    probe = kernel
+    if not exists or "<" in (kernel.name or ""):  # a compiler is asked for a kernel, so add one
+        source = f'{kernel.source}\n\nextern "C" __global__ void {_EMPTY}() {{}}\n'
+        probe = replace(kernel, source=source, name=_EMPTY)
+    text = compile_kernel(probe, arch).ptx().text
     names = [name for name in kernel_names(text).values() if name != _EMPTY]
     texts = list(kernel.texts.values())
     if any("__global__" in line[0] for text in texts for line in directives(text)):

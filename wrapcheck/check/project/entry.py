@@ -75,7 +75,7 @@ def contents(
     if isinstance(code, Kernel) and direct:
         launched = {listing.name_of(code, arch)}
     if path:
-        kernels = listing.in_cuda(code, arch) if isinstance(code, Kernel) else listing.in_python(path)
+        kernels = listing.in_cuda(code, arch, direct) if isinstance(code, Kernel) else listing.in_python(path)
     return {"source": str(path.resolve()) if path else "", "kernels": kernels, "launched": sorted(launched)}
 
 

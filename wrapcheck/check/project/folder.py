@@ -1,24 +1,19 @@
-"""Checks a folder of launch files. They run in child processes, so that none can stop the rest."""
+"""Checks a folder of launch files."""
 
-import contextlib
 import os
-import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from wrapcheck.check import inputs
-from wrapcheck.check.kernel import check_kernel
-from wrapcheck.check.project.entry import Entry, unlaunched, watching
+from wrapcheck.check.project.entry import Entry, unlaunched
+from wrapcheck.check.project.workers import OF_CUDA, Batch, Workers
 from wrapcheck.frontend import commands
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch_file import LaunchFile
-from wrapcheck.process import Child, Lost, Progress
 
 _SUFFIXES = (".cu", ".py", ".ptx")
-_OF_CUDA = ("defines", "include_dirs", "nvcc", "compile_commands")  # options that only CUDA source takes
 
 
 def check_folder(
@@ -29,9 +24,7 @@ def check_folder(
         raise LabkitError("give either flags for nvcc or a compile_commands.json, not both")
     paths, database = list(paths), options.get("compile_commands")
     files = list(dict.fromkeys(file for path in paths for file in _files(path)))
-    launches = [
-        f for f in files if f in paths or (f.suffix.lower() == ".json" and f.name != commands.DATABASE)
-    ]
+    launches = [file for file in files if file in paths or _is_launch_file(file)]
     if not launches:
         raise LabkitError(f"there is no launch file (*.json) in {', '.join(map(str, paths))}")
     known = [Path(os.path.realpath(f)) for f in files if f.suffix.lower() == ".cu"]
@@ -43,22 +36,20 @@ def check_folder(
             by_source.setdefault(_source(launch), []).append(launch)
         except (LabkitError, OSError) as error:
             entries[launch] = Entry("error", why=str(error))
-    for source, todo in by_source.items():
-        own = {k: v for k, v in options.items() if k not in _OF_CUDA or _is_cuda(source)}
-        while todo:
-            with Child(name="the checking process") as child, contextlib.suppress(Lost):
-                while todo:
-                    launch = todo.pop(0)
-                    progress(f"{len(entries) + 1} of {len(launches)}: {launch}")
-                    try:
-                        entries[launch] = child.run(partial(_check, source, launch, own), timeout, progress)
-                    except Lost as error:
-                        entries[launch] = Entry("error", source=str(source.resolve()), why=str(error))
-                        raise
+    batches = [
+        Batch(source, todo, {k: v for k, v in options.items() if k not in OF_CUDA or _is_cuda(source)})
+        for source, todo in by_source.items()
+    ]
+    Workers(batches, entries, len(launches), timeout, progress).run()
     done = [replace(entries[launch], name=str(launch)) for launch in launches]
     idle = [file for file in dict.fromkeys(known) if file not in map(Path.resolve, by_source)]
     whole = (Entry("not launched", source=str(file), why="no launch file names this file") for file in idle)
     return [*done, *unlaunched(done), *whole]
+
+
+def _is_launch_file(file: Path) -> bool:
+    is_json = file.suffix.lower() in (".json", ".json5", ".jsonc")
+    return is_json and file.name != commands.DATABASE and not file.name.endswith(".schema.json")
 
 
 def _files(path: Path) -> Iterator[Path]:
@@ -68,8 +59,10 @@ def _files(path: Path) -> Iterator[Path]:
         raise LabkitError(f"cannot read {error.filename}: {error.strerror}")
 
     seen = {os.path.realpath(path)}
-    yield from [path] * path.is_file()
-    for folder, inner, names in () if path.is_file() else os.walk(path, onerror=refuse, followlinks=True):
+    if path.is_file():
+        yield path
+        return
+    for folder, inner, names in os.walk(path, onerror=refuse, followlinks=True):
         real = {os.path.realpath(Path(folder, n)): n for n in sorted(inner) if not n.startswith(".")}
         inner[:] = [name for place, name in real.items() if place not in seen]
         seen |= real.keys()
@@ -90,16 +83,3 @@ def _source(launch: Path) -> Path:
 
 def _is_cuda(source: Path) -> bool:
     return not inputs.is_python(source) and source.suffix.lower() != ".ptx"
-
-
-def _check(source: Path, launch: Path, options: Mapping[str, Any], progress: Progress) -> Entry:
-    progress(f"checking {source}")
-    try:
-        with contextlib.chdir(Path.cwd()), watching() as entries:  # a launcher may change the folder
-            check_kernel(source, launch, progress=progress, **options)
-        return entries[-1]
-    except LabkitError as error:
-        why = str(error)
-    except (Exception, SystemExit):
-        why = f"an error in labkit itself:\n{traceback.format_exc()}"
-    return Entry("error", source=str(source.resolve()), why=why)

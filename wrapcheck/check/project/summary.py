@@ -32,6 +32,8 @@ def summary_table(entries: Sequence[Entry]) -> str:
     for entry, line in zip(entries, lines, strict=True):
         reasons = [*entry.why.splitlines()[:_MAX_LINES], *(f"Caution: {text}" for text in entry.cautions)]
         said += [line, *(textwrap.indent(_plain(reason), " " * 4) for reason in reasons)]
+    if any(entry.status == "inconclusive" for entry in entries):
+        said += ["", words.TROUBLESHOOTING]
     return "\n".join([*said, "", totals(entries)])
 
 
