@@ -7,7 +7,7 @@ import traceback
 import click
 
 from labkit.cli import bench, gpu, kernels, project, workbook
-from wrapcheck import LabkitError
+from wrapcheck import LabkitError, printable
 
 _INTERRUPTED, _BROKEN = 130, 70
 
@@ -31,7 +31,9 @@ def main(args: list[str] | None = None) -> int:
     try:
         return int(labkit.main(args, "labkit", standalone_mode=False) or 0)
     except click.ClickException as error:
-        error.show()
+        said = io.StringIO()
+        error.show(said)
+        click.echo(printable(said.getvalue()), err=True, nl=False)
         return 2
     except LabkitError as error:
         click.echo(f"Error: {error}", err=True)

@@ -1,16 +1,18 @@
 """The commands that run kernels: list, run and check. Each imports what it needs, to start quickly."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from labkit.cli.output import json_option, print_json, progress
+from labkit.cli.output import json_option, json_text, print_json, progress, progress_line
 from labkit.options import arch_option, check_options, nvcc_options
-from wrapcheck import assignments
+from wrapcheck import LabkitError, assignments
 
 if TYPE_CHECKING:
-    from wrapcheck import Report
+    from wrapcheck import Progress, Report
 
 _STATUS = {"clean": 0, "bug": 1, "inconclusive": 3}
 
@@ -63,7 +65,9 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
         raise click.UsageError("name an op; `labkit list` shows them all")
     given: dict[str, Any] = assignments(settings)
     op.parse(given)  # so that no setting is taken for an argument of `run`
-    return _show(op.run(progress=progress, **options, **given), as_json)
+    said, status = _shown(op.run(progress=progress, **options, **given), as_json)
+    click.echo(said)
+    return status
 
 
 @click.command()
@@ -71,26 +75,51 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
 @click.option("--launch", required=True, metavar="LAUNCH.json", help="The grid, the block and the arguments.")
 @check_options
 @nvcc_options
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="End with status 2 after this long, compiling included.",
+)
 @json_option
-def check(kernel: Path, launch: str, as_json: bool, **options: Any) -> int:
+def check(kernel: Path, launch: str, timeout: float | None, as_json: bool, **options: Any) -> int:
     """Check a kernel of your own: a .cu file, a .ptx file, or a .py file with CuPy or Triton code.
 
     A .py file is run, as `import` would run it.
     """
+    task = partial(_check, kernel, launch, options, as_json)
+    with progress_line(f"checking {kernel}") as say:
+        text, status = task(say) if timeout is None else _within(timeout, task, say)
+    click.echo(text)
+    return status
+
+
+def _check(
+    kernel: Path, launch: str, options: dict[str, Any], as_json: bool, say: "Progress"
+) -> tuple[str, int]:
     from wrapcheck import check_kernel
 
-    report = check_kernel(kernel, launch, progress=progress, **options)
-    return _show(report, as_json)
+    return _shown(check_kernel(kernel, launch, progress=say, **options), as_json)
 
 
-def _show(report: "Report", as_json: bool) -> int:
-    if as_json:
-        print_json(report.to_json())
-    else:
-        from labkit import views
+def _within(timeout: float, task: Callable[["Progress"], Any], say: "Progress") -> Any:
+    """Only a process can be stopped whatever it is doing."""
+    from wrapcheck import Child, Lost
 
-        click.echo(views.text(report))
-    return _STATUS[report.verdict]
+    def announced(tell: "Progress") -> Any:
+        tell("checking")
+        return task(tell)
+
+    try:
+        with Child(name="the checking process") as child:
+            return child.run(announced, timeout, say)
+    except Lost as error:
+        raise LabkitError(str(error)) from None
+
+
+def _shown(report: "Report", as_json: bool) -> tuple[str, int]:
+    """What to print, and the exit status."""
+    return json_text(report.to_json()) if as_json else str(report), _STATUS[report.verdict]
 
 
 COMMANDS = (list_ops, run, check)

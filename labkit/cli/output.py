@@ -1,16 +1,29 @@
 """What the commands share in printing."""
 
+import contextlib
 import json
 import math
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
 
+from wrapcheck import printable
+
+QUIET_SECONDS = 2.0  # before a progress line appears
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def json_text(data: Any) -> str:
+    return json.dumps(_finite(data), indent=1)
+
+
 def print_json(data: Any) -> None:
-    click.echo(json.dumps(_finite(data), indent=1))
+    click.echo(json_text(data))
 
 
 def _finite(data: Any) -> Any:
@@ -23,4 +36,32 @@ def _finite(data: Any) -> Any:
 
 
 def progress(text: str) -> None:
-    click.echo(text, err=True)
+    click.echo(printable(text), err=True)
+
+
+@contextlib.contextmanager
+def progress_line(title: str) -> Iterator[Callable[[str], None]]:
+    """Yields a function for progress. A terminal gets one line that is redrawn, and a log gets each text."""
+    terminal = sys.stderr
+    if not terminal.isatty():
+        yield progress
+        return
+    latest, ended, start = [title], threading.Event(), time.monotonic()
+
+    def draw() -> None:
+        width, pause = 0, QUIET_SECONDS
+        while not ended.wait(pause):
+            line = printable(f"[{time.monotonic() - start:.0f} s] {' '.join(latest[-1].split())}")
+            line = line[: shutil.get_terminal_size().columns - 1]
+            print(f"\r{line:<{width}}", end="", file=terminal, flush=True)
+            width, pause = len(line), 0.5
+        if width:
+            print(f"\r{'':<{width}}\r", end="", file=terminal, flush=True)
+
+    thread = threading.Thread(target=draw, daemon=True)
+    thread.start()
+    try:
+        yield latest.append
+    finally:
+        ended.set()
+        thread.join()

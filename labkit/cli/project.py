@@ -1,4 +1,4 @@
-"""The commands for a project's own files: kernels, init and ci."""
+"""The commands for a project's own files: kernels, init, schema and ci."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from labkit.cli.output import json_option, print_json, progress
+from labkit.cli.output import json_option, print_json, progress, progress_line
 from labkit.options import compile_options, nvcc_options, policy_options
+from wrapcheck import printable
 
 _file = click.argument("file", type=click.Path(path_type=Path))
 
@@ -25,9 +26,9 @@ def kernels(file: Path, as_json: bool, **options: Any) -> None:
     if as_json:
         print_json(names)
     elif names:
-        click.echo("\n".join(names))
+        click.echo(printable("\n".join(names)))
     else:
-        click.echo(f"{file} has no kernel.", err=True)
+        progress(f"{file} has no kernel.")
 
 
 @click.command()
@@ -72,7 +73,8 @@ def ci(
     """Check every launch file in a folder, and end with one table."""
     from wrapcheck import check_folder, exit_status, summary_table, write_sarif
 
-    entries = check_folder(paths, progress=progress, **options)
+    with progress_line("reading the launch files") as say:
+        entries = check_folder(paths, progress=say, **options)
     if as_json:
         print_json([asdict(entry) for entry in entries])
     else:
@@ -82,4 +84,12 @@ def ci(
     return exit_status(entries, options["require_proof"], require_launched)
 
 
-COMMANDS = (kernels, init, ci)
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of launch files, for an editor."""
+    from wrapcheck import SCHEMA_FILE
+
+    click.echo(SCHEMA_FILE.read_text(encoding="utf-8"), nl=False)
+
+
+COMMANDS = (kernels, init, schema, ci)

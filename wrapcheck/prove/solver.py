@@ -1,14 +1,21 @@
-"""Asks Z3 whether a condition can hold. Its limits are counts, so that every machine gives one answer."""
+"""Asks Z3 whether a condition can hold.
+
+Its limits are counts of work, so that a busy machine gives the same answers as an idle one. Z3 does not count
+all of its work, so a time limit stands behind them. An answer that runs into any limit is "unknown".
+"""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
+from wrapcheck.prove import interrupts
 from wrapcheck.prove.products import lemmas
 from wrapcheck.prove.terms import FALSE, TRUE, Condition, Key, Term, Unknown
 
 QUESTION_LIMIT = 150_000  # of Z3's resource units
 TOTAL_LIMIT = 2_000_000
+QUESTION_SECONDS = 10  # many times what its count takes
 _PER_LINE = 40  # what it costs to put one line of a question
 _PRODUCTS_MILLISECONDS = 400  # Z3 does not count all its work on products. Only examples rest on that.
 _MEASURE = "measure"
@@ -33,6 +40,7 @@ class Solver:
         self.limit, self.total, self.spent, self._token = limit, total, 0, object()
         self._answers: dict[Condition, Answer] = {FALSE: "no", TRUE: Model()}
 
+    @interrupts.deferred()
     def ask(self, condition: Condition) -> Answer:
         """In a model, an unknown that stands for a product need not equal it."""
         if condition not in self._answers:
@@ -46,11 +54,13 @@ class Solver:
     def is_spent(self) -> bool:
         return self.spent > self.total
 
+    @interrupts.deferred()
     def floor_of(self, term: Term, condition: Condition, slack: float = 0, most: int | None = None) -> int:
         """A number that the term is proved to be at least, wherever the condition holds."""
         question = _Question(self, condition, term)
         return question.bisect(term.low, most or term.high + 1, lambda answer: answer != "no", slack)[0]
 
+    @interrupts.deferred()
     def example(self, condition: Condition, small: Term, slack: float, low: int | None) -> Model | None:
         """A model whose products are right, and in which `small` is within a share `slack` of its least.
 
@@ -89,7 +99,7 @@ class _Question:
         self.owner, self.measure, self.names = owner, measure, dict[Unknown | Condition, str]()
         lines = list(_lines(condition, measure, self.names))
         self.solver = z3.SimpleSolver(ctx=owner.context)
-        self.solver.set(rlimit=owner.limit)
+        self.solver.set(rlimit=owner.limit, timeout=int(1000 * QUESTION_SECONDS), ctrl_c=False)
         if multiplies and (products := [u for u in self.unknowns if u.factors[1:]]):
             self.solver.set(timeout=_PRODUCTS_MILLISECONDS)
             for u in products:
@@ -107,9 +117,12 @@ class _Question:
 
         if most is not None and self.owner.is_spent:
             return "unknown"
-        before = self._count()
+        interrupts.deliver()
+        before, start = self._count(), time.monotonic()
         result = self.solver.check(*([] if most is None else [z3.Int(_MEASURE, self.solver.ctx) <= most]))
         self.owner.spent += self._count() - before
+        if time.monotonic() - start >= QUESTION_SECONDS:  # a few of these use up the total
+            self.owner.spent += self.owner.total // 4
         if result != z3.sat:
             return "no" if result == z3.unsat else "unknown"
         model = self.solver.model()
