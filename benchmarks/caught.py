@@ -1,4 +1,4 @@
-"""Times the checking of CuPy and Triton code, for the figures in docs/python.md. Run `make frameworks` first.
+"""Times the checking of CuPy and Triton code, for the figures in docs/internals/performance.md.
 
 It prints CPU time, so other work on the machine matters little.
 """

@@ -1,4 +1,4 @@
-"""Times the simulator, for the figures in docs/simulator.md. Run `make bench` on an idle Linux machine."""
+"""Times the simulator, for docs/internals/performance.md. Run `make bench` on an idle Linux machine."""
 
 import inspect
 import json

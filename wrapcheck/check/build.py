@@ -12,8 +12,10 @@ from wrapcheck.check.launcher import refusal_in
 from wrapcheck.check.search import Search
 from wrapcheck.check.status import SMALLER, Status, doubt, examine
 from wrapcheck.check.subject import Subject
-from wrapcheck.frontend import differs_under_nvcc
-from wrapcheck.model.launch import Unknown, is_float
+from wrapcheck.frontend import Compiled, differs_under_nvcc
+from wrapcheck.ir.program import ACCESSES, Program
+from wrapcheck.model.dtypes import is_float
+from wrapcheck.model.launch import Unknown
 from wrapcheck.model.report import Outcome
 from wrapcheck.model.verdict import Unproved
 
@@ -49,6 +51,8 @@ class SimulatedBuild:
         search, known = Search(simulation), first.simulation.bugs() if first else []
         if first:  # running loops whole would settle nothing
             simulation.hurried = bool(first.simulation.stale)
+            long = first.simulation.proved or not (first.simulation.coverage.whole or subject.expect)
+            simulation.brief = long and bool(known or not merges_accesses(subject.compiled))
         elif not (subject.expect or subject.aims) and _gains_from_a_proof(simulation):
             simulation.proved = not search.proof.open
         hints = reference.likely_blocks(simulation, subject.expect) | {event.block for event in known}
@@ -156,6 +160,25 @@ class SimulatedBuild:
                 "Values that depend on skipped iterations or blocks were not compared with the reference."
             ]
         return []
+
+
+def merges_accesses(compiled: Compiled) -> bool:
+    """Whether the optimizer has made some line's accesses wider, as it may for a type that is aligned.
+
+    Only the optimized build then shows whether they are misaligned.
+    """
+
+    def widest(program: Program) -> dict[tuple[str, int | None], int]:
+        accesses = (
+            i for i in program.instructions if i.kind in ACCESSES and i.space not in ("param", "local")
+        )
+        return {(i.file, i.line): i.span for i in sorted(accesses, key=lambda i: i.span)}
+
+    as_written = widest(compiled.program())
+    usual = min(as_written.values(), default=0)
+    return any(
+        span > as_written.get(line, usual) for line, span in widest(compiled.program("optimized")).items()
+    )
 
 
 def _gains_from_a_proof(simulation: interp.Simulation) -> bool:

@@ -7,6 +7,8 @@ from wrapcheck.check.findings import against_reference
 from wrapcheck.check.simulate import Simulated
 from wrapcheck.check.status import doubt
 from wrapcheck.job import Measurement
+from wrapcheck.model.dtypes import FLOAT8
+from wrapcheck.model.errors import Unavailable
 from wrapcheck.model.report import BUILDS, Build, Finding, Outcome, Report
 
 _HARMLESS = ("ok", "unknown")
@@ -21,6 +23,8 @@ def confirm(
     device, report = gpu.require(), simulated.report
     if not simulated.jobs:
         return replace(report, notes=(*report.notes, f"Nothing was run on the GPU: {simulated.no_jobs}."))
+    if any(t.dtype.name in FLOAT8 for job in simulated.jobs.values() for t in job.launch.tensors.values()):
+        raise Unavailable("float8 tensors are only simulated. For a GPU, describe them as uint8.")
     results = gpu.measure(list(simulated.jobs.values()), guards=guards, progress=progress)
     return with_measurements(
         simulated, dict(zip(simulated.jobs, results, strict=True)), device.name, device.cuda

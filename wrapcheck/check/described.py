@@ -7,8 +7,9 @@ import numpy as np
 from wrapcheck import interp
 from wrapcheck.check.reports import in_doubt
 from wrapcheck.model.binding import Argument
+from wrapcheck.model.dtypes import is_float
 from wrapcheck.model.errors import NoLaunch
-from wrapcheck.model.launch import Tensor, Unfilled, Unknown, is_float
+from wrapcheck.model.launch import Tensor, Unfilled, Unknown
 from wrapcheck.model.report import Report
 from wrapcheck.model.words import number
 

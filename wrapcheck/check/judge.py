@@ -4,10 +4,10 @@ The optimized build says what a GPU will do with it."""
 from dataclasses import dataclass, replace
 
 from wrapcheck import interp
-from wrapcheck.check.build import SimulatedBuild
+from wrapcheck.check.build import SimulatedBuild, merges_accesses
 from wrapcheck.check.status import Status, doubt
 from wrapcheck.check.subject import Subject
-from wrapcheck.frontend import compile_kernel, other_targets
+from wrapcheck.frontend import MAX_MATH_CALLS, compile_kernel, is_slow_to_optimize, other_targets
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.report import BUILDS, Build, Outcome, State
 
@@ -84,7 +84,10 @@ def _one_target(subject: Subject, quick: bool) -> Judgement:
     status = replace(status, excused=tuple(one for one in status.excused if (one.file, one.line) in own))
     outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, first.outcome if subject.host else "unknown")
     outcome[compiled.builds[0]], notes, bad = first.outcome, first.uncompared(), first.comparison.bad
-    if subject.builds == ("debug",) and compiled.ptx().clang:
+    unseen = ""  # why the optimized build may hide a misaligned access
+    if subject.builds == ("debug",) and compiled.ptx().clang and is_slow_to_optimize(compiled):
+        unseen = f"The kernel has over {MAX_MATH_CALLS} calls of the math library, so it was not optimized."
+    elif subject.builds == ("debug",) and compiled.ptx().clang:
         notes.append(
             "NVRTC is not here, so only clang compiled this. Only NVIDIA's compiler can say what the "
             "optimized build does, so that outcome is unknown."
@@ -102,6 +105,12 @@ def _one_target(subject: Subject, quick: bool) -> Judgement:
             bad = second.comparison.bad
         elif second.coverage.gave_up:
             notes.append(f"Optimized build: {second.coverage.gave_up}")
+            if merges_accesses(compiled):
+                unseen = "The optimized build has wider accesses, and did not run to its end."
+    if unseen and not subject.host:
+        why = f"{unseen} A misaligned access that only the optimizer makes could be missed."
+        entry = doubt(why, "Check a shorter kernel, or a smaller launch.", blocking=False)
+        status = replace(status, unproved=(*status.unproved, entry))
     return Judgement(first, outcome, events, bad, notes, status)
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wrapcheck import interp
+from wrapcheck.model.dtypes import is_float
 from wrapcheck.model.errors import LabkitError
-from wrapcheck.model.launch import MAX_THREADS, Array, Expect, Formula, Tensor, Unknown, close_to, is_float
+from wrapcheck.model.launch import MAX_THREADS, Array, Expect, Formula, Tensor, Unknown, close_to
 from wrapcheck.model.report import Answer, Span, State, TensorMap
 
 _ALL_ELEMENTS = 2**22  # up to this size, a launch that ran in full has every element checked

@@ -96,7 +96,10 @@ class Sequence(ABC, Generic[One]):
                 if len(self.launches) > 1:
                     report = replace(report, cautions=(which, *report.cautions))
                 return done, reports.with_open(report, [earlier.report for _, earlier in done])
-        return done, reports.combine(simulated.report for _, simulated in done)
+        report = reports.combine(simulated.report for _, simulated in done)
+        if len(done) < len(self.launches):  # the prover has checked the others
+            report = replace(report, evidence=replace(report.evidence, exhaustive=False))
+        return done, report
 
     def each(self) -> Iterator[tuple[One, Simulated]]:
         if self.skipped:  # the missing launches may come before any in the list

@@ -90,4 +90,7 @@ def _describe(memory: interp.TensorMemory) -> str:
         return f"The host can set `{memory.name}`. Declare it `const`, or {given}."
     if isinstance(memory.tensor.fill, Sampled):
         return f"An earlier launch sets `{memory.name}`. Describe its inputs, or check this kernel alone."
-    return f'Say what `{memory.name}` holds: give it `"range": [LOW, HIGH]`, or a `"fill"` such as `"zeros"`.'
+    return (
+        f'Say what `{memory.name}` holds: give it `"range": [LOW, HIGH]`. '
+        'If it always holds the same values, give those as its `"fill"`.'
+    )

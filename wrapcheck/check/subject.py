@@ -8,7 +8,8 @@ from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.job import Job
 from wrapcheck.model.binding import Argument, Cell, bind
 from wrapcheck.model.constants import bind_constants
-from wrapcheck.model.launch import MAX_SHARED, USUAL_SHARED, Changed, Expect, Launch, is_float
+from wrapcheck.model.dtypes import is_float
+from wrapcheck.model.launch import MAX_SHARED, USUAL_SHARED, Changed, Expect, Launch
 from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Build
 

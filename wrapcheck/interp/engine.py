@@ -68,7 +68,8 @@ def _run(batch: Batch) -> str | None:
     met: list[tuple[BasicBlock, Group]] = []
     released: set[BasicBlock] = set()
     watches: dict[Loop, Watch] = {}
-    limit = MAX_STEPS // 4
+    most = MAX_STEPS // 8 if simulation.brief else MAX_STEPS
+    limit = min(MAX_STEPS // 4, most)
     while ready or parked or meeting or met:
         if meeting and not (ready or met):
             met = warps.release(batch, meeting, parked)
@@ -107,9 +108,9 @@ def _run(batch: Batch) -> str | None:
             return None
         # Once there is a bug, only its outcome is at stake, and that is worth fewer steps.
         if simulation.steps > limit and not simulation.in_place:
-            if limit >= MAX_STEPS or simulation.bugs():
+            if limit >= most or simulation.bugs():
                 return f"The simulator reached its limit of {limit:,} steps."
-            limit = min(limit + MAX_STEPS // 4, MAX_STEPS)
+            limit = min(limit + MAX_STEPS // 4, most)
         for successor, part in _branch(batch, block, group):
             ready.setdefault(successor, []).append(part)
     return None

@@ -9,7 +9,7 @@ from wrapcheck.interp.memory import Region, TensorMemory
 from wrapcheck.ir import flow
 from wrapcheck.ir.isa import Role
 from wrapcheck.ir.program import ACCESSES, BasicBlock, Instruction, Loop
-from wrapcheck.model.launch import is_float
+from wrapcheck.model.dtypes import is_float
 
 _NARROW = ("s32", "u32", "b32", "s16", "u16")
 _COLLECTIVES = ("wait", "tally", "shuffle", "collective", "exchange")

@@ -1,6 +1,6 @@
 """Chooses between a bug and a question, for an unmarked wrap that has reached a sink. Neither is clean.
 
-The rules read types and data flow, and never the size of a number. docs/proof.md has an example of each.
+The rules read types and data flow, and never the size of a number. docs/check/verdicts.md has examples.
 """
 
 from typing import NamedTuple

@@ -15,7 +15,7 @@ from wrapcheck.ir import pointers
 from wrapcheck.ir.dependence import Dependence, Place
 from wrapcheck.ir.program import Instruction
 from wrapcheck.ir.sinks import sinks_of
-from wrapcheck.model.launch import is_float
+from wrapcheck.model.dtypes import is_float
 
 if TYPE_CHECKING:
     from wrapcheck.interp.state import Batch

@@ -87,6 +87,7 @@ class Simulation:
         self.proved = proved
         self.stale: set[Instruction] = set()  # each sets a value that matters, and that skipping left behind
         self.flags: set[Instruction] = set()  # stores of a literal that a skipped iteration may have made
+        self.brief = False  # it gets fewer steps, since it can add only an outcome
         self.hurried = False  # no loop is run whole in order to keep such a value
         self.read_signed: dict[int, bool] = {}
         self.rounded: Rounding | None = None  # the largest integer that lost bits on becoming a float
@@ -139,7 +140,7 @@ class Simulation:
             proved=self.proved,
         )
         fresh.stops = {loop: set(iterations) for loop, iterations in self.stops.items()}
-        fresh.hurried = self.hurried
+        fresh.hurried, fresh.brief = self.hurried, self.brief
         return fresh
 
     def site(self, origin: int) -> Site:

@@ -13,7 +13,7 @@ from wrapcheck.interp.state import Batch, Simulation
 from wrapcheck.interp.values import Group, Lanes, Value
 from wrapcheck.ir.dwarf import SourceVariable
 from wrapcheck.ir.program import Instruction
-from wrapcheck.model.launch import is_float
+from wrapcheck.model.dtypes import is_float
 from wrapcheck.model.report import TraceStep, Variable
 
 _KEPT = 150  # steps at the start of a long trace, and again before its end

@@ -15,7 +15,8 @@ from wrapcheck.interp.state import Batch
 from wrapcheck.interp.values import Group, Lanes, Value
 from wrapcheck.ir import flow, pointers
 from wrapcheck.ir.program import ACCESSES, WINDOW_BITS, BasicBlock, Instruction, Program
-from wrapcheck.model.launch import Unknown, is_float
+from wrapcheck.model.dtypes import is_float
+from wrapcheck.model.launch import Unknown
 
 
 class Tainted(Exception):

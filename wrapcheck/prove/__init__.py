@@ -1,5 +1,5 @@
 """The prover shows for every thread at once that no wrap reaches a sink and no access is out of bounds.
-Otherwise it names threads that may fail. docs/proof.md has the method and its limits."""
+Otherwise it names threads that may fail. docs/internals/prover.md has the method and its limits."""
 
 from wrapcheck.prove.all_sizes import AllSizes, Part, Risk
 from wrapcheck.prove.coverage import covers

@@ -18,6 +18,7 @@ from wrapcheck.prove.values import Held, Number, Taint, literal, one_of, tainted
 
 _COUNTS = {"popc": (0, 64), "clz": (0, 64), "bfind": (-1, 63), "fns": (-1, 31)}
 _MAX_BITS = 1024  # of a bound. A value that is squared again and again is not followed past it.
+_MIXES = 2**16  # times that a marked value wraps round, after which any value stands for it
 _OVERFLOWS = "signed arithmetic may overflow"
 _NO_SIGN = "a 32-bit value whose signedness is not in the PTX may pass 2^31 - 1"
 
@@ -81,7 +82,10 @@ class Step:
             return replace(Number.any(result.bits, self.hidden(inputs)), into=result.into)
         if instruction in self.ledger.marked:
             self.ledger.require(self.guard, ~result.exact.between(low, high), instruction, "", "marked")
-            term = wrapped(result.machine, result.bits, instruction.names_signed)
+            if result.machine.high - result.machine.low > _MIXES * (high - low):
+                term = unknown(*limits(result.bits, instruction.names_signed))
+            else:
+                term = wrapped(result.machine, result.bits, instruction.names_signed)
             return Number(result.bits, term, term, True, self.hidden(inputs), None, result.into)
         taints = result.taints
         if result.bits == 64 and not instruction.must_not_wrap:

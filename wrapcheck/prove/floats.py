@@ -10,7 +10,7 @@ import numpy as np
 
 from wrapcheck.ir.isa import Operation, dtype_of, width
 from wrapcheck.ir.isa.base import raw
-from wrapcheck.model.launch import float_limits
+from wrapcheck.model.dtypes import float_limits
 from wrapcheck.prove import quotients
 from wrapcheck.prove.arithmetic import limits, pick
 from wrapcheck.prove.terms import Condition, Term, either_way, number, unknown

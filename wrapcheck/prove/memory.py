@@ -15,7 +15,8 @@ import numpy as np
 from wrapcheck.ir.isa import width
 from wrapcheck.ir.program import WINDOW_BITS, WINDOWS, Instruction
 from wrapcheck.model import binding
-from wrapcheck.model.launch import UNFILLED, is_float
+from wrapcheck.model.dtypes import is_float
+from wrapcheck.model.launch import UNFILLED
 from wrapcheck.prove.arithmetic import limits, modulo, term_of
 from wrapcheck.prove.compute import Step
 from wrapcheck.prove.ledger import Access, NoProof, Place, places_of
