@@ -1,4 +1,4 @@
-# The workbook with conda, mamba or micromamba. docs/install.md has the commands.
+# The workbook with conda, mamba or micromamba. docs/learn/install.md has the commands.
 name: labkit
 channels:
   - conda-forge

@@ -55,6 +55,7 @@ def test_a_download_with_another_hash_is_refused(rows, tmp_path):
     assert not (tmp_path / "cache").exists() and library.read("results.json") == {}
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_resumes_and_a_bad_entry_stops_nothing(rows):
     (library,) = libraries(rows.parent)
     interrupted = run(library, chosen(library, []))
@@ -74,6 +75,7 @@ def test_an_interrupted_run_resumes_and_a_bad_entry_stops_nothing(rows):
     assert [result["kernels"] for result in results.values()] == [[], ["narrow"], ["wide"]]
 
 
+@pytest.mark.slow
 def test_a_table_that_is_not_described_leaves_an_entry_inconclusive(rows):
     args = [{"name": "x", "shape": ["n", 32], "dtype": "float32"}]
     table = {"name": "ids", "shape": [4], "dtype": "int32"}
@@ -88,7 +90,8 @@ def test_a_table_that_is_not_described_leaves_an_entry_inconclusive(rows):
 
 
 def test_the_page_matches_the_results():
-    assert page.PAGE.read_text(encoding="utf-8") == page.updated(), "run `python -m tools.corpus --page`"
+    for path in page.PAGES:
+        assert path.read_text(encoding="utf-8") == page.updated(path), "run `python -m tools.corpus --page`"
 
 
 def test_every_entry_has_a_result_and_a_reading_unless_it_is_proved():

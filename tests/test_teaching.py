@@ -12,7 +12,7 @@ from labkit.ops.sweep.audit import DECISIONS, SNIPPETS, judge
 from wrapcheck.frontend import nvrtc
 
 DOCS = Path(__file__).parents[1] / "docs"
-KIT = (DOCS / "teaching.md").read_text(encoding="utf-8")
+KIT = "\n".join((DOCS / "teach" / name).read_text(encoding="utf-8") for name in ("workshop.md", "answers.md"))
 LESSONS = {
     path.name[:2] if path.name[0].isdigit() else "primer": json.loads(path.read_bytes())["cells"]
     for path in workbook.lessons()
@@ -73,8 +73,9 @@ def test_each_misconception_names_its_cure():
 
 
 @pytest.mark.skipif(nvrtc.version() is None, reason="one task compiles new source, which needs NVRTC")
+@pytest.mark.slow
 def test_the_stretch_tasks_have_the_answers_given():
-    runs = doctest.DocTestParser().get_doctest(KIT, {}, "teaching.md", "teaching.md", 0)
+    runs = doctest.DocTestParser().get_doctest(KIT, {}, "answers.md", "answers.md", 0)
     checked = [number for run in runs.examples for number in re.findall(r"# (\d+)$", run.source)]
     assert checked == [row[0] for row in table(KIT, "Stretch tasks")]
     assert doctest.DocTestRunner(verbose=False).run(runs).failed == 0
@@ -96,7 +97,7 @@ def test_the_exit_checks_answers_are_those_that_the_lesson_shows():
 
 
 def test_each_term_of_the_glossary_is_in_its_lesson():
-    rows = table((DOCS / "glossary.md").read_text(encoding="utf-8"), "Glossary")
+    rows = table((DOCS / "learn/glossary.md").read_text(encoding="utf-8"), "The lessons' terms")
     terms = [(term.strip("`").lower(), lesson) for term, _, lesson in rows]
     assert terms == sorted(terms)
     prose = {lesson: text(lesson, "markdown").lower() for lesson in LESSONS}

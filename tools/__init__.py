@@ -1,4 +1,4 @@
-"""Maintainers' scripts. docs/development.md says what each is for."""
+"""Maintainers' scripts. CONTRIBUTING.md says what each is for."""
 
 from pathlib import Path
 

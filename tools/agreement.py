@@ -1,4 +1,4 @@
-"""Writes the table of docs/recordings.md from the shipped recordings."""
+"""Writes the table of docs/internals/recordings.md from the shipped recordings."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from labkit import ops
 from labkit.ops import recorder, recordings
 from tools import ROOT
 
-PAGE = ROOT / "docs" / "recordings.md"
+PAGE = ROOT / "docs" / "internals" / "recordings.md"
 
 
 def table() -> str:

@@ -27,7 +27,7 @@ from wrapcheck import (
 )
 
 FILE = "recordings.json"
-Entry = dict[str, Any]  # docs/recordings.md describes it
+Entry = dict[str, Any]  # docs/internals/recordings.md describes it
 
 
 def fingerprint(name: str, settings: Mapping[str, Any], steps: Sequence[Step]) -> str:

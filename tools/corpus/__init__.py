@@ -1,1 +1,1 @@
-"""Checks the kernels of released libraries, unchanged. docs/libraries.md has the method and the results."""
+"""Checks the kernels of released libraries, unchanged. corpus/README.md has the method and the results."""

@@ -11,7 +11,7 @@ from wrapcheck import LabkitError
 @click.command()
 @click.argument("patterns", nargs=-1)
 @click.option("--again", is_flag=True, help="Also check the entries whose results are current.")
-@click.option("--page", "only_page", is_flag=True, help="Only write the tables of docs/libraries.md.")
+@click.option("--page", "only_page", is_flag=True, help="Only write the tables of results in the docs.")
 def main(patterns: tuple[str, ...], again: bool, only_page: bool) -> None:
     """Checks the corpus, or the PATTERNS of it, such as `liger` or `liger/group_norm*`."""
     every = libraries()
@@ -25,7 +25,8 @@ def main(patterns: tuple[str, ...], again: bool, only_page: bool) -> None:
                 click.echo(f"{library.name}/{entry.name}: {verdicts}")
     except LabkitError as error:
         raise click.ClickException(str(error)) from None
-    page.PAGE.write_text(page.updated(), encoding="utf-8", newline="\n")
+    for path in page.PAGES:
+        path.write_text(page.updated(path), encoding="utf-8", newline="\n")
 
 
 if __name__ == "__main__":

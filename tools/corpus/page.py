@@ -1,16 +1,17 @@
-"""Writes the tables of docs/libraries.md from the corpus's results."""
+"""Writes the tables of docs/check/libraries.md and corpus/README.md from the corpus's results."""
 
 import re
 import statistics
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from tools import ROOT
 from tools.corpus.library import Entry, Library, libraries
 
-PAGE = ROOT / "docs" / "libraries.md"
+PAGES = ROOT / "docs" / "check" / "libraries.md", ROOT / "corpus" / "README.md"
 VERDICTS = ("proved", "bug", "inconclusive")
 _SEEN = {
     "right": "right values",
@@ -160,7 +161,7 @@ def inconclusive(every: list[Checked]) -> str:
     return _table(["Cause", "Entry", "On a GPU, past 2^31 and 2^32"], rows)
 
 
-def updated() -> str:
-    page, every = PAGE.read_text(encoding="utf-8"), checked()
+def updated(path: Path) -> str:
+    page, every = path.read_text(encoding="utf-8"), checked()
     tables = {make.__name__: make(every) for make in (totals, figures, findings, inconclusive)}
     return re.sub(r"(?s)(<!-- (\w+):start -->\n).*?(?=<!-- \2:end -->)", lambda m: m[1] + tables[m[2]], page)
