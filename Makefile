@@ -1,4 +1,4 @@
-# Each target makes or updates .venv first. docs/development.md describes them.
+# Each target makes or updates .venv first. CONTRIBUTING.md describes them.
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11 python3.14 python; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
 BIN := .venv/bin
@@ -24,18 +24,21 @@ lint: .venv/dev.stamp
 unit: .venv/dev.stamp
 	$(PYTEST) --dist worksteal -m "not slow"
 
+# Also the lessons that call RawKernels, this time with NVRTC and CuPy.
 test-slow: .venv/dev.stamp
 	$(PYTEST) --dist worksteal -m slow
+	$(PYTEST) --dist loadfile --nbval --nbval-current-env $$(grep -l "labkit.checking" notebooks/*.ipynb)
 
-# With NVRTC, CuPy and Triton hidden, as on a Mac; then with them, the lessons that call RawKernels.
+# With NVRTC, CuPy and Triton hidden, as on a Mac.
 # A notebook's cells share a kernel, and so a worker.
 nbval: .venv/dev.stamp
 	PYTHONPATH="$(CURDIR)/tests/platforms/no_cuda" $(PYTEST) --dist loadfile --nbval --nbval-current-env notebooks
-	$(PYTEST) --dist loadfile --nbval --nbval-current-env $$(grep -l "labkit.checking" notebooks/*.ipynb)
 
-# Without these, the tests of Triton code are skipped.
+# Without these, the tests of Triton code and of old releases of pytest are skipped.
 frameworks: .venv/dev.stamp
 	$(BIN)/python -m pip install --disable-pip-version-check -c constraints.txt -r tests/frameworks.txt
+	for old in 6.2 7.2; do $(BIN)/python -m pip install --disable-pip-version-check --quiet --upgrade \
+		--target .venv/old/pytest-$$old "pytest==$$old.*" "pluggy==1.0.*" || exit; done
 
 notebooks: .venv/dev.stamp
 	$(BIN)/python -m tools.notebooks refresh
@@ -64,6 +67,7 @@ check-ptx: .venv/dev.stamp
 bench: .venv/dev.stamp
 	$(BIN)/python benchmarks/sim.py
 	$(BIN)/python benchmarks/caught.py
+	$(BIN)/python benchmarks/waiting.py
 
 test-platforms: .venv/dev.stamp
 	$(BIN)/python -m pytest -v -rsP tests/platforms

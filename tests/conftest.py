@@ -1,8 +1,11 @@
-from collections import Counter
+import zlib
+from collections import defaultdict
 
 import pytest
 
 from wrapcheck import Unavailable, cache, clang, compile_kernel, nvrtc
+
+ONE_IN = 8  # of a test's cases run in `make test`; the rest count as slow
 
 
 @pytest.fixture
@@ -42,14 +45,21 @@ def either_compiler(request):
     return request.param
 
 
+def sample_cases(items):
+    """The sample goes by a hash of each case's name, so it does not shift when cases are added."""
+    by_test = defaultdict(list)
+    for item in items:
+        if hasattr(item, "callspec") and not any(map(item.get_closest_marker, ("every_case", "gpu", "slow"))):
+            by_test[item.function].append(item)
+    for cases in by_test.values():
+        cases.sort(key=lambda item: zlib.crc32(item.name.encode()))
+        for item in cases[-(-len(cases) // ONE_IN) :]:
+            item.add_marker("slow")
+
+
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
-    cases = Counter()
-    for item in items:
-        if share := item.get_closest_marker("one_in"):
-            if cases[item.function] % share.args[0]:
-                item.add_marker("slow")
-            cases[item.function] += 1
+    sample_cases(items)
     marked = [item for item in items if item.get_closest_marker("gpu")]
     if marked:
         from wrapcheck import gpu

@@ -38,9 +38,10 @@ def test_the_lessons_are_numbered_from_zero():
 
 
 @each_lesson
+@pytest.mark.every_case
 def test_a_lesson_is_stored_well(path):
     following = next((later.name for later in NUMBERED if later > path), None)
-    assert notebooks.problems(load(path), following) == [], "see docs/development.md"
+    assert notebooks.problems(load(path), following) == [], "see CONTRIBUTING.md"
 
 
 @each_lesson
@@ -110,6 +111,7 @@ def test_exercise_cells_hold_their_starters(path):
 
 
 @pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
+@pytest.mark.slow
 def test_an_edit_in_a_notebook_is_compiled_and_passes(tmp_path):
     name = ops.get("lerp").exercises[0].name
     edit = f"%%exercise {name}\n{labkit.exercise(name).solution}// in no archive\n"
@@ -210,6 +212,7 @@ def test_no_setup_cell_and_no_link_are_rejected():
     assert "set-up cell" in notebooks.problems(notebook, None)[0]
 
 
+@pytest.mark.slow
 def test_refresh_is_repeatable_and_keeps_a_failing_notebook(tmp_path):
     good, bad = tmp_path / "good.ipynb", tmp_path / "bad.ipynb"
     code = "import ipywidgets\nprint(sys.prefix)\nipywidgets.Text()"
@@ -233,6 +236,7 @@ def project(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_html_pages_link_to_each_other(project):
     assert tool("html", project / "site").exit_code == 0
     assert 'href="01_b.html"' in (project / "site" / "index.html").read_text(encoding="utf-8")

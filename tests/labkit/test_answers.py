@@ -103,35 +103,39 @@ def each(answers):
 
 
 @each(WRONG)
-@pytest.mark.one_in(5)
+@pytest.mark.slow
 def test_a_wrong_fix_fails(entry):
     assert grade(find(entry[0]), answer(*entry)).result == "failed"
 
 
 @each(RIGHT)
-@pytest.mark.one_in(3)
+@pytest.mark.slow
 def test_an_unusual_right_answer_passes(entry):
     result = grade(find(entry[0]), answer(*entry))
     assert (result.result, result.complaint, result.note) == ("passed", None, "")
 
 
 @pytest.mark.parametrize("known", WHOLE_ANSWERS, ids=lambda known: known["name"])
+@pytest.mark.slow
 def test_a_whole_answer_is_graded_rightly(known):
     result = grade(find(known["exercise"]), known["source"])
     assert result.result == ("passed" if known["passes"] else "failed"), result.complaint
 
 
+@pytest.mark.slow
 def test_an_answer_that_reads_shared_memory_before_it_is_set_does_not_pass():
     store = "partial[threadIdx.x] = squares;"
     result = grade(find("wild/g/fix"), answer("wild/g/fix", (store, f"if (threadIdx.x < width) {store}")))
     assert result.result == "undecided" and "read before it is written" in result.complaint
 
 
+@pytest.mark.slow
 def test_a_grid_stride_loop_over_pow_on_few_blocks_is_followed_to_its_end():
     source = answer("sweep/renorm/tail", FEW_BLOCKS)
     assert labkit.op("sweep/renorm").run("upstream", source=source, shape="1,2^39").verdict == "clean"
 
 
+@pytest.mark.slow
 def test_a_long_loop_that_stops_early_fails():
     few_blocks = ("blocks_for(vectors)", "blocks_for(vectors < 4096 ? vectors : 4096)")
     stops_early = ("vectors = numel / 3;", "vectors = numel / 3 < 2000000 ? numel / 3 : 2000000;")
@@ -157,6 +161,7 @@ def test_a_pass_is_told_that_it_is_proved():
     assert attempt.passed and "is <b>proved for all sizes</b>" in attempt.html
 
 
+@pytest.mark.slow
 def test_an_answer_with_no_proof_is_shown_its_open_line_as_the_cell_numbers_it():
     shuffle = "    hw += __shfl_sync(__activemask(), p, threadIdx.x) - p;\n"
     source = answer("wild/channels/fix", ("    if (p >=", f"{shuffle}    if (p >="))
@@ -168,6 +173,7 @@ def test_an_answer_with_no_proof_is_shown_its_open_line_as_the_cell_numbers_it()
     assert not re.search(NOT_FOR_LEARNERS, attempt.html)
 
 
+@pytest.mark.slow
 def test_a_wrap_that_does_no_harm_is_shown_and_does_not_pass():
     hashed = "    if ((p + 7u) * 2654435761u % 5 == 0) out[p] = in[p];\n"
     source = answer("wild/channels/fix", ("    long long off", f"{hashed}    long long off"))

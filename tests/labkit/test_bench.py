@@ -76,7 +76,9 @@ def test_targets(kernel, ours, theirs, met):
 @pytest.mark.slow
 def test_the_recording_is_of_this_code():
     recorded = labkit.benchmark(backend="recorded")
-    assert recorded.code == cases.fingerprint(all_cases()), "record it again: see docs/performance.md"
+    assert recorded.code == cases.fingerprint(all_cases()), (
+        "record it again: see docs/internals/performance.md"
+    )
     assert {row.outcome for row in recorded.rows} == {"ok", "rejected"}
 
 

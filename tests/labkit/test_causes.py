@@ -34,6 +34,7 @@ def test_a_value_with_no_variable_is_named_by_its_expression(expression):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_failed_answer_names_its_line(name, edits, line, cause):
     task = labkit.exercise(name)
     finding = task.check(edited(task.starter, edits)).report.findings[0]

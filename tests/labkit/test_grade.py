@@ -19,14 +19,12 @@ needs_nvrtc = pytest.mark.skipif(nvrtc.version() is None, reason="compiles new s
 
 
 @each_exercise
-@pytest.mark.one_in(3)
 def test_the_starter_fails(exercise):
     result = grade(exercise, exercise.starter)
     assert result.result == "failed"
 
 
 @each_exercise
-@pytest.mark.one_in(4)
 def test_the_solution_passes_every_case(exercise):
     result = grade(exercise, exercise.source(exercise.solution))
     assert result.passed, result.complaint
@@ -39,7 +37,7 @@ def test_the_solution_passes_every_case(exercise):
 
 
 @pytest.mark.parametrize("exercise", IN_CUDA, ids=lambda exercise: exercise.name)
-@pytest.mark.one_in(5)
+@pytest.mark.slow
 def test_clang_alone_grades_the_solution_alike(exercise, clang_alone):
     result = grade(exercise, exercise.source(exercise.solution))
     assert result.passed, result.complaint
@@ -54,7 +52,6 @@ def test_clang_alone_grades_the_solution_alike(exercise, clang_alone):
         for number, fix in enumerate(exercise.half_fixes)
     ],
 )
-@pytest.mark.one_in(5)
 def test_a_half_fix_fails_and_is_explained(exercise, fix, either_compiler):
     result = grade(exercise, exercise.source(fix))
     assert result.result == "failed", fix.label
@@ -83,6 +80,7 @@ def lerp():
 
 
 @needs_nvrtc
+@pytest.mark.slow
 def test_a_right_answer_that_nobody_listed_passes(lerp):
     result = grade(lerp, lerp.source(lerp.solution) + "\ntypedef int unused;\n")
     assert result.passed

@@ -15,7 +15,7 @@ EVERY = mutants.every()
 @pytest.mark.parametrize(
     "job", random.Random(0).sample(EVERY, 12), ids=lambda job: f"{job[0]} {job[1].label}"
 )
-@pytest.mark.one_in(6)
+@pytest.mark.slow
 def test_a_mutant_fails_or_is_still_right(job):
     assert mutants.judge(*job) in mutants.SOUND
 

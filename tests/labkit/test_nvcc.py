@@ -1,7 +1,6 @@
 """Every file of the lessons is real CUDA: nvcc builds it, host code and all."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
@@ -9,8 +8,9 @@ import pytest
 from labkit import ops
 from labkit.bench.cases import WIDTHS
 from labkit.ops.op import INCLUDE
+from wrapcheck.frontend.nvcc import installed as nvcc_installed
 
-pytestmark = pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
+pytestmark = pytest.mark.skipif(nvcc_installed() is None, reason="needs nvcc")
 
 OPS = INCLUDE.parent
 # Lesson 10's programs were built by nvcc to record them, and lesson 11's are Python.
@@ -54,7 +54,7 @@ def inlined(source, folder, seen):
 
 
 @pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: folder.name)
-@pytest.mark.one_in(7)
+@pytest.mark.slow
 def test_an_op_s_files_and_exercises_build(tmp_path, folder):
     sources = [path.read_text(encoding="utf-8") for path in sorted(folder.rglob("*.cu"))]
     for op in map(ops.get, ops.names(unlisted=True)):
@@ -63,10 +63,12 @@ def test_an_op_s_files_and_exercises_build(tmp_path, folder):
     build(tmp_path, folder, sources)
 
 
+@pytest.mark.slow
 def test_the_benchmark_builds(tmp_path):
     build(tmp_path, OPS, [WIDTHS.source])
 
 
+@pytest.mark.slow
 def test_a_file_builds_just_as_it_stands(tmp_path):
     command = ["nvcc", "-std=c++17", "-c", f"-I{INCLUDE}", OPS / "lerp" / "buggy.cu"]
     assert subprocess.run(command, cwd=tmp_path).returncode == 0

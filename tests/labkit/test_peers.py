@@ -15,7 +15,9 @@ TOOLS = ("nvcc", "clang-tidy", "plain", "ubsan", "memcheck", "initcheck")
 
 def test_each_tool_is_recorded_on_todays_programs():
     wanted = {f"{tool} {stem}": peers.fingerprint(stem) for tool in TOOLS for stem in peers.ROWS}
-    assert {key: entry["code"] for key, entry in ENTRIES.items()} == wanted, "see docs/recordings.md"
+    assert {key: entry["code"] for key, entry in ENTRIES.items()} == wanted, (
+        "see docs/internals/recordings.md"
+    )
 
 
 @pytest.mark.parametrize("stem", [stem for stem in peers.ROWS if stem != "f"])

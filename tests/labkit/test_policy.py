@@ -83,7 +83,6 @@ def test_the_magic(kernel, keys, options, result):
 
 
 @each_policy
-@pytest.mark.one_in(2)
 def test_ci(capsys, kernel, keys, options, result):
     save(kernel, **keys)
     assert main(["ci", ".", "--json", *options]) == STATUS[result]
@@ -99,7 +98,6 @@ def test_ci(capsys, kernel, keys, options, result):
         ("hashed", "allow_unproved=True", [], 1, "1 inconclusive"),
     ],
 )
-@pytest.mark.one_in(2)
 def test_the_plugin_for_pytest(kernel, options, words, status, total):
     save(kernel)
     suite = f"import labkit\ndef test(): labkit.check_kernel('k.cu', 'k.json', {options})"
@@ -138,6 +136,7 @@ def test_a_question_is_a_warning_on_its_line_in_sarif(capsys):
     assert place["region"] == {"startLine": 2}
 
 
+@pytest.mark.slow
 def test_a_caution_reaches_the_report_the_table_and_sarif(capsys):
     save("k", BY_TARGET)
     for command in (["check", "k.cu", "--launch", "k.json"], ["ci", ".", "--sarif", "log.sarif"]):

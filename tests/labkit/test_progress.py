@@ -38,6 +38,7 @@ def table(tmp_path, monkeypatch):
     return table
 
 
+@pytest.mark.slow
 def test_each_result_has_its_word(tmp_path, table, capsys):
     answers = {
         "right": TASK.solution,
@@ -101,6 +102,7 @@ def test_no_python_of_a_learner_runs(tmp_path, table):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.slow
 def test_triton_answers_are_graded_when_asked_for(tmp_path, table):
     name = "triton/repeat/fix"
     save(tmp_path / "mine", answer(labkit.exercise(name).solution, name))

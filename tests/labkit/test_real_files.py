@@ -9,8 +9,9 @@ import pytest
 import labkit
 from labkit import cli
 from wrapcheck.frontend import nvcc
+from wrapcheck.frontend.nvcc import installed as nvcc_installed
 
-needs_nvcc = pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
+needs_nvcc = pytest.mark.skipif(nvcc_installed() is None, reason="needs nvcc")
 
 SOURCE = """\
 #include <cstdio>
@@ -68,6 +69,7 @@ def check(launch=LAUNCH, **options):
 
 
 @needs_nvcc
+@pytest.mark.slow
 def test_both_builds_are_made_once_and_named(capsys):
     assert cli.main(["check", "src/k.cu", "--launch", "k.json", "-p", "build/compile_commands.json"]) == 0
     out, err = capsys.readouterr()
@@ -83,6 +85,7 @@ def test_both_builds_are_made_once_and_named(capsys):
 
 @needs_nvcc
 @pytest.mark.parametrize("folder", ["cuda/include", "first"], ids=["edited", "found first"])
+@pytest.mark.slow
 def test_another_header_is_never_served_from_the_cache(folder):
     assert check().verdict == "clean"
     write(f"{folder}/walk.cuh", HEADER.format("unsigned"))
@@ -124,6 +127,7 @@ def test_a_kernel_that_the_target_leaves_empty_does_not_pass():
 
 
 @needs_nvcc
+@pytest.mark.slow
 def test_all_targets_mean_the_newest_and_native_must_be_named():
     launch = labkit.Launch(1, 1, {"x": labkit.Tensor(1, "int8")})
     report = labkit.check_kernel("src/k.cu", launch, name="newer", nvcc="-Icuda/include -arch=all-major")
@@ -150,6 +154,7 @@ def test_flags_and_a_database_are_not_both_taken():
 
 
 @needs_nvcc
+@pytest.mark.slow
 def test_code_for_one_card_alone_is_never_served_from_the_cache():
     source = """__global__ void fill(char* x, long long n) {{
     #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -164,6 +169,7 @@ def test_code_for_one_card_alone_is_never_served_from_the_cache():
 
 
 @needs_nvcc
+@pytest.mark.slow
 def test_the_kernel_that_cub_puts_in_every_file_is_not_listed(capsys):
     write("cub.cu", "#include <cub/util_device.cuh>\n__global__ void own() {}")
     assert cli.main(["kernels", "cub.cu", "--nvcc", ""]) == 0

@@ -32,7 +32,7 @@ def code_of(path):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
-@pytest.mark.one_in(5)
+@pytest.mark.slow
 def test_a_notebook_runs_to_its_end_unsolved_and_solved(path, tmp_path):
     cells = []
     for cell in code_of(path):

@@ -39,7 +39,6 @@ def check(text, **options):
 
 
 @pytest.mark.parametrize("path", CASES, ids=lambda path: f"{path.parent.name}-{path.stem}")
-@pytest.mark.one_in(3)
 def test_a_case_has_the_verdict_and_line_that_it_has_under_nvrtc(path):
     if path.stem == "fixed":
         report = check_right_kernel(path)
@@ -111,6 +110,7 @@ def test_an_error_has_its_file_and_line(tmp_path):
         check('#include "../outer.h"\n', include_dirs=[tmp_path / "inner"])
 
 
+@pytest.mark.slow
 def test_templates_defines_and_targets():
     text = "namespace n { template <class E> __global__ void k(E* x) { x[SIZE * __CUDA_ARCH__ / 900] = 1; } }"
     assert check(text, name="n::k<float>", defines=["SIZE=64"], arch="sm_75").verdict == "clean"

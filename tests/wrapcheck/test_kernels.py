@@ -15,7 +15,8 @@ from wrapcheck.check.subject import Subject
 from wrapcheck.frontend import Kernel
 from wrapcheck.ir.isa import decode, dtype_of
 from wrapcheck.ir.isa.base import element, raw
-from wrapcheck.model.launch import Launch, Struct, Tensor, is_float
+from wrapcheck.model.dtypes import is_float
+from wrapcheck.model.launch import Launch, Struct, Tensor
 
 TESTS = Path(__file__).parent
 TOLERANCE = {"float64": 1e-12, "float32": 1e-5, "float16": 2e-3, "bfloat16": 1e-2}
@@ -112,7 +113,6 @@ def test_simulator_matches_numpy(name, debug):
 
 
 @pytest.mark.parametrize("name", LAUNCHES)
-@pytest.mark.one_in(5)
 def test_simulator_matches_numpy_on_the_newest_target(name):
     assert_numpy_agrees(name, arch="compute_120")
 
@@ -187,6 +187,7 @@ def disagreements(names, results):
     return "\n".join(lines)
 
 
+@pytest.mark.slow
 def test_opcodes_run_from_inline_assembly():
     names = opcodes.opcodes()[::7]  # enough to meet each kind of operand
     kernel, launch = opcode_table(names)

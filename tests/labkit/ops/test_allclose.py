@@ -9,7 +9,7 @@ from labkit import LabkitError
 from labkit.grade import find, grade
 from wrapcheck.frontend import nvrtc
 from wrapcheck.gpu import bytes_needed
-from wrapcheck.model.launch import dtype_of
+from wrapcheck.model.dtypes import dtype_of
 
 op = labkit.op("allclose")
 VERSIONS = ("buggy", "upstream", "fixed")
@@ -81,7 +81,6 @@ def test_at_the_first_bad_size_the_last_index_steps_to_int_min(version, size):
         ("fixed", 2**36, 2**36, 2**34),
     ],
 )
-@pytest.mark.one_in(3)
 def test_the_answer_is_false_just_when_the_kernel_visits_the_mismatch(version, size, visited, step):
     edges = (step, visited // 2, visited, 2**31, 2**32)
     scattered = np.random.default_rng(0).integers(max(visited, 1), size=2).tolist()
@@ -109,6 +108,7 @@ class TestEditedSource:
         assert report.answer.value is (index == 1234567891)
 
     @pytest.mark.parametrize("condition", ["n + blocks * threads <= INT_MAX", "n + n / 4 + 512 < INT_MAX"])
+    @pytest.mark.slow
     def test_a_dispatch_with_a_small_margin_passes(self, condition):
         exercise = find("allclose/dispatch")
         assert grade(exercise, exercise.starter.replace("n <= INT_MAX", condition)).passed

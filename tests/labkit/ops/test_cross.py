@@ -5,7 +5,7 @@ import labkit
 import wrapcheck
 from labkit import LabkitError
 from wrapcheck import gpu
-from wrapcheck.model.launch import dtype_of
+from wrapcheck.model.dtypes import dtype_of
 
 cross = labkit.op("cross")
 TOLERANCE = {"float16": 1e-3, "bfloat16": 8e-3, "float32": 1e-6, "float64": 1e-14, "int32": 0}

@@ -82,7 +82,6 @@ def arrays(rank, dtype):
 
 
 @each_row
-@pytest.mark.one_in(3)
 def test_each_row_has_its_outcome_and_blames_its_own_line(row):
     for version, want in zip(("buggy", "upstream", "fixed"), (*row[3:], CLEAN), strict=True):
         report = op.run(version, **settings_of(row))

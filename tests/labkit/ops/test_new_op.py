@@ -1,4 +1,4 @@
-"""Follows the steps of "Adding an op" in docs/architecture.md."""
+"""Follows the steps of "Adding an op" in docs/internals/architecture.md."""
 
 import re
 import shutil
@@ -7,11 +7,14 @@ import sys
 import textwrap
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[3]
 
 
+@pytest.mark.slow
 def test_the_documented_op_works_with_no_other_change(tmp_path):
-    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "internals" / "architecture.md").read_text(encoding="utf-8")
     cuda, python = (
         textwrap.dedent(re.search(rf"(?s)```{kind}\n(.*?)```", page)[1]) for kind in ("cuda", "py")
     )

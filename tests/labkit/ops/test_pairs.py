@@ -55,7 +55,6 @@ def test_the_lesson_quotes_its_module(number):
 
 @pytest.mark.parametrize("with_cupy", [True, False])
 @pytest.mark.parametrize("number", LESSONS)
-@pytest.mark.one_in(3)
 def test_the_call_survives_an_edit_of_its_size(number, with_cupy):
     variables, (_, safe, failing) = check_of(number), LESSONS[number]
     if with_cupy:

@@ -16,7 +16,6 @@ LERP = labkit.op("lerp")
 
 
 @pytest.mark.parametrize("name", ops.names())
-@pytest.mark.one_in(5)
 def test_recordings_are_of_todays_code_and_the_simulator_agrees(name):
     op = ops.get(name)
     wanted = recorder.cases(op)

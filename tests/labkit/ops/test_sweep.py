@@ -141,7 +141,6 @@ def test_fixed_is_right_far_past_the_trigger(name):
 
 
 @pytest.mark.parametrize(("name", "line", "outcome", "blamed"), LEFT_OVER)
-@pytest.mark.one_in(3)
 def test_fixed_mends_what_upstream_left(name, line, outcome, blamed):
     assert_outcome(run(name, "upstream", line), outcome, blamed)
     assert_outcome(run(name, "fixed", line), "ok")
@@ -217,8 +216,9 @@ def test_bad_settings_are_named(name, line, complaint):
         run(name, "buggy", line)
 
 
+@pytest.mark.slow
 def test_the_docs_table_is_what_the_runs_give():
-    page = (Path(__file__).parents[3] / "docs" / "sweep.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "learn" / "sweep.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\w+)` \|[^|]*\| `([^`]+)` \| (\w+) \| (\w+) \| (\w+) \|", page, re.MULTILINE)
     assert {name for name, *_ in rows} == set(TRIGGERS) and len(rows) == len(TRIGGERS) + len(LEFT_OVER)
     for name, line, *outcomes in rows:

@@ -26,7 +26,6 @@ ANSWERS = {
 
 
 @pytest.mark.parametrize("snippet", SNIPPETS)
-@pytest.mark.one_in(3)
 def test_only_the_right_decisions_pass(snippet):
     right, shape = ANSWERS[snippet]
     assert {decision for decision in DECISIONS if judge(snippet, decision, shape).passed} == right
@@ -77,6 +76,6 @@ def test_the_widget_grades_and_keeps_the_score():
 
 
 def test_the_lesson_holds_the_checklist_of_the_docs():
-    page = (ROOT / "docs" / "checklist.md").read_text(encoding="utf-8").strip()
+    page = (ROOT / "docs" / "learn" / "checklist.md").read_text(encoding="utf-8").strip()
     cells = json.loads((ROOT / "notebooks" / "06_sweep_host.ipynb").read_bytes())["cells"]
     assert page.replace("# ", "## ", 1) in ["".join(cell["source"]) for cell in cells]

@@ -43,6 +43,7 @@ def graded(stem, *edits):
 
 
 @pytest.mark.parametrize("exercise", EXERCISES, ids=lambda exercise: exercise.name)
+@pytest.mark.slow
 def test_each_half_fix_fails_and_is_explained(exercise):
     results = [grade(exercise, exercise.source(fix)) for fix in exercise.half_fixes]
     assert [(r.result, r.why) for r in results] == [("failed", fix.why) for fix in exercise.half_fixes]
@@ -50,7 +51,7 @@ def test_each_half_fix_fails_and_is_explained(exercise):
 
 @needs_triton
 @pytest.mark.parametrize("entry", WRONG + RIGHT, ids=lambda entry: f"{entry[0]}: {entry[-1][1]}")
-@pytest.mark.one_in(3)
+@pytest.mark.slow
 def test_an_answer_is_graded_by_what_it_does(entry):
     assert graded(*entry).result == ("passed" if entry in RIGHT else "failed")
 
@@ -66,6 +67,7 @@ def test_an_arguments_type_is_as_the_lesson_says(stride, sizes):
 
 
 @needs_triton
+@pytest.mark.slow
 def test_the_ways_to_widen_an_argument_are_as_the_lesson_says():
     for edit in (("* stride", "* tl.cast(stride, tl.int64)"), ("stride):", "stride: tl.int64):")):
         source = COLUMN.source().replace(*edit)

@@ -60,7 +60,7 @@ def assert_right(report):
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.one_in(4)
+@pytest.mark.slow
 def test_the_defaults_and_presets_are_clean(name):
     op = labkit.op(name)
     for settings in ({}, *(preset.settings for preset in op.presets)):
@@ -68,13 +68,11 @@ def test_the_defaults_and_presets_are_clean(name):
 
 
 @pytest.mark.parametrize(("name", "settings"), LARGE, ids=str)
-@pytest.mark.one_in(3)
 def test_far_larger_sizes_are_clean(name, settings):
     assert_right(labkit.op(name).run("tuned", **settings))
 
 
 @pytest.mark.parametrize(("name", "settings"), SMALL, ids=str)
-@pytest.mark.one_in(4)
 def test_tails_are_right_in_every_dtype(name, settings):
     for dtype in dtypes(name):
         report = labkit.op(name).run("tuned", dtype=dtype, **settings)
@@ -83,7 +81,6 @@ def test_tails_are_right_in_every_dtype(name, settings):
 
 
 @pytest.mark.parametrize(("name", "settings"), SMALL, ids=str)
-@pytest.mark.one_in(3)
 def test_any_one_tensor_may_be_misaligned(name, settings):
     step = step_of(name, settings)
     for tensor in step.tensors:

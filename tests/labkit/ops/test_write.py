@@ -134,14 +134,12 @@ def test_the_reference_is_the_numpy_that_the_task_shows(puzzle):
 
 @needs_nvrtc
 @each(WRONG)
-@pytest.mark.one_in(3)
 def test_a_wrong_answer_fails(entry):
     assert graded(*entry).result == "failed"
 
 
 @needs_nvrtc
 @each(RIGHT)
-@pytest.mark.one_in(3)
 def test_an_unusual_right_answer_passes_with_a_proof(entry):
     result = graded(*entry)
     assert (result.result, result.complaint) == ("passed", None)
@@ -156,6 +154,7 @@ def test_a_missing_barrier_does_not_pass():
 
 
 @needs_nvrtc
+@pytest.mark.slow
 def test_an_answer_with_no_proof_does_not_pass_whether_wrong_or_right():
     assert not graded("add", ("i < n", "i < float(n)")).passed
     result = graded("sum", ("int64_t total", "double total"))
@@ -170,6 +169,7 @@ def test_an_answer_that_reads_its_output_may_race():
 
 
 @needs_nvrtc
+@pytest.mark.slow
 def test_a_copy_by_the_byte_is_not_called_wrong():
     by_byte = ("c < width;", "c < 4 * width;"), ("to[c] = from[c]", "((char*)to)[c] = ((char*)from)[c]")
     assert graded("gather", *by_byte).result != "failed"
@@ -181,6 +181,7 @@ def test_adding_to_an_output_does_not_pass_for_storing_it():
     assert grade(tiles, tiles.source(tiles.solution).replace("] = 2", "] += 2")).result == "failed"
 
 
+@pytest.mark.slow
 def test_an_attempt_draws_what_it_touched():
     task = labkit.exercise("write/gather/puzzle")
     assert "out (20 elements): all never written" in task.check(task.starter).html

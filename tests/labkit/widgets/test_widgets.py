@@ -53,6 +53,7 @@ def test_a_report_draws_itself(shell, bug):
     assert "2,147,483,648" in data["text/html"]
 
 
+@pytest.mark.slow
 def test_widgets_have_a_static_equivalent_that_never_varies(shell, lerp, bug):
     def outputs():
         with capture_output() as captured:
@@ -193,7 +194,6 @@ def test_the_audit_asks_about_commas_before_any_verdict():
         ("lerp", {"version": "fixed"}, None),
     ],
 )
-@pytest.mark.one_in(3)
 def test_the_strip_finds_the_first_failure_and_each_stop_shows_its_own_run(name, settings, first):
     explorer = labkit.explore(name, **settings)
     slider = explorer.slider
@@ -284,6 +284,7 @@ def test_a_panel_never_keeps_a_stale_result():
     assert "later request" not in panel.widget.value
 
 
+@pytest.mark.slow
 def test_the_browser_filters_by_mechanism(lerp):
     def member(name, mechanism):
         return replace(lerp, name=name, mechanism=mechanism)
@@ -296,6 +297,7 @@ def test_the_browser_filters_by_mechanism(lerp):
     assert repr(browser.explorer) == "<explorer: lerp/c>"
 
 
+@pytest.mark.slow
 def test_the_magic_grades_a_cell(shell, lerp):
     spec = lerp.exercises[0]
     failed = shell.run_cell_magic("exercise", spec.name, "\n\n" + spec.starter + "\n\n")
@@ -320,6 +322,7 @@ def test_a_compile_error_counts_lines_as_the_cell_does(shell, lerp):
     assert f"> {line} int oops = a<b;" in words(result.html)
 
 
+@pytest.mark.slow
 def test_with_no_compiler_the_candidates_are_offered_and_run(shell, lerp, monkeypatch):
     def missing(*args, **settings):
         raise Unavailable("needs NVRTC")
@@ -356,6 +359,7 @@ def test_the_magic_takes_references(shell):
             run(f"--reference {reference}")
 
 
+@pytest.mark.slow
 def test_the_map_of_shapes_is_drawn_on_request_and_goes_when_it_is_out_of_date():
     explorer = labkit.explore("cross")
     assert explorer.map.panel.body == ""

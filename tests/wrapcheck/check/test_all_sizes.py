@@ -84,6 +84,7 @@ def test_a_description_that_needs_one_value_is_sampled_and_says_so():
     assert "only the sizes that were tried are proved" in " ".join(report.notes)
 
 
+@pytest.mark.slow
 def test_the_command_takes_several_sizes_and_a_launch_file_a_list(tmp_path, capsys):
     (tmp_path / "k.cu").write_text(NARROW, encoding="utf-8")
     for more, options in (({}, ["--vary", "rows", "--vary", "cols"]), ({"vary": BOTH}, [])):
@@ -95,6 +96,7 @@ def test_the_command_takes_several_sizes_and_a_launch_file_a_list(tmp_path, caps
         assert list(json.loads(capsys.readouterr().out)["search"]["smallest"]) == BOTH
 
 
+@pytest.mark.slow
 def test_the_map_has_no_failing_shape_in_its_proved_region():
     report = check_kernel(NARROW, FILE, vary=BOTH, size_map=True)
     found = report.search.map
@@ -107,6 +109,7 @@ def test_the_map_has_no_failing_shape_in_its_proved_region():
     assert "A map of" in views.html(report)
 
 
+@pytest.mark.slow
 def test_the_map_s_proved_region_ends_where_the_search_does():
     source = WIDE.replace("int rows, int cols", "long long rows, long long cols").replace(
         "for (", "for (long long r = blockIdx.x; r < rows; r += gridDim.x) for ("
@@ -118,6 +121,7 @@ def test_the_map_s_proved_region_ends_where_the_search_does():
     assert [str(bound) for bound in report.search.map.limits] == [f"rows * cols <= {2**36}"]
 
 
+@pytest.mark.slow
 def test_a_grid_s_limit_on_one_size_does_not_tighten_the_product():
     source = """__global__ void k(float* x, int rows, int cols) {
         int j = blockIdx.x * 16 + threadIdx.x, i = blockIdx.y * 16 + threadIdx.y;

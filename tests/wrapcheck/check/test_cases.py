@@ -29,6 +29,5 @@ def test_the_line_and_both_outcomes_are_the_recorded_ones(case):
 
 
 @folders("fixed.cu")
-@pytest.mark.one_in(3)
 def test_the_fixed_kernel_is_clean_or_is_known_not_to_be(case):
     assert check_right_kernel(case / "fixed.cu").outcome == {"debug": "ok", "optimized": "ok"}

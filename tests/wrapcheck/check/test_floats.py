@@ -70,6 +70,5 @@ def test_a_comparison_bounds_an_index(body):
         "bins[(int)fminf(v, 999.f)] = 1;",
     ],
 )
-@pytest.mark.one_in(2)
 def test_a_comparison_that_is_too_loose_proves_nothing(body):
     assert check(body).verdict != "clean"

@@ -57,7 +57,7 @@ def test_a_right_kernel_is_clean_or_is_known_not_to_be(kernel):
 
 
 @each([kernel for kernel in KERNELS if kernel.stem == "buggy" and "first_failing" in expected(kernel)])
-@pytest.mark.one_in(4)
+@pytest.mark.slow
 def test_the_first_failing_size(kernel):
     ((size, first),) = expected(kernel)["first_failing"].items()
     assert check(kernel, vary=size, from_=first // 2, up_to=first * 3).search.first_failing == first

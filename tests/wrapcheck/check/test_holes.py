@@ -41,7 +41,6 @@ LIMITS = {
 
 @pytest.mark.parametrize("dtype", ["uint8", "int64", "float32"])
 @pytest.mark.parametrize("type_", LIMITS)
-@pytest.mark.one_in(4)
 def test_a_store_has_the_type_of_the_source_whatever_the_tensor(type_, dtype):
     body = f"(({type_}*)x)[i] = i < n - 1 ? 0 : n / n * LAST;"
     assert_proved(check(body.replace("LAST", str(LIMITS[type_] - 1)), dtype=dtype))
@@ -64,7 +63,6 @@ def test_a_negative_number_is_not_stored_as_unsigned_in_silence(type_):
         "atomicMax((int*)x + i, (int)(VALUE));",
     ],
 )
-@pytest.mark.one_in(2)
 def test_an_index_is_stored_in_many_ways(store):
     above = "struct Entry { float score; int at; };"
     assert_proved(check(store.replace("VALUE", "i / 4"), above))
@@ -177,7 +175,6 @@ def test_a_constant_that_the_kernel_does_not_use_is_no_finding():
         "i < (1ull << 63) - 1",
     ],
 )
-@pytest.mark.one_in(2)
 def test_a_constant_that_is_right_is_no_finding(condition):
     assert_proved(check(f"if ({condition}) x[i] = 1; else x[i] = 2;"))
 

@@ -59,18 +59,15 @@ def told(report):
 
 @each
 @pytest.mark.parametrize("padding", [8, 1, 2**33])
-@pytest.mark.one_in(2)
 def test_padding_the_tensors(broken, padding):
     assert told(check(broken, padding=padding)) == told(check(broken))
 
 
 @each
-@pytest.mark.one_in(3)
 def test_renaming(broken):
     assert told(check(broken, names=NAMES)) == told(check(broken))
 
 
 @each
-@pytest.mark.one_in(2)
 def test_passing_a_literal_as_a_parameter(broken):
     assert told(check(broken, as_parameter=True)) == told(check(broken))

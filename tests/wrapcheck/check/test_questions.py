@@ -101,14 +101,12 @@ def test_any_other_wrap_is_a_bug(body):
 
 
 @each(QUESTIONS)
-@pytest.mark.one_in(3)
 def test_a_question_is_a_bug_if_strict_and_is_not_accepted_as_unproved(body):
     assert_bug(check(body, strict=True), 4)
     assert check(body, allow_unproved=True).verdict == "inconclusive"
 
 
 @each(QUESTIONS)
-@pytest.mark.one_in(3)
 def test_the_marks_that_a_report_suggests_make_it_clean(body):
     report = check(body, wraps=suggested_marks(check(body)), strict=True)
     assert_proved(report)
@@ -229,7 +227,6 @@ def test_signed_overflow_that_reaches_no_sink_is_clean():
     ("use", "verdict"),
     [("x[j % 1000003u] = 1;", "inconclusive"), ("out[i] = j;", "bug"), ("x[i] = j < 9999u * 9999;", "bug")],
 )
-@pytest.mark.one_in(5)
 def test_the_spelling_of_a_factor_does_not_change_the_verdict(scaled, use, verdict):
     report = check(f"unsigned j = blockIdx.x {scaled};\n{use}", k=1024)
     assert (report.verdict, report.findings[0].line) == (verdict, 4)
@@ -248,7 +245,6 @@ def test_the_spelling_of_a_factor_does_not_change_the_verdict(scaled, use, verdi
         "unsigned bit = ((unsigned)i + (1u << k)) * 4;\nx[bit >> 21] = 1;",
     ],
 )
-@pytest.mark.one_in(2)
 def test_a_change_of_units_does_not_hide_a_wrap(body):
     report = check(body)
     assert report.verdict != "clean" and report.findings[0].line == 4
@@ -270,7 +266,6 @@ def test_a_change_of_units_does_not_hide_a_wrap(body):
         "r = (w * 31u + i) % 1000;",
     ],
 )
-@pytest.mark.one_in(2)
 def test_the_idioms_of_bit_fields_and_hashes_are_no_bugs_and_a_mark_settles_them(body):
     source = f"""__global__ void k(const int* words, int* out, unsigned packed, int bits) {{
         unsigned i = blockIdx.x * 32 + threadIdx.x, w = words[i]; int r = 0;
@@ -284,7 +279,6 @@ def test_the_idioms_of_bit_fields_and_hashes_are_no_bugs_and_a_mark_settles_them
 
 @pytest.mark.parametrize(("width", "over"), [(50257, "width"), (50257, "3"), (1000, "7")])
 @pytest.mark.parametrize("more", [0, 1, 999], ids=["fits", "sum", "product"])
-@pytest.mark.one_in(2)
 def test_a_flat_index_that_wraps_before_a_remainder_is_not_clean(width, over, more):
     source = f"""__global__ void k(float* y, const float* bias, unsigned width) {{
         for (unsigned c = threadIdx.x; c < width; c += blockDim.x)

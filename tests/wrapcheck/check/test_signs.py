@@ -135,7 +135,6 @@ def test_an_unsigned_hash_is_only_a_question():
 
 
 @pytest.mark.parametrize("body", [body for body, _ in UNDEFINED.values()], ids=UNDEFINED)
-@pytest.mark.one_in(3)
 def test_without_the_types_such_overflow_is_never_clean(body, nvrtc_alone):
     assert check(source(body)).verdict != "clean"
 

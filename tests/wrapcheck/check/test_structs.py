@@ -128,6 +128,7 @@ def test_a_value_too_large_for_its_member_is_a_narrowing(either_compiler, name, 
     assert (first.kind, first.exact, first.machine, first.bits) == ("narrowing", 2**32, 0, 32)
 
 
+@pytest.mark.slow
 def test_nor_is_it_clean_where_a_copy_hides_it(either_compiler):
     source = """struct Big { int table[320], n; };
     __device__ long long count(Big b) { return b.n; }

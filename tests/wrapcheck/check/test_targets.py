@@ -1,12 +1,11 @@
 """A verdict holds for each target for which the code differs."""
 
-import shutil
-
 import pytest
 
 import labkit
 from labkit import Launch, Tensor
 from tests.wrapcheck.answers import assert_bug, assert_open, assert_proved
+from wrapcheck.frontend.nvcc import installed as nvcc_installed
 
 LAUNCH = Launch(2**24 + 1, 1, {"x": Tensor(2**33, "int8")})
 RIGHT, WRONG = "x[blockIdx.x * 256LL] = 1;", "x[blockIdx.x * 256u] = 1;"
@@ -60,7 +59,7 @@ def test_a_side_that_does_not_compile_is_open():
     assert "compute_90" in report.message
 
 
-@pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
+@pytest.mark.skipif(not nvcc_installed(), reason="needs nvcc")
 @pytest.mark.parametrize(
     ("targets", "verdict"), [([75, 80], "bug"), ([80, 90], "bug"), ([75, 90], "clean")], ids=str
 )

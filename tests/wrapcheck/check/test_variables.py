@@ -1,12 +1,11 @@
 """What the host puts in variables, and local arrays that a debug build leaves misaligned."""
 
-import shutil
-
 import numpy as np
 import pytest
 
 from tests.wrapcheck.answers import assert_open, assert_proved
 from wrapcheck import LabkitError, Launch, Struct, Tensor, check_kernel, ptx_of, words
+from wrapcheck.frontend.nvcc import installed as nvcc_installed
 
 TABLE = """namespace ns { __constant__ int strides[2]; }
 __global__ void k(char* x) {
@@ -113,7 +112,7 @@ __global__ void k(char* x) { x[(Index)blockIdx.x * 256] = 1; }"""
 
 @pytest.mark.parametrize("nvcc", [None, ""])
 def test_the_debug_build_is_of_the_source_that_is_released(tmp_path, nvcc):
-    if nvcc is not None and not shutil.which("nvcc"):
+    if nvcc is not None and not nvcc_installed():
         pytest.skip("needs nvcc")
     (tmp_path / "k.cu").write_text(BY_BUILD, encoding="utf-8")
     launch = Launch(2**24 + 1, 1, {"x": Tensor(2**33, "int8")})

@@ -40,6 +40,7 @@ def test_failure_that_ends_again_at_larger_sizes():
     assert [outcomes[n] for n in (2**31, 2**31 + 1, 5 * 10**9)] == ["ok", "out_of_bounds", "ok"]
 
 
+@pytest.mark.slow
 def test_the_side_of_a_cube():
     source = """__global__ void cube(char* x, int n) {
         int y = blockIdx.x, z = blockIdx.y;
@@ -94,7 +95,7 @@ def test_a_mistake_in_a_launch_function_is_named():
     def launch(n):
         return Launch(1, 64, {"x": Tensor([n], "float"), "n": n})
 
-    with pytest.raises(LabkitError, match=r"n = 1, .* unknown dtype 'float'"):
+    with pytest.raises(LabkitError, match=r"n = 1, .* the dtype 'float' is ambiguous"):
         check_kernel(FILL, launch, defines={"INDEX": "int"}, vary="n")
 
 

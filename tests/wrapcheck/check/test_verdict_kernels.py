@@ -1,13 +1,13 @@
 """Every kernel in tests/wrapcheck/verdicts, through the command."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
 
 import labkit
 from labkit.cli import main
+from wrapcheck.frontend.nvcc import installed as nvcc_installed
 
 FOLDER = Path(__file__).parents[1] / "verdicts"
 EXPECTED = json.loads((FOLDER / "expected.json").read_text(encoding="utf-8"))
@@ -24,7 +24,7 @@ def run(name, *more):
     for package in ("triton", "torch", "cupy"):
         if f"import {package}" in text:
             pytest.importorskip(package)
-    if "--nvcc" in options and not shutil.which("nvcc"):
+    if "--nvcc" in options and not nvcc_installed():
         pytest.skip("needs nvcc")
     return main(["check", str(kernel), "--launch", str(FOLDER / f"{name}.json"), *options, *more])
 

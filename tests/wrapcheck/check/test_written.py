@@ -54,7 +54,6 @@ def test_a_whole_output_is_proved(threads, body):
 
 
 @pytest.mark.parametrize(("threads", "body"), HOLED.values(), ids=HOLED)
-@pytest.mark.one_in(2)
 def test_a_hole_that_the_sample_misses_is_never_clean(threads, body):
     assert check(threads, body).verdict != "clean"
 

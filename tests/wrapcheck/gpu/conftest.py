@@ -4,7 +4,8 @@ import pytest
 from wrapcheck import Job
 from wrapcheck.frontend import Kernel
 from wrapcheck.model.binding import Parameter, bind
-from wrapcheck.model.launch import Launch, Tensor, dtype_of
+from wrapcheck.model.dtypes import dtype_of
+from wrapcheck.model.launch import Launch, Tensor
 
 
 def _parameter(name, value, kind):

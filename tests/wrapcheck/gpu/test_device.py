@@ -12,8 +12,9 @@ import pytest
 from wrapcheck import gpu, is_device_array
 from wrapcheck.frontend import Kernel, compile_kernel
 from wrapcheck.gpu.card import call
+from wrapcheck.model.dtypes import DTYPES, FLOAT8
 from wrapcheck.model.errors import LabkitError
-from wrapcheck.model.launch import DTYPES, Expect, Struct, Tensor
+from wrapcheck.model.launch import Expect, Struct, Tensor
 from wrapcheck.model.report import Answer, Span
 
 pytestmark = pytest.mark.gpu
@@ -70,7 +71,7 @@ def test_right_wrong_and_unwritten_are_told_apart_to_the_element(job):
 
 
 def test_every_dtype_is_filled_and_compared(job):
-    tensors = [Tensor(300_000, dtype, "pattern", set={5: 1}) for dtype in DTYPES]
+    tensors = [Tensor(300_000, dtype, "pattern", set={5: 1}) for dtype in DTYPES if dtype not in FLOAT8]
     jobs = [copy(job, x, "if (i != 9) y[i] = x[i];", Expect(x.at)) for x in tensors]
     for done in gpu.measure(jobs):
         assert spans(done) == (Span(0, 9, "right"), Span(9, 10, "unwritten"), Span(10, 300_000, "right"))

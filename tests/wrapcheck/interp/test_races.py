@@ -48,6 +48,9 @@ def test_racecheck_agrees(tmp_path):
     def hazards(name):
         command = ["compute-sanitizer", "--tool", "racecheck", program, name]
         said = subprocess.run(command, capture_output=True, text=True).stdout
+        if "Device not supported" in said:
+            pytest.skip("compute-sanitizer does not support this GPU or this container")
+        assert "Error: " not in said.replace("Error: Race", ""), said
         return int(re.search(r"RACECHECK SUMMARY: (\d+) hazard", said)[1])
 
     assert [name for name in NAMES if hazards(name)] == [name for name in NAMES if name.startswith("racy")]

@@ -63,6 +63,7 @@ def test_a_table_keeps_every_store(table, fill):
     assert (report.verdict, report.findings[0].line) == ("bug", 3)
 
 
+@pytest.mark.slow
 def test_every_entry_of_a_short_table_is_used():
     body = "int t[300]; for (int i = 0; i < n; i++) t[i] = i * (i % 200) * 100;"
     assert check(body + "\nfor (int i = 0; i < n; i++) x[t[i] * 600] = 1;", 300).findings[0].line == 3

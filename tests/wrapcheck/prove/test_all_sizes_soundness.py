@@ -18,6 +18,8 @@ from labkit import Launcher, Tensor, check_kernel
 from wrapcheck import Kernel, Step, prove_sizes
 from wrapcheck.check.size_check import size_check
 
+pytestmark = pytest.mark.every_case
+
 QUICK_SEEDS = 24
 SEEDS = int(os.environ.get("LABKIT_SEEDS", QUICK_SEEDS + 200))
 MOST = 24  # of each size

@@ -169,7 +169,6 @@ def test_four_in_five_right_kernels_that_do_not_wrap_are_proved():
 
 
 @pytest.mark.parametrize("name", [name for name in ops.names() if "fixed" in ops.get(name).versions])
-@pytest.mark.one_in(3)
 def test_a_fixed_op_is_proved_at_its_presets(name):
     op = ops.get(name)
     for preset in op.presets:

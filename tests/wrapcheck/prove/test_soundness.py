@@ -24,6 +24,8 @@ from wrapcheck.frontend import Kernel
 from wrapcheck.prove import Problem, Proof
 
 KERNELS = 20  # for each seed
+pytestmark = pytest.mark.every_case
+
 QUICK_SEEDS = 16
 SEEDS = int(os.environ.get("LABKIT_SEEDS", QUICK_SEEDS + 150))
 CHECKED = 4  # every fourth kernel also goes through `check_kernel`
