@@ -13,7 +13,7 @@ unexport PYTHONDONTWRITEBYTECODE
 lab: .venv/workbook.stamp
 	$(BIN)/labkit lab workbook
 
-test: lint check-ptx unit nbval
+test: lint unit nbval
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .
@@ -25,7 +25,7 @@ unit: .venv/dev.stamp
 	$(PYTEST) --dist worksteal -m "not slow"
 
 # Also the lessons that call RawKernels, this time with NVRTC and CuPy.
-test-slow: .venv/dev.stamp
+test-slow: check-ptx
 	$(PYTEST) --dist worksteal -m slow
 	$(PYTEST) --dist loadfile --nbval --nbval-current-env $$(grep -l "labkit.checking" notebooks/*.ipynb)
 

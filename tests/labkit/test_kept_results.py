@@ -114,3 +114,11 @@ def test_a_header_counts_however_it_is_included(project, include):
     assert run(project) == ("proved", True)
     CHANGES["nearer header"](project)
     assert run(project) == ("bug", True)
+
+
+@pytest.mark.skipif(nvrtc.version() is None, reason="needs NVRTC")
+def test_a_header_in_the_working_folder_counts(project, monkeypatch):
+    monkeypatch.chdir(project / "include")
+    assert run(project, include_dirs=[]) == ("proved", True)
+    CHANGES["header"](project)
+    assert run(project, include_dirs=[]) == ("bug", True)

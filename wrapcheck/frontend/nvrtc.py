@@ -110,8 +110,7 @@ def compile_source(kernel: Kernel, flags: list[str]) -> tuple[str, str]:
     try:
         if expression:
             nvrtc.nvrtcAddNameExpression(program, expression.encode())
-        # It would also read headers from the working folder, which are in no cache's key.
-        words = [*flags, "--no-source-include", PRE_INCLUDE, *(f"-I{folder}" for folder in include_dirs())]
+        words = [*flags, PRE_INCLUDE, *(f"-I{folder}" for folder in include_dirs())]
         (status,) = nvrtc.nvrtcCompileProgram(program, len(words), [word.encode() for word in words])
         log = _fetch(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
         if status:

@@ -132,10 +132,10 @@ def _gather(
 ) -> None:
     """Reads the headers that `text` may include, so that they get the same decoding and are part of its key.
 
-    A macro or `__has_include` can name one too. The compilers get no other file of the user's.
+    A macro or `__has_include` can name one too. NVRTC looks in the working folder by itself, so we do too.
     """
     for bracket, name in (named for line in _DIRECTIVE.findall(text) for named in _FILE_NAME.findall(line)):
-        places = (beside if bracket == '"' else []) + folders
+        places = [*beside, *folders, Path()] if bracket == '"' else folders
         path = next((folder / name for folder in places if os.path.isfile(folder / name)), None)
         if path is None:
             continue
