@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from wrapcheck import Entry, check_folder
+from wrapcheck import Entry, check_folder, list_kernels
 from wrapcheck.check.project import results
 from wrapcheck.frontend import nvcc, nvrtc
 
@@ -122,3 +122,9 @@ def test_a_header_in_the_working_folder_counts(project, monkeypatch):
     assert run(project, include_dirs=[]) == ("proved", True)
     CHANGES["header"](project)
     assert run(project, include_dirs=[]) == ("bug", True)
+
+
+def test_a_macro_may_name_a_file_that_is_no_header(project):
+    (project / "k.cu").write_text(f'#define SELF "k.cu"\n#define DATA "ids.npy"\n{SOURCE}')
+    assert run(project) == ("proved", True)
+    assert list_kernels(project / "k.cu", defines=["SHIFT=0"], include_dirs=["include"]) == ["k"]

@@ -60,6 +60,8 @@ class Kernel:
         headers: dict[str, str] = {}
         macros = "".join(f"#define {define}\n" for define in defines)
         _gather(macros + source if limit == MAX_SOURCE_BYTES else "", folders, [], headers, set())
+        if ('"', file) not in INCLUDE.findall(source) and headers.get(file) == source:
+            del headers[file]  # a macro only names this very file
         return cls(source, name, file, defines, tuple(sorted(headers.items())))
 
     @classmethod
