@@ -40,7 +40,9 @@ def test_racecheck_agrees(tmp_path):
     if not (shutil.which("nvcc") and shutil.which("compute-sanitizer")):
         pytest.skip("needs nvcc and compute-sanitizer")
     calls = "".join(f'if (!strcmp(argv[1], "{name}")) {name}<<<1, 64>>>(out);' for name in NAMES)
-    main = f"int main(int, char** argv) {{ int* out; cudaMalloc(&out, 256); {calls} cudaFree(out); }}"
+    main = (
+        f"int main(int, char** argv) {{ int* out; cudaMalloc(&out, 256); {calls} cudaDeviceSynchronize(); }}"
+    )
     source, program = tmp_path / "races.cu", tmp_path / "races"
     source.write_text(f"#include <cstring>\n{KERNELS.read_text(encoding='utf-8')}{main}", encoding="utf-8")
     subprocess.run(["nvcc", "-G", "-arch=native", source, "-o", program], check=True)
@@ -53,4 +55,6 @@ def test_racecheck_agrees(tmp_path):
         assert "Error: " not in said.replace("Error: Race", ""), said
         return int(re.search(r"RACECHECK SUMMARY: (\d+) hazard", said)[1])
 
-    assert [name for name in NAMES if hazards(name)] == [name for name in NAMES if name.startswith("racy")]
+    # racecheck does not report a store that races with an atomic, though the store can undo the addition.
+    differing = [name for name in NAMES if bool(hazards(name)) != name.startswith("racy")]
+    assert differing == ["racy_atomic_beside_a_store"]
