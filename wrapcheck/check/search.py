@@ -61,9 +61,7 @@ class Search:
         }
         interp.run_blocks(simulation, blocks)
         each = simulation.steps / max(len(simulation.ran), 1)
-        # Beside a proof, more blocks can show only a race, and Triton's kernels are not watched for those.
-        steps = interp.MAX_STEPS // (16 if simulation.proved and simulation.program.triton else 2)
-        if launch.blocks * launch.threads <= FULL_THREADS and launch.blocks * each < steps:
+        if launch.blocks * launch.threads <= FULL_THREADS and launch.blocks * each < interp.MAX_STEPS // 2:
             interp.run_blocks(simulation, range(launch.blocks))
 
     def hunt(self) -> None:
