@@ -76,7 +76,7 @@ def catching(arch: str | None) -> Iterator[Recorder]:
         except Undecided:
             pass
         except Exception as error:
-            if not (what := _beyond_us(error, recorder)):
+            if not (what := _unsupported_use(error, recorder)):
                 raise
             recorder.doubts.append(f"On {_last_own_line(error)}, the launcher {what}")
         with contextlib.suppress(Undecided):
@@ -87,7 +87,7 @@ def _module(name: str) -> Any:
     return importlib.import_module(f"{__package__}.{name}")
 
 
-def _beyond_us(error: Exception, recorder: Recorder) -> str | None:
+def _unsupported_use(error: Exception, recorder: Recorder) -> str | None:
     """What the launcher did, if the error comes from a limit of ours and not from a mistake in it."""
     if _needs_a_device(error):
         return "uses a part of CuPy that needs real arrays."

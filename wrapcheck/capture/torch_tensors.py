@@ -1,6 +1,5 @@
 """PyTorch's stand-ins are meta tensors, which pass for CUDA's. We note what each storage holds."""
 
-import importlib.util
 from collections.abc import Callable, Iterator
 from typing import Any
 from unittest.mock import patch
@@ -12,6 +11,7 @@ from torch.utils import _device, _triton
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from wrapcheck.capture.frameworks import is_installed
 from wrapcheck.capture.recorder import (
     REGISTERS,
     SHARED_MEMORY,
@@ -102,9 +102,9 @@ def patches() -> Iterator[Patch]:
         yield swap(torch.cuda, name, answer, but_for="torch")
     idle = {name: getattr(Idle, name) for name in ("__init__", "__enter__", "__exit__", "idx")}
     yield patch.multiple(torch.cuda.device, create=True, **idle)
-    if choice := getattr(getattr(torch, "accelerator", None), "device_index", None):  # since PyTorch 2.8
+    if choice := getattr(getattr(torch, "accelerator", None), "device_index", None):  # older releases lack it
         yield patch.multiple(choice, create=True, **idle)
-    yield swap(_triton, "has_triton", lambda: bool(importlib.util.find_spec("triton")), but_for="torch")
+    yield swap(_triton, "has_triton", lambda: is_installed("triton"), but_for="torch")
     yield _AsCuda()
     yield _Contents()
 

@@ -29,7 +29,7 @@ from wrapcheck.capture.recorder import (
 )
 from wrapcheck.capture.storage import Storage, View
 from wrapcheck.capture.swap import Opaque, Patch
-from wrapcheck.frontend import compile_kernel
+from wrapcheck.frontend import compile_kernel, interpreted
 from wrapcheck.frontend import triton as compiler
 from wrapcheck.frontend.targets import first_that_compiles, needs_target
 from wrapcheck.model.binding import Argument, Cell, Parameter, bind
@@ -39,11 +39,8 @@ from wrapcheck.model.launch import Launch, Tensor
 from wrapcheck.model.report import Site
 
 MAX_CONFIGURATIONS = 32  # of one autotuner
-_TYPE_NAMES = {
-    "bool": "int1",
-    "float8_e4m3fn": "float8e4nv",
-    "float8_e5m2": "float8e5",
-}  # where Triton's differ
+# Triton's names for the dtypes, where they differ from ours.
+_TYPE_NAMES = {"bool": "int1", "float8_e4m3fn": "float8e4nv", "float8_e5m2": "float8e5"}
 _tuning: list[str] = []  # the configuration being tried
 _tuned: dict[Any, Any] = {}  # each autotuner that ran, and its best_config before
 
@@ -125,10 +122,9 @@ class _Compiled(Opaque):
     def __init__(self, function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         super().__init__("a compiled kernel", _init_handles=lambda: None)
         pointers = {name: _pointed(value) for name, value in options.items()}
-        self.function, self.options = (
-            function,
-            {k: v for k, v in options.items() if k not in function.arg_names},
-        )
+        interpreted.register(function)
+        self.function = function
+        self.options = {name: value for name, value in options.items() if name not in function.arg_names}
         self.specialise = partial(compiler.specialise, function, tuple(map(_pointed, args)), pointers)
 
     @cached_property
@@ -137,10 +133,9 @@ class _Compiled(Opaque):
         try:
             return self.specialise(now.arch, now.jitted)
         except CompilationError as error:
-            newer = not now.arch and first_that_compiles(
-                lambda arch: self.specialise(arch, {}), CompilationError
-            )
-            if newer and not _tuning:
+            if now.arch or _tuning:
+                raise
+            if newer := first_that_compiles(lambda arch: self.specialise(arch, {}), CompilationError):
                 raise LabkitError(f"{str(error).strip().splitlines()[-1]}\n{needs_target(newer)}") from None
             raise
 
@@ -156,7 +151,7 @@ class _Compiled(Opaque):
     def _resources(self) -> compiler.Resources:
         target = compiler.target(recorder().arch).arch
         recorder().caution(
-            f"The launcher asks what a kernel takes, and was told that of its build for sm_{target}."
+            f"The launcher asks for a kernel's registers or shared memory, and gets those for sm_{target}."
         )
         return self.call.resources()
 

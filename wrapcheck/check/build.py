@@ -51,8 +51,8 @@ class SimulatedBuild:
         search, known = Search(simulation), first.simulation.bugs() if first else []
         if first:  # running loops whole would settle nothing
             simulation.hurried = bool(first.simulation.stale)
-            long = first.simulation.proved or not (first.simulation.coverage.whole or subject.expect)
-            simulation.brief = long and bool(known or not merges_accesses(subject.compiled))
+            may_be_long = first.simulation.proved or not (first.simulation.coverage.whole or subject.expect)
+            simulation.brief = may_be_long and bool(known or not merges_accesses(subject.compiled))
         elif not (subject.expect or subject.aims) and _gains_from_a_proof(simulation):
             simulation.proved = not search.proof.open
         hints = reference.likely_blocks(simulation, subject.expect) | {event.block for event in known}

@@ -6,7 +6,6 @@ only a JITFunction, and finds each by its name in some module. So the objects th
 
 import contextlib
 import gc
-import sys
 from collections.abc import Iterator
 from typing import Any
 from unittest.mock import patch
@@ -15,6 +14,7 @@ from weakref import WeakKeyDictionary
 import triton.language as tl
 from triton import knobs
 from triton.runtime import JITFunction, KernelInterface
+from triton.runtime.interpreter import InterpretedFunction
 
 _as_jitted: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()  # the attributes of each
 
@@ -27,11 +27,19 @@ class _Jitted(_SameLayout, JITFunction):
     pass
 
 
+def register(function: Any) -> None:
+    """Prepares an InterpretedFunction for `compilable`, even if TRITON_INTERPRET has since been unset."""
+    if isinstance(function, InterpretedFunction) and function not in _as_jitted:
+        _as_jitted[function] = vars(JITFunction(function.fn, **function.kwargs))
+
+
 @contextlib.contextmanager
 def compilable() -> Iterator[None]:
     """Within it, every Triton function is a JITFunction."""
-    kind = getattr(sys.modules.get("triton.runtime.interpreter"), "InterpretedFunction", None)
-    functions = [one for one in gc.get_referrers(kind) if type(one) is kind] if kind else []
+    functions = []
+    # Searching the heap is slow, so it is done only where the interpreter is known to be in use.
+    if knobs.runtime.interpret or _as_jitted or isinstance(tl.sum, InterpretedFunction):
+        functions = [one for one in gc.get_referrers(InterpretedFunction) if type(one) is InterpretedFunction]
     with contextlib.ExitStack() as undo:
         if functions:
             undo.enter_context(knobs.runtime.scope())
@@ -39,9 +47,8 @@ def compilable() -> Iterator[None]:
             for name, original in _left_patched().items():
                 undo.enter_context(patch.object(tl.core, name, original))
         for function in functions:
-            if function not in _as_jitted:
-                _as_jitted[function] = vars(JITFunction(function.fn, **function.kwargs))
-            undo.callback(_become, function, kind, vars(function))
+            register(function)
+            undo.callback(_become, function, InterpretedFunction, vars(function))
             _become(function, _Jitted, _as_jitted[function])
             if function.__module__.startswith("triton.language") and hasattr(tl.tensor, function.__name__):
                 undo.enter_context(patch.object(tl.tensor, function.__name__, function))  # as in `x.sum()`
