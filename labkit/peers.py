@@ -8,7 +8,7 @@ from typing import NamedTuple
 from labkit import ops, views
 from labkit.ops import peers, recordings
 from labkit.views.markup import AMBER, BLUE, View, aside, fold, grid, para, pre, tint
-from wrapcheck import LabkitError, Unavailable, clang, compile_kernel
+from wrapcheck import LabkitError, Unavailable, compile_kernel, hosted
 
 _WARNING = r"^\w+\.cu[:(]\d+.*warning: .*"
 _SANITIZER = r"^=+ (?:Invalid|Program hit|Uninitialized|Host API) .*"
@@ -96,7 +96,7 @@ def _ask(name: str, program: str, small: bool, source: str | None) -> _Reading:
         code = op.code("buggy", op.parse({}), source).function("launch")
         try:
             compile_kernel(code).ptx()  # an error would otherwise be lost among the warnings
-            text = clang.warnings(code, "-Wconversion")
+            text = hosted.warnings(code, "-Wconversion")
         except Unavailable as error:
             return _Reading(str(error), "Not run.", None)
         return _Reading(text, "Run here.", bool(re.search(tool.alarm, text, re.MULTILINE)))

@@ -19,7 +19,7 @@ from .check.size_map import edge
 from .check.step import Result, Step
 from .check.template import launch_template
 from .check.triton_step import triton_step
-from .frontend import Kernel, clang, compile_kernel, nvrtc
+from .frontend import Kernel, clang, compile_kernel, hosted, nvrtc
 from .frontend.outline import functions
 from .frontend.source import tokens, without_layout
 from .job import Job, Measurement
@@ -118,6 +118,7 @@ __all__ = [
     "check_kernel",
     "checking",
     "clang",
+    "hosted",
     "close_to",
     "combine",
     "compile_kernel",

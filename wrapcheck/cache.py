@@ -28,8 +28,12 @@ def read(key: str) -> str | None:
 
 
 def write(key: str, text: str, into: Path | None = None) -> None:
+    keep(gzip.compress(text.encode(), compresslevel=1), (into or cache_folder()) / f"{key}.gz")
+
+
+def keep(data: bytes, path: Path) -> None:
     with contextlib.suppress(OSError):
-        write_whole((into or cache_folder()) / f"{key}.gz", gzip.compress(text.encode(), compresslevel=1))
+        write_whole(path, data)
 
 
 def use_archive(path: Path) -> None:

@@ -54,6 +54,8 @@ def prove_sizes(
 def _problems(step: Step, arch: str | None) -> Iterator[Problem]:
     if step.kernel.host:
         compiled = compile_kernel(step.kernel)
+        if any(parameter.kind for parameter in compiled.parameters):
+            raise NotFollowed("the launcher takes objects, such as tensors or vectors")
         args = arguments_of(step, compiled)
         launch = Launch(
             1, 1, args if step.cpu else {name: on_the_host(value) for name, value in args.items()}

@@ -34,7 +34,11 @@ def execute_step(step: Step) -> None:
             raise LabkitError(
                 refusal_in(called.simulation) or called.doubt or "the launcher fails at this size"
             )
+        if called.runtime.allocated:
+            raise LabkitError("a launcher that allocates memory can be checked, but not run on arrays")
         for action in called.runtime.actions:
+            if isinstance(action, interp.Written):
+                raise LabkitError("a launcher that copies memory can be checked, but not run on arrays")
             if isinstance(action, Memset):
                 tensors[action.tensor].fill.reshape(-1).view("u1")[action.start :][: action.count] = (
                     action.byte

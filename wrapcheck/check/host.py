@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from wrapcheck import interp
-from wrapcheck.check import reports
+from wrapcheck.check import reports, writes
 from wrapcheck.check.contents import Contents
 from wrapcheck.check.judge import Judgement
 from wrapcheck.check.launcher import Called, call
@@ -21,7 +21,7 @@ from wrapcheck.frontend import compile_kernel
 from wrapcheck.ir import Program
 from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.job import Job
-from wrapcheck.model.binding import Argument, Memset
+from wrapcheck.model.binding import Argument, Filled, Memset
 from wrapcheck.model.errors import CannotSimulate
 from wrapcheck.model.launch import Expect
 from wrapcheck.model.report import Build, Report
@@ -30,7 +30,7 @@ from wrapcheck.prove import Proof
 
 def simulate_launcher(step: Step, arch: str | None, quick: bool) -> Simulated:
     try:
-        return _Host(step, call(step), arch, quick).simulate()
+        return _Host(step, call(step, arch), arch, quick).simulate()
     except CannotSimulate as error:
         return Simulated(reports.of_nothing(step.kernel, str(error)), no_jobs="its launches are not known")
 
@@ -40,9 +40,11 @@ class _Host(Sequence[interp.Started]):
         self.step, self.called = step, called
         self.arguments = {started: arguments_of(called, started, arch) for started in called.launches}
         skipped = called.simulation.coverage.trips_skipped and bool(called.launches)
+        passed = [argument for arguments in self.arguments.values() for argument in arguments]
+        self.tensors = step.tensors | writes.allocations(called.runtime, passed)
         super().__init__(
-            step.tensors,
-            called.runtime.actions,
+            self.tensors,
+            writes.as_fills(called.runtime.actions, self.tensors),
             step.expect,
             arch,
             quick,
@@ -65,6 +67,7 @@ class _Host(Sequence[interp.Started]):
             replace(status, unproved=status.unproved + self.left_out()).onto(report),
             title=str(self.step.kernel.name),
             handed_on=handed_on(called, self.step.args, last),
+            cautions=(*report.cautions, *called.runtime.cautions),
             launches=tuple(cpp_name(started.symbol) for started in self.launches),
         )
         runs = self.runs([one for _, one in done], report)
@@ -82,12 +85,12 @@ class _Host(Sequence[interp.Started]):
 
     def runs(self, done: list[Simulated], report: Report) -> Runs:
         called = self.called
-        idle = not (called.runtime.actions or called.doubt or report.verdict == "bug")
+        idle = not (called.runtime.has_worked or called.doubt or report.verdict == "bug")
         left_out = set(self.launches) - self.chosen
         return Runs(
             tuple(search for one in done for search in one.runs.searches),
             tuple(called.simulation.arguments) * called.returned,
-            tuple(action for action in called.runtime.actions if isinstance(action, Memset)),
+            tuple(Memset(a.tensor, a.start, a.count, 0) for a in called.runtime.actions if not isinstance(a, interp.Started)),
             called.returned and (idle or not ends_the_run(report)),
             frozenset(self.step.tensors if called.simulation.coverage.trips_skipped else ()).union(
                 *map(self.outputs, left_out)
@@ -148,10 +151,12 @@ class _Host(Sequence[interp.Started]):
             return replace(
                 simulated, jobs={}, no_jobs="the simulator did not see all of the launcher's launches"
             )
-        actions = self.called.runtime.actions
+        actions = [action for action in self.actions if not isinstance(action, Filled)]
+        if len(actions) < len(self.actions):
+            return replace(simulated, jobs={}, no_jobs="the launcher copies memory, or calls a library")
         if len(actions) == 1:
             return simulated
-        fresh = Contents(self.step.tensors)
+        fresh = Contents(self.tensors)
         changed = frozenset(
             name for a in actions for name in ([a.tensor] if isinstance(a, Memset) else self.outputs(a))
         )

@@ -73,7 +73,7 @@ class Inflow:
                 or instruction.counts
                 or converts
             )
-        if instruction.kind in ("trap", "folded", "collective"):
+        if instruction.kind in ("trap", "folded", "collective", "call"):
             return True
         if instruction.kind == "compute" and operation:
             return any(

@@ -85,7 +85,12 @@ def _one_target(subject: Subject, quick: bool) -> Judgement:
     outcome: dict[Build, Outcome] = dict.fromkeys(BUILDS, first.outcome if subject.host else "unknown")
     outcome[compiled.builds[0]], notes, bad = first.outcome, first.uncompared(), first.comparison.bad
     unseen = ""  # why the optimized build may hide a misaligned access
-    if subject.builds == ("debug",) and compiled.ptx().clang and is_slow_to_optimize(compiled):
+    if subject.builds and compiled.ptx().is_hosted:
+        notes.append(
+            "This kernel was compiled with labkit's stand-in headers, which only clang can use. "
+            "So the outcome of NVIDIA's optimized build is unknown."
+        )
+    elif subject.builds == ("debug",) and compiled.ptx().clang and is_slow_to_optimize(compiled):
         unseen = f"The kernel has over {MAX_MATH_CALLS} calls of the math library, so it was not optimized."
     elif subject.builds == ("debug",) and compiled.ptx().clang:
         notes.append(

@@ -7,8 +7,10 @@ from wrapcheck.check.step import Result, Step
 from wrapcheck.frontend import Compiled, compile_kernel
 from wrapcheck.ir.dwarf import SourceVariable
 from wrapcheck.ir.program import Instruction
-from wrapcheck.model.binding import bind
+from wrapcheck.frontend.nvrtc import target_name
+from wrapcheck.model import device
 from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.host_call import HostCall, bind_launcher
 from wrapcheck.model.launch import Launch, Struct, Tensor
 from wrapcheck.model.report import Site
 
@@ -36,7 +38,7 @@ def refusal_in(simulation: interp.Simulation) -> str | None:
         return said or f"the assertion `{fault.detail}` fails"
     if runtime.stopped is not None:
         return said or runtime.stopped
-    if runtime.actions or not simulation.on_device or simulation.coverage.stopped:
+    if runtime.has_worked or not (simulation.on_device or runtime.allocated) or simulation.coverage.stopped:
         return None
     said = "".join(simulation.printed[runtime.printed_before :]).strip()
     if returns and runtime.result is not None and (runtime.result == 0) == (returns.kind == "b"):
@@ -96,16 +98,17 @@ class Called:
         ending = "the launcher returns" if self.runtime.stopped is None else "a size check stops the launcher"
         if started:
             again.runtime, ending = (
-                interp.Runtime(self.runtime.actions.index(started) + 1),
+                interp.Runtime(again.call, self.runtime.actions.index(started) + 1),
                 "the kernel is launched",
             )
         return interp.follow(self.simulation, 0, 0, event, shown, ending, again)
 
 
-def call(step: Step) -> Called:
+def call(step: Step, arch: str | None = None) -> Called:
     compiled = compile_kernel(step.kernel)
     args = {name: on_the_host(value) for name, value in arguments_of(step, compiled).items()}
-    arguments = bind(str(step.kernel.name), compiled.parameters, args)
+    arguments, words = bind_launcher(str(step.kernel.name), compiled.parameters, args)
+    capability = int(target_name(arch or device.CAPABILITY).strip("compute_af"))
     simulation = interp.Simulation(
         compiled.program(),
         Launch(1, 1, args),
@@ -113,6 +116,7 @@ def call(step: Step) -> Called:
         host=True,
         on_device=frozenset(step.tensors),
         policy=step.policy.within(compiled.sources),
+        call=HostCall(words, capability, step.kernel.texts),
     )
     return _run(compiled, simulation)
 
@@ -134,10 +138,12 @@ def _run(compiled: Compiled, simulation: interp.Simulation) -> Called:
         def observe(instruction: Instruction, group: interp.Group, inputs: list[interp.Value]) -> None:
             if instruction.kind == "store" and (name := batch.places[instruction][0].name) in names:
                 called.results[name] = inputs[1]
-            if instruction.name == "setp" and instruction.file in compiled.sources:
+            if instruction.name == "setp" and instruction.file in files:
                 called.runtime.printed_before = len(simulation.printed)
+                if instruction.operation and inputs[0].bits.itemsize > 2:  # anything narrower may be a bool
+                    called.runtime.tested_order = instruction.operation.ordered
 
-        names = called.result_names
+        names, files = called.result_names, compiled.sources
         batch.observers.append(observe)
 
     interp.run_blocks(simulation, [0], attach)

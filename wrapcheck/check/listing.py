@@ -46,7 +46,7 @@ def in_cuda(kernel: Kernel, arch: str | None, exists: bool = False) -> list[str]
         texts.append(clang.expanded(kernel))
     found = [f for text in texts for f in functions(text) if f.head[0] == "template" and _is_kernel(f)]
     generic = dict.fromkeys(_family(f) for f in found if f.head[2] != ">")
-    special = Counter(map(_family, {replace(f, start=0, stop=0) for f in found if f.head[2] == ">"}))
+    special = Counter(map(_family, {replace(f, start=0, body=0, stop=0) for f in found if f.head[2] == ">"}))
     instances = Counter(map(template_of, names)) - special  # a specialisation has a body of its own
     return names + [name for name in generic if not instances[name]]
 

@@ -110,14 +110,18 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
         found += [findings.against_reference(*element) for element in untouched.bad]
         outcome = "wrong" if harmed or untouched.bad else "ok"
     unproved = findings.questions(called.causes())
-    sizes = [tensor.size for tensor in tensors.values()]
-    # An empty tensor is a reason to return.
-    if outcome == "ok" and not called.runtime.actions and not expect and sizes and all(sizes):
+    runtime = called.runtime
+    # An empty tensor is a reason to return, and a function with results needs no kernel.
+    has_work = all(tensors[name].size for name in simulation.on_device) and not called.result_names
+    if outcome == "ok" and not runtime.has_worked and not expect and has_work:
         unproved += (doubt(_IDLE, _MAKE_IT_LAUNCH),)
     # A throw or an exit is surely a refusal. A message or a returned number only looks like one.
-    if outcome == "rejected" and not coverage.stopped and called.runtime.stopped is None:
+    if outcome == "rejected" and not coverage.stopped and runtime.stopped is None:
         why = f"{_IDLE} It may be refusing this size: {refusal}"
         unproved += (doubt(why, _MAKE_IT_LAUNCH, blocking=False),)
+    if outcome == "rejected" and runtime.failed_check and not runtime.tested_order:
+        why = f"The launcher refuses these arguments, and not for being too large: {refusal}"
+        unproved += (doubt(why, "Give it arguments that pass this check."),)
     return replace(
         report,
         observed=dict.fromkeys(BUILDS, outcome),

@@ -53,4 +53,6 @@ def ran(subject: Subject, judged: Judgement, report: Report) -> Simulated:
     search = judged.first.search
     targets = tuple((target, search, build.search) for target, build in judged.targets)
     runs = Runs((search,), subject.arguments, ended=not reports.ends_the_run(report), targets=targets)
+    if subject.compiled.ptx().is_hosted and not subject.host:
+        return Simulated(report, no_jobs="NVRTC cannot compile it", runs=runs)
     return Simulated(report, subject.jobs(read, written), tuple(judged.first.uncompared()), runs=runs)

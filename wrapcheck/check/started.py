@@ -28,7 +28,8 @@ def kernel_named(launcher: Kernel, symbol: str) -> Kernel:
     private = any(mark in symbol for mark in ("_GLOBAL__N", "_INTERNAL_", "__intern__")) or symbol.startswith(
         "_ZL"
     )
-    return launcher.using(name if "<" in name or private else symbol)
+    kernel = launcher.using(name if "<" in name or private else symbol)
+    return replace(kernel, launched=(str(launcher.name), symbol))
 
 
 def launch_of(started: interp.Started, tensors: Mapping[str, Tensor]) -> Launch:
@@ -81,9 +82,12 @@ class _Reader:
         cell, base = Cell(offset, size, int(value.bits[0]), mixed=bool(value.flags & Flag.MIXED)), 0
         if (parameter.pointer and cell.bits) or (parameter.dtype is None and self.points(value)):
             region = host.regions.get(int(window_of(value.machine(False))[0]))
-            if region is None or region.name not in host.on_device:
+            if region is None or not host.is_on_device(region):
                 place = self.started.instruction.place
                 raise CannotSimulate(f"a launch that passes host memory as `{parameter.name}` ({place})")
+            if region.name in self.started.released:
+                place = self.started.instruction.place
+                raise CannotSimulate(f"a launch that passes `{region.name}` after it was freed ({place})")
             base = region.start
             cell = replace(cell, tensor=region.name, bits=(cell.bits - base) % 2**64)
         if value.shadow is None:

@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from wrapcheck.frontend import clang, nvcc, nvrtc, sides
+from wrapcheck.frontend import clang, hosted, libraries, nvcc, nvrtc, sides
 from wrapcheck.frontend.compiled import Compiled, Jitted, Ptx
 from wrapcheck.frontend.names import find_entry
 from wrapcheck.frontend.nvcc import Built
@@ -53,7 +53,7 @@ def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
     if isinstance(kernel, Built) and kernel.host:
         raise LabkitError(
             f'nvcc makes no PTX of host code, so it cannot serve {kernel.name}: give a "kernel", '
-            'a "grid" and a "block", or check the file without nvcc'
+            'a "grid" and a "block", or check the file without nvcc, and with its `-I` and `-D` options'
         )
     if isinstance(kernel, Built):
         return nvcc.compiled(kernel)
@@ -62,12 +62,22 @@ def compile_kernel(kernel: Kernel, arch: str | None = None) -> Compiled:
     if kernel.is_ptx:
         ptx = Ptx(kernel.source, find_entry(kernel, kernel.source))
         return Compiled(kernel, (ptx.build,), lambda _: ptx)
+    if kernel.host or kernel.framework or (kernel.launched and "lambda" in (kernel.name or "")):
+        return _built(hosted.compiled(kernel, arch))
     try:
         return _from_source(kernel, arch)
     except CompileError as error:
-        if newer := None if arch or kernel.host else _newer_target(kernel):
+        if newer := None if arch else _newer_target(kernel):
             raise CompileError(f"{error}\n\n{needs_target(newer)}") from None
+        if type(kernel) is Kernel and libraries.any_library_among(kernel.includes):
+            with contextlib.suppress(LabkitError):  # the kernel may use the C++ library itself
+                return _built(hosted.compiled(kernel, arch))
         raise sides.explained(kernel, error) from None
+
+
+def _built(compiled: Compiled) -> Compiled:
+    compiled.ptx()
+    return compiled
 
 
 def nvidia_ptx(kernel: Kernel, build: Build, arch: str | None = None) -> Ptx:
@@ -85,8 +95,6 @@ def _from_source(kernel: Kernel, arch: str | None) -> Compiled:
     typed, nvidia = clang.compiled(kernel, arch), nvrtc.compiled(kernel, arch)
     clang_error = _failure(typed, "debug")
     if clang_error is None and not _asks_which_compiler(kernel) and not _runs_less(typed, nvidia):
-        if kernel.host:
-            return typed
         second: Build = "debug" if is_slow_to_optimize(typed) else "optimized"
         nvidia_error = _failure(nvidia, second)
         if isinstance(nvidia_error, Unavailable) or (nvidia_error and arch in RETIRED):

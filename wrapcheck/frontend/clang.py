@@ -14,13 +14,14 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cache, lru_cache
 from pathlib import Path
 
 from wrapcheck import cache as store
 from wrapcheck.frontend import folding, integers, literal, nodes, sides, syntax
 from wrapcheck.frontend.compiled import Compiled, Ptx
+from wrapcheck.frontend.names import find_entry
 from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, STAND_INS, target_name
 from wrapcheck.frontend.source import INCLUDE, Kernel
 from wrapcheck.ir.facts import SourceFacts
@@ -54,60 +55,58 @@ def compiled(kernel: Kernel, arch: str | None = None) -> Compiled:
 
 
 def _build(kernel: Kernel, arch: str) -> Ptx:
-    unit, host = sides.unit_of(kernel), kernel.host
-    parts = ["clang", _own_files(), _host_target(), asdict(unit), arch, host]
+    unit = sides.unit_of(kernel)
+    parts = ["clang", own_hash(), host_target(), asdict(unit), arch]
     key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
-    stored = store.fetch(key, _fingerprint, lambda: "\n".join(compile_source(unit, arch, host)))
+    stored = store.fetch(key, fingerprint, lambda: "\n".join(compile_source(unit, arch)))
     symbol, _, text = stored.partition("\n")
-    return Ptx(text, symbol or sides.entry_of(kernel, text))
+    return Ptx(text, symbol or find_entry(kernel, text))
 
 
 def version() -> str | None:
     """clang's release, or None if it is not installed."""
     try:
-        release = re.search(r"clang version (\S+)", _run(["--version"]).stdout)
+        release = re.search(r"clang version (\S+)", run(["--version"]).stdout)
     except Unavailable:
         return None
     return release[1] if release else None
 
 
-def compile_source(kernel: Kernel, arch: str = "sm_75", host: bool = False) -> tuple[str, str]:
+def compile_source(kernel: Kernel, arch: str = "sm_75") -> tuple[str, str]:
     """The symbol of the kernel's name, if it has one, and the PTX."""
-    front = _front_end(kernel, arch, host, "-w")
-    ir = re.sub(r'(!DIFile\(.*directory: )"[^"]*"', r'\1""', literal.rewrite(front.stdout))
-    back = _run(
+    ir = literal.rewrite(_front_end(kernel, arch).stdout)
+    symbol = re.search(rf"^@{_ENTRY} = .* ptr @([\w$]+)", ir, re.MULTILINE)
+    return symbol[1] if symbol else "", ptx_of(ir, kernel.file, arch) + _facts(kernel, arch).comment()
+
+
+def ptx_of(ir: str, file: str, arch: str) -> str:
+    ir = re.sub(r'(!DIFile\(.*directory: )"[^"]*"', r'\1""', ir)
+    back = run(
         [*_BOTH_STAGES, "-w", "-x", "ir", "--target=nvptx64-nvidia-cuda", f"-march={arch}", "-"], text=ir
     )
     if back.returncode:
-        raise CompileError(f"clang could not make PTX of {kernel.file}:\n{_shortened(back.stderr)}")
-    symbol = re.search(rf"^@{_ENTRY} = .* ptr @([\w$]+)", ir, re.MULTILINE)
+        raise CompileError(f"clang could not make PTX of {file}:\n{shortened(back.stderr)}")
     release = re.search(r'producer: "[^"]*clang version ([\d.]+)', ir)
-    head = f"// clang {release[1] if release else ''}\n"
-    return symbol[1] if symbol else "", head + back.stdout + _facts(kernel, arch, host).comment()
+    return f"// clang {release[1] if release else ''}\n{back.stdout}"
 
 
-def _facts(kernel: Kernel, arch: str, host: bool) -> SourceFacts:
+def _facts(kernel: Kernel, arch: str) -> SourceFacts:
     """The prelude is precompiled, which keeps its 27 MB of nodes out of the dump."""
-    flags, files = (
-        [*_flags(kernel, arch, host), "-Wno-everything", "-Winteger-overflow"],
-        _files(kernel, host),
-    )
-    with _written(files) as folder:
-        _run([*flags, "-Xclang", "-emit-pch", "-o", "prelude.pch", str(HEADERS / "prelude.h")], folder)
+    flags, files = [*_flags(kernel, arch), "-Wno-everything", "-Winteger-overflow"], _files(kernel)
+    with written(files) as folder:
+        run([*flags, "-Xclang", "-emit-pch", "-o", "prelude.pch", str(HEADERS / "prelude.h")], folder)
         words = ("-include-pch", "prelude.pch", "-fdump-record-layouts", "-ast-dump=json")
-        dump = _run([*flags, *(part for word in words for part in ("-Xclang", word)), "unit"], folder)
+        dump = run([*flags, *(part for word in words for part in ("-Xclang", word)), "unit"], folder)
+    return facts_in(dump, kernel, files)
+
+
+def facts_in(dump: subprocess.CompletedProcess[str], kernel: Kernel, files: Mapping[str, str]) -> SourceFacts:
     if dump.returncode:
-        raise CompileError(f"clang could not read {kernel.file}:\n{_shortened(dump.stderr)}")
+        raise CompileError(f"clang could not read {kernel.file}:\n{shortened(dump.stderr)}")
     try:
         return syntax.facts_of(dump.stdout, dump.stderr, files)
     except RecursionError:
         raise CompileError(f"{kernel.file} is past the limit of nested loops and expressions") from None
-
-
-def warnings(kernel: Kernel, *flags: str) -> str:
-    """What clang warns of in the main file under these flags, a line for each."""
-    log = _front_end(sides.unit_of(kernel), "sm_75", kernel.host, "-Wno-everything", *flags).stderr
-    return "\n".join(re.findall(rf"(?m)^{re.escape(kernel.file)}\(\d+\): warning: .*", log))
 
 
 def expanded(kernel: Kernel) -> str:
@@ -115,26 +114,25 @@ def expanded(kernel: Kernel) -> str:
 
     It is empty if they reach an `#error`.
     """
-    files = _files(replace(kernel, name=None), host=False)
+    files = own_files(kernel)
 
     def if_own(include: re.Match[str]) -> str:
         return include[0] if include[2] in files else ""
 
-    with _written({name: INCLUDE.sub(if_own, text) for name, text in files.items()}) as folder:
+    with written({name: INCLUDE.sub(if_own, text) for name, text in files.items()}) as folder:
         macros = (f"-D{define}" for define in ("__CUDACC__", *kernel.defines))
-        result = _run(["--no-default-config", "-E", "-P", "-x", "c++", *macros, "source"], folder)
+        result = run(["--no-default-config", "-E", "-P", "-x", "c++", *macros, "source"], folder)
     return "" if result.returncode else result.stdout
 
 
-def _flags(kernel: Kernel, arch: str, host: bool) -> list[str]:
-    flags = [*_BOTH_STAGES, *_FRONT_END, f"--target={_host_target()}", f"--cuda-gpu-arch={arch}"]
+def _flags(kernel: Kernel, arch: str) -> list[str]:
+    flags = [*_BOTH_STAGES, *_FRONT_END, f"--target={host_target()}", f"--cuda-gpu-arch={arch}"]
     flags += [f"-ffile-prefix-map={HEADERS.parent}=<labkit", f"-I{HEADERS}", f"-I{STAND_INS}"]
-    flags += [f"-D{define}" for define in kernel.defines]
-    return [*flags, "-fgpu-rdc"] if host else flags
+    return flags + [f"-D{define}" for define in kernel.defines]
 
 
 @contextlib.contextmanager
-def _written(files: Mapping[str, str]) -> Iterator[str]:
+def written(files: Mapping[str, str]) -> Iterator[str]:
     """A temporary folder that holds these files."""
     with tempfile.TemporaryDirectory(prefix="labkit-") as folder:
         for name, text in files.items():
@@ -142,35 +140,43 @@ def _written(files: Mapping[str, str]) -> Iterator[str]:
         yield folder
 
 
-def _front_end(kernel: Kernel, arch: str, host: bool, *warn: str) -> subprocess.CompletedProcess[str]:
-    with _written(_files(kernel, host)) as folder:
-        front = _run([*_flags(kernel, arch, host), *warn, "unit"], folder)
+def _front_end(kernel: Kernel, arch: str) -> subprocess.CompletedProcess[str]:
+    with written(_files(kernel)) as folder:
+        front = run([*_flags(kernel, arch), "-w", "unit"], folder)
     if front.returncode:
         raise _explain(kernel, arch, front.stderr)
     return front
 
 
-def _files(kernel: Kernel, host: bool) -> dict[str, str]:
-    """What to write to disk. A header's name may be any path, so it gets a number, and `#line` names it."""
-    numbered = {name: f"header-{k}" for k, (name, _) in enumerate(kernel.headers)}
+def _files(kernel: Kernel) -> dict[str, str]:
+    unit = "#include <prelude.h>\nconstexpr int warpSize = 32;\n"  # here, so that it is in the syntax tree
+    unit += _placed(f"<{integers.NAME}>", integers.header(kernel)) + '#include "source"\n'
+    if kernel.name:  # taking its address instantiates a template, and keeps a static function
+        unit += _placed(_ENTRY, f'extern "C" {{ __device__ auto {_ENTRY} = &{kernel.name}; }}')
+    return {"unit": unit, **own_files(kernel)}
+
+
+def own_files(kernel: Kernel) -> dict[str, str]:
+    """What to write to disk. A header's name may be any path, so it gets a number, and `#line` names it.
+
+    A header that is included by several paths is written once, so that `#pragma once` holds.
+    """
+    first = {text: (f"header-{k}", name) for k, (name, text) in reversed(list(enumerate(kernel.headers)))}
+    numbered = {name: first[text][0] for name, text in kernel.headers}
 
     def include(match: re.Match[str]) -> str:
         return f'#include "{numbered[match[2]]}"' if match[2] in numbered else match[0]
 
-    def placed(name: str, text: str) -> str:
-        return f"#line 1 {json.dumps(name, ensure_ascii=False)}\n{INCLUDE.sub(include, text)}\n\n"
+    named = {"source": (kernel.file, kernel.source), **{file: (name, text) for text, (file, name) in first.items()}}
+    return {file: _placed(name, INCLUDE.sub(include, text)) for file, (name, text) in named.items()}
 
-    unit = "#include <prelude.h>\nconstexpr int warpSize = 32;\n"  # here, so that it is in the syntax tree
-    unit += placed(f"<{integers.NAME}>", integers.header(kernel))
-    unit += "#pragma clang force_cuda_host_device begin\n" * host + '#include "source"\n'
-    if kernel.name:  # taking its address instantiates a template, and keeps a static function
-        unit += placed(_ENTRY, f'extern "C" {{ __device__ auto {_ENTRY} = &{kernel.name}; }}')
-    headers = {numbered[name]: placed(name, text) for name, text in kernel.headers}
-    return {"unit": unit, "source": placed(kernel.file, kernel.source), **headers}
+
+def _placed(name: str, text: str) -> str:
+    return f"#line 1 {json.dumps(name, ensure_ascii=False)}\n{text}\n\n"
 
 
 def _explain(kernel: Kernel, arch: str, log: str) -> LabkitError:
-    log = _shortened(log)
+    log = shortened(log)
     if "unsupported CUDA gpu architecture" in log:
         return LabkitError(f"clang has no target compute_{arch.removeprefix('sm_')}")
     if log.startswith(f"{_ENTRY}("):
@@ -178,20 +184,20 @@ def _explain(kernel: Kernel, arch: str, log: str) -> LabkitError:
     return CompileError(f"{log}\n\n{_LACKS_HEADER}" if "file not found" in log else log)
 
 
-def _shortened(log: str) -> str:
+def shortened(log: str) -> str:
     """Without our own folders, and without clang's margin, whose line numbers a notebook cannot shift."""
     lines = (line for line in log.strip().splitlines() if not line.startswith("In file included from"))
     text = re.sub(r"^ *\d* \| ", "  ", "\n".join(list(lines)[:40]), flags=re.MULTILINE)
     return text.replace(f"{HEADERS}{os.sep}", "").replace(f"{STAND_INS}{os.sep}", "")
 
 
-def _host_target() -> str:
+def host_target() -> str:
     """It only decides how wide `long` is, which must be as under this platform's NVRTC."""
     return "x86_64-windows-gnu" if sys.platform == "win32" else "x86_64-linux-gnu"
 
 
 @cache
-def _own_files() -> str:
+def own_hash() -> str:
     """Changes with whatever of ours shapes the PTX."""
     headers = (path for folder in (HEADERS, STAND_INS) for path in folder.rglob("*") if path.is_file())
     paths = [
@@ -202,12 +208,12 @@ def _own_files() -> str:
     return hashlib.sha256("".join(texts).encode()).hexdigest()
 
 
-def _fingerprint() -> str:
+def fingerprint() -> str:
     """Tells releases apart without starting one."""
-    return f"clang-{_program().stat().st_size}"
+    return f"clang-{program().stat().st_size}"
 
 
-def _program() -> Path:
+def program() -> Path:
     wheel = importlib.util.find_spec("ziglang")
     path = wheel and wheel.origin and Path(wheel.origin).with_name("zig.exe" if os.name == "nt" else "zig")
     if not path or not path.is_file():
@@ -215,8 +221,8 @@ def _program() -> Path:
     return path
 
 
-def _run(words: list[str], folder: str | None = None, text: str = "") -> subprocess.CompletedProcess[str]:
-    command = [str(_program()), "clang", *words]
+def run(words: list[str], folder: str | None = None, text: str = "") -> subprocess.CompletedProcess[str]:
+    command = [str(program()), "clang", *words]
     environment = {name: value for name, value in os.environ.items() if name not in _SETTINGS}
     try:
         return subprocess.run(

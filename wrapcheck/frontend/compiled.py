@@ -14,6 +14,7 @@ from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.files import read_text
 from wrapcheck.model.report import Build
 
+HOSTED = "\n// compiled with the stand-ins for whole files\n"
 _SOURCE_SUFFIXES = (".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".cc", ".cpp", ".inc", ".inl", ".py")
 
 
@@ -42,6 +43,11 @@ class Ptx:
         """The release of our clang, if that wrote it."""
         release = re.match(r"// clang ([\d.]+)\n", self.text)
         return release[1] if release else ""
+
+    @cached_property
+    def is_hosted(self) -> bool:
+        """Whether it needed the C++ library or a framework's headers, which NVRTC lacks."""
+        return HOSTED in self.text
 
     @property
     def triton(self) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 from wrapcheck import cache as store
 from wrapcheck.frontend import integers, sides
 from wrapcheck.frontend.compiled import Compiled, Ptx
+from wrapcheck.frontend.names import find_entry
 from wrapcheck.frontend.source import Embedded, Kernel
 from wrapcheck.ir.facts import Folded, SourceFacts
 from wrapcheck.ir.parse import file_name
@@ -34,8 +35,7 @@ _NEEDS_NVCC = re.compile(r"(cannot|could not) open source file|host functions?|h
 
 
 def compiled(kernel: Kernel, arch: str | None) -> Compiled:
-    builds = BUILDS[:1] if kernel.host else BUILDS
-    return Compiled(kernel, builds, partial(_build, kernel, target_name(arch or DEFAULT_ARCH)))
+    return Compiled(kernel, BUILDS, partial(_build, kernel, target_name(arch or DEFAULT_ARCH)))
 
 
 def options(kernel: Kernel, build: Build) -> list[str]:
@@ -43,7 +43,7 @@ def options(kernel: Kernel, build: Build) -> list[str]:
     lines = ["-G" if build == "debug" else "-lineinfo"]
     lines += [f"-U{DEBUG_MACRO}"] * any(DEBUG_MACRO in text for text in kernel.texts.values())
     # What is left of the host code, such as its declarations, must pass for device code.
-    host = ["-default-device"] * (kernel.host or sides.has_host_code(kernel)) + ["-rdc=true"] * kernel.host
+    host = ["-default-device"] if sides.has_host_code(kernel) else []
     own = kernel.flags if isinstance(kernel, Embedded) else ()
     standard = ["--std=c++17"] * (not any("-std=" in flag for flag in own))
     return [*standard, "-ftz=true", *lines, *host, *own, *(f"-D{define}" for define in kernel.defines)]
@@ -55,7 +55,7 @@ def _build(kernel: Kernel, arch: str, build: Build) -> Ptx:
     key = hashlib.sha256(json.dumps([asdict(unit), flags]).encode()).hexdigest()[:32]
     stored = store.fetch(key, fingerprint, lambda: "\n".join(compile_source(unit, flags)))
     symbol, _, text = stored.partition("\n")
-    return Ptx(text, symbol or sides.entry_of(kernel, text))
+    return Ptx(text, symbol or find_entry(kernel, text))
 
 
 def target_name(arch: str) -> str:
@@ -161,7 +161,7 @@ def _explain(kernel: Kernel, flags: list[str], log: str) -> LabkitError:
     if kernel.defines and "__nv_nvrtc_builtin_header.h(" in log:
         first = log.splitlines()[0]
         return CompileError(f"{first}\n\nA -D macro clashes with NVRTC's own header, as T does: rename it.")
-    if _NEEDS_NVCC.search(log) and not (kernel.host and "open source" not in log):
+    if _NEEDS_NVCC.search(log):
         log += "\n\n" + _MAKE_PTX.format(file=kernel.file, stem=Path(kernel.file).stem)
     return CompileError(log)
 

@@ -26,6 +26,7 @@ _CLOSERS = {"(": ")", "{": "}", "[": "]", "<": ">"}
 class Function:
     name: str
     start: int  # in the text, of its whole definition
+    body: int  # where its opening brace is
     stop: int
     head: tuple[str, ...]  # its tokens up to the body
     parameters: tuple[tuple[str, ...], ...]  # the tokens of each
@@ -54,7 +55,7 @@ def _scope(tokens: list[re.Match[str]], member: bool, namespaces: tuple[str, ...
             bare = _without_template(head)
             if opening := _parameter_list(bare):
                 inside = bare[opening + 1 : _past(bare, opening) - 1]
-                place = tokens[start].start(), tokens[end - 1].end()
+                place = tokens[start].start(), tokens[at].start(), tokens[end - 1].end()
                 yield Function(
                     bare[opening - 1], *place, tuple(head), tuple(_split(inside)), member, namespaces
                 )
@@ -105,3 +106,17 @@ def _split(words: list[str]) -> Iterator[tuple[str, ...]]:
         at = _past(words, at) if words[at] in _CLOSERS else at + 1
     if words[start:]:
         yield tuple(words[start:])
+
+
+def blanked(text: str, start: int, stop: int, filler: str = "") -> str:
+    """With `filler` in place of that stretch, and every other line where it was.
+
+    The preprocessor's lines stay, as they may pair with others.
+    """
+    gone = text[start:stop]
+    lines = [""] * (gone.count("\n") + 1)
+    for line in directives(gone):
+        if not re.match(r"\s*#\s*pragma", line[0]):
+            at = gone.count("\n", 0, line.start())
+            lines[at : at + line[0].count("\n") + 1] = line[0].split("\n")
+    return text[:start] + filler + "\n".join(lines) + text[stop:]

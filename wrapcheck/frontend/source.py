@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from wrapcheck.frontend import libraries
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.files import read_text, tidy
 
@@ -32,6 +33,7 @@ class Kernel:
     defines: tuple[str, ...] = ()  # "NAME" or "NAME=VALUE"
     headers: tuple[tuple[str, str], ...] = ()  # (name as included, text)
     host: bool = False
+    launched: tuple[str, str] | None = None  # the launcher that starts it, and its symbol there
 
     @classmethod
     def from_text(
@@ -86,6 +88,11 @@ class Kernel:
         """A host function of the same file: a launcher, or a CPU loop."""
         return replace(self, name=name, host=True)
 
+    def with_texts(self, texts: Mapping[str, str]) -> "Kernel":
+        """With another text for each of its files."""
+        headers = tuple((name, texts[name]) for name, _ in self.headers)
+        return replace(self, source=texts[self.file], headers=headers)
+
     def path_of(self, file: str) -> Path:
         """Where a file that its PTX names may be read."""
         return Path(file)
@@ -93,6 +100,16 @@ class Kernel:
     @property
     def is_ptx(self) -> bool:
         return self.file.lower().endswith(".ptx")
+
+    @property
+    def includes(self) -> set[str]:
+        """The names of the headers that its files include."""
+        return {name for text in self.texts.values() for _, name in INCLUDE.findall(text)}
+
+    @property
+    def framework(self) -> str | None:
+        """Either "torch" or "paddle", if it includes their headers."""
+        return None if self.is_ptx else libraries.framework_among(self.includes)
 
     @property
     def texts(self) -> dict[str, str]:
@@ -139,7 +156,7 @@ def _gather(
     for bracket, name in (named for line in _DIRECTIVE.findall(text) for named in _FILE_NAME.findall(line)):
         places = [*beside, *folders, Path()] if bracket == '"' else folders
         path = next((folder / name for folder in places if os.path.isfile(folder / name)), None)
-        if path is None:
+        if path is None or libraries.is_of_a_framework(name):
             continue
         try:
             header = read_text(path, MAX_SOURCE_BYTES)

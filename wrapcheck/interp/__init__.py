@@ -5,7 +5,7 @@ from wrapcheck.interp.engine import run_blocks
 from wrapcheck.interp.events import Event
 from wrapcheck.interp.memory import TensorMemory
 from wrapcheck.interp.races import Race
-from wrapcheck.interp.runtime import Runtime, Started
+from wrapcheck.interp.runtime import Runtime, Started, Written
 from wrapcheck.interp.state import MAX_STEPS, Batch, Simulation, unravel
 from wrapcheck.interp.trace import Trace, follow
 from wrapcheck.interp.values import Group, Value
@@ -24,6 +24,7 @@ __all__ = [
     "TensorMemory",
     "Trace",
     "Value",
+    "Written",
     "follow",
     "run_blocks",
     "unravel",

@@ -28,7 +28,7 @@ def access(batch: Batch, instruction: Instruction, inputs: list[Value]) -> list[
         window = int(window_of(seen.machine[:1])[0])
         base = window << WINDOW_BITS
     region = batch.regions.get(window)
-    if region and region.name in batch.simulation.on_device:
+    if region and batch.simulation.is_on_device(region):
         verb = "reads" if instruction.kind == "load" else "writes"
         raise isa.Unsupported(f"a launcher that {verb} `{region.name}` itself ({instruction.place})")
     if region in batch.simulation.unfilled:

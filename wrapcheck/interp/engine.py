@@ -46,7 +46,7 @@ def run_batch(
     if prepare:
         prepare(batch)
     try:
-        if simulation.program.sizes["local"] > MAX_LOCAL_BYTES:
+        if simulation.program.sizes["local"] > MAX_LOCAL_BYTES and not simulation.host:
             raise Unsupported(f"threads with more than {MAX_LOCAL_BYTES:,} bytes of local memory")
         with np.errstate(all="ignore"):
             gave_up = _run(batch)

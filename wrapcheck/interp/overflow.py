@@ -87,7 +87,7 @@ class Overflows:
 
     def leaves_the_kernel(self, store: Instruction) -> bool:
         region, runtime = self.batch.places.get(store, (None,))[0], self.batch.simulation.runtime
-        return isinstance(region, TensorMemory) or bool(runtime and region is runtime.buffer)
+        return isinstance(region, TensorMemory) or bool(runtime and region is runtime.heap.memory)
 
     def reaches_address(self, access: Instruction, at: int) -> None:
         """For the running group's lane number `at`, which faults and so is not observed."""

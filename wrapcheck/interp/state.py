@@ -21,6 +21,7 @@ from wrapcheck.ir.layout import lay_out
 from wrapcheck.ir.program import WINDOWS, Array, Instruction, Loop, Program
 from wrapcheck.ir.spelling import expression
 from wrapcheck.model.binding import Argument, Cell
+from wrapcheck.model.host_call import HostCall
 from wrapcheck.model.launch import Changed, Dim3, Launch
 from wrapcheck.model.policy import Policy
 from wrapcheck.model.report import Site
@@ -39,7 +40,7 @@ class Simulation:
     `in_place`: every iteration runs, with no limit, on the caller's own arrays.
     `exact_path`: branches go as they would if nothing wrapped.
     `probes`: elements whose iteration is never skipped.
-    `on_device`: the tensors that host code may only point to.
+    `on_device`: the tensors that host code is given, and may only point to.
     `uncertain`: those that an earlier launch has changed. `policy` has its lines as the program names them.
     `proved`: the launch is known to be safe, so nothing that skipping or an unknown value hides can matter.
     """
@@ -58,12 +59,14 @@ class Simulation:
         uncertain: Changed | None = None,
         policy: Policy | None = None,
         proved: bool = False,
+        call: HostCall | None = None,
     ) -> None:
         self.program, self.launch, self.arguments = program, launch, arguments
         self.host, self.in_place, self.exact_path = host, in_place, exact_path
         self.uncertain, self.policy = uncertain or {}, policy or Policy()
         self.marks = Marks(program.on_lines(self.policy.lines), self.policy.rounds)
-        self.outputs, self.on_device, self.runtime = probes or {}, on_device, Runtime() if host else None
+        self.outputs, self.on_device, self.call = probes or {}, on_device, call or HostCall()
+        self.runtime = Runtime(self.call) if host else None
         self.regions = {a.window: TensorMemory(a, in_place) for a in lay_out(program, launch, arguments)}
         self.tensors = {m.name: m for m in self.regions.values() if m.allocation.symbol is None}
         self.unfilled: dict[Region, str] = {}  # the variables that the launch had to give, in words
@@ -125,6 +128,12 @@ class Simulation:
             value.shadow = Shadow(value.shadow.exact, value.shadow.left_both, value.shadow.left_both)
         return value
 
+    def is_on_device(self, region: Region | None) -> bool:
+        """Whether host code may only point to it."""
+        if not (self.runtime and isinstance(region, TensorMemory) and region.allocation.symbol is None):
+            return False
+        return region.name in self.on_device or region.name in self.runtime.allocated
+
     def again(self, *, launch: Launch | None = None, exact_path: bool = False) -> "Simulation":
         """The same launch, with nothing run yet."""
         fresh = Simulation(
@@ -138,6 +147,7 @@ class Simulation:
             uncertain=self.uncertain,
             policy=self.policy,
             proved=self.proved,
+            call=self.call,
         )
         fresh.stops = {loop: set(iterations) for loop, iterations in self.stops.items()}
         fresh.hurried, fresh.brief = self.hurried, self.brief

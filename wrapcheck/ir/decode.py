@@ -89,7 +89,7 @@ class _Decoder:
 
     def decode(self, entry: str, debug: bool) -> Program:
         function = self.module.functions[entry]()
-        program = self.program = Program(debug, max_threads=function.max_threads)
+        program = self.program = Program(debug, host=self.host, max_threads=function.max_threads)
         program.required_block = function.required_block
         program.triton = bool(function.required_block and self.module.from_triton)
         if program.triton:
@@ -109,7 +109,10 @@ class _Decoder:
                 parameter = Parameter(f"parameter {k + 1}", declared.size, dtype=dtype)
             program.parameters.append(parameter)
             program.parameter_offsets.append(self.place(entry, declared))
-        self.position = next((s.position for s in function.body if s.position), self.position)
+        launcher = self.module.functions[self.module.facts.launcher or entry]()
+        if launcher is not function:
+            program.parameters = self.as_declared(read_scope(self.module, launcher.name))
+        self.position = next((s.position for s in launcher.body if s.position), self.position)
         self.emit("start", "start")  # so that even an empty kernel has a line
         self.call.aliases = {result.name: "result" for result in function.results}
         self.inline()
@@ -127,6 +130,18 @@ class _Decoder:
         flow.arrange(program, self.code)
         arrays.attach(program, self.roots)
         return program
+
+    def as_declared(self, launcher: Scope) -> list[Parameter]:
+        """The parameters of an entry that only calls the launcher, with the launcher's own names and lines."""
+        parameters = []
+        for passed, own in zip(self.program.parameters, launcher.parameters, strict=True):
+            site = Site(own.file or self.file, own.line, "narrowing", 8 * passed.size, own.name)
+            parameter = replace(passed, name=own.name, site=site)
+            if passed.pointer and passed.type != own.type:
+                kind = tuple(re.findall(r"\w+", passed.type.replace("wrapcheck::kind::", "")))
+                parameter = replace(parameter, type=own.type.rstrip("*").partition("<")[0], kind=kind)
+            parameters.append(parameter)
+        return parameters
 
     def inline(self) -> None:
         call = self.call

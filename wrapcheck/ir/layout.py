@@ -53,7 +53,7 @@ def lay_out(
 
 def _host_may_set(program: Program, symbol: Declaration, window: int) -> bool:
     """A name with a `$` is the compiler's own. The tables of CUDA's libraries are not the host's either."""
-    settable = symbol.name in program.settable or symbol.initial is None
+    settable = symbol.name in program.settable or (symbol.initial is None and not program.host)
     return settable and "$" not in symbol.name and window in program.named_windows
 
 

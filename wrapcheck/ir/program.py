@@ -17,7 +17,7 @@ from wrapcheck.model.structs import Member
 
 # Each region of memory sits alone in a window this wide, so any out-of-bounds address still names its region.
 WINDOW_BITS = 52
-WINDOWS = {"param": 1, "local": 2, "shared": 3, "launch": 4}  # the last holds the arguments of a launch
+WINDOWS = {"param": 1, "local": 2, "shared": 3, "launch": 4}  # the last is a launcher's heap
 FIRST_TENSOR_WINDOW = 5
 SMALL = 2**16  # a literal this far below zero is negative. One further down may be a large unsigned.
 ACCESSES = ("load", "store", "atomic")
@@ -153,6 +153,7 @@ class Loop:
 @dataclass(eq=False)
 class Program:
     debug: bool
+    host: bool = False  # it is host code
     typed: bool = False  # signed arithmetic is marked, as only our clang does
     triton: bool = False  # its signed arithmetic wraps by definition
     parameters: list[Parameter] = field(default_factory=list)

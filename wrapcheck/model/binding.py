@@ -27,6 +27,7 @@ class Parameter:
     site: Site | None = None
     constant: bool = False  # it points to const
     layout: Member | None = None  # its type, member by member
+    kind: tuple[str, ...] = ()  # of a launcher's object, such as ("optional", "tensor"): see host_call.py
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from wrapcheck.ir.program import WINDOW_BITS
+from wrapcheck.ir.symbols import kernel_of_stub
 from wrapcheck.prove.compute import Step
 from wrapcheck.prove.ledger import Cleared, NoProof, Start
 from wrapcheck.prove.memory import LOCAL, Memory
@@ -15,18 +16,17 @@ class Runtime:
 
     def __init__(self, memory: Memory) -> None:
         self.memory, self.opted_in = memory, FALSE
-        self.configuration: list[Number] = []
+        self.configured: list[Number] | None = None
 
     def call(self, step: Step, path: Path, inputs: list[Number]) -> list[Number] | None:
         instruction, result = step.instruction, 0
-        name = instruction.opcode.removeprefix("__cudaCDP2").removeprefix("cuda")
-        # NVRTC's code asks for a buffer by kernel and grid. clang's names them at the launch.
-        if name in ("GetParameterBufferV2", "GetParameterBuffer"):
-            self.configuration, result = inputs, (LOCAL << WINDOW_BITS) + self.memory.buffer
-        elif name in ("LaunchDeviceV2", "LaunchDevice"):
-            self._launch(
-                step, path, *(self.configuration if name.endswith("V2") else [inputs[0], *inputs[2:9]])
-            )
+        name = instruction.opcode
+        if name == "wrapcheck_configure":
+            self.configured = inputs
+        elif name == "wrapcheck_arguments":
+            result = (LOCAL << WINDOW_BITS) + self.memory.buffer
+        elif name == "wrapcheck_launch":
+            self._launch(step, path, inputs[0], *self.configuration(step))
         elif name == "wrapcheck_opt_in":
             self.opted_in |= step.guard.condition
         elif name == "wrapcheck_memset":
@@ -34,12 +34,19 @@ class Runtime:
         elif name == "wrapcheck_stop":
             step.ledger.require(step.guard, TRUE, instruction, "", "lead")
             return None
-        elif name not in ("ConfigureCall", "return"):
+        elif name != "return":
             if step.ledger.mode == "guess" or step.ledger.solver.never(step.guard.condition):
                 return None
             raise NoProof("the launcher calls a function that has no body", instruction)
         sizes = (step.program.size_of(target) for target in instruction.targets)
         return [self.memory.pointing(literal(8 * size, result)) for size in sizes]
+
+    def configuration(self, step: Step) -> list[Number]:
+        """The grid of the launch that comes next. Only a launch inside another's arguments can find none."""
+        if self.configured is None:
+            raise NoProof("a launch is not the only one that follows its grid", step.instruction)
+        sizes, self.configured = self.configured, None
+        return sizes
 
     def _launch(self, step: Step, path: Path, kernel: Number, *sizes: Number) -> None:
         if kernel.constant is None:
@@ -55,7 +62,7 @@ class Runtime:
                 raise NoProof("a launch is given host memory", step.instruction)
             passed[cell[0] - start, cell[1]] = replace(value.tightened(step.guard), compared=[])
         dimensions = [self._handed_on(step, size) for size in sizes]
-        symbol = step.program.functions[kernel.constant - 1]
+        symbol = kernel_of_stub(step.program.functions[kernel.constant - 1])
         repeats = any(count.parts for _, count in step.ledger.iterations)
         step.ledger.entries.append(
             Start(step.instruction, symbol, step.guard, dimensions, passed, self.opted_in, repeats)

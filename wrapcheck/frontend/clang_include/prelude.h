@@ -19,7 +19,9 @@
 #define NULL __null
 
 // Our own functions leave no trace: their code belongs to the line that calls them.
+#ifndef __BUILTIN
 #define __BUILTIN __device__ inline __attribute__((always_inline, nodebug))
+#endif
 
 #include "prelude/vectors.h"
 
@@ -44,7 +46,9 @@ __device__ void __assertfail(const char*, const char*, unsigned, const char*, __
 #define memcpy __builtin_memcpy
 #define memset __builtin_memset
 __BUILTIN void __trap() { asm volatile("trap;"); }
-__BUILTIN void* operator new(__SIZE_TYPE__, void* place) { return place; }
+__device__ inline __attribute__((always_inline, nodebug)) void* operator new(__SIZE_TYPE__, void* place) {
+    return place;
+}
 
 // The simulator has no cache, so a hint for one changes nothing.
 #define __LOAD(name) template <class _T> __BUILTIN _T name(const _T* from) { return *from; }
@@ -59,10 +63,6 @@ __BUILTIN __SIZE_TYPE__ __cvta_generic_to_shared(const void* pointer) {
     return address;
 }
 
-// What clang turns kernel<<<grid, block, shared, stream>>>(...) into.
+// What clang needs for kernel<<<grid, block, shared, stream>>>(...).
 typedef struct CUstream_st* cudaStream_t;
-extern "C" {
-__host__ __device__ int cudaConfigureCall(dim3, dim3, __SIZE_TYPE__ = 0, cudaStream_t = 0);
-__device__ void* cudaGetParameterBuffer(__SIZE_TYPE__ alignment, __SIZE_TYPE__ size);
-__device__ int cudaLaunchDevice(void* kernel, void* buffer, dim3, dim3, unsigned shared, cudaStream_t);
-}
+extern "C" __host__ __device__ int cudaConfigureCall(dim3, dim3, __SIZE_TYPE__ = 0, cudaStream_t = 0);

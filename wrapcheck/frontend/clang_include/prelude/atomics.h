@@ -32,7 +32,7 @@ __SCOPES(__UPDATE, atomicSub, int, "add.s32", "r", 0u -)
 __SCOPES(__UPDATE, atomicSub, unsigned, "add.u32", "r", 0u -)
 __ATOMIC(atomicInc, unsigned, "inc.u32", "r") __ATOMIC(atomicDec, unsigned, "dec.u32", "r")
 __ATOMIC(atomicAdd, float, "add.f32", "f")
-#if __CUDA_ARCH__ >= 600  // a source for older GPUs brings its own
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 600  // a source for older GPUs brings its own
 __ATOMIC(atomicAdd, double, "add.f64", "d")
 #endif
 __ATOMIC(atomicExch, float, "exch.b32", "f")
