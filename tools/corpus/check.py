@@ -111,11 +111,13 @@ def report_of(library: Library, entry: Entry, n: int, **options: Any) -> labkit.
         launch = {"launcher": entry.name, "sizes": {"n": n}, "args": [{"name": "n", "value": "n"}]}
         return labkit.check_kernel(library.launches, launch, sizes={"n": n}, **options)
     root, torch = library.release.unpacked(), importlib.util.find_spec("torch")
-    folders = {release.package: release.unpacked() for release in library.needs}
+    folders = {release.package: release.unpacked() for release in library.needs if entry.nvcc}
     folders |= {"root": root, "python": Path(sysconfig.get_path("include"))}
     folders |= {"torch": Path(str(torch.origin)).parent} if torch else {}
     if entry.nvcc:
         options["nvcc"] = entry.nvcc.format_map({name: shlex.quote(str(f)) for name, f in folders.items()})
+    else:
+        options |= library.compiler_options()
     return labkit.check_kernel(
         root / entry.file, library.folder / f"{entry.name}.json", sizes={"n": n}, **options
     )

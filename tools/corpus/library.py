@@ -65,11 +65,19 @@ class Library:
                 (entry["elements"],) if "elements" in entry else (),
                 (self.folder / f"{name}.json").read_text(encoding="utf-8"),
                 entry["file"],
-                f"{self.settings.get('nvcc', '')} {entry.get('nvcc', '')}".strip(),
+                "" if self._is_launcher(name) else f"{self.settings.get('nvcc', '')} {entry.get('nvcc', '')}".strip(),
                 tuple(entry.get("sizes", ())),
             )
             for name, entry in self.settings.get("entries", {}).items()
         ]
+
+    def _is_launcher(self, entry: str) -> bool:
+        return "launcher" in json.loads((self.folder / f"{entry}.json").read_text(encoding="utf-8"))
+
+    def compiler_options(self) -> dict[str, Any]:
+        """For its C++ launchers, as `check_kernel` takes them."""
+        folders = [self.release.unpacked() / folder for folder in self.settings.get("include", [])]
+        return {"include_dirs": folders, "defines": self.settings.get("defines", []), "arch": self.settings.get("arch")}
 
     def wraps(self, entry: Entry) -> list[str]:
         """The lines that are marked as wrapping. They are no part of the entry, as a GPU ignores them."""

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from wrapcheck.check import inputs
-from wrapcheck.frontend import Built, Kernel, clang, compile_kernel, nvcc
-from wrapcheck.frontend.names import kernel_names
+from wrapcheck.frontend import Built, Kernel, clang, compile_kernel, hosted, nvcc, sides
+from wrapcheck.frontend.names import kernel_names, names_of
 from wrapcheck.frontend.outline import Function, directives, functions
-from wrapcheck.frontend.source import MAX_SOURCE_BYTES
+from wrapcheck.frontend.source import MAX_SOURCE_BYTES, tokens
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.files import read_text
 
@@ -35,12 +35,7 @@ def in_cuda(kernel: Kernel, arch: str | None, exists: bool = False) -> list[str]
         if ".address_size" not in text:
             raise LabkitError(f"{kernel.file} is not PTX: it has no `.address_size` line")
         return list(kernel_names(text).values())
-    probe = kernel
-    if not exists or "<" in (kernel.name or ""):  # a compiler is asked for a kernel, so add one
-        source = f'{kernel.source}\n\nextern "C" __global__ void {_EMPTY}() {{}}\n'
-        probe = replace(kernel, source=source, name=_EMPTY)
-    text = compile_kernel(probe, arch).ptx().text
-    names = [name for name in kernel_names(text).values() if name != _EMPTY]
+    names = _compiled_names(kernel, arch, exists)
     texts = list(kernel.texts.values())
     if any("__global__" in line[0] for text in texts for line in directives(text)):
         texts.append(clang.expanded(kernel))
@@ -49,6 +44,30 @@ def in_cuda(kernel: Kernel, arch: str | None, exists: bool = False) -> list[str]
     special = Counter(map(_family, {replace(f, start=0, body=0, stop=0) for f in found if f.head[2] == ">"}))
     instances = Counter(map(template_of, names)) - special  # a specialisation has a body of its own
     return names + [name for name in generic if not instances[name]]
+
+
+def _compiled_names(kernel: Kernel, arch: str | None, exists: bool) -> list[str]:
+    if kernel.framework:
+        return list(names_of(hosted.kernel_symbols(kernel, arch)).values())
+    probe = kernel
+    if not exists or "<" in (kernel.name or ""):  # a compiler is asked for a kernel, so add one
+        source = f'{kernel.source}\n\nextern "C" __global__ void {_EMPTY}() {{}}\n'
+        probe = replace(kernel, source=source, name=_EMPTY)
+    text = compile_kernel(probe, arch).ptx().text
+    return [name for name in kernel_names(text).values() if name != _EMPTY]
+
+
+def launchers_in(kernel: Kernel) -> list[str]:
+    """The main file's functions that launch a kernel, or call one that does, and that no other calls."""
+    host, uses = sides.host_functions(kernel), sides.macros_of(kernel)
+    for file, text in kernel.texts.items():
+        for function in host[file]:
+            uses.setdefault(function.name, set()).update(tokens(text[function.body : function.stop]))
+    kernels = {f.name for text in kernel.texts.values() for f in functions(text) if _is_kernel(f)}
+    own = [f for f in host[kernel.file] if not f.name.isupper() and f.name != "main" and not f.member]
+    found = [f for f in own if kernels & sides.closure([f.name], uses)]
+    outermost = [f for f in found if not any(f.name in uses[other.name] for other in found if other.name != f.name)]
+    return list(dict.fromkeys(_family(f) if f.head[0] == "template" else "::".join([*f.namespaces, f.name]) for f in outermost))
 
 
 def _is_kernel(function: Function) -> bool:

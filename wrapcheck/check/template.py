@@ -1,4 +1,4 @@
-"""Writes a launch file for a kernel, with a blank for all that only its launcher knows."""
+"""Writes a launch file for a kernel or a C++ launcher, with a blank for all that only its caller knows."""
 
 import json
 from collections.abc import Iterator
@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from wrapcheck.check import inputs
-from wrapcheck.check.listing import ANY_INSTANCE, name_of
-from wrapcheck.frontend import compile_kernel
+from wrapcheck.check.listing import ANY_INSTANCE, launchers_in, name_of
+from wrapcheck.frontend import Kernel, compile_kernel
+from wrapcheck.frontend.sides import host_functions
 from wrapcheck.ir.parse import Declaration
 from wrapcheck.ir.symbols import cpp_name
 from wrapcheck.model.binding import Parameter
 from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.host_call import given_by_the_user
 from wrapcheck.model.launch_file import BLANK
 from wrapcheck.model.structs import Member
 
@@ -28,6 +30,10 @@ def launch_template(path: Path, name: str | None, *, arch: str | None = None, **
     if ANY_INSTANCE in (name or ""):
         raise LabkitError(f"give {name} its template arguments, in place of the dots")
     kernel = inputs.kernel_of(path, name, arch=arch, **options)
+    if launcher := _launcher_named(kernel, name):
+        parameters = given_by_the_user(compile_kernel(kernel.function(launcher)).parameters)
+        launch = {"launcher": launcher, "sizes": {"n": BLANK}, "vary": "n"}
+        return _written(launch, {"args": _apart([_argument(parameter) for parameter in parameters])})
     program, name = compile_kernel(kernel, arch).program(), name_of(kernel, arch)
     parameters = program.parameters[: len(program.parameters) - program.hidden]
     launch = {"kernel": name, "sizes": {"n": BLANK}, "vary": "n", "grid": BLANK, "block": BLANK}
@@ -38,6 +44,25 @@ def launch_template(path: Path, name: str | None, *, arch: str | None = None, **
     }
     if constants := [symbol for symbol in program.symbols if symbol.from_host or symbol in settable]:
         lists["constants"] = [_constant(symbol, program.layouts[symbol.name]) for symbol in constants]
+    return _written(launch, lists)
+
+
+def _launcher_named(kernel: Kernel, name: str | None) -> str | None:
+    """The name, if it is that of a host function. A framework's file needs none if only one function launches."""
+    if type(kernel) is not Kernel or kernel.is_ptx:
+        return None
+    if name:
+        own = name.partition("<")[0].rpartition("::")[2]
+        return name if any(f.name == own for found in host_functions(kernel).values() for f in found) else None
+    if not kernel.framework:
+        return None
+    names = launchers_in(kernel)
+    if len(names) > 1:
+        raise LabkitError(f"{kernel.file} has several launchers; name one of: {', '.join(names)}")
+    return names[0] if names else None
+
+
+def _written(launch: Entry, lists: dict[str, list[Entry]]) -> str:
     lines = [f"{json.dumps(key)}: {json.dumps(value)}" for key, value in launch.items()]
     lines += [f'"{key}": {_listed(entries, "  ")}' for key, entries in lists.items()]
     return "{\n  " + ",\n  ".join(lines) + "\n}"
@@ -45,12 +70,24 @@ def launch_template(path: Path, name: str | None, *, arch: str | None = None, **
 
 def _argument(parameter: Parameter) -> Entry:
     name, layout = parameter.name, parameter.layout
+    if parameter.kind:
+        return _object(name, parameter.kind, parameter.type)
     if layout and layout.members is not None:
         return {"name": name, "comment": parameter.type, "fields": _apart([*_fields(layout)])}
     if parameter.pointer:
         return _tensor(name, parameter.dtype, parameter.type)
     unknown = f"{parameter.size} bytes; for a pointer, give shape and dtype in place of value"
     return {"name": name, "value": BLANK, "comment": parameter.type or unknown}
+
+
+def _object(name: str, kind: tuple[str, ...], spelled: str) -> Entry:
+    if "list" in kind and "tensor" in kind:
+        return {"name": name, "comment": "a list of tensors", "fields": [_tensor("0", None, "Tensor")]}
+    if kind[-1] == "tensor":
+        return _tensor(name, None, spelled)
+    if kind[-1] == "text":
+        return {"name": name, "text": BLANK, "comment": spelled}
+    return {"name": name, "value": [BLANK] if "list" in kind else BLANK, "comment": spelled}
 
 
 def _constant(symbol: Declaration, layout: Member | None) -> Entry:

@@ -19,7 +19,7 @@ from pathlib import Path
 from wrapcheck import cache as store
 from wrapcheck.frontend import clang, gaps, libraries, linking, literal, outline, sides
 from wrapcheck.frontend.compiled import HOSTED, Compiled, Ptx
-from wrapcheck.frontend.names import find_entry
+from wrapcheck.frontend.names import find_among, names_of
 from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, target_name
 from wrapcheck.frontend.source import INCLUDE, Kernel, tokens
 from wrapcheck.ir.facts import SourceFacts
@@ -45,6 +45,9 @@ _OPENING = """#undef __clang__
 #define assert(claim) ((void)0)
 #else
 #define assert(claim) ((claim) ? (void)0 : __assertfail(#claim, __FILE__, __LINE__, "", 1))
+#endif
+#ifndef WRAPCHECK_DTYPES
+#define WRAPCHECK_DTYPES 0
 #endif
 #define try if (wrapcheck_cannot("a `try` block"), false) {} else try
 constexpr int warpSize = 32;
@@ -100,7 +103,7 @@ def _kernel(kernel: Kernel, arch: str) -> tuple[str, str]:
     module = linking.Module(side.ir)
     if named and not launcher:
         symbol = module.pointee("wrapcheck_named")[1:]
-    symbol = symbol or find_entry(kernel, "".join(f".entry {one}\n" for one in module.kernels()))
+    symbol = symbol or find_among(kernel, names_of(module.kernels()))
     if symbol not in module.kernels():
         raise CannotSimulate(f"a launch of `{kernel.name}`, which has no device code in {kernel.file}")
     ir = module.text(f"@{symbol}")
@@ -189,7 +192,10 @@ def _files(kernel: Kernel, ending: str) -> dict[str, str]:
     own = dict(kernel.headers)
 
     def unless_stood_in(include: re.Match[str]) -> str:
-        return "" if include[2] not in own and libraries.has_stand_in(include[2]) else include[0]
+        named = HEADERS / str(kernel.framework) / "named" / include[2]
+        if include[2] in own or not libraries.has_stand_in(include[2]):
+            return include[0]
+        return f"#include <{named.relative_to(HEADERS).as_posix()}>" if named.is_file() else ""
 
     texts = {file: INCLUDE.sub(unless_stood_in, text) for file, text in kernel.texts.items()}
     unknown = "".join(f'#define {name}(...) (wrapcheck_cannot("a call to `{name}`"), cudaSuccess)\n' for name in _unknown_calls(kernel))

@@ -14,8 +14,12 @@ _INTEGERS |= {"long long": "long", "size_t": "unsigned long"}
 
 
 def kernel_names(text: str) -> dict[str, str]:
-    """By symbol, a name for each kernel in PTX. Overloads differ only in their symbols, and go by those."""
-    symbols = re.findall(r"\.entry\s+([\w$]+)", text)
+    """Those of the kernels in PTX."""
+    return names_of(re.findall(r"\.entry\s+([\w$]+)", text))
+
+
+def names_of(symbols: list[str]) -> dict[str, str]:
+    """By symbol, a name for each kernel. Overloads differ only in their symbols, and go by those."""
     names = {symbol: cpp_name(symbol) for symbol in symbols if not _CUB_PROBE.fullmatch(symbol)}
     uses = Counter(map(_spelling, names.values()))
     return {symbol: name if uses[_spelling(name)] == 1 else symbol for symbol, name in names.items()}
@@ -23,7 +27,11 @@ def kernel_names(text: str) -> dict[str, str]:
 
 def find_entry(kernel: Kernel, text: str) -> str:
     """The symbol of the one kernel in `text` that has `kernel`'s name, or of its only kernel."""
-    symbols, wanted = kernel_names(text), kernel.name
+    return find_among(kernel, kernel_names(text))
+
+
+def find_among(kernel: Kernel, symbols: dict[str, str]) -> str:
+    wanted = kernel.name
     found = [symbol for symbol, name in symbols.items() if wanted in (symbol, name)]
     found = found or [symbol for symbol in symbols if not wanted or _is_called(symbol, wanted)]
     if len(found) == 1:

@@ -234,8 +234,11 @@ class Runtime:
             why = f"which {self._string(library)} computes on {self.instruction.place}. {_SUPPLY}"
             self._add(Written(*written, why))
 
-    def _fill_integer(self, pointer: Value, count: Value, value: Value) -> None:
+    def _uses(self, value: Value) -> None:
         self._hand_on("value", value, signed=True)
+
+    def _fill_integer(self, pointer: Value, count: Value, value: Value) -> None:
+        self._uses(value)
         self._fill(pointer, count, int(value.machine(True)[0]))
 
     def _fill_real(self, pointer: Value, count: Value, value: Value) -> None:
@@ -357,6 +360,7 @@ _FUNCTIONS: dict[str, Callable[..., int | None]] = {
     "wrapcheck_memcpy": Runtime._memcpy,
     "wrapcheck_reads": Runtime._reads,
     "wrapcheck_writes": Runtime._writes,
+    "wrapcheck_uses": Runtime._uses,
     "wrapcheck_fill_integer": Runtime._fill_integer,
     "wrapcheck_fill_real": Runtime._fill_real,
     "wrapcheck_move": Runtime._move,

@@ -37,7 +37,9 @@ _STRING_FORM, _LEB_FORMS = 0x08, (0x0D, 0x0F)
 _OP_ADDRESS, _OP_PLUS, _OP_REGISTER = 0x03, 0x23, 0x90
 _KINDS = {2: "b", 4: "f", 5: "i", 6: "i", 7: "u", 8: "u"}
 _MALFORMED = (KeyError, IndexError, ValueError, OverflowError)
-_HALVES = {"__half": "float16", "__nv_bfloat16": "bfloat16"}
+# CUDA's, PyTorch's and Paddle's.
+_HALVES = {"__half": "float16", "Half": "float16", "float16": "float16"}
+_HALVES |= {"__nv_bfloat16": "bfloat16", "BFloat16": "bfloat16", "bfloat16": "bfloat16"}
 
 
 @dataclass(frozen=True)

@@ -132,6 +132,9 @@ class LaunchFile:
         if "fields" in entry:
             require_form(entry, "struct", "a struct")
             return Struct(self._members(entry["fields"], "fields", sizes, typed=True))
+        if "text" in entry:
+            require_form(entry, "text", "a text")
+            return entry["text"]
         if "value" in entry:
             require_form(entry, "scalar", "a scalar")
             value = _numbers(entry["value"], sizes)

@@ -38,6 +38,7 @@ void wrapcheck_writes(void* pointer, size_t count, const char* library);
 // Sets every element of a tensor.
 void wrapcheck_fill_integer(void* pointer, size_t count, long long value);
 void wrapcheck_fill_real(void* pointer, size_t count, double value);
+void wrapcheck_uses(long long value);
 int wrapcheck_device(const char* property);
 }
 
