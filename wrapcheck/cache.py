@@ -28,12 +28,23 @@ def read(key: str) -> str | None:
 
 
 def write(key: str, text: str, into: Path | None = None) -> None:
-    keep(gzip.compress(text.encode(), compresslevel=1), (into or cache_folder()) / f"{key}.gz")
-
-
-def keep(data: bytes, path: Path) -> None:
     with contextlib.suppress(OSError):
-        write_whole(path, data)
+        write_whole((into or cache_folder()) / f"{key}.gz", gzip.compress(text.encode(), compresslevel=1))
+
+
+def write_file(key: str, data: bytes) -> None:
+    """For what another program must read from the disk. Its checksum is kept beside it."""
+    with contextlib.suppress(OSError):
+        write_whole(cache_folder() / f"{key}.bin", data)
+        write(key, str(zlib.crc32(data)))
+
+
+def intact_file(key: str) -> Path | None:
+    path = cache_folder() / f"{key}.bin"
+    with contextlib.suppress(OSError):
+        if read(key) == str(zlib.crc32(path.read_bytes())):
+            return path
+    return None
 
 
 def use_archive(path: Path) -> None:

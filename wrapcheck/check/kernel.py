@@ -25,7 +25,6 @@ from wrapcheck.frontend import Kernel, nvidia_ptx
 from wrapcheck.model import words
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.expressions import whole
-from wrapcheck.model.host_call import dtype_bits
 from wrapcheck.model.launch import Formula, Launch, Launcher
 from wrapcheck.model.launch_file import LaunchFile, size_names
 from wrapcheck.model.policy import Policy, marked_lines
@@ -186,8 +185,8 @@ def _step(code: Kernel, launch: Described, name: str | None, policy: Policy) -> 
         raise LabkitError(f"the launcher {launch.name} chooses its own kernels: do not name one")
     if launch.arrays:
         raise LabkitError(f'"arrays" is for a launcher in Python, and {code.file} is not Python')
-    if code.framework == "torch":  # see hosted_include/torch/dispatch.h
-        code = code.using(None, f"WRAPCHECK_DTYPES={dtype_bits(launch.tensors)}")
+    if code.framework == "torch":
+        code = replace(code, dtypes=tuple(sorted({tensor.dtype.name for tensor in launch.tensors.values()})))
     return Step(code.function(launch.name), launch.args, policy=policy)
 
 

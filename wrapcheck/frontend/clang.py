@@ -13,7 +13,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import asdict
 from functools import cache, lru_cache
 from pathlib import Path
@@ -100,11 +100,11 @@ def _facts(kernel: Kernel, arch: str) -> SourceFacts:
     return facts_in(dump, kernel, files)
 
 
-def facts_in(dump: subprocess.CompletedProcess[str], kernel: Kernel, files: Mapping[str, str]) -> SourceFacts:
+def facts_in(dump: subprocess.CompletedProcess[str], kernel: Kernel, files: Mapping[str, str], symbols: Container[str] | None = None) -> SourceFacts:
     if dump.returncode:
         raise CompileError(f"clang could not read {kernel.file}:\n{shortened(dump.stderr)}")
     try:
-        return syntax.facts_of(dump.stdout, dump.stderr, files)
+        return syntax.facts_of(dump.stdout, dump.stderr, files, symbols)
     except RecursionError:
         raise CompileError(f"{kernel.file} is past the limit of nested loops and expressions") from None
 

@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
@@ -24,6 +25,7 @@ from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, target_name
 from wrapcheck.frontend.source import INCLUDE, Kernel, tokens
 from wrapcheck.ir.facts import SourceFacts
 from wrapcheck.model.errors import CannotSimulate, CompileError, LabkitError
+from wrapcheck.model.host_call import TYPE_NUMBERS
 
 HEADERS = Path(__file__).with_name("hosted_include")
 _ENTRY = "<entry>"
@@ -33,21 +35,17 @@ _FLAGS = (
     *("-fgnuc-version=4.2.1", "-nostdsysteminc", "-nobuiltininc", "-U__STDC_HOSTED__", "-D__STDC_HOSTED__=0"),
     # A source may throw, but nothing is ever caught. libc++ then reports its own errors with a call.
     *("-fcxx-exceptions", "-fexceptions", "-fignore-exceptions", "-U__cpp_exceptions", "-U__EXCEPTIONS"),
-    *("-U_WIN32", "-U_WIN64", "-U__MINGW32__", "-fno-rtti", "-fno-threadsafe-statics"),
+    *("-fno-rtti", "-fno-threadsafe-statics"),
     *("-fdiagnostics-format", "msvc", "-fno-show-column", "-ferror-limit", "0", "-Wno-everything"),
 )
 _DEBUG = ("-debug-info-kind=standalone", "-dwarf-version=2", "-fdebug-compilation-dir=.", "-discard-value-names")
-# The integers of 64 bits, for a file whose kernels NVRTC compiles too: see integers.py.
-_LONG_LONG = {"INT64": "long long", "INTPTR": "long long", "INTMAX": "long long"}
+_LONG = re.compile(r"(?<!long )\blong\b(?! long| double)|\b\d\w*(?<![lL])[lL][uU]?\b")
 _OPENING = """#undef __clang__
 #undef assert
 #ifdef NDEBUG
 #define assert(claim) ((void)0)
 #else
 #define assert(claim) ((claim) ? (void)0 : __assertfail(#claim, __FILE__, __LINE__, "", 1))
-#endif
-#ifndef WRAPCHECK_DTYPES
-#define WRAPCHECK_DTYPES 0
 #endif
 #define try if (wrapcheck_cannot("a `try` block"), false) {} else try
 constexpr int warpSize = 32;
@@ -69,7 +67,11 @@ def compiled(kernel: Kernel, arch: str | None = None) -> Compiled:
 
 
 def _build(kernel: Kernel, arch: str) -> Ptx:
-    parts = ["hosted", _own_files(kernel.framework), clang.host_target(), asdict(kernel), arch]
+    if sys.platform == "win32" and not kernel.framework:
+        for file, text in kernel.texts.items():
+            if _LONG.search(" ".join(word for word in tokens(text) if word[0] != '"')):
+                raise CannotSimulate(f"host code with the type `long` ({file}), whose 32 bits on Windows it lacks")
+    parts = ["hosted", _own_files(kernel.framework), asdict(kernel), arch]
     key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
     make = _launcher if kernel.host else _kernel
     symbol, _, text = store.fetch(key, clang.fingerprint, lambda: "\n".join(make(kernel, arch))).partition("\n")
@@ -119,7 +121,10 @@ def kernel_symbols(kernel: Kernel, arch: str | None) -> list[str]:
 
 
 def _ptx(kernel: Kernel, ir: str, arch: str, facts: SourceFacts) -> str:
-    return f"{clang.ptx_of(ir, kernel.file, arch)}{HOSTED}{facts.comment()}"
+    ptx = clang.ptx_of(ir, kernel.file, arch)
+    if ".debug_info" not in ptx:  # LLVM drops all of it if a part is invalid
+        raise CannotSimulate(f"{kernel.file}, for which clang kept no source lines")
+    return f"{ptx}{HOSTED}{facts.comment()}"
 
 
 @lru_cache(maxsize=4)
@@ -132,7 +137,9 @@ def _side(kernel: Kernel, ending: str, arch: str) -> _Side:
                 front = clang.run([*flags, *_DEBUG, "-emit-llvm", "-o", "-", "unit"], folder)
                 if not front.returncode:
                     dump = ["-Winteger-overflow", "-fdump-record-layouts", "-ast-dump=json", "unit"]
-                    return _Side(front.stdout, clang.facts_in(clang.run([*flags, *dump], folder), kernel, files), found)
+                    symbols = set(re.findall(r"^define [^@\n]*@([\w$]+)", front.stdout, re.MULTILINE))
+                    facts = clang.facts_in(clang.run([*flags, *dump], folder), kernel, files, symbols)
+                    return _Side(front.stdout, facts, found)
             errors = gaps.errors_in(front.stderr)
             if not errors:
                 raise CompileError(f"clang could not compile {kernel.file}:\n{clang.shortened(front.stderr)}")
@@ -160,15 +167,14 @@ def _command(kernel: Kernel, arch: str) -> Iterator[list[str]]:
 
 
 def _flags(framework: str | None, host: bool, arch: str) -> list[str]:
-    """A framework's code is compiled as on Linux."""
     library = clang.program().with_name("lib")
-    target = "x86_64-linux-gnu" if framework else clang.host_target()
-    flags = [*_FLAGS, "-aux-triple", target, "-target-cpu", arch]
+    flags = [*_FLAGS, "-aux-triple", "x86_64-linux-gnu", "-target-cpu", arch]
     flags += ["-U__CUDA_ARCH__", "-ffp-contract=off"] if host else ["-fcuda-is-device", "-fdenormal-fp-math-f32=preserve-sign"]
     for folder in (HEADERS, clang.HEADERS, library / "libcxx" / "include", library / "include"):
         flags += ["-isystem", str(folder)]
     flags += [f"-fdebug-prefix-map={HEADERS.parent}=<labkit", f"-fdebug-prefix-map={library}=<clang"]
-    for name, type_ in {} if framework else _LONG_LONG.items():
+    type_ = "long" if framework else "long long"  # as on Linux, or as for NVRTC: see integers.py
+    for name in ("INT64", "INTPTR", "INTMAX"):
         flags += [f"-U__{name}_TYPE__", f"-D__{name}_TYPE__={type_}"]
         flags += [f"-U__U{name}_TYPE__", f"-D__U{name}_TYPE__=unsigned {type_}"]
     return flags
@@ -177,14 +183,14 @@ def _flags(framework: str | None, host: bool, arch: str) -> list[str]:
 def _precompiled(framework: str | None, flags: list[str], spare: Path) -> Path:
     """Our headers, which are left out of the syntax tree in this way. `spare` serves if the cache cannot."""
     parts = [flags, _own_files(framework), clang.fingerprint()]
-    kept = store.cache_folder() / f"{hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]}.pch"
-    if kept.is_file():
+    key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+    if kept := store.intact_file(key):
         return kept
     made, header = spare / "headers.pch", HEADERS / f"{framework or 'program'}.h"
-    result = clang.run([*flags, "-x", "cuda", "-emit-pch", "-o", os.fspath(made), os.fspath(header)])
+    result = clang.run([*flags, "-x", "cuda", "-emit-pch", "-fno-pch-timestamp", "-o", os.fspath(made), os.fspath(header)])
     if result.returncode:
         raise CompileError(f"clang could not read {header.name}:\n{clang.shortened(result.stderr)}")
-    store.keep(made.read_bytes(), kept)
+    store.write_file(key, made.read_bytes())
     return made
 
 
@@ -198,9 +204,18 @@ def _files(kernel: Kernel, ending: str) -> dict[str, str]:
         return f"#include <{named.relative_to(HEADERS).as_posix()}>" if named.is_file() else ""
 
     texts = {file: INCLUDE.sub(unless_stood_in, text) for file, text in kernel.texts.items()}
+    basics = "".join(f"#include <{name}>\n" for name in libraries.PADDLE_BASICS if name in own)
+    texts[kernel.file] = f"{basics}#line 1\n{texts[kernel.file]}"
     unknown = "".join(f'#define {name}(...) (wrapcheck_cannot("a call to `{name}`"), cudaSuccess)\n' for name in _unknown_calls(kernel))
-    unit = f'{_OPENING}{unknown}#include "source"\n#line 1 "{_ENTRY}"\nextern "C" {{ {ending} }}\n'
+    unit = f'{_OPENING}{_wanted_dtypes(kernel)}{unknown}#include "source"\n#line 1 "{_ENTRY}"\nextern "C" {{ {ending} }}\n'
     return {"unit": unit, **clang.own_files(kernel.with_texts(texts))}
+
+
+def _wanted_dtypes(kernel: Kernel) -> str:
+    """The macros that torch/dispatch.h asks for."""
+    wanted = {"float32", *kernel.dtypes}
+    bodies = {name: "__VA_ARGS__" if name in wanted else "" for name in TYPE_NUMBERS}
+    return "".join(f"#define WRAPCHECK_IF_{name}(...) {body}\n" for name, body in bodies.items())
 
 
 def _unknown_calls(kernel: Kernel) -> list[str]:

@@ -24,13 +24,15 @@ _TOOLKIT = re.compile(
 # Paddle's other headers are read from the user's checkout or wheel.
 _PADDLE = (
     r"glog/\w+\.h|gflags/\w+\.h|(unsupported/)?Eigen/[\w/]+"
-    r"|paddle/common/(ddim|dim|enforce|errors|exception|flags|layout)\.h"
+    r"|paddle/common/(ddim|enforce|errors|exception|flags|layout)\.h"
     r"|paddle/utils/(optional|none|small_vector|any|variant|flat_hash_map|string/\w+)\.h"
     r"|paddle/phi/(core|infermeta|api|backends/(dynload|cpu|xpu|onednn|custom))/(?!utils/array)[\w/]+\.h"
     r"|paddle/phi/common/(?!amp_type_traits|type_traits|type_safe_sign_math)\w+\.h"
-    r"|paddle/phi/backends/(all_context|context_pool|gpu/gpu_(context|decls|dnn|info|types))\.h"
-    r"|paddle/phi/kernels/((empty|full)_kernel|funcs/(math_function|(blas|eigen)/\w+))\.h"
+    r"|paddle/phi/backends/(all_context|context_pool|gpu/(gpu_(context|decls|dnn|info|types)|cuda/cuda_graph\w*))\.h"
+    r"|paddle/phi/kernels/((empty|full|reduce_sum)_kernel|funcs/(math_function|(blas|eigen)/\w+))\.h"
 )
+# Those of its own headers that the replaced ones would have included.
+PADDLE_BASICS = ("paddle/common/macros.h", "paddle/common/hostdevice.h", "paddle/common/dim.h", "paddle/phi/backends/gpu/gpu_helper.h")
 FRAMEWORKS = {
     "torch": re.compile(r"(torch|ATen|c10|THC|pybind11)/[\w/.]+|Python\.h"),
     "paddle": re.compile(_PADDLE),

@@ -70,7 +70,8 @@ def host_program(module: Module, entry: str) -> str:
             definitions[name] = re.sub(r"^  %\d+ = call i32 @__cxa_atexit\(.*\n", "", text, flags=re.MULTILINE)
     definitions["@wrapcheck_thrown"] = _string("@wrapcheck_thrown", "it throws an exception")
     definitions["@wrapcheck_unknown"] = _string("@wrapcheck_unknown", "a call through a pointer")
-    calls = "".join(f"  call void {initialiser}()\n" for initialiser in _initialisers(module, entry))
+    line = re.findall(r", !dbg !\d+", definitions[entry])[0]  # LLVM requires one on each call
+    calls = "".join(f"  call void {initialiser}(){line}\n" for initialiser in _initialisers(module, entry))
     definitions[entry] = re.sub(r"\n(?:  %\d+ = alloca .*\n)*", lambda top: top[0] + calls, definitions[entry], count=1)
     used = module.used_by(entry)
     _resolve_pointers(module, used)

@@ -53,7 +53,8 @@ def _scope(tokens: list[re.Match[str]], member: bool, namespaces: tuple[str, ...
         head = words[start:at]
         if word == "{":
             bare = _without_template(head)
-            if opening := _parameter_list(bare):
+            is_specialisation = bare[:1] in (["struct"], ["class"]) and bare[-1] == ">"
+            if not is_specialisation and (opening := _parameter_list(bare)):
                 inside = bare[opening + 1 : _past(bare, opening) - 1]
                 place = tokens[start].start(), tokens[at].start(), tokens[end - 1].end()
                 yield Function(

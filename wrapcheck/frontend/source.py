@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,7 @@ class Kernel:
     headers: tuple[tuple[str, str], ...] = ()  # (name as included, text)
     host: bool = False
     launched: tuple[str, str] | None = None  # the launcher that starts it, and its symbol there
+    dtypes: tuple[str, ...] = ()  # for which PyTorch's dispatch macros compile their bodies, beside float32
 
     @classmethod
     def from_text(
@@ -62,6 +64,9 @@ class Kernel:
         headers: dict[str, str] = {}
         macros = "".join(f"#define {define}\n" for define in defines)
         _gather(macros + source if limit == MAX_SOURCE_BYTES else "", folders, [], headers, set())
+        if libraries.framework_among(_includes([source, *headers.values()])) == "paddle":
+            basics = "".join(f"#include <{name}>\n" for name in libraries.PADDLE_BASICS)
+            _gather(basics, folders, [], headers, set())
         if ('"', file) not in INCLUDE.findall(source) and headers.get(file) == source:
             del headers[file]  # a macro only names this very file
         return cls(source, name, file, defines, tuple(sorted(headers.items())))
@@ -104,7 +109,7 @@ class Kernel:
     @property
     def includes(self) -> set[str]:
         """The names of the headers that its files include."""
-        return {name for text in self.texts.values() for _, name in INCLUDE.findall(text)}
+        return _includes(self.texts.values())
 
     @property
     def framework(self) -> str | None:
@@ -144,6 +149,15 @@ def without_layout(source: str) -> str:
         return "\n" if "\n" in re.sub(_COMMENT, "", part[0], flags=re.DOTALL) else " "
 
     return _LAYOUT.sub(plain, source).strip(" \n")
+
+
+def _includes(texts: Iterable[str]) -> set[str]:
+    return {name for text in texts for name in _included_by(text)}
+
+
+@lru_cache(maxsize=1024)
+def _included_by(text: str) -> list[str]:
+    return [name for _, name in INCLUDE.findall(text)]
 
 
 def _gather(

@@ -3,7 +3,7 @@
 import bisect
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from functools import cache
 from pathlib import PurePath
 from typing import Any
@@ -17,13 +17,15 @@ _LAYOUT = re.compile(
     re.M,
 )
 _OVERFLOW = re.compile(r"^([^<\n].*)\((\d+)\): warning: .*-Winteger-overflow", re.MULTILINE)
+_INDENT = re.compile(r"\n {8,}")
 _LINE = re.compile(rb'#line (\d+)(?: "((?:\\.|[^"\\])*)")?')
 
 
-def facts_of(output: str, log: str, files: Mapping[str, str]) -> SourceFacts:
+def facts_of(output: str, log: str, files: Mapping[str, str], symbols: Container[str] | None = None) -> SourceFacts:
     """`output` has the layouts of structs and then the tree as JSON, and `log` has clang's warnings.
 
-    `files` has the text of each file that was written for clang.
+    `files` has the text of each file that was written for clang. `symbols` names the functions that
+    matter, if not all do.
     """
     last_file = ""
     nodes: dict[str, Node] = {}
@@ -43,14 +45,19 @@ def facts_of(output: str, log: str, files: Mapping[str, str]) -> SourceFacts:
 
     def place(node: Node, end: str = "begin") -> Place:
         location = node.get("range", {}).get(end, {})
-        location = location.get("expansionLoc", location)
+        spelled, location = location.get("spellingLoc", {}), location.get("expansionLoc", location)
+        if spelled.get("file") == location.get("file") and spelled.get("offset", 0) > location.get("offset", 0):
+            location = spelled  # a macro's argument keeps its own line, as it does in the PTX
         starts, places = lines(location.get("file", ""))
         return places[bisect.bisect_right(starts, location.get("offset", 0)) - 1]
 
+    output = _INDENT.sub("\n", output)  # which is most of a deep tree
     json.loads(_LAYOUT.sub("", output), object_hook=complete)
     records = {bare(name): int(size) for name, size in _LAYOUT.findall(output)}
     facts, folder = SourceFacts(), Folder(nodes, place, records)
     for function in (node for node in nodes.values() if "mangledName" in node and "Var" not in node["kind"]):
+        if symbols is not None and function["mangledName"] not in symbols:
+            continue
         facts.folded += folder.overflows(function)
         for node in descendants(function):
             for action in _actions(node, folder):

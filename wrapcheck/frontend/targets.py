@@ -14,6 +14,7 @@ from wrapcheck.frontend.source import Kernel, tokens
 _CURRENT = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 _OLDER = (72, 70, 61, 60, 53, 52, 50)  # only toolkits before CUDA 13 build these
 _WITH_NEW_FEATURES = ("sm_80", "sm_89", "sm_90", "sm_100")
+_OF_A_FRAMEWORK = ["__NVCC__", "CUDA_VERSION=13000", "PADDLE_WITH_CUDA", "PADDLE_CUDA_FP16", "PADDLE_CUDA_BF16"]
 RETIRED = tuple(f"compute_{number}" for number in _OLDER)
 
 
@@ -58,10 +59,11 @@ def _differing(kernel: Kernel) -> list[str]:
         return []
     by_text: dict[str, str] = {}
     for number, suffix in [
-        *((n, "") for n in (*_CURRENT, *_OLDER)),
+        *((n, "") for n in (_CURRENT if kernel.framework else (*_CURRENT, *_OLDER))),
         *((n, "a") for n in _CURRENT if n >= 90),
     ]:
         macros = [f"__CUDA_ARCH__={number}0", f"__CUDA_ARCH_LIST__={number}0"]
+        macros += _OF_A_FRAMEWORK if kernel.framework else []
         if suffix:
             macros += [f"__CUDA_ARCH_{name}__={number}0" for name in ("SPECIFIC", "FAMILY_SPECIFIC")]
             macros.append(f"__CUDA_ARCH_FEAT_SM{number}_ALL")
@@ -72,6 +74,8 @@ def _differing(kernel: Kernel) -> list[str]:
 @lru_cache(maxsize=128)
 def differs_under_nvcc(kernel: Kernel) -> bool:
     """Whether a file that is checked as NVRTC reads it would have other code if nvcc built it."""
+    if kernel.framework:  # it is compiled as nvcc would
+        return False
     if type(kernel) is not Kernel or kernel.is_ptx or not re.search("__NVCC__|__CUDACC_RTC__", _text(kernel)):
         return False
     rtc, nvcc = (

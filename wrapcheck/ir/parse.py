@@ -83,7 +83,12 @@ _LIBRARY_FILE = re.compile(
     r"|^/usr/(?!.*\.py$)|/triton/language/",
     re.I,
 )
-_RANDOM_FILE = re.compile(r"[</\\]curand\w*\.h>?$")  # cuRAND, whose generators wrap on purpose
+# These wrap on purpose: cuRAND's generators, and the bookkeeping of libc++'s containers.
+_WRAPPING_FILE = re.compile(
+    r"[</\\]curand\w*\.h>?$"
+    r"|^<clang.*include[/\\]+(string|string_view|deque|list|__(tree|hash_table|split_buffer|bit_reference)"
+    r"|__(string|vector|bit)[/\\].*|__functional[/\\]+hash\.h|__memory[/\\]+allocator\w*\.h)$"
+)
 _BRACE = re.compile(r"[{}]")
 _TRITON = re.compile(r'^\s*\.file.*\.py"|^// Triton|^\.extern.* global_smem\[', re.MULTILINE)
 _ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.DOTALL)
@@ -112,7 +117,7 @@ def parse(text: str) -> Module:
     sections: dict[str, str] = {}
     for name, content in _SECTION.findall(debug):
         sections[name] = sections.get(name, "") + content
-    random = {int(number) for number, name in listed if _RANDOM_FILE.search(name)} - files.keys()
+    wrapping = {int(number) for number, name in listed if _WRAPPING_FILE.search(name)} - files.keys()
     target, facts = re.search(r"\.target\s+sm_(\d+)", code), SourceFacts.read(text)
     located = re.findall(r"\.loc\s+(\d+)\s+(\d+)", code) if facts.folded else []
     lines = {(files.get(int(number), ""), int(line)) for number, line in located}
@@ -122,7 +127,7 @@ def parse(text: str) -> Module:
         module.variables |= {d.name: d for d in _declarations(code[at : header.start()])}
         line, at = line + code.count("\n", at, header.end()), header.end()
         if header[5] == "{":
-            module.functions[header[2]] = cache(partial(_function, header, line, files, random))
+            module.functions[header[2]] = cache(partial(_function, header, line, files, wrapping))
             at = _end_of_body(header)
             line += code.count("\n", header.end(), at)
     module.variables |= {d.name: d for d in _declarations(code[at:])}
@@ -138,12 +143,12 @@ def _end_of_body(header: re.Match[str]) -> int:
     raise LabkitError(f"the PTX ends inside {header[2]}")
 
 
-def _function(header: re.Match[str], line: int, files: dict[int, str], random: set[int]) -> Function:
+def _function(header: re.Match[str], line: int, files: dict[int, str], wrapping: set[int]) -> Function:
     function = Function(header[2], _declarations(header[1] or ""), _declarations(header[3] or ""))
     if most := _block("maxntid", header[4]):
         function.max_threads = math.prod(most)
     function.required_block = _block("reqntid", header[4])
-    _read_body(header.string, header.end(), line, function, files, random)
+    _read_body(header.string, header.end(), line, function, files, wrapping)
     return function
 
 
@@ -183,7 +188,7 @@ def _declarations(text: str) -> list[Declaration]:
 
 
 def _read_body(
-    code: str, at: int, line: int, function: Function, files: dict[int, str], random: set[int]
+    code: str, at: int, line: int, function: Function, files: dict[int, str], wrapping: set[int]
 ) -> None:
     """Reads to the closing brace. A name declared in inner braces gets a suffix, so that scopes vanish."""
     scopes: list[tuple[dict[str, str], int]] = [({}, 0)]  # renamings, and where in the body each began
@@ -202,7 +207,7 @@ def _read_body(
         if location is not None:
             function.has_lines = True
             numbers = re.findall(r"(?<![\w$+])\d+", location)
-            library = numbers[2:3] == [str(LIBRARY_COLUMN)] or int(numbers[0]) in random
+            library = numbers[2:3] == [str(LIBRARY_COLUMN)] or int(numbers[0]) in wrapping
             if int(numbers[0]) in files and numbers[1] != "0":
                 position = files[int(numbers[0])], int(numbers[1])
             elif "inlined_at" in location:

@@ -37,11 +37,6 @@ class HostCall:
     sources: Mapping[str, str] = field(default_factory=dict)  # to name what it allocates
 
 
-def dtype_bits(tensors: Mapping[str, Tensor]) -> int:
-    """A bit for each dtype that they have."""
-    return sum({1 << TYPE_NUMBERS[tensor.dtype.name] for tensor in tensors.values()})
-
-
 def given_by_the_user(parameters: Sequence[Parameter]) -> list[Parameter]:
     """A framework's context is the checker's to make."""
     return [parameter for parameter in parameters if parameter.kind != ("context",)]

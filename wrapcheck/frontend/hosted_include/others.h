@@ -89,6 +89,8 @@ template <class T> using device_ptr = T*;
 template <class T> T* device_pointer_cast(T* pointer) { return pointer; }
 template <class T> T* raw_pointer_cast(T* pointer) { return pointer; }
 template <class T> struct complex;
+template <class...> struct iterator_adaptor;
+class iterator_core_access;
 __NO_BODY(sort) __NO_BODY(stable_sort) __NO_BODY(sort_by_key) __NO_BODY(stable_sort_by_key) __NO_BODY(fill)
 __NO_BODY(fill_n) __NO_BODY(sequence) __NO_BODY(copy) __NO_BODY(copy_n) __NO_BODY(transform)
 __NO_BODY(inclusive_scan) __NO_BODY(exclusive_scan) __NO_BODY(for_each) __NO_BODY(gather) __NO_BODY(scatter)
@@ -110,3 +112,6 @@ inline cublasStatus_t cublasSetStream(cublasHandle_t, cudaStream_t) { return CUB
     cublasStatus_t cublas##X##gemm(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const T*, \
                                    const T*, int, const T*, int, const T*, T*, int);
 __BLAS(S, float) __BLAS(D, double)
+
+enum cudaDataType_t { CUDA_R_32F, CUDA_R_64F, CUDA_R_16F, CUDA_R_8I, CUDA_C_32F, CUDA_C_64F, CUDA_R_32I = 10, CUDA_R_16BF = 14 };
+using cudaDataType = cudaDataType_t;

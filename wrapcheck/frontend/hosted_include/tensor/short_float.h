@@ -1,17 +1,18 @@
 // The frameworks' own floats of 16 bits. Each has its bits in `x`, and computes as a `float`.
 #pragma once
 
-// `Own` is the type of CUDA that has the same bits.
-#define WRAPCHECK_SHORT_FLOAT(Name, Own, explicitly)                                                \
+// `Own` is the type of CUDA that has the same bits, and `to_own` names a function that converts to it.
+#define WRAPCHECK_SHORT_FLOAT(Name, Own, to_own)                                                    \
     struct alignas(2) Name {                                                                        \
         unsigned short x;                                                                           \
         struct from_bits_t {};                                                                      \
         static constexpr from_bits_t from_bits() { return {}; }                                     \
         Name() = default;                                                                           \
         __BUILTIN constexpr Name(unsigned short bits, from_bits_t) : x(bits) {}                     \
-        __BUILTIN explicitly Name(float value) : x(Own(value).__bits) {}                            \
-        __BUILTIN explicitly Name(const Own& value) : x(value.__bits) {}                            \
-        __BUILTIN explicitly operator Own() const { return __builtin_bit_cast(Own, x); }            \
+        __BUILTIN Name(float value) : x(Own(value).__bits) {}                                       \
+        __BUILTIN Name(const Own& value) : x(value.__bits) {}                                       \
+        __BUILTIN operator Own() const { return __builtin_bit_cast(Own, x); }                       \
+        __BUILTIN Own to_own() const { return __builtin_bit_cast(Own, x); }                         \
         __BUILTIN operator float() const { return __builtin_bit_cast(Own, x); }                     \
     };                                                                                              \
     __BUILTIN Name operator-(const Name& a) { return Name(-float(a)); }                             \

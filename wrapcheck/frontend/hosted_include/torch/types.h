@@ -2,8 +2,8 @@
 #pragma once
 
 namespace c10 {
-WRAPCHECK_SHORT_FLOAT(Half, __half, )
-WRAPCHECK_SHORT_FLOAT(BFloat16, __nv_bfloat16, )
+WRAPCHECK_SHORT_FLOAT(Half, __half, own_)
+WRAPCHECK_SHORT_FLOAT(BFloat16, __nv_bfloat16, own_)
 template <class T> struct complex;
 using std::make_optional, std::nullopt, std::nullopt_t, std::optional, std::string_view;
 
@@ -108,7 +108,7 @@ public:
     double toDouble() const { return to<double>(); }
 };
 
-enum class DeviceType : int8_t { CPU, CUDA };
+enum class DeviceType : int8_t { CPU, CUDA, COMPILE_TIME_MAX_DEVICE_TYPES = 21 };
 constexpr DeviceType kCPU = DeviceType::CPU, kCUDA = DeviceType::CUDA;
 using DeviceIndex = int8_t;
 struct Device {
