@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 import labkit
 from tools.corpus.library import Entry, Library
 
-LIMIT = 120  # seconds of CPU for one size, or ten times that for a search. nvcc's own are not counted.
+LIMIT = 120  # seconds of CPU for one size. nvcc's own are not counted.
 
 
 class _Slow(BaseException):
@@ -29,9 +29,9 @@ def check(library: Library, entry: Entry) -> dict[str, Any]:
         if isinstance(report, str):
             continue
         kernels = _reached(entry, report)
-        if report.verdict == "clean":
+        if report.verdict != "bug":
             passing = n
-        elif report.verdict == "bug":
+        else:
             first, report = _first(library, entry, passing, n, report) if passing else (None, report)
             finding = {key: getattr(report.findings[0], key) for key in ("file", "line", "kind")}
             return {"kernels": sorted(kernels), "runs": runs, "finding": finding, "first_failing": first}
@@ -64,26 +64,25 @@ def _reached(entry: Entry, report: labkit.Report) -> set[str]:
 def _first(
     library: Library, entry: Entry, passing: int, failing: int, report: labkit.Report
 ) -> tuple[int | None, labkit.Report]:
-    """The first failing size, and its report. Most are where they were last time, or at the size tried."""
+    """A size that is a bug while the one before it is none, and its report.
+
+    Most are where they were last time, or just below the size that was tried.
+    """
     before = library.read("results.json").get(entry.name, {}).get("first_failing") or failing
-    guess = before if passing < before < failing else failing
-    at, below = (
-        report if guess == failing else _attempt(library, entry, guess),
-        _attempt(library, entry, guess - 1),
-    )
-    if (
-        not isinstance(at, str)
-        and not isinstance(below, str)
-        and (below.verdict, at.verdict) == ("clean", "bug")
-    ):
-        return guess, at
-    found = _attempt(library, entry, failing, vary="n", from_=passing, up_to=failing)
-    if isinstance(found, str) or not found.search or found.search.doubt:
-        return None, report
-    return found.first_failing, found
+    guesses = [before, before - 1, failing - 1, failing - 2, failing - 3]
+    while failing - passing > 1:
+        n = next((guess for guess in guesses if passing < guess < failing), (passing + failing) // 2)
+        found = _attempt(library, entry, n)
+        if isinstance(found, str):
+            return None, report
+        if found.verdict == "bug":
+            failing, report = n, found
+        else:
+            passing = n
+    return failing, report
 
 
-def _attempt(library: Library, entry: Entry, n: int, **search: Any) -> labkit.Report | str:
+def _attempt(library: Library, entry: Entry, n: int) -> labkit.Report | str:
     """The report, or why there is none.
 
     Sampling is accepted so that a size with no proof can still bound the first failing size. `_summary`
@@ -91,13 +90,12 @@ def _attempt(library: Library, entry: Entry, n: int, **search: Any) -> labkit.Re
     """
 
     def slow(*_: Any) -> NoReturn:
-        raise _Slow(f"no answer in {seconds} s")
+        raise _Slow(f"no answer in {LIMIT} s")
 
-    seconds = LIMIT * (10 if search else 1)
     signal.signal(signal.SIGPROF, slow)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
+    signal.setitimer(signal.ITIMER_PROF, LIMIT)
     try:
-        return report_of(library, entry, n, allow_unproved=True, **search)
+        return report_of(library, entry, n, allow_unproved=True)
     except (Exception, _Slow) as error:
         last = str(error).strip().rpartition("\n")[2]
         return f"{type(error).__name__.strip('_')}: " + _without_folders(last)

@@ -65,7 +65,9 @@ class Library:
                 (entry["elements"],) if "elements" in entry else (),
                 (self.folder / f"{name}.json").read_text(encoding="utf-8"),
                 entry["file"],
-                "" if self._is_launcher(name) else f"{self.settings.get('nvcc', '')} {entry.get('nvcc', '')}".strip(),
+                ""
+                if self._is_launcher(name)
+                else f"{self.settings.get('nvcc', '')} {entry.get('nvcc', '')}".strip(),
                 tuple(entry.get("sizes", ())),
             )
             for name, entry in self.settings.get("entries", {}).items()
@@ -77,7 +79,11 @@ class Library:
     def compiler_options(self) -> dict[str, Any]:
         """For its C++ launchers, as `check_kernel` takes them."""
         folders = [self.release.unpacked() / folder for folder in self.settings.get("include", [])]
-        return {"include_dirs": folders, "defines": self.settings.get("defines", []), "arch": self.settings.get("arch")}
+        return {
+            "include_dirs": folders,
+            "defines": self.settings.get("defines", []),
+            "arch": self.settings.get("arch"),
+        }
 
     def wraps(self, entry: Entry) -> list[str]:
         """The lines that are marked as wrapping. They are no part of the entry, as a GPU ignores them."""

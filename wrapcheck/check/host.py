@@ -66,7 +66,7 @@ class _Host(Sequence[interp.Started]):
         report = replace(
             replace(status, unproved=status.unproved + self.left_out()).onto(report),
             title=str(self.step.kernel.name),
-            handed_on=handed_on(called, self.step.args, last),
+            handed_on=handed_on(called, self.step.args, last, self.arch),
             cautions=(*report.cautions, *called.runtime.cautions),
             launches=tuple(cpp_name(started.symbol) for started in self.launches),
         )
@@ -90,7 +90,11 @@ class _Host(Sequence[interp.Started]):
         return Runs(
             tuple(search for one in done for search in one.runs.searches),
             tuple(called.simulation.arguments) * called.returned,
-            tuple(Memset(a.tensor, a.start, a.count, 0) for a in called.runtime.actions if not isinstance(a, interp.Started)),
+            tuple(
+                Memset(a.tensor, a.start, a.count, 0)
+                for a in called.runtime.actions
+                if not isinstance(a, interp.Started)
+            ),
             called.returned and (idle or not ends_the_run(report)),
             frozenset(self.step.tensors if called.simulation.coverage.trips_skipped else ()).union(
                 *map(self.outputs, left_out)

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from wrapcheck import interp
 from wrapcheck.check.step import Result, Step
 from wrapcheck.frontend import Compiled, compile_kernel
+from wrapcheck.frontend.nvrtc import target_name
 from wrapcheck.ir.dwarf import SourceVariable
 from wrapcheck.ir.program import Instruction
-from wrapcheck.frontend.nvrtc import target_name
 from wrapcheck.model import device
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.host_call import HostCall, bind_launcher

@@ -66,8 +66,14 @@ def launchers_in(kernel: Kernel) -> list[str]:
     kernels = {f.name for text in kernel.texts.values() for f in functions(text) if _is_kernel(f)}
     own = [f for f in host[kernel.file] if not f.name.isupper() and f.name != "main" and not f.member]
     found = [f for f in own if kernels & sides.closure([f.name], uses)]
-    outermost = [f for f in found if not any(f.name in uses[other.name] for other in found if other.name != f.name)]
-    return list(dict.fromkeys(_family(f) if f.head[0] == "template" else "::".join([*f.namespaces, f.name]) for f in outermost))
+    outermost = [
+        f for f in found if not any(f.name in uses[other.name] for other in found if other.name != f.name)
+    ]
+    return list(
+        dict.fromkeys(
+            _family(f) if f.head[0] == "template" else "::".join([*f.namespaces, f.name]) for f in outermost
+        )
+    )
 
 
 def _is_kernel(function: Function) -> bool:

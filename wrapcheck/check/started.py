@@ -119,15 +119,15 @@ def _unnamed_moves(program: Program, user: Instruction) -> Iterator[Instruction]
 
 
 def handed_on(
-    called: Called, given: Mapping[str, object], started: interp.Started | None
+    called: Called, given: Mapping[str, object], started: interp.Started | None, arch: str | None
 ) -> tuple[Variable, ...]:
     """The numbers that the launcher worked out, against what they would be had nothing wrapped.
 
     Those are its Results, and for the launch `started` the grid and the integer arguments not in `given`.
     """
     right, number = called.exactly(), called.launches.index(started) if started else 0
-    held = _numbers(called, given, started)
-    exact = _numbers(right, given, right.launches[number] if right.launches[number:] else None)
+    held = _numbers(called, given, started, arch)
+    exact = _numbers(right, given, right.launches[number] if right.launches[number:] else None, arch)
     shown = []
     for name in dict.fromkeys([*called.result_names, *held, *exact]):
         if name in held or name in exact:
@@ -140,7 +140,7 @@ def handed_on(
 
 
 def _numbers(
-    called: Called, given: Mapping[str, object], started: interp.Started | None
+    called: Called, given: Mapping[str, object], started: interp.Started | None, arch: str | None
 ) -> dict[str, tuple[int, int]]:
     """By name, the machine's value and the exact one."""
     found = {
@@ -150,7 +150,7 @@ def _numbers(
         held = int(value.bits[0])
         if name in ("blocks", "threads") or held != (name != "shared_bytes") or value.shadow:
             found[name] = held, int(value.exact[0]) if value.shadow else held
-    for argument in arguments_of(called, started) if started else ():
+    for argument in arguments_of(called, started, arch) if started else ():
         parameter, cell = argument.parameter, argument.cells[0]
         dtype = parameter.dtype
         if (

@@ -48,12 +48,14 @@ def launch_template(path: Path, name: str | None, *, arch: str | None = None, **
 
 
 def _launcher_named(kernel: Kernel, name: str | None) -> str | None:
-    """The name, if it is that of a host function. A framework's file needs none if only one function launches."""
+    """The name, if it is that of a host function. With no name, a framework's only launcher."""
     if type(kernel) is not Kernel or kernel.is_ptx:
         return None
     if name:
         own = name.partition("<")[0].rpartition("::")[2]
-        return name if any(f.name == own for found in host_functions(kernel).values() for f in found) else None
+        return (
+            name if any(f.name == own for found in host_functions(kernel).values() for f in found) else None
+        )
     if not kernel.framework:
         return None
     names = launchers_in(kernel)
@@ -71,7 +73,7 @@ def _written(launch: Entry, lists: dict[str, list[Entry]]) -> str:
 def _argument(parameter: Parameter) -> Entry:
     name, layout = parameter.name, parameter.layout
     if parameter.kind:
-        return _object(name, parameter.kind, parameter.type)
+        return _object(name, parameter.kind)
     if layout and layout.members is not None:
         return {"name": name, "comment": parameter.type, "fields": _apart([*_fields(layout)])}
     if parameter.pointer:
@@ -80,14 +82,16 @@ def _argument(parameter: Parameter) -> Entry:
     return {"name": name, "value": BLANK, "comment": parameter.type or unknown}
 
 
-def _object(name: str, kind: tuple[str, ...], spelled: str) -> Entry:
-    if "list" in kind and "tensor" in kind:
-        return {"name": name, "comment": "a list of tensors", "fields": [_tensor("0", None, "Tensor")]}
+def _object(name: str, kind: tuple[str, ...]) -> Entry:
+    entry: Entry = {"name": name}
     if kind[-1] == "tensor":
-        return _tensor(name, None, spelled)
-    if kind[-1] == "text":
-        return {"name": name, "text": BLANK, "comment": spelled}
-    return {"name": name, "value": [BLANK] if "list" in kind else BLANK, "comment": spelled}
+        tensor = {"shape": [BLANK], "dtype": BLANK}
+        entry |= {"fields": [{"name": "0", **tensor}]} if "list" in kind else tensor
+    elif kind[-1] == "text":
+        entry["text"] = BLANK
+    else:
+        entry["value"] = [BLANK] if "list" in kind else BLANK
+    return entry
 
 
 def _constant(symbol: Declaration, layout: Member | None) -> Entry:

@@ -28,7 +28,7 @@ def allocations(runtime: interp.Runtime, arguments: Sequence[Argument]) -> dict[
 def as_fills(
     actions: Sequence[Action], tensors: Mapping[str, Tensor]
 ) -> Iterator[interp.Started | Memset | Filled]:
-    """Each write gives its tensor new contents. They are known only if it writes the whole with known values."""
+    """Each write gives its tensor new contents. They are known only if it writes all of the tensor."""
     known: dict[str, Tensor] = dict(tensors)
     for action in actions:
         if isinstance(action, interp.Written):

@@ -100,7 +100,12 @@ def _facts(kernel: Kernel, arch: str) -> SourceFacts:
     return facts_in(dump, kernel, files)
 
 
-def facts_in(dump: subprocess.CompletedProcess[str], kernel: Kernel, files: Mapping[str, str], symbols: Container[str] | None = None) -> SourceFacts:
+def facts_in(
+    dump: subprocess.CompletedProcess[str],
+    kernel: Kernel,
+    files: Mapping[str, str],
+    symbols: Container[str] | None = None,
+) -> SourceFacts:
     if dump.returncode:
         raise CompileError(f"clang could not read {kernel.file}:\n{shortened(dump.stderr)}")
     try:
@@ -167,7 +172,10 @@ def own_files(kernel: Kernel) -> dict[str, str]:
     def include(match: re.Match[str]) -> str:
         return f'#include "{numbered[match[2]]}"' if match[2] in numbered else match[0]
 
-    named = {"source": (kernel.file, kernel.source), **{file: (name, text) for text, (file, name) in first.items()}}
+    named = {
+        "source": (kernel.file, kernel.source),
+        **{file: (name, text) for text, (file, name) in first.items()},
+    }
     return {file: _placed(name, INCLUDE.sub(include, text)) for file, (name, text) in named.items()}
 
 

@@ -27,13 +27,17 @@ class Error:
     def reason(self, kernel: Kernel) -> str:
         """It completes "The simulator cannot run ..."."""
         file, line = next((place for place in self.places if place[0] in kernel.texts), self.places[0])
-        why = self.message[:_MAX_MESSAGE]
+        why = self.message.partition("; did you mean")[0][:_MAX_MESSAGE]
         return f"line {line} of {file}, which does not compile with labkit's stand-in headers: {why}"
 
 
 def errors_in(log: str) -> list[Error]:
     return [
-        Error(tuple((file, int(line)) for file, line in [found.group(1, 2), *_CALLER.findall(found[0])]), found[3], found[0])
+        Error(
+            tuple((file, int(line)) for file, line in [found.group(1, 2), *_CALLER.findall(found[0])]),
+            found[3],
+            found[0],
+        )
         for found in _ERROR.finditer(log)
     ]
 
@@ -90,4 +94,6 @@ def _is_device_only(function: Function) -> bool:
 
 def _has_plain_body(function: Function) -> bool:
     """Whether no type and no constant can depend on its body."""
-    return not {"constexpr", "auto"} & set(function.head) or ("->" in function.head and "constexpr" not in function.head)
+    return not {"constexpr", "auto"} & set(function.head) or (
+        "->" in function.head and "constexpr" not in function.head
+    )

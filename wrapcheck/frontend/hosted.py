@@ -38,7 +38,12 @@ _FLAGS = (
     *("-fno-rtti", "-fno-threadsafe-statics"),
     *("-fdiagnostics-format", "msvc", "-fno-show-column", "-ferror-limit", "0", "-Wno-everything"),
 )
-_DEBUG = ("-debug-info-kind=standalone", "-dwarf-version=2", "-fdebug-compilation-dir=.", "-discard-value-names")
+_DEBUG = (
+    "-debug-info-kind=standalone",
+    "-dwarf-version=2",
+    "-fdebug-compilation-dir=.",
+    "-discard-value-names",
+)
 _LONG = re.compile(r"(?<!long )\blong\b(?! long| double)|\b\d\w*(?<![lL])[lL][uU]?\b")
 _OPENING = """#undef __clang__
 #undef assert
@@ -70,11 +75,15 @@ def _build(kernel: Kernel, arch: str) -> Ptx:
     if sys.platform == "win32" and not kernel.framework:
         for file, text in kernel.texts.items():
             if _LONG.search(" ".join(word for word in tokens(text) if word[0] != '"')):
-                raise CannotSimulate(f"host code with the type `long` ({file}), whose 32 bits on Windows it lacks")
+                raise CannotSimulate(
+                    f"host code with the type `long` ({file}), whose 32 bits on Windows it lacks"
+                )
     parts = ["hosted", _own_files(kernel.framework), asdict(kernel), arch]
     key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
     make = _launcher if kernel.host else _kernel
-    symbol, _, text = store.fetch(key, clang.fingerprint, lambda: "\n".join(make(kernel, arch))).partition("\n")
+    symbol, _, text = store.fetch(key, clang.fingerprint, lambda: "\n".join(make(kernel, arch))).partition(
+        "\n"
+    )
     return Ptx(text, symbol)
 
 
@@ -82,7 +91,8 @@ def _launcher(kernel: Kernel, arch: str) -> tuple[str, str]:
     name = kernel.name or ""
     if not re.fullmatch(r"[\w:]+(<[\w\s:,*<>()-]*>)?", name):
         raise LabkitError(f"{name!r} is not the name of a function")
-    ending = f"auto wrapcheck_named = &{name}; auto wrapcheck_entry = wrapcheck::entry<&{name}>(&{name});"
+    chosen = f"wrapcheck::chosen(&{name})"
+    ending = f"auto wrapcheck_named = {chosen}; auto wrapcheck_entry = wrapcheck::entry<{chosen}>({chosen});"
     side = _side(gaps.without_kernel_bodies(kernel), ending, arch)
     module = linking.Module(side.ir)
     named, entry = module.pointee("wrapcheck_named"), module.pointee("wrapcheck_entry")
@@ -92,16 +102,19 @@ def _launcher(kernel: Kernel, arch: str) -> tuple[str, str]:
     for gap in gaps.gaps_in(ir, side.gaps):
         if not _may_be_ours(kernel, gap):
             raise CompileError(clang.shortened(gap.log))
-    facts = replace(side.facts, launcher=named[1:])
+    facts = side.facts if named == entry else replace(side.facts, launcher=module.declaration(named))
     return entry[1:], _ptx(kernel, linking.with_block_calls(literal.rewrite(ir)), arch, facts)
 
 
 def _kernel(kernel: Kernel, arch: str) -> tuple[str, str]:
     """Naming a launcher or a template makes the compiler instantiate the kernel."""
     launcher, symbol = kernel.launched or ("", "")
-    named = launcher or (kernel.name if "<" in (kernel.name or "") else "")
-    unit = replace(kernel, name=named, launched=None)
-    side = _side(unit, f"{'' if launcher else '__device__ '}auto wrapcheck_named = &{named};" if named else "", arch)
+    named, ending = "<" in (kernel.name or ""), ""
+    if launcher:
+        ending = f"auto wrapcheck_named = wrapcheck::chosen(&{launcher});"
+    elif named:
+        ending = f"__device__ auto wrapcheck_named = &{kernel.name};"
+    side = _side(replace(kernel, name=launcher or kernel.name, launched=None), ending, arch)
     module = linking.Module(side.ir)
     if named and not launcher:
         symbol = module.pointee("wrapcheck_named")[1:]
@@ -169,7 +182,11 @@ def _command(kernel: Kernel, arch: str) -> Iterator[list[str]]:
 def _flags(framework: str | None, host: bool, arch: str) -> list[str]:
     library = clang.program().with_name("lib")
     flags = [*_FLAGS, "-aux-triple", "x86_64-linux-gnu", "-target-cpu", arch]
-    flags += ["-U__CUDA_ARCH__", "-ffp-contract=off"] if host else ["-fcuda-is-device", "-fdenormal-fp-math-f32=preserve-sign"]
+    flags += (
+        ["-U__CUDA_ARCH__", "-ffp-contract=off"]
+        if host
+        else ["-fcuda-is-device", "-fdenormal-fp-math-f32=preserve-sign"]
+    )
     for folder in (HEADERS, clang.HEADERS, library / "libcxx" / "include", library / "include"):
         flags += ["-isystem", str(folder)]
     flags += [f"-fdebug-prefix-map={HEADERS.parent}=<labkit", f"-fdebug-prefix-map={library}=<clang"]
@@ -187,7 +204,9 @@ def _precompiled(framework: str | None, flags: list[str], spare: Path) -> Path:
     if kept := store.intact_file(key):
         return kept
     made, header = spare / "headers.pch", HEADERS / f"{framework or 'program'}.h"
-    result = clang.run([*flags, "-x", "cuda", "-emit-pch", "-fno-pch-timestamp", "-o", os.fspath(made), os.fspath(header)])
+    result = clang.run(
+        [*flags, "-x", "cuda", "-emit-pch", "-fno-pch-timestamp", "-o", os.fspath(made), os.fspath(header)]
+    )
     if result.returncode:
         raise CompileError(f"clang could not read {header.name}:\n{clang.shortened(result.stderr)}")
     store.write_file(key, made.read_bytes())
@@ -206,8 +225,12 @@ def _files(kernel: Kernel, ending: str) -> dict[str, str]:
     texts = {file: INCLUDE.sub(unless_stood_in, text) for file, text in kernel.texts.items()}
     basics = "".join(f"#include <{name}>\n" for name in libraries.PADDLE_BASICS if name in own)
     texts[kernel.file] = f"{basics}#line 1\n{texts[kernel.file]}"
-    unknown = "".join(f'#define {name}(...) (wrapcheck_cannot("a call to `{name}`"), cudaSuccess)\n' for name in _unknown_calls(kernel))
-    unit = f'{_OPENING}{_wanted_dtypes(kernel)}{unknown}#include "source"\n#line 1 "{_ENTRY}"\nextern "C" {{ {ending} }}\n'
+    unknown = "".join(
+        f'#define {name}(...) (wrapcheck_cannot("a call to `{name}`"), cudaSuccess)\n'
+        for name in _unknown_calls(kernel)
+    )
+    unit = f'{_OPENING}{_wanted_dtypes(kernel)}{unknown}#include "source"\n'
+    unit += f'#line 1 "{_ENTRY}"\nextern "C" {{ {ending} }}\n'
     return {"unit": unit, **clang.own_files(kernel.with_texts(texts))}
 
 
@@ -240,8 +263,9 @@ def _explained(kernel: Kernel, error: gaps.Error) -> LabkitError:
     if error.places[0][0] == _ENTRY:
         names = ", ".join(dict.fromkeys(f.name for f in sides.host_functions(kernel)[kernel.file])) or "none"
         return LabkitError(
-            f"{kernel.file} has no one function called {kernel.name!r} ({error.message}). Its host functions: "
-            f"{names}. Name a template with its arguments, such as launch<float>."
+            f"{kernel.file} has no one function called {kernel.name!r} . Its host functions: "
+            f"{names}. Name a template with its arguments, such as launch<float>. "
+            f"The compiler says: {error.message}"
         )
     if "file not found" in error.message:
         advice = "If that header is part of your project, name its folder with `-I`."
@@ -255,7 +279,9 @@ def _explained(kernel: Kernel, error: gaps.Error) -> LabkitError:
 def _own_files(framework: str | None) -> str:
     """Changes with whatever of ours shapes the PTX. The other frameworks' headers do not."""
     others = libraries.FRAMEWORKS.keys() - {framework} | ({"tensor"} if framework is None else set())
-    headers = [path for path in HEADERS.rglob("*.h") if Path(path.relative_to(HEADERS).parts[0]).stem not in others]
+    headers = [
+        path for path in HEADERS.rglob("*.h") if Path(path.relative_to(HEADERS).parts[0]).stem not in others
+    ]
     modules = [Path(__file__), *(Path(str(module.__file__)) for module in (gaps, linking, outline))]
     texts = sorted(path.read_text(encoding="utf-8") for path in [*headers, *modules])
     return hashlib.sha256("".join([clang.own_hash(), *texts]).encode()).hexdigest()

@@ -32,7 +32,12 @@ _PADDLE = (
     r"|paddle/phi/kernels/((empty|full|reduce_sum)_kernel|funcs/(math_function|(blas|eigen)/\w+))\.h"
 )
 # Those of its own headers that the replaced ones would have included.
-PADDLE_BASICS = ("paddle/common/macros.h", "paddle/common/hostdevice.h", "paddle/common/dim.h", "paddle/phi/backends/gpu/gpu_helper.h")
+PADDLE_BASICS = (
+    "paddle/common/macros.h",
+    "paddle/common/hostdevice.h",
+    "paddle/common/dim.h",
+    "paddle/phi/backends/gpu/gpu_helper.h",
+)
 FRAMEWORKS = {
     "torch": re.compile(r"(torch|ATen|c10|THC|pybind11)/[\w/.]+|Python\.h"),
     "paddle": re.compile(_PADDLE),

@@ -21,7 +21,9 @@ _INDENT = re.compile(r"\n {8,}")
 _LINE = re.compile(rb'#line (\d+)(?: "((?:\\.|[^"\\])*)")?')
 
 
-def facts_of(output: str, log: str, files: Mapping[str, str], symbols: Container[str] | None = None) -> SourceFacts:
+def facts_of(
+    output: str, log: str, files: Mapping[str, str], symbols: Container[str] | None = None
+) -> SourceFacts:
     """`output` has the layouts of structs and then the tree as JSON, and `log` has clang's warnings.
 
     `files` has the text of each file that was written for clang. `symbols` names the functions that
@@ -37,6 +39,8 @@ def facts_of(output: str, log: str, files: Mapping[str, str], symbols: Container
             last_file = part.setdefault("file", last_file)
         elif "range" in part and "id" in part:
             nodes[part["id"]] = part
+            if part["kind"] == "LambdaExpr":  # its body is listed twice: in its class, and last
+                del part["inner"][-1]
         return part
 
     @cache
@@ -46,7 +50,9 @@ def facts_of(output: str, log: str, files: Mapping[str, str], symbols: Container
     def place(node: Node, end: str = "begin") -> Place:
         location = node.get("range", {}).get(end, {})
         spelled, location = location.get("spellingLoc", {}), location.get("expansionLoc", location)
-        if spelled.get("file") == location.get("file") and spelled.get("offset", 0) > location.get("offset", 0):
+        if spelled.get("file") == location.get("file") and spelled.get("offset", 0) > location.get(
+            "offset", 0
+        ):
             location = spelled  # a macro's argument keeps its own line, as it does in the PTX
         starts, places = lines(location.get("file", ""))
         return places[bisect.bisect_right(starts, location.get("offset", 0)) - 1]

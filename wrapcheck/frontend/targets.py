@@ -14,7 +14,13 @@ from wrapcheck.frontend.source import Kernel, tokens
 _CURRENT = (75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121)
 _OLDER = (72, 70, 61, 60, 53, 52, 50)  # only toolkits before CUDA 13 build these
 _WITH_NEW_FEATURES = ("sm_80", "sm_89", "sm_90", "sm_100")
-_OF_A_FRAMEWORK = ["__NVCC__", "CUDA_VERSION=13000", "PADDLE_WITH_CUDA", "PADDLE_CUDA_FP16", "PADDLE_CUDA_BF16"]
+_OF_A_FRAMEWORK = [
+    "__NVCC__",
+    "CUDA_VERSION=13000",
+    "PADDLE_WITH_CUDA",
+    "PADDLE_CUDA_FP16",
+    "PADDLE_CUDA_BF16",
+]
 RETIRED = tuple(f"compute_{number}" for number in _OLDER)
 
 

@@ -40,7 +40,9 @@ class Block:
         region = batch.region_at(address)
         if region is None or batch.simulation.is_on_device(region):
             raise Unsupported("a launcher that reads or writes the device's memory itself")
-        if isinstance(region, TensorMemory) and not (region.allocation.symbol and region.allocation.described):
+        if isinstance(region, TensorMemory) and not (
+            region.allocation.symbol and region.allocation.described
+        ):
             raise Unsupported(f"a call of the C library on `{region.name}`")
         self.region: Region = region
         self.start = address - region.start if isinstance(region, TensorMemory) else address % 2**WINDOW_BITS
@@ -48,7 +50,7 @@ class Block:
         if self.start < 0 or self.start + count > region.nbytes:
             raise Unsupported(f"a call of the C library that leaves {region.name}")
 
-    def bytes(self) -> bytes:
+    def read(self) -> bytes:
         return self._load(self.start + np.arange(self.count), 1).bits.tobytes()
 
     def words(self) -> Iterator[tuple[int, Value]]:
@@ -59,7 +61,7 @@ class Block:
                 if value.shadow or value.flags:
                     yield at, value
 
-    def write(self, data: "bytes", words: list[tuple[int, Value]]) -> None:
+    def write(self, data: bytes, words: list[tuple[int, Value]]) -> None:
         region = self.region
         if isinstance(region, TensorMemory):
             if any(value.shadow for _, value in words):
@@ -85,4 +87,4 @@ class Block:
 
 def length_of_string(batch: "Batch", address: int) -> int:
     first = Block(batch, address, 1)
-    return len(Block(batch, address, min(first.region.nbytes - first.start, 4096)).bytes().partition(b"\0")[0])
+    return len(Block(batch, address, min(first.region.nbytes - first.start, 4096)).read().partition(b"\0")[0])

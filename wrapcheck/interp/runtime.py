@@ -1,4 +1,4 @@
-"""Stands for CUDA's runtime while a launcher runs. It notes what the device is asked to do, and starts nothing.
+"""Stands for CUDA's runtime while a launcher runs. It notes what the device is to do, and starts nothing.
 
 Its functions are those that hosted_include/runtime.h declares, and those that frontend/linking.py adds.
 """
@@ -123,7 +123,9 @@ class Runtime:
     def _with_no_body(self, *arguments: Value) -> None:
         for number, value in enumerate(arguments, 1):
             self._hand_on(f"argument {number}", value, self._is_signed(value))
-        raise Unsupported(f"a call to `{cpp_name(self.instruction.opcode).partition('<')[0].replace('__1::', '')}`")
+        raise Unsupported(
+            f"a call to `{cpp_name(self.instruction.opcode).partition('<')[0].replace('__1::', '')}`"
+        )
 
     def _is_signed(self, value: Value) -> bool:
         """A call does not give its parameters' types. Where the value wrapped, its type may be known."""
@@ -137,7 +139,9 @@ class Runtime:
 
     def _device(self, name: Value) -> int:
         if self._string(name) == "storage":
-            self.cautions["The size of cub's temporary storage is an estimate. cub's kernels were not checked."] = None
+            self.cautions[
+                "The size of cub's temporary storage is an estimate. cub's kernels were not checked."
+            ] = None
             return _CUB_STORAGE
         self.cautions[device.ASKED] = None
         major, minor = divmod(self.host_call.capability, 10)
@@ -182,7 +186,9 @@ class Runtime:
         names = {number: name for name, number in TYPE_NUMBERS.items()}
         dtype, name = dtype_of(names.get(_number(type_), "uint8")), self._new_name()
         why = f"which is allocated on {self.instruction.place} and not filled. {_SUPPLY}"
-        tensor = self.allocated[name] = Tensor(_number(count) // dtype.itemsize, dtype, Unknown.of(why, dtype))
+        tensor = self.allocated[name] = Tensor(
+            _number(count) // dtype.itemsize, dtype, Unknown.of(why, dtype)
+        )
         if _number(type_) not in names:
             self.untyped.add(name)
         simulation = self.batch.simulation
@@ -197,7 +203,9 @@ class Runtime:
         found = _VARIABLE.search("".join(lines[self.instruction.line - 1 : self.instruction.line]))
         name = found[found.lastindex or 0] if found else "buffer"
         taken = {memory.name for memory in self.batch.simulation.regions.values()}
-        return next(one for one in (name, *(f"{name}_{k}" for k in range(2, len(taken) + 3))) if one not in taken)
+        return next(
+            one for one in (name, *(f"{name}_{k}" for k in range(2, len(taken) + 3))) if one not in taken
+        )
 
     def _release(self, pointer: Value) -> None:
         if _number(pointer):
@@ -223,7 +231,7 @@ class Runtime:
             block = Block(self.batch, _number(source), _number(count))
             for _, value in block.words():
                 self._hand_on("data", value, self._is_signed(value))
-            self._add(Written(*written, why, block.bytes()))
+            self._add(Written(*written, why, block.read()))
 
     def _reads(self, pointer: Value, count: Value) -> None:
         self.has_worked = True
@@ -260,7 +268,7 @@ class Runtime:
         return region
 
     def _reach(self, pointer: Value, count: Value, verb: str) -> tuple[str, int, int] | None:
-        """The tensor, the first byte and the count. None if it is empty, or if it faults and so ends the run."""
+        """The tensor, the first byte and the count. None if it is empty, or if it faults."""
         batch, instruction = self.batch, self.instruction
         address, size = batch.rules.read(pointer, False, instruction), _number(count)
         wrap = self._hand_on("count", count)
@@ -290,7 +298,7 @@ class Runtime:
     def _move(self, to: Value, source: Value, count: Value) -> None:
         if blocks := self._blocks(count, to, source):
             target, origin = blocks
-            target.write(data := origin.bytes(), words := list(origin.words()))
+            target.write(data := origin.read(), words := list(origin.words()))
             if self._observe in self.batch.observers:  # it is a large struct, on its way to a kernel
                 pieces = [*((at, Value.of(byte, 1)) for at, byte in enumerate(data)), *words]
                 self._stores += [(target.start + at, value, self.instruction) for at, value in pieces]
@@ -306,7 +314,7 @@ class Runtime:
         blocks = self._blocks(count, first, second)
         for _, value in (word for block in blocks for word in block.words()):
             self._hand_on("data", value, self._is_signed(value))
-        a, b = [block.bytes() for block in blocks] or (b"", b"")
+        a, b = [block.read() for block in blocks] or (b"", b"")
         return -1 if a < b else int(a > b)
 
     def _blocks(self, count: Value, *pointers: Value) -> list[Block]:

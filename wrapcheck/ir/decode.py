@@ -109,10 +109,11 @@ class _Decoder:
                 parameter = Parameter(f"parameter {k + 1}", declared.size, dtype=dtype)
             program.parameters.append(parameter)
             program.parameter_offsets.append(self.place(entry, declared))
-        launcher = self.module.functions[self.module.facts.launcher or entry]()
-        if launcher is not function:
-            program.parameters = self.as_declared(read_scope(self.module, launcher.name))
-        self.position = next((s.position for s in launcher.body if s.position), self.position)
+        if launcher := self.module.facts.launcher:
+            self.position = launcher[0][1:]
+            pairs = zip(program.parameters, launcher[1:], strict=True)
+            program.parameters = [_as_declared(parameter, *declared) for parameter, declared in pairs]
+        self.position = next((s.position for s in function.body if s.position), self.position)
         self.emit("start", "start")  # so that even an empty kernel has a line
         self.call.aliases = {result.name: "result" for result in function.results}
         self.inline()
@@ -130,18 +131,6 @@ class _Decoder:
         flow.arrange(program, self.code)
         arrays.attach(program, self.roots)
         return program
-
-    def as_declared(self, launcher: Scope) -> list[Parameter]:
-        """The parameters of an entry that only calls the launcher, with the launcher's own names and lines."""
-        parameters = []
-        for passed, own in zip(self.program.parameters, launcher.parameters, strict=True):
-            site = Site(own.file or self.file, own.line, "narrowing", 8 * passed.size, own.name)
-            parameter = replace(passed, name=own.name, site=site)
-            if passed.pointer and passed.type != own.type:
-                kind = tuple(re.findall(r"\w+", passed.type.replace("wrapcheck::kind::", "")))
-                parameter = replace(parameter, type=own.type.rstrip("*").partition("<")[0], kind=kind)
-            parameters.append(parameter)
-        return parameters
 
     def inline(self) -> None:
         call = self.call
@@ -551,6 +540,15 @@ class _Decoder:
         self.code.append(instruction)
         if len(self.code) > MAX_INSTRUCTIONS:
             raise LabkitError(f"the kernel is past the limit of {MAX_INSTRUCTIONS:,} instructions, inlined")
+
+
+def _as_declared(passed: Parameter, name: str, file: str, line: int) -> Parameter:
+    """A parameter of an entry that only calls the launcher, with the launcher's own name for it."""
+    parameter = replace(passed, name=name, site=Site(file, line, "narrowing", 8 * passed.size, name))
+    if not passed.type.startswith("wrapcheck_object<"):
+        return parameter
+    kind = tuple(re.findall(r"wrapcheck::kind::(\w+)", passed.type))
+    return replace(parameter, type=" of ".join(kind), kind=kind)
 
 
 def _literal(text: str, type_: str) -> np.ndarray[Any, Any]:

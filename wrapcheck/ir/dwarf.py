@@ -141,7 +141,9 @@ def is_settable(module: Module, symbol: str) -> bool:
     """Whether the source declares this variable, outside any function, and without `const`."""
     try:
         reader = _reader(module)
-        return bool(reader and symbol[:3] != "_ZZ" and not reader.is_const(reader.globals[symbol]))
+        return bool(
+            reader and not symbol.startswith(("_ZZ", "_ZTV")) and not reader.is_const(reader.globals[symbol])
+        )
     except _MALFORMED:
         return False
 

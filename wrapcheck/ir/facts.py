@@ -31,7 +31,8 @@ class SourceFacts:
     # A file, a line, and what is done to an integer there: "store s32", "narrow u8", or "field 24" for a
     # store to a bit field of that width.
     types: set[tuple[str, int, str]] = field(default_factory=set)
-    launcher: str = ""  # in host code, the symbol of the function that the entry stands for
+    # If the entry only calls a launcher: the name, the file and the line of that, and then of each parameter.
+    launcher: list[tuple[str, str, int]] = field(default_factory=list)
 
     def signedness(self, place: tuple[str, int], action: str, bits: int) -> str:
         """Of what the line does at this width: "s" or "u", "?" if it has both, and "" if it has neither."""
@@ -48,5 +49,5 @@ class SourceFacts:
         for comment in map(json.loads, re.findall(f"\n{_COMMENT}(.*)", ptx)):
             facts.folded += [Folded(**one | {"used": tuple(one["used"])}) for one in comment["folded"]]
             facts.types |= {tuple(entry) for entry in comment["types"]}
-            facts.launcher = comment.get("launcher", "")
+            facts.launcher = [tuple(entry) for entry in comment.get("launcher", [])]
         return facts

@@ -83,11 +83,10 @@ _LIBRARY_FILE = re.compile(
     r"|^/usr/(?!.*\.py$)|/triton/language/",
     re.I,
 )
-# These wrap on purpose: cuRAND's generators, and the bookkeeping of libc++'s containers.
+# These wrap on purpose: cuRAND's generators, and libc++'s strings and hashes.
 _WRAPPING_FILE = re.compile(
     r"[</\\]curand\w*\.h>?$"
-    r"|^<clang.*include[/\\]+(string|string_view|deque|list|__(tree|hash_table|split_buffer|bit_reference)"
-    r"|__(string|vector|bit)[/\\].*|__functional[/\\]+hash\.h|__memory[/\\]+allocator\w*\.h)$"
+    r"|^<clang.*include[/\\]+(string|string_view|__string[/\\].*|__hash_table|__functional[/\\]+hash\.h)$"
 )
 _BRACE = re.compile(r"[{}]")
 _TRITON = re.compile(r'^\s*\.file.*\.py"|^// Triton|^\.extern.* global_smem\[', re.MULTILINE)

@@ -27,7 +27,7 @@ def kernel_of_stub(symbol: str) -> str:
     before, found, after = symbol.partition(STUB)
     if not (found and symbol.startswith("_Z")):
         return before + after
-    # The prefix follows the length of the whole name, which may itself follow a namespace that ends in a digit.
+    # The prefix follows the length of the whole name, which may follow a namespace that ends in a digit.
     at = 2
     while part := re.compile(r"\d+").search(symbol, at):
         if part.end() == len(before):

@@ -55,7 +55,7 @@ def bind_launcher(
         try:
             words += _words(parameter.kind, args[name], name)
         except LabkitError as error:
-            raise LabkitError(f"argument {name!r} is for `{parameter.type}`, which needs {error}") from None
+            raise LabkitError(f"argument {name!r} needs {error}") from None
     return arguments, tuple(words)
 
 

@@ -1,4 +1,4 @@
-"""Host functions with real launches, under each compiler."""
+"""Host functions with real launches. Their kernels are built by each compiler."""
 
 import json
 from pathlib import Path
@@ -121,13 +121,10 @@ def test_a_wrap_is_carried_inside_a_struct(fields):
     assert blamed(run(body, 2**32 + 500, above)) == "v.n = n;"
 
 
-def test_signed_overflow_that_cancels_in_the_launcher_is_still_undefined(either_compiler):
+def test_signed_overflow_that_cancels_in_the_launcher_is_still_undefined():
     report = run(
         "int rows = n / 1024;\nunsigned total = rows * 1024;\nfill<<<total / 256, 256>>>(y, n);", 3 << 30
     )
-    if either_compiler == "nvrtc":  # whose PTX does not say that the product is signed
-        assert report.verdict == "inconclusive"
-        return
     assert (report.verdict, blamed(report)) == ("bug", "unsigned total = rows * 1024;")
     assert (
         run("unsigned rows = n / 1024;\nfill<<<rows * 1024 / 256, 256>>>(y, n);", 3 << 30).verdict == "clean"
@@ -255,15 +252,16 @@ def test_an_early_return_is_said():
     [
         ("void sort(char*, long long);", "sort(y, n);", "sort"),
         ("", "char c; cudaMemcpy(&c, y, 1, cudaMemcpyDeviceToHost);", "cudaMemcpy"),
-        ("", "void* p; cudaMalloc(&p, n);", "cudaMalloc"),
+        ("", "void* p; cudaMallocHost(&p, n);", "cudaMallocHost"),
         ("", "n = y[0];", "`y`"),
-        ("", "y = (char*)malloc(n);", "malloc"),
+        ("", "fill<<<1, 1>>>((char*)malloc(n), 1);", "host memory"),
         ("", "char own[4]; fill<<<1, 1>>>(own, 1);", "host memory"),
-        ("#include <vector>", "std::vector<int> sizes(3);", "vector"),
+        ("#include <vector>", "n = std::vector<int>(3)[3];", "out of range"),
+        ("#include <random>", "std::mt19937 random;", "mt19937"),
+        ("", "try { throw 1; } catch (int) {}", "`try`"),
         ("#include <thrust/sort.h>", "thrust::sort(y, y + n);", "thrust"),
         ("", "int blocks = n * 1e9; fill<<<blocks, 1>>>(y, n);", "float"),
         ("#include <cublas_v2.h>", "cublasSscal(0, n, 0, 0, 1);", "cublasSscal"),
-        ("", "cudaDeviceProp card; cudaGetDeviceProperties(&card, 0);", "Prop"),
     ],
 )
 def test_what_cannot_be_simulated_is_named_with_its_line(above, line, name):
@@ -274,8 +272,8 @@ def test_what_cannot_be_simulated_is_named_with_its_line(above, line, name):
 
 
 def test_a_bug_before_such_a_call_is_still_found_and_one_never_reached_is_no_doubt():
-    assert run("fill<<<n, 2>>>(y, n + 1);\nvoid* p; cudaMalloc(&p, n);").verdict == "bug"
-    assert run(f"if (n < 0) cudaFree(y);\n{FILL}").verdict == "clean"
+    assert run("fill<<<n, 2>>>(y, n + 1);\nvoid* p; cudaMallocHost(&p, n);").verdict == "bug"
+    assert run(f"if (n < 0) cudaFreeHost(y);\n{FILL}").verdict == "clean"
 
 
 def test_a_kernel_can_be_checked_alone_in_a_file_with_host_code():

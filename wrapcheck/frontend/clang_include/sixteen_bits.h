@@ -44,7 +44,9 @@ __BUILTIN short __NAMED(__, _as_short)(__ONE __a) { return __a.__bits; }
     __NARROWED(__NAMED(__float2, _##mode), float, "cvt." ptx "." __TYPE ".f32", "f")                \
     __WITH_INTEGER(int, int, "s32", "r", mode, ptx) __WITH_INTEGER(uint, unsigned, "u32", "r", mode, ptx) \
     __WITH_INTEGER(ll, long long, "s64", "l", mode, ptx)                                            \
-    __WITH_INTEGER(ull, unsigned long long, "u64", "l", mode, ptx)
+    __WITH_INTEGER(ull, unsigned long long, "u64", "l", mode, ptx)                                  \
+    __NARROWED(__NAMED(__short2, _##mode), short, "cvt." ptx "." __TYPE ".s16", "h")                \
+    __NARROWED(__NAMED(__ushort2, _##mode), unsigned short, "cvt." ptx "." __TYPE ".u16", "h")
 __WITH_ROUNDING(rn, "rn") __WITH_ROUNDING(rz, "rz") __WITH_ROUNDING(rd, "rm") __WITH_ROUNDING(ru, "rp")
 
 // Pairs.

@@ -22,12 +22,12 @@ cudaError_t cub_call(void* storage, size_t& bytes, In* in, Out* out, size_t coun
 }
 
 namespace cub {
-#define __OVER_POINTERS(name, results)                                                              \
-    template <class In, class Out, class Count>                                                     \
-    static cudaError_t name(void* storage, size_t& bytes, In in, Out out, Count count, cudaStream_t = 0) { \
-        if constexpr (std::is_pointer_v<In> && std::is_pointer_v<Out>)                              \
-            return wrapcheck::cub_call(storage, bytes, in, out, count, results);                    \
-        else return WithIterators(count);                                                           \
+#define __OVER_POINTERS(name, results)                                                                      \
+    template <class In, class Out, class Count>                                                             \
+    static cudaError_t name(void* storage, size_t& bytes, In in, Out out, Count count, cudaStream_t = 0) {  \
+        if constexpr (std::is_pointer_v<In> && std::is_pointer_v<Out>)                                      \
+            return wrapcheck::cub_call(storage, bytes, in, out, count, results);                            \
+        else return WithIterators(count);                                                                   \
     }
 __NO_BODY(WithIterators)
 struct DeviceReduce {
@@ -47,7 +47,8 @@ struct DeviceSegmentedRadixSort : DeviceRadixSort {};
 struct DeviceSegmentedSort : DeviceRadixSort {};
 struct DeviceMergeSort : DeviceRadixSort {};
 struct DeviceSegmentedReduce {
-    __MEMBER_WITH_NO_BODY(Sum) __MEMBER_WITH_NO_BODY(Min) __MEMBER_WITH_NO_BODY(Max) __MEMBER_WITH_NO_BODY(Reduce)
+    __MEMBER_WITH_NO_BODY(Sum) __MEMBER_WITH_NO_BODY(Min) __MEMBER_WITH_NO_BODY(Max)
+    __MEMBER_WITH_NO_BODY(Reduce)
 };
 struct DeviceSelect { __MEMBER_WITH_NO_BODY(Flagged) __MEMBER_WITH_NO_BODY(If) __MEMBER_WITH_NO_BODY(Unique) };
 struct DevicePartition : DeviceSelect {};
@@ -103,15 +104,18 @@ enum cublasOperation_t { CUBLAS_OP_N, CUBLAS_OP_T, CUBLAS_OP_C };
 inline cublasStatus_t cublasCreate(cublasHandle_t* made) { return *made = nullptr, CUBLAS_STATUS_SUCCESS; }
 inline cublasStatus_t cublasDestroy(cublasHandle_t) { return CUBLAS_STATUS_SUCCESS; }
 inline cublasStatus_t cublasSetStream(cublasHandle_t, cudaStream_t) { return CUBLAS_STATUS_SUCCESS; }
-#define __BLAS(X, T)                                                                                \
-    cublasStatus_t cublas##X##scal(cublasHandle_t, int, const T*, T*, int);                         \
-    cublasStatus_t cublas##X##axpy(cublasHandle_t, int, const T*, const T*, int, T*, int);          \
-    cublasStatus_t cublas##X##dot(cublasHandle_t, int, const T*, int, const T*, int, T*);           \
-    cublasStatus_t cublas##X##gemv(cublasHandle_t, cublasOperation_t, int, int, const T*, const T*, int, const T*, \
-                                   int, const T*, T*, int);                                         \
-    cublasStatus_t cublas##X##gemm(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int, const T*, \
-                                   const T*, int, const T*, int, const T*, T*, int);
+#define __BLAS(X, T)                                                                                        \
+    cublasStatus_t cublas##X##scal(cublasHandle_t, int, const T*, T*, int);                                 \
+    cublasStatus_t cublas##X##axpy(cublasHandle_t, int, const T*, const T*, int, T*, int);                  \
+    cublasStatus_t cublas##X##dot(cublasHandle_t, int, const T*, int, const T*, int, T*);                   \
+    cublasStatus_t cublas##X##gemv(cublasHandle_t, cublasOperation_t, int, int, const T*,                   \
+                                   const T*, int, const T*, int, const T*, T*, int);                        \
+    cublasStatus_t cublas##X##gemm(cublasHandle_t, cublasOperation_t, cublasOperation_t, int, int, int,     \
+                                   const T*, const T*, int, const T*, int, const T*, T*, int);
 __BLAS(S, float) __BLAS(D, double)
 
-enum cudaDataType_t { CUDA_R_32F, CUDA_R_64F, CUDA_R_16F, CUDA_R_8I, CUDA_C_32F, CUDA_C_64F, CUDA_R_32I = 10, CUDA_R_16BF = 14 };
+enum cudaDataType_t {
+    CUDA_R_32F, CUDA_R_64F, CUDA_R_16F, CUDA_R_8I, CUDA_C_32F, CUDA_C_64F, CUDA_R_32I = 10,
+    CUDA_R_16BF = 14,
+};
 using cudaDataType = cudaDataType_t;

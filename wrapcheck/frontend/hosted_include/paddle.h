@@ -1,4 +1,5 @@
-// Stands in for the headers of Paddle's core: tensors, contexts, types and checks. frontend/libraries.py lists them.
+// Stands in for the headers of Paddle's core: tensors, contexts, types and checks. frontend/libraries.py
+// lists them.
 //
 // The helpers that do index arithmetic, such as gpu_launch_config.h, are Paddle's own, from the user's copy.
 #pragma once

@@ -2,8 +2,9 @@
 #pragma once
 
 enum cudaError {
-    cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemoryAllocation = 2, cudaErrorInvalidConfiguration = 9,
-    cudaErrorInvalidDevice = 101, cudaErrorNotReady = 600, cudaErrorNotSupported = 801, cudaErrorUnknown = 999,
+    cudaSuccess = 0, cudaErrorInvalidValue = 1, cudaErrorMemoryAllocation = 2,
+    cudaErrorInvalidConfiguration = 9, cudaErrorInvalidDevice = 101, cudaErrorNotReady = 600,
+    cudaErrorNotSupported = 801, cudaErrorUnknown = 999,
 };
 using cudaError_t = cudaError;
 using cudaEvent_t = struct CUevent_st*;
@@ -13,7 +14,8 @@ using cudaEvent_t = struct CUevent_st*;
 #define cudaStreamLegacy ((cudaStream_t)1)
 #define cudaStreamPerThread ((cudaStream_t)2)
 enum cudaMemcpyKind {
-    cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault,
+    cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice,
+    cudaMemcpyDefault,
 };
 
 namespace wrapcheck {
@@ -53,8 +55,9 @@ extern "C" int cudaSetupArgument(const void*, size_t, size_t), cudaLaunch(const 
 // A refused launch or a fault is a finding in itself, so no check of an error code ever has one to see.
 #define __CALL inline __attribute__((always_inline, nodebug)) cudaError_t
 #define __SUCCEEDS(name) template <class... Any> __CALL name(Any...) { return cudaSuccess; }
-#define __CREATES(name)                                                                             \
-    template <class Handle, class... Any> __CALL name(Handle* made, Any...) { return *made = Handle(), cudaSuccess; }
+#define __CREATES(name)                                                                                     \
+    template <class Handle, class... Any>                                                                   \
+    __CALL name(Handle* made, Any...) { return *made = Handle(), cudaSuccess; }
 __SUCCEEDS(cudaGetLastError) __SUCCEEDS(cudaPeekAtLastError) __SUCCEEDS(cudaDeviceSynchronize)
 __SUCCEEDS(cudaStreamSynchronize) __SUCCEEDS(cudaStreamDestroy) __SUCCEEDS(cudaSetDevice)
 __SUCCEEDS(cudaEventRecord) __SUCCEEDS(cudaEventSynchronize) __SUCCEEDS(cudaEventDestroy)
@@ -70,12 +73,16 @@ __BUILTIN const char* cudaGetErrorName(cudaError_t) { return "a CUDA error"; }
 template <class T> __CALL cudaMalloc(T** made, size_t count) {
     return *made = (T*)wrapcheck_allocate(count, wrapcheck::bytes), cudaSuccess;
 }
-template <class T> __CALL cudaMallocAsync(T** made, size_t count, cudaStream_t) { return cudaMalloc(made, count); }
-template <class T> __CALL cudaMallocManaged(T** made, size_t count, unsigned = 1) { return cudaMalloc(made, count); }
+template <class T>
+__CALL cudaMallocAsync(T** made, size_t count, cudaStream_t) { return cudaMalloc(made, count); }
+template <class T>
+__CALL cudaMallocManaged(T** made, size_t count, unsigned = 1) { return cudaMalloc(made, count); }
 __CALL cudaFree(void* pointer) { return wrapcheck_release(pointer), cudaSuccess; }
 __CALL cudaFreeAsync(void* pointer, cudaStream_t) { return cudaFree(pointer); }
 __CALL cudaMemset(void* to, int byte, size_t count) { return wrapcheck_memset(to, byte, count), cudaSuccess; }
-__CALL cudaMemsetAsync(void* to, int byte, size_t count, cudaStream_t = 0) { return cudaMemset(to, byte, count); }
+__CALL cudaMemsetAsync(void* to, int byte, size_t count, cudaStream_t = 0) {
+    return cudaMemset(to, byte, count);
+}
 __CALL cudaMemcpy(void* to, const void* from, size_t count, cudaMemcpyKind) {
     return wrapcheck_memcpy(to, from, count), cudaSuccess;
 }
@@ -95,18 +102,24 @@ struct cudaDeviceProp {
     int maxThreadsDim[3] = {1024, 1024, 64}, maxGridSize[3] = {INT_MAX, 65535, 65535};
     char name[16] = "NVIDIA GPU";
 };
-__CALL cudaGetDeviceProperties(cudaDeviceProp* properties, int) { return new (properties) cudaDeviceProp, cudaSuccess; }
+__CALL cudaGetDeviceProperties(cudaDeviceProp* properties, int) {
+    return new (properties) cudaDeviceProp, cudaSuccess;
+}
 __CALL cudaGetDeviceCount(int* count) { return *count = 1, cudaSuccess; }
 
-#define __ATTRIBUTES(action)                                                                        \
-    action(ComputeCapabilityMajor, major) action(ComputeCapabilityMinor, minor) action(WarpSize, warpSize) \
-    action(MultiProcessorCount, multiProcessorCount) action(MaxThreadsPerBlock, maxThreadsPerBlock) \
-    action(MaxThreadsPerMultiProcessor, maxThreadsPerMultiProcessor) action(MaxRegistersPerBlock, regsPerBlock) \
-    action(MaxRegistersPerMultiprocessor, regsPerMultiprocessor) action(MaxSharedMemoryPerBlock, sharedMemPerBlock) \
-    action(MaxSharedMemoryPerBlockOptin, sharedMemPerBlockOptin)                                    \
-    action(MaxSharedMemoryPerMultiprocessor, sharedMemPerMultiprocessor)                            \
-    action(MaxBlockDimX, maxThreadsDim[0]) action(MaxBlockDimY, maxThreadsDim[1]) action(MaxBlockDimZ, maxThreadsDim[2]) \
-    action(MaxGridDimX, maxGridSize[0]) action(MaxGridDimY, maxGridSize[1]) action(MaxGridDimZ, maxGridSize[2])
+#define __ATTRIBUTES(action)                                                                                \
+    action(ComputeCapabilityMajor, major) action(ComputeCapabilityMinor, minor)                             \
+    action(WarpSize, warpSize) action(MultiProcessorCount, multiProcessorCount)                             \
+    action(MaxThreadsPerBlock, maxThreadsPerBlock)                                                          \
+    action(MaxThreadsPerMultiProcessor, maxThreadsPerMultiProcessor)                                        \
+    action(MaxRegistersPerBlock, regsPerBlock)                                                              \
+    action(MaxRegistersPerMultiprocessor, regsPerMultiprocessor)                                            \
+    action(MaxSharedMemoryPerBlock, sharedMemPerBlock)                                                      \
+    action(MaxSharedMemoryPerBlockOptin, sharedMemPerBlockOptin)                                            \
+    action(MaxSharedMemoryPerMultiprocessor, sharedMemPerMultiprocessor)                                    \
+    action(MaxBlockDimX, maxThreadsDim[0]) action(MaxBlockDimY, maxThreadsDim[1])                           \
+    action(MaxBlockDimZ, maxThreadsDim[2]) action(MaxGridDimX, maxGridSize[0])                              \
+    action(MaxGridDimY, maxGridSize[1]) action(MaxGridDimZ, maxGridSize[2])
 #define __NAME(name, member) cudaDevAttr##name,
 #define __ANSWER(name, member) if (attribute == cudaDevAttr##name) *value = properties.member;
 enum cudaDeviceAttr { __ATTRIBUTES(__NAME) };

@@ -24,7 +24,9 @@ inline void GpuMemsetAsync(void* to, int byte, size_t count, gpuStream_t) { cuda
 inline void GpuMemcpyAsync(void* to, const void* from, size_t count, gpuMemcpyKind kind, gpuStream_t) {
     cudaMemcpy(to, from, count, kind);
 }
-inline void GpuMemcpySync(void* to, const void* from, size_t count, gpuMemcpyKind kind) { cudaMemcpy(to, from, count, kind); }
+inline void GpuMemcpySync(void* to, const void* from, size_t count, gpuMemcpyKind kind) {
+    cudaMemcpy(to, from, count, kind);
+}
 }
 
 class DeviceContext {
@@ -49,7 +51,9 @@ public:
     gpuStream_t stream() const { return nullptr; }
     int GetComputeCapability() const { return backends::gpu::GetGPUComputeCapability(0); }
     int GetSMCount() const { return backends::gpu::GetGPUMultiProcessors(0); }
-    int GetMaxPhysicalThreadCount() const { return GetSMCount() * backends::gpu::GetGPUMaxThreadsPerMultiProcessor(0); }
+    int GetMaxPhysicalThreadCount() const {
+        return GetSMCount() * backends::gpu::GetGPUMaxThreadsPerMultiProcessor(0);
+    }
     int GetMaxThreadsPerBlock() const { return 1024; }
     std::array<unsigned, 3> GetCUDAMaxGridDimSize() const { return backends::gpu::GetGpuMaxGridDimSize(0); }
 };
@@ -94,3 +98,9 @@ template <> struct wrapcheck::object<phi::GPUContext> {
     using kind = kind::context;
     static phi::GPUContext read() { return {}; }
 };
+
+// Of the overloads for several devices, the launcher is the one for the GPU.
+namespace wrapcheck {
+template <class R, class... P>
+constexpr auto chosen(R (*launcher)(const phi::GPUContext&, P...)) { return launcher; }
+}

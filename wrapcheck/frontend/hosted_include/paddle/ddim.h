@@ -2,8 +2,6 @@
 #pragma once
 
 namespace common {
-template <int> class Dim;  // Paddle's own, in dim.h
-
 class DDim {
     int64_t sizes_[wrapcheck::max_rank];
     int rank_ = 0;
@@ -18,7 +16,9 @@ public:
     DDim(std::initializer_list<int64_t> sizes) : DDim(sizes.begin(), sizes.size()) {}
 
     int size() const { return rank_; }
-    int64_t& operator[](int axis) { return __REQUIRE(axis >= 0 && axis < rank_, "an axis that is out of range"), sizes_[axis]; }
+    int64_t& operator[](int axis) {
+        return __REQUIRE(axis >= 0 && axis < rank_, "an axis that is out of range"), sizes_[axis];
+    }
     int64_t operator[](int axis) const { return const_cast<DDim&>(*this)[axis]; }
     int64_t& at(int axis) { return (*this)[axis]; }
     int64_t at(int axis) const { return (*this)[axis]; }
@@ -61,13 +61,15 @@ inline DDim stride_numel(const DDim& shape) {
 }
 inline DDim stride(const DDim& shape) {
     DDim strides = shape;
-    for (int k = shape.size() - 1; k >= 0; k--) strides[k] = k + 1 < shape.size() ? strides[k + 1] * shape[k + 1] : 1;
+    for (int k = shape.size() - 1; k >= 0; k--)
+        strides[k] = k + 1 < shape.size() ? strides[k + 1] * shape[k + 1] : 1;
     return strides;
 }
 }
 
 namespace phi {
-using common::DDim, common::Dim, common::arity, common::flatten_to_1d, common::flatten_to_2d, common::make_ddim, common::product;
+using common::DDim, common::arity, common::flatten_to_1d, common::flatten_to_2d, common::make_ddim,
+    common::product;
 using common::slice_ddim, common::stride, common::stride_numel, common::vectorize;
 }
 

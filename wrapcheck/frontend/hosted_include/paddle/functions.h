@@ -2,7 +2,8 @@
 #pragma once
 
 namespace phi {
-template <class T, class Context> void EmptyKernel(const Context& context, const IntArray& shape, DataType, DenseTensor* out) {
+template <class T, class Context>
+void EmptyKernel(const Context& context, const IntArray& shape, DataType, DenseTensor* out) {
     context.template Alloc<T>(&out->Resize(make_ddim(shape.GetData())));
 }
 template <class T, class Context> DenseTensor Empty(const Context& context, const IntArray& shape) {
@@ -14,26 +15,31 @@ template <class T, class Context> DenseTensor EmptyLike(const Context& context, 
     return Empty<T>(context, vectorize(like.dims()));
 }
 template <class T, class Context>
-void FullKernel(const Context& context, const IntArray& shape, const Scalar& value, DataType type, DenseTensor* out) {
+void FullKernel(const Context& context, const IntArray& shape, const Scalar& value, DataType type,
+    DenseTensor* out) {
     EmptyKernel<T>(context, shape, type, out);
     value.number_.fill(out->view_(), "Paddle");
 }
-template <class T, class Context> void Full(const Context& context, const IntArray& shape, const Scalar& value, DenseTensor* out) {
+template <class T, class Context>
+void Full(const Context& context, const IntArray& shape, const Scalar& value, DenseTensor* out) {
     FullKernel<T>(context, shape, value, DataType(), out);
 }
-template <class T, class Context> DenseTensor Full(const Context& context, const IntArray& shape, const Scalar& value) {
+template <class T, class Context>
+DenseTensor Full(const Context& context, const IntArray& shape, const Scalar& value) {
     DenseTensor made;
     Full<T>(context, shape, value, &made);
     return made;
 }
 
-template <class Context> void Copy(const Context& context, const DenseTensor& from, Place place, bool, DenseTensor* to) {
+template <class Context>
+void Copy(const Context& context, const DenseTensor& from, Place place, bool, DenseTensor* to) {
     if (place != Place()) wrapcheck_cannot("a copy of a tensor to the CPU");
     wrapcheck::View* source = from.view_();
     context.Alloc(&to->Resize(from.dims()), from.dtype());
     to->view_()->copy(source, "Paddle");
 }
-template <class T, class Context> void TensorFromVector(const std::vector<T>& from, const Context& context, DenseTensor* to) {
+template <class T, class Context>
+void TensorFromVector(const std::vector<T>& from, const Context& context, DenseTensor* to) {
     T* data = context.template Alloc<T>(&to->Resize({int64_t(from.size())}));
     wrapcheck_memcpy(data, from.data(), from.size() * sizeof(T));
 }
@@ -53,6 +59,11 @@ template <class Context, class T, int rank> struct Transpose {
         out->view_()->overwrite("Paddle");
     }
 };
+template <class Context, class T>
+void TransCompute(const int, const Context& context, const DenseTensor& in, DenseTensor* out,
+    const std::vector<int>& axes) {
+    Transpose<Context, T, 0>()(context, in, out, axes);
+}
 }
 
 // Sums keep their output's shape, which the caller has set.

@@ -8,7 +8,7 @@
 #define TEST_API
 
 // A message's parts are not evaluated. The condition's text says what has failed.
-#define PADDLE_ENFORCE(condition, ...) \
+#define PADDLE_ENFORCE(condition, ...)                                                                      \
     do { if (!(condition)) __PADDLE_FAILS("the check `" #condition "` fails"); } while (0)
 #ifdef __CUDA_ARCH__
 #define __PADDLE_FAILS(why) __assertfail(why, __FILE__, __LINE__, "", 1)
@@ -54,7 +54,9 @@ struct Log {
 #define PHI_DECLARE_bool COMMON_DECLARE_bool
 
 // It becomes a template that is never instantiated. A launch file names the instance that it wants.
-#define PD_REGISTER_KERNEL(name, backend, layout, ...) \
-    template <class Kernel, class Key> void wrapcheck_register_##name##_##backend(Kernel* kernel, const Key& kernel_key)
+#define PD_REGISTER_KERNEL(name, backend, layout, ...)                                                      \
+    template <class Kernel, class Key>                                                                      \
+    void wrapcheck_register_##name##_##backend(Kernel* kernel, const Key& kernel_key)
 
-#define __REQUIRE(condition, what) ((condition) ? (void)0 : wrapcheck_cannot("a call that Paddle refuses: " what))
+#define __REQUIRE(condition, what)                                                                          \
+    ((condition) ? (void)0 : wrapcheck_cannot("a call that Paddle refuses: " what))

@@ -38,7 +38,8 @@ public:
     }
 
     void* data() const {
-        __REQUIRE(numel() * int64_t(SizeOf(dtype())) <= bytes_, "the tensor has less memory than its shape needs");
+        __REQUIRE(numel() * int64_t(SizeOf(dtype())) <= bytes_,
+            "the tensor has less memory than its shape needs");
         return data_;
     }
     template <class T> T* data() const {
@@ -47,7 +48,9 @@ public:
     }
 
     // The rest is not Paddle's.
-    wrapcheck::View* view_() const { return wrapcheck::View::dense((char*)data(), type_, dims_.Get(), dims_.size()); }
+    wrapcheck::View* view_() const {
+        return wrapcheck::View::dense((char*)data(), type_, dims_.Get(), dims_.size());
+    }
     // Memory that is large enough is kept.
     void* allocate_(wrapcheck::Type type, size_t requested) {
         __REQUIRE(numel() >= 0, "a tensor with a negative size");
@@ -77,7 +80,8 @@ template <> struct wrapcheck::object<phi::DenseTensor> {
     }
 };
 // An output, or an input that may be missing.
-template <class T> struct wrapcheck::object<T*, std::enable_if_t<std::is_same_v<std::remove_const_t<T>, phi::DenseTensor>>> {
+template <class T>
+struct wrapcheck::object<T*, std::enable_if_t<std::is_same_v<std::remove_const_t<T>, phi::DenseTensor>>> {
     using kind = kind::optional<kind::tensor>;
     static T* read() { return wrapcheck_next_word() ? new T(object<phi::DenseTensor>::read()) : nullptr; }
 };

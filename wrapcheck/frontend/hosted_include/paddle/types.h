@@ -21,7 +21,10 @@ WRAPCHECK_TYPE(phi::dtype::float16, float16) WRAPCHECK_TYPE(phi::dtype::bfloat16
 WRAPCHECK_HALF_LIMITS(phi::dtype::float16) WRAPCHECK_BFLOAT_LIMITS(phi::dtype::bfloat16)
 
 namespace common {
-enum class DataLayout { UNDEFINED, ANY = UNDEFINED, ALL_LAYOUT = UNDEFINED, NHWC, NCHW, NCDHW, NDHWC, kNHWC = NHWC, kNCHW = NCHW };
+enum class DataLayout {
+    UNDEFINED, ANY = UNDEFINED, ALL_LAYOUT = UNDEFINED, NHWC, NCHW, NCDHW, NDHWC, kNHWC = NHWC,
+    kNCHW = NCHW,
+};
 namespace errors {}
 }
 
@@ -37,14 +40,15 @@ template <class T, unsigned = 0> using small_vector = std::vector<T>;
 }
 
 namespace phi {
-using dtype::bfloat16, dtype::float16, dtype::float8_e4m3fn, dtype::float8_e5m2, common::DataLayout, paddle::optional;
+using dtype::bfloat16, dtype::float16, dtype::float8_e4m3fn, dtype::float8_e5m2, common::DataLayout,
+    paddle::optional;
 using complex64 = dtype::complex<float>;
 using complex128 = dtype::complex<double>;
 namespace errors = common::errors;
 
 enum class DataType {
-    UNDEFINED = wrapcheck::bytes, BOOL = wrapcheck::boolean, UINT8 = wrapcheck::uint8, INT8, INT16, INT32, INT64,
-    FLOAT16, FLOAT32, FLOAT64, COMPLEX64 = 9, COMPLEX128, BFLOAT16 = wrapcheck::bfloat16,
+    UNDEFINED = wrapcheck::bytes, BOOL = wrapcheck::boolean, UINT8 = wrapcheck::uint8, INT8, INT16,
+    INT32, INT64, FLOAT16, FLOAT32, FLOAT64, COMPLEX64 = 9, COMPLEX128, BFLOAT16 = wrapcheck::bfloat16,
     FLOAT8_E5M2 = wrapcheck::float8_e5m2, FLOAT8_E4M3FN, UINT16 = wrapcheck::uint16, UINT32, UINT64,
 };
 inline size_t SizeOf(DataType type) { return wrapcheck::size_of(wrapcheck::Type(type)); }

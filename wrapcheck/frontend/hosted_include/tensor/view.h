@@ -10,12 +10,14 @@ constexpr int size_of(Type type) {
     return type == int16 || type == uint16 || type == float16 || type == bfloat16 ? 2 : 1;
 }
 constexpr bool is_real(Type type) {
-    return (type >= float16 && type <= float64) || type == bfloat16 || type == float8_e5m2 || type == float8_e4m3fn;
+    return (type >= float16 && type <= float64) || type == bfloat16 || type == float8_e5m2 ||
+           type == float8_e4m3fn;
 }
 
 // The type of the elements that a pointer to T may point to. The frameworks add their own floats.
 template <class T> constexpr Type type_of = bytes;
-#define WRAPCHECK_TYPE(T, type) template <> inline constexpr wrapcheck::Type wrapcheck::type_of<T> = wrapcheck::type;
+#define WRAPCHECK_TYPE(T, type)                                                                             \
+    template <> inline constexpr wrapcheck::Type wrapcheck::type_of<T> = wrapcheck::type;
 
 struct View {
     char* data;
@@ -49,7 +51,8 @@ struct View {
     static View* dense(char* data, Type type, const int64_t* sizes, int rank) {
         View* view = make(data, type);
         for (int k = 0; k < rank; k++) view->append(sizes[k], 0);
-        for (int64_t k = rank - 1, stride = 1; k >= 0; stride *= sizes[k] ? sizes[k] : 1, k--) view->strides[k] = stride;
+        for (int64_t k = rank - 1, stride = 1; k >= 0; stride *= sizes[k] ? sizes[k] : 1, k--)
+            view->strides[k] = stride;
         return view;
     }
 
@@ -73,7 +76,8 @@ struct View {
 
     template <class Number> void fill(Number value, const char* library) const {
         if (span() != count) overwrite(library);
-        else if constexpr (std::is_integral_v<Number>) wrapcheck_fill_integer(data, count * size_of(type), value);
+        else if constexpr (std::is_integral_v<Number>)
+            wrapcheck_fill_integer(data, count * size_of(type), value);
         else wrapcheck_fill_real(data, count * size_of(type), value);
     }
 

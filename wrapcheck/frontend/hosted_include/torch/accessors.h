@@ -15,7 +15,8 @@ struct TensorAccessor {
     __host__ __device__ T* data() const { return data_; }
     __host__ __device__ decltype(auto) operator[](Index at) const {
         if constexpr (rank == 1) return data_[strides_[0] * at];
-        else return TensorAccessor<T, rank - 1, Traits, Index>{data_ + strides_[0] * at, sizes_ + 1, strides_ + 1};
+        else return TensorAccessor<T, rank - 1, Traits, Index>{data_ + strides_[0] * at, sizes_ + 1,
+            strides_ + 1};
     }
 };
 
@@ -24,7 +25,8 @@ struct GenericPackedTensorAccessor {
     T* data_;
     Index sizes_[rank], strides_[rank];
 
-    template <class Given> GenericPackedTensorAccessor(T* data, const Given* sizes, const Given* strides) : data_(data) {
+    template <class Given>
+    GenericPackedTensorAccessor(T* data, const Given* sizes, const Given* strides) : data_(data) {
         for (size_t k = 0; k < rank; k++) sizes_[k] = sizes[k], strides_[k] = strides[k];
     }
     __host__ __device__ Index size(Index axis) const { return sizes_[axis]; }

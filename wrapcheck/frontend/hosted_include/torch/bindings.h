@@ -2,7 +2,8 @@
 #pragma once
 
 #define __JOINED(a, b) a##b
-#define __UNUSED_BINDING(module, number) template <class Module> void __JOINED(wrapcheck_binding_, number)(Module& module)
+#define __UNUSED_BINDING(module, number)                                                                    \
+    template <class Module> void __JOINED(wrapcheck_binding_, number)(Module& module)
 #define PYBIND11_MODULE(name, module, ...) __UNUSED_BINDING(module, __COUNTER__)
 #define TORCH_LIBRARY(name, module) __UNUSED_BINDING(module, __COUNTER__)
 #define TORCH_LIBRARY_FRAGMENT TORCH_LIBRARY

@@ -55,7 +55,8 @@ template <class T, class Index> struct TensorInfo {
 template <class T, class Index> TensorInfo<T, Index> getTensorInfo(const TensorBase& tensor) {
     TensorInfo<T, Index> info;
     info.data = tensor.data_ptr<T>(), info.dims = tensor.dim();
-    for (int k = 0; k < info.dims; k++) info.sizes[k] = tensor.view_->sizes[k], info.strides[k] = tensor.view_->strides[k];
+    for (int k = 0; k < info.dims; k++)
+        info.sizes[k] = tensor.view_->sizes[k], info.strides[k] = tensor.view_->strides[k];
     return info;
 }
 
@@ -74,17 +75,21 @@ template <class T, class Index, int rank> struct IndexToOffset {
 // Templates, so that a source's own overloads are preferred.
 template <class T, class Value> __BUILTIN T gpuAtomicAdd(T* address, Value value) {
     if constexpr (std::is_same_v<T, c10::Half>) return atomicAdd((__half*)address, __half(T(value)));
-    else if constexpr (std::is_same_v<T, c10::BFloat16>) return atomicAdd((__nv_bfloat16*)address, __nv_bfloat16(T(value)));
+    else if constexpr (std::is_same_v<T, c10::BFloat16>)
+        return atomicAdd((__nv_bfloat16*)address, __nv_bfloat16(T(value)));
     else if constexpr (std::is_same_v<T, int64_t>) return atomicAdd((unsigned long long*)address, T(value));
     else return atomicAdd(address, T(value));
 }
-template <class T, class Value> __BUILTIN void gpuAtomicAddNoReturn(T* address, Value value) { gpuAtomicAdd(address, value); }
-template <class T, class Value, std::enable_if_t<std::is_same_v<T, c10::Half> || std::is_same_v<T, c10::BFloat16> || std::is_same_v<T, int64_t>, int> = 0>
+template <class T, class Value>
+__BUILTIN void gpuAtomicAddNoReturn(T* address, Value value) { gpuAtomicAdd(address, value); }
+template <class T> constexpr bool wrapcheck_has_no_atomic =
+    std::is_same_v<T, c10::Half> || std::is_same_v<T, c10::BFloat16> || std::is_same_v<T, int64_t>;
+template <class T, class Value, std::enable_if_t<wrapcheck_has_no_atomic<T>, int> = 0>
 __BUILTIN T atomicAdd(T* address, Value value) { return gpuAtomicAdd(address, value); }
 
-#define __WARP_SHUFFLE(NAME, intrinsic)                                                             \
-    template <class T> __BUILTIN T NAME(T value, int lane, int width = 32, unsigned mask = ~0u) {   \
-        return intrinsic(mask, at::opmath_type<T>(value), lane, width);                             \
+#define __WARP_SHUFFLE(NAME, intrinsic)                                                                     \
+    template <class T> __BUILTIN T NAME(T value, int lane, int width = 32, unsigned mask = ~0u) {           \
+        return intrinsic(mask, at::opmath_type<T>(value), lane, width);                                     \
     }
 __WARP_SHUFFLE(WARP_SHFL, __shfl_sync) __WARP_SHUFFLE(WARP_SHFL_UP, __shfl_up_sync)
 __WARP_SHUFFLE(WARP_SHFL_DOWN, __shfl_down_sync) __WARP_SHUFFLE(WARP_SHFL_XOR, __shfl_xor_sync)

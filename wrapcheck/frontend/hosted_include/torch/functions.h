@@ -5,7 +5,8 @@ namespace at {
 inline Tensor empty(IntArrayRef sizes, TensorOptions options, std::optional<MemoryFormat> format) {
     if (!options.device().is_cuda()) wrapcheck_cannot("a launcher that makes a tensor on the CPU");
     Tensor::require_usual_(format.value_or(MemoryFormat::Contiguous));
-    auto* view = wrapcheck::View::dense(nullptr, wrapcheck::Type(options.dtype().type_), sizes.data(), sizes.size());
+    auto* view = wrapcheck::View::dense(nullptr, wrapcheck::Type(options.dtype().type_), sizes.data(),
+        sizes.size());
     view->allocate();
     return Tensor(view);
 }
@@ -39,23 +40,28 @@ inline Tensor full_like(const Tensor& like, const Scalar& value, TensorOptions o
                         std::optional<MemoryFormat> format = {}) {
     return empty_like(like, options, format).fill_(value);
 }
-inline Tensor zeros_like(const Tensor& like, TensorOptions options = {}, std::optional<MemoryFormat> format = {}) {
+inline Tensor zeros_like(const Tensor& like, TensorOptions options = {},
+    std::optional<MemoryFormat> format = {}) {
     return full_like(like, 0, options, format);
 }
-inline Tensor ones_like(const Tensor& like, TensorOptions options = {}, std::optional<MemoryFormat> format = {}) {
+inline Tensor ones_like(const Tensor& like, TensorOptions options = {},
+    std::optional<MemoryFormat> format = {}) {
     return full_like(like, 1, options, format);
 }
 inline std::optional<Device> device_of(const Tensor& tensor) { return tensor.device(); }
 
-#define __AS_FUNCTION(name) \
-    template <class... Any> Tensor name(const Tensor& first, const Any&... others) { return first.name(others...); }
-__ELEMENTWISE_OPS(__AS_FUNCTION) __REAL_OPS(__AS_FUNCTION) __COMPARING_OPS(__AS_FUNCTION) __OTHER_OPS(__AS_FUNCTION)
+#define __AS_FUNCTION(name)                                                                                 \
+    template <class... Any>                                                                                 \
+    Tensor name(const Tensor& first, const Any&... others) { return first.name(others...); }
+__ELEMENTWISE_OPS(__AS_FUNCTION) __REAL_OPS(__AS_FUNCTION) __COMPARING_OPS(__AS_FUNCTION)
+__OTHER_OPS(__AS_FUNCTION)
 
-#define __OPERATOR(sign, name)                                                                      \
-    inline Tensor operator sign(const Tensor& a, const Tensor& b) { return a.name(b); }             \
-    inline Tensor operator sign(const Tensor& a, const Scalar& b) { return a.name(b); }             \
+#define __OPERATOR(sign, name)                                                                              \
+    inline Tensor operator sign(const Tensor& a, const Tensor& b) { return a.name(b); }                     \
+    inline Tensor operator sign(const Tensor& a, const Scalar& b) { return a.name(b); }                     \
     inline Tensor operator sign(const Scalar& a, const Tensor& b) { return b.name(a); }
-__OPERATOR(+, add) __OPERATOR(-, sub) __OPERATOR(*, mul) __OPERATOR(/, div) __OPERATOR(==, eq) __OPERATOR(!=, ne)
+__OPERATOR(+, add) __OPERATOR(-, sub) __OPERATOR(*, mul) __OPERATOR(/, div) __OPERATOR(==, eq)
+__OPERATOR(!=, ne)
 __OPERATOR(<, lt) __OPERATOR(<=, le) __OPERATOR(>, gt) __OPERATOR(>=, ge)
 
 template <class... Any> Tensor arange(Any...);

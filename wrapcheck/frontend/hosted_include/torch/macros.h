@@ -6,7 +6,8 @@
 #define TORCH_VERSION_PATCH 0
 
 // A message's parts are not evaluated. The condition's text says what has failed.
-#define TORCH_CHECK(condition, ...) ((condition) ? (void)0 : wrapcheck_check_fails("the check `" #condition "` fails"))
+#define TORCH_CHECK(condition, ...)                                                                         \
+    ((condition) ? (void)0 : wrapcheck_check_fails("the check `" #condition "` fails"))
 #define TORCH_CHECK_VALUE TORCH_CHECK
 #define TORCH_CHECK_TYPE TORCH_CHECK
 #define TORCH_CHECK_INDEX TORCH_CHECK
@@ -44,4 +45,5 @@
 #define C10_LAUNCH_BOUNDS_2(threads, blocks) __launch_bounds__(threads)
 
 // PyTorch would throw here. That is a mistake in the launch file or in the launcher, and no size check.
-#define __REQUIRE(condition, what) ((condition) ? (void)0 : wrapcheck_cannot("a call that PyTorch refuses: " what))
+#define __REQUIRE(condition, what)                                                                          \
+    ((condition) ? (void)0 : wrapcheck_cannot("a call that PyTorch refuses: " what))

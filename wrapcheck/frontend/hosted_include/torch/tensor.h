@@ -2,24 +2,26 @@
 #pragma once
 
 // Ops by what they return. The first have a result like their input, and a form that works in place.
-#define __ELEMENTWISE_OPS(action)                                                                   \
-    action(abs) action(neg) action(relu) action(clamp) action(clamp_min) action(clamp_max) action(add) action(sub) \
-    action(mul) action(masked_fill) action(floor) action(ceil)
-#define __REAL_OPS(action)                                                                          \
-    action(div) action(true_divide) action(exp) action(log) action(sqrt) action(rsqrt) action(pow) action(sigmoid) \
-    action(tanh) action(reciprocal)
+#define __ELEMENTWISE_OPS(action)                                                                           \
+    action(abs) action(neg) action(relu) action(clamp) action(clamp_min) action(clamp_max) action(add)      \
+    action(sub) action(mul) action(masked_fill) action(floor) action(ceil)
+#define __REAL_OPS(action)                                                                                  \
+    action(div) action(true_divide) action(exp) action(log) action(sqrt) action(rsqrt) action(pow)          \
+    action(sigmoid) action(tanh) action(reciprocal)
 #define __COMPARING_OPS(action) action(eq) action(ne) action(lt) action(le) action(gt) action(ge)
 // A call of one of these makes the verdict inconclusive.
-#define __OTHER_OPS(action)                                                                         \
-    action(all) action(any) action(argmax) action(argmin) action(argsort) action(bernoulli) action(bmm) action(cpu) \
-    action(cumsum) action(flip) action(gather) action(index_select) action(masked_select) action(matmul) action(max) \
-    action(mean) action(min) action(mm) action(addmm) action(nonzero) action(norm) action(prod) action(repeat) \
-    action(repeat_interleave) action(scatter) action(softmax) action(sum)
+#define __OTHER_OPS(action)                                                                                 \
+    action(all) action(any) action(argmax) action(argmin) action(argsort) action(bernoulli) action(bmm)     \
+    action(cpu) action(cumsum) action(flip) action(gather) action(index_select) action(masked_select)       \
+    action(matmul) action(max) action(mean) action(min) action(mm) action(addmm) action(nonzero)            \
+    action(norm) action(prod) action(repeat) action(repeat_interleave) action(scatter) action(softmax)      \
+    action(sum)
 
 namespace at {
 class Tensor;
 inline Tensor empty(IntArrayRef sizes, TensorOptions options = {}, std::optional<MemoryFormat> format = {});
-inline Tensor empty_like(const Tensor& like, TensorOptions options = {}, std::optional<MemoryFormat> format = {});
+inline Tensor empty_like(const Tensor& like, TensorOptions options = {},
+    std::optional<MemoryFormat> format = {});
 
 struct DeprecatedTypeProperties {
     ScalarType type_;
@@ -101,7 +103,8 @@ public:
     Tensor view(IntArrayRef wanted) const {
         int64_t shape[wrapcheck::max_rank], known = 1, open = -1, rank = 0;
         for (int64_t size : wanted) {
-            __REQUIRE(rank < wrapcheck::max_rank && (size >= 0 || (size == -1 && open < 0)), "an invalid shape");
+            __REQUIRE(rank < wrapcheck::max_rank && (size >= 0 || (size == -1 && open < 0)),
+                "an invalid shape");
             if (size < 0) open = rank;
             else known *= size;
             shape[rank++] = size;
@@ -134,7 +137,9 @@ public:
         axes[axis_(first)] = axis_(second), axes[axis_(second)] = axis_(first);
         return permute({axes, size_t(dim())});
     }
-    Tensor t() const { return __REQUIRE(dim() <= 2, "`t` of more than two axes"), dim() < 2 ? *this : transpose(0, 1); }
+    Tensor t() const {
+        return __REQUIRE(dim() <= 2, "`t` of more than two axes"), dim() < 2 ? *this : transpose(0, 1);
+    }
     Tensor unsqueeze(int64_t axis) const {
         __REQUIRE(axis >= -dim() - 1 && axis <= dim(), "an axis that is out of range");
         View* view = View::make(view_->data, view_->type);
@@ -164,7 +169,9 @@ public:
     Tensor slice(int64_t axis = 0, std::optional<int64_t> start = {}, std::optional<int64_t> stop = {},
                  int64_t step = 1) const {
         __REQUIRE(step > 0, "a step that is not positive");
-        auto within = [size = size(axis)](int64_t at) { return at < -size ? 0 : at < 0 ? at + size : at < size ? at : size; };
+        auto within = [size = size(axis)](int64_t at) {
+            return at < -size ? 0 : at < 0 ? at + size : at < size ? at : size;
+        };
         int64_t first = within(start.value_or(0)), last = within(stop.value_or(INT64_MAX));
         return part_(axis, first, last > first ? (last - first - 1) / step + 1 : 0, step);
     }
@@ -186,8 +193,11 @@ public:
     Tensor contiguous(MemoryFormat format = MemoryFormat::Contiguous) const {
         return is_contiguous(format) ? *this : clone(format);
     }
-    Tensor clone(std::optional<MemoryFormat> format = {}) const { return empty_like(*this, {}, format).copy_(*this); }
-    Tensor to(TensorOptions wanted = {}, bool = false, bool copy = false, std::optional<MemoryFormat> format = {}) const {
+    Tensor clone(std::optional<MemoryFormat> format = {}) const {
+        return empty_like(*this, {}, format).copy_(*this);
+    }
+    Tensor to(TensorOptions wanted = {}, bool = false, bool copy = false,
+        std::optional<MemoryFormat> format = {}) const {
         wanted = wanted.over_(options());
         if (!copy && !format && wanted.device().is_cuda() && wanted.dtype() == dtype()) return *this;
         return empty_like(*this, wanted, format).copy_(*this);
@@ -195,7 +205,9 @@ public:
     Tensor toType(ScalarType type) const { return to(type); }
     Tensor type_as(const Tensor& other) const { return to(other.scalar_type()); }
     Tensor cuda() const { return *this; }
-    Tensor new_empty(IntArrayRef shape, TensorOptions wanted = {}) const { return empty(shape, wanted.over_(options())); }
+    Tensor new_empty(IntArrayRef shape, TensorOptions wanted = {}) const {
+        return empty(shape, wanted.over_(options()));
+    }
     Tensor new_full(IntArrayRef shape, const Scalar& value, TensorOptions wanted = {}) const {
         return new_empty(shape, wanted).fill_(value);
     }
@@ -205,7 +217,9 @@ public:
     // Changes in place.
     Tensor& fill_(const Scalar& value) const { return value.number_.fill(own_(), "PyTorch"), self_(); }
     Tensor& zero_() const { return fill_(0); }
-    Tensor& copy_(const Tensor& from, bool = false) const { return own_()->copy(from.own_(), "PyTorch"), self_(); }
+    Tensor& copy_(const Tensor& from, bool = false) const {
+        return own_()->copy(from.own_(), "PyTorch"), self_();
+    }
     const Tensor& resize_(IntArrayRef shape, std::optional<MemoryFormat> format = {}) const {
         if (shape == sizes() && !format) return *this;
         require_usual_(format.value_or(MemoryFormat::Contiguous));
@@ -216,12 +230,14 @@ public:
     }
 
 #define __OP(name, result) template <class... Any> Tensor name(const Any&... others) const { return result; }
-#define __IN_PLACE(name) \
+#define __IN_PLACE(name)                                                                                    \
     template <class... Any> Tensor& name##_(const Any&... others) const { return written_(others...); }
 #define __ELEMENTWISE(name) __OP(name, like_(scalar_type(), false, others...)) __IN_PLACE(name)
 #define __REAL(name) __OP(name, like_(scalar_type(), true, others...)) __IN_PLACE(name)
 #define __COMPARING(name) __OP(name, like_(kBool, false, others...))
-#define __OTHER(name) template <class... Any> Tensor name(Any...) const; template <class... Any> Tensor name(IntArrayRef, Any...) const;
+#define __OTHER(name)                                                                                       \
+    template <class... Any> Tensor name(Any...) const;                                                      \
+    template <class... Any> Tensor name(IntArrayRef, Any...) const;
     __ELEMENTWISE_OPS(__ELEMENTWISE) __REAL_OPS(__REAL) __COMPARING_OPS(__COMPARING) __OTHER_OPS(__OTHER)
     __IN_PLACE(addmm) __IN_PLACE(uniform) __IN_PLACE(normal) __IN_PLACE(bernoulli) __IN_PLACE(index_fill)
     __IN_PLACE(index_add) __IN_PLACE(scatter) __IN_PLACE(scatter_add)

@@ -8,11 +8,12 @@ template <class T> struct complex;
 using std::make_optional, std::nullopt, std::nullopt_t, std::optional, std::string_view;
 
 // Each C++ type, its name in ScalarType, and its number.
-#define __TORCH_TYPES(action)                                                                       \
-    action(uint8_t, Byte, uint8) action(int8_t, Char, int8) action(int16_t, Short, int16) action(int, Int, int32) \
-    action(int64_t, Long, int64) action(c10::Half, Half, float16) action(float, Float, float32)     \
-    action(double, Double, float64) action(bool, Bool, boolean) action(c10::BFloat16, BFloat16, bfloat16) \
-    action(uint16_t, UInt16, uint16) action(uint32_t, UInt32, uint32) action(uint64_t, UInt64, uint64)
+#define __TORCH_TYPES(action)                                                                               \
+    action(uint8_t, Byte, uint8) action(int8_t, Char, int8) action(int16_t, Short, int16)                   \
+    action(int, Int, int32) action(int64_t, Long, int64) action(c10::Half, Half, float16)                   \
+    action(float, Float, float32) action(double, Double, float64) action(bool, Bool, boolean)               \
+    action(c10::BFloat16, BFloat16, bfloat16) action(uint16_t, UInt16, uint16)                              \
+    action(uint32_t, UInt32, uint32) action(uint64_t, UInt64, uint64)
 #define __ENUMERATOR(T, Name, type) Name = wrapcheck::type,
 enum class ScalarType : int8_t {
     __TORCH_TYPES(__ENUMERATOR) ComplexHalf = 8, ComplexFloat, ComplexDouble, Float8_e5m2 = 23, Float8_e4m3fn,
@@ -22,11 +23,13 @@ __TORCH_TYPES(__CONSTANT) __CONSTANT(, Float8_e5m2, ) __CONSTANT(, Float8_e4m3fn
 
 namespace impl {
 template <ScalarType type> struct ScalarTypeToCPPType;
-#define __CPP_TYPE(T, Name, number) template <> struct ScalarTypeToCPPType<ScalarType::Name> { using type = T; };
+#define __CPP_TYPE(T, Name, number)                                                                         \
+    template <> struct ScalarTypeToCPPType<ScalarType::Name> { using type = T; };
 __TORCH_TYPES(__CPP_TYPE)
 template <ScalarType type> using ScalarTypeToCPPTypeT = typename ScalarTypeToCPPType<type>::type;
 }
-template <class T> struct CppTypeToScalarType : std::integral_constant<ScalarType, ScalarType(wrapcheck::type_of<T>)> {};
+template <class T>
+struct CppTypeToScalarType : std::integral_constant<ScalarType, ScalarType(wrapcheck::type_of<T>)> {};
 
 inline size_t elementSize(ScalarType type) { return wrapcheck::size_of(wrapcheck::Type(type)); }
 inline bool isFloatingType(ScalarType type) { return wrapcheck::is_real(wrapcheck::Type(type)); }
@@ -53,7 +56,9 @@ public:
     size_t size() const { return length_; }
     bool empty() const { return length_ == 0; }
     const T& operator[](size_t index) const { return at(index); }
-    const T& at(size_t index) const { return __REQUIRE(index < length_, "an index past a list's end"), first_[index]; }
+    const T& at(size_t index) const {
+        return __REQUIRE(index < length_, "an index past a list's end"), first_[index];
+    }
     const T& front() const { return at(0); }
     const T& back() const { return at(length_ - 1); }
     ArrayRef slice(size_t start) const { return slice(start, length_ - start); }
@@ -99,7 +104,8 @@ public:
     Scalar(T value) : number_(wrapcheck::Number::of(value)) {}
     template <class T> T to() const {
         if constexpr (std::is_integral_v<T> && sizeof(T) > 1 && sizeof(T) < 8)
-            TORCH_CHECK(to<int64_t>() >= std::numeric_limits<T>::min() && to<int64_t>() <= std::numeric_limits<T>::max());
+            TORCH_CHECK(to<int64_t>() >= std::numeric_limits<T>::min() &&
+                to<int64_t>() <= std::numeric_limits<T>::max());
         return number_.to<T>();
     }
     int toInt() const { return to<int>(); }
@@ -157,7 +163,8 @@ struct TensorOptions {
         return rest;
     }
     template <class Type> TensorOptions dtype(Type type) const { return TensorOptions(type).over_(*this); }
-    template <class... Where> TensorOptions device(Where... where) const { return TensorOptions(Device(where...)).over_(*this); }
+    template <class... Where>
+    TensorOptions device(Where... where) const { return TensorOptions(Device(where...)).over_(*this); }
     template <class Any> TensorOptions layout(Any) const { return *this; }
     template <class Any> TensorOptions requires_grad(Any) const { return *this; }
     caffe2::TypeMeta dtype() const noexcept { return {type_ < 0 ? kFloat : ScalarType(type_)}; }
@@ -180,7 +187,8 @@ template <class T> struct OpMathType {
 template <class T> using opmath_type = typename OpMathType<T>::type;
 template <class T, bool on_gpu>
 using acc_type = std::conditional_t<std::is_integral_v<T> && !std::is_same_v<T, bool>, int64_t,
-                                    std::conditional_t<std::is_same_v<T, float> && !on_gpu, double, opmath_type<T>>>;
+                                    std::conditional_t<std::is_same_v<T, float> && !on_gpu, double,
+                                        opmath_type<T>>>;
 
 template <class T> __host__ __device__ T ceil_div(T count, T unit) { return (count + unit - 1) / unit; }
 template <class T> __host__ __device__ T round_up(T count, T unit) { return ceil_div(count, unit) * unit; }

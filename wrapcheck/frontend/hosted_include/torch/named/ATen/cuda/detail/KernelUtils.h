@@ -2,8 +2,8 @@
 #pragma once
 
 // The loop counts in 64 bits, and the visible index is a copy. The step is a product in 32 bits.
-#define CUDA_KERNEL_LOOP_TYPE(i, n, Index)                                                          \
-    int64_t wrapcheck_counter = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;                     \
+#define CUDA_KERNEL_LOOP_TYPE(i, n, Index)                                                                  \
+    int64_t wrapcheck_counter = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;                             \
     for (Index i = wrapcheck_counter; wrapcheck_counter < (n); i = wrapcheck_counter += blockDim.x * gridDim.x)
 #define CUDA_KERNEL_LOOP(i, n) CUDA_KERNEL_LOOP_TYPE(i, n, int)
 
