@@ -42,6 +42,7 @@ from .model.launch import (
     is_device_array,
     pattern,
 )
+from .model.launch_file import LaunchFile
 from .model.launch_schema import SCHEMA_FILE
 from .model.policy import Policy
 from .model.report import (
@@ -89,6 +90,7 @@ __all__ = [
     "Kernel",
     "LabkitError",
     "Launch",
+    "LaunchFile",
     "LaunchLike",
     "Launcher",
     "Lost",

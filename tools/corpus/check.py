@@ -28,13 +28,18 @@ def check(library: Library, entry: Entry) -> dict[str, Any]:
         runs.append({"n": n, "seconds": round(time.process_time() - start, 1)} | _summary(report))
         if isinstance(report, str):
             continue
-        kernels = _reached(entry, report)
+        kernels |= _reached(entry, report)
         if report.verdict != "bug":
             passing = n
         else:
             first, report = _first(library, entry, passing, n, report) if passing else (None, report)
             finding = {key: getattr(report.findings[0], key) for key in ("file", "line", "kind")}
-            return {"kernels": sorted(kernels), "runs": runs, "finding": finding, "first_failing": first}
+            found = {
+                "finding": finding,
+                "first_failing": first,
+                "refused": report.outcome["debug"] == "launch_failed",
+            }
+            return {"kernels": sorted(kernels), "runs": runs, **found}
     return {"kernels": sorted(kernels), "runs": runs}
 
 

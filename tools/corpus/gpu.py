@@ -1,8 +1,9 @@
 """Holds the corpus's verdicts to a GPU: `python -m tools.corpus.gpu [PATTERN ...]`.
 
-Every Python entry takes part. Its values are compared if its folder's references.py has a function of its
-name. That gets the entry's tensors in the order of their making, as float32, and gives what the entry should
-return. Both are cut along n, if the result has n rows. With no tensor, it gets the rows' numbers, and n.
+Every Python entry takes part, and each C++ launcher that has a reference. A reference is a function of the
+entry's name in its folder's references.py. It gets the entry's tensors in the order of their making, as
+float32, and gives what the entry should return. Both are cut along n, if the result has n rows. With no
+tensor, it gets the rows' numbers, and n.
 """
 
 import gc
@@ -24,7 +25,7 @@ import torch
 import triton
 
 from labkit import Tensor
-from tools.corpus import launching
+from tools.corpus import extension, launching
 from tools.corpus.library import Entry, Library, libraries
 from tools.corpus.run import chosen
 from wrapcheck import MULTIPROCESSORS
@@ -36,6 +37,7 @@ _ERRORS = {
     "illegal memory access": "fault",
     "not supported on global/shared address space": "fault",  # as an out-of-bounds atomic gives
     "[CUDA]: invalid argument": "refused",
+    "CUDA error: invalid": "refused",
 }
 
 
@@ -49,7 +51,7 @@ def rows(tensor: Tensor, start: int = 0, stop: int | None = None) -> torch.Tenso
     assert not tensor.set, "its elements would be repeated with the period"
     shape = tensor.shape if stop is None else (stop - start, *tensor.shape[1:])
     size = math.prod(shape)
-    period = min(tensor.period or size, size)
+    period = max(min(tensor.period or size, size), 1)
     values = tensor.at(start * math.prod(shape[1:]) + np.arange(period))
     once = torch.from_numpy(values.astype(np.float32) if values.dtype.name == "bfloat16" else values)
     once = once.to(DEVICE, getattr(torch, tensor.dtype.name))
@@ -87,7 +89,10 @@ def attempt(library: Library, entry: Entry, n: int) -> dict[str, Any]:
         gc.collect()
         torch.cuda.empty_cache()
         cupy.get_default_memory_pool().free_all_blocks()
-        result = runpy.run_path(str(library.launches))[entry.name](n)
+        if entry.file:
+            result = extension.call(library, entry, n, make)
+        else:
+            result = runpy.run_path(str(library.launches))[entry.name](n)
         torch.cuda.synchronize()
         if not (reference := references(library).get(entry.name)):
             return {"n": n, "outcome": "ran"}
@@ -102,6 +107,8 @@ def attempt(library: Library, entry: Entry, n: int) -> dict[str, Any]:
 
 def enter(library: Library) -> None:
     """Some grids follow the number of multiprocessors, so a launcher is told the one that was checked."""
+    if not library.launches.exists():
+        return
     launching.enter(library)
     import cupy  # only now, or it would bring its own cupyx in place of the pinned one
 
@@ -149,7 +156,12 @@ def main(patterns: list[str]) -> None:
             )
             print(f"{library.name}/{entry.name}: {runs}", flush=True)
 
-    held = [(one, e) for one in libraries() for e in chosen(one, patterns) if not e.file]
+    held = [
+        (one, e)
+        for one in libraries()
+        for e in chosen(one, patterns)
+        if not e.file or e.name in references(one)
+    ]
     for library, _ in held:
         for release in (library.release, *library.needs):
             release.unpacked()

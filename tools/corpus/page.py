@@ -64,12 +64,17 @@ class Checked:
         return bool({"right", "wrong"} & set(self.seen))
 
     @property
+    def is_refused(self) -> bool:
+        """Whether its bug ends in a launch that CUDA refuses."""
+        return bool(self.result["finding"]["kind"] == "launch" or self.result.get("refused"))
+
+    @property
     def agrees(self) -> bool:
         if not self.seen or self.verdict == "inconclusive":
             return False
         last = passing = {"right", "ran"}
         if self.verdict == "bug":
-            last = {"refused"} if self.result["finding"]["kind"] == "launch" else {"fault", "wrong"}
+            last = {"refused"} if self.is_refused else {"fault", "wrong"}
         return set(self.seen[:-1]) <= passing and self.seen[-1] in last
 
     @property

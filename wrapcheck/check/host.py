@@ -6,6 +6,7 @@ from dataclasses import replace
 from wrapcheck import interp
 from wrapcheck.check import reports, writes
 from wrapcheck.check.contents import Contents
+from wrapcheck.check.inflow import Inflow
 from wrapcheck.check.judge import Judgement
 from wrapcheck.check.launcher import Called, call
 from wrapcheck.check.reports import ends_the_run
@@ -78,6 +79,11 @@ class _Host(Sequence[interp.Started]):
         simulation, coverage = self.called.simulation, self.called.simulation.coverage
         if self.actions and self.called.doubt:
             return Status((doubt(self.called.doubt, reports.ALONE),))
+        variables = (memory for memory in simulation.regions.values() if memory.allocation.symbol)
+        unknown = [memory.name for memory in variables if memory.was_read and not memory.allocation.described]
+        if unknown and not simulation.bugs() and Inflow(simulation).matters():
+            why = f"The launcher reads the variable `{unknown[0]}`, which other host code can change."
+            return Status((doubt(why, "Declare it `const`, or pass it as an argument."),))
         if self.actions and coverage.trips_skipped:
             why = "A loop in the launcher is too long to run in full, so some of its launches were not seen."
             return Status((doubt(why, "Shorten that loop.", blocking=False),))
@@ -85,21 +91,20 @@ class _Host(Sequence[interp.Started]):
 
     def runs(self, done: list[Simulated], report: Report) -> Runs:
         called = self.called
-        idle = not (called.runtime.has_worked or called.doubt or report.verdict == "bug")
-        left_out = set(self.launches) - self.chosen
+        idle = called.is_idle and not (called.doubt or report.verdict == "bug")
+        others = [action for action in called.runtime.actions if not isinstance(action, interp.Started)]
+        with_gaps = {one.tensor for one in others if isinstance(one, interp.Written) and one.with_gaps}
+        unseen = with_gaps.union(*map(self.outputs, set(self.launches) - self.chosen))
         return Runs(
             tuple(search for one in done for search in one.runs.searches),
             tuple(called.simulation.arguments) * called.returned,
             tuple(
-                Memset(a.tensor, a.start, a.count, 0)
-                for a in called.runtime.actions
-                if not isinstance(a, interp.Started)
+                Memset(one.tensor, one.start, one.count, 0) for one in others if one.tensor not in with_gaps
             ),
             called.returned and (idle or not ends_the_run(report)),
-            frozenset(self.step.tensors if called.simulation.coverage.trips_skipped else ()).union(
-                *map(self.outputs, left_out)
-            ),
+            frozenset(self.tensors if called.simulation.coverage.trips_skipped else unseen),
             tuple(target for one in done for target in one.runs.targets),
+            {name: self.tensors[name] for name in called.runtime.allocated},
         )
 
     def of_launcher(self) -> Report:

@@ -6,6 +6,7 @@ from wrapcheck import interp
 from wrapcheck.check.step import Result, Step
 from wrapcheck.frontend import Compiled, compile_kernel
 from wrapcheck.frontend.nvrtc import target_name
+from wrapcheck.interp.runtime import Test
 from wrapcheck.ir.dwarf import SourceVariable
 from wrapcheck.ir.program import Instruction
 from wrapcheck.model import device
@@ -68,6 +69,12 @@ class Called:
     def doubt(self) -> str | None:
         """Why its launches are not known. Code that its one thread did not reach does not matter."""
         return self.simulation.coverage.gave_up or self.simulation.coverage.out_of_date()
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether it did no work on the device. A memset counts only if it has no kernel to launch."""
+        can_launch = any(one.opcode == "wrapcheck_launch" for one in self.simulation.program.instructions)
+        return not (self.launches if can_launch else self.runtime.has_worked)
 
     @property
     def returned(self) -> bool:
@@ -141,7 +148,8 @@ def _run(compiled: Compiled, simulation: interp.Simulation) -> Called:
             if instruction.name == "setp" and instruction.file in files:
                 called.runtime.printed_before = len(simulation.printed)
                 if instruction.operation and inputs[0].bits.itemsize > 2:  # anything narrower may be a bool
-                    called.runtime.tested_order = instruction.operation.ordered
+                    largest = max(abs(int(value.machine(True)[0])) for value in inputs[:2])
+                    called.runtime.last_test = Test(instruction.operation.ordered, largest)
 
         names, files = called.result_names, compiled.sources
         batch.observers.append(observe)

@@ -12,6 +12,7 @@ from wrapcheck.check.launcher import Called, refusal_in
 from wrapcheck.check.status import doubt
 from wrapcheck.check.subject import Subject
 from wrapcheck.frontend import Built, Compiled, Kernel
+from wrapcheck.model.host_call import MAX_RANK
 from wrapcheck.model.launch import Expect, Tensor
 from wrapcheck.model.report import BUILDS, Evidence, Finding, Outcome, Report
 
@@ -111,16 +112,18 @@ def of_launcher(called: Called, tensors: Mapping[str, Tensor], expect: Mapping[s
         outcome = "wrong" if harmed or untouched.bad else "ok"
     unproved = findings.questions(called.causes())
     runtime = called.runtime
-    # An empty tensor is a reason to return, and a function with results needs no kernel.
-    has_work = all(tensors[name].size for name in simulation.on_device) and not called.result_names
-    if outcome == "ok" and not runtime.has_worked and not expect and has_work:
+    # To find that a tensor is empty is a reason to return, and a function with results needs no kernel.
+    is_empty = runtime.last_test.largest <= 1 and not all(tensors[name].size for name in simulation.on_device)
+    if outcome == "ok" and called.is_idle and not (expect or is_empty or called.result_names):
         unproved += (doubt(_IDLE, _MAKE_IT_LAUNCH),)
     # A throw or an exit is surely a refusal. A message or a returned number only looks like one.
     if outcome == "rejected" and not coverage.stopped and runtime.stopped is None:
         why = f"{_IDLE} It may be refusing this size: {refusal}"
         unproved += (doubt(why, _MAKE_IT_LAUNCH, blocking=False),)
-    if outcome == "rejected" and runtime.failed_check and not runtime.tested_order:
-        why = f"The launcher refuses these arguments, and not for being too large: {refusal}"
+    # A framework's launcher also checks dtypes, shapes and ranks, which a launch file can get wrong.
+    is_of_a_size = runtime.last_test.ordered and runtime.last_test.largest > MAX_RANK
+    if outcome == "rejected" and called.compiled.kernel.framework and not is_of_a_size:
+        why = f"The launcher refuses these arguments, and not for their size: {refusal}"
         unproved += (doubt(why, "Give it arguments that pass this check."),)
     return replace(
         report,

@@ -80,7 +80,9 @@ class _Reader:
     def cell(self, parameter: Parameter, start: int, offset: int, size: int) -> Cell:
         host, value = self.called.simulation, self.load(start + offset, size)
         cell, base = Cell(offset, size, int(value.bits[0]), mixed=bool(value.flags & Flag.MIXED)), 0
-        if (parameter.pointer and cell.bits) or (parameter.dtype is None and self.points(value)):
+        if (parameter.pointer and cell.bits) or (
+            (parameter.dtype is None or parameter.dtype.kind in "iu") and self.points(value)
+        ):
             region = host.regions.get(int(window_of(value.machine(False))[0]))
             if region is None or not host.is_on_device(region):
                 place = self.started.instruction.place

@@ -261,6 +261,9 @@ class Search:
             if line.gave_up:
                 last = max(line.cut_short)
                 return f"at {', '.join(f'{n:,}' for n in at(last))}: {line.reports[last].message}"
+        outcomes = {outcome for line, _ in self.lines for outcome in line.tried.values()}
+        if outcomes == {"rejected"}:
+            return "with no kernel checked: a size check rejects every size that was tried."
         if has_failed or not self.single:
             return ""
         if beyond := main.barred_above(max(main.tried), self.space.up_to or LARGEST):

@@ -1,7 +1,7 @@
 """How much of each output the launches wrote, taken together. A tensor marked `written` must be whole."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -37,6 +37,7 @@ class Runs:
     left_out: frozenset[str] = frozenset()  # the tensors that a launch which was not simulated may write
     # Where the code differs for another target: that target, one of `searches`, and what takes its place.
     targets: tuple[tuple[str, Search, Search], ...] = ()
+    allocated: Mapping[str, Tensor] = field(default_factory=dict)  # the tensors that a C++ launcher made
 
     def each_target(self) -> Iterator["Runs"]:
         yield self
@@ -50,7 +51,7 @@ class Runs:
 
 
 def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
-    for name, tensor in tensors.items() if runs.ended else ():
+    for name, tensor in {**tensors, **runs.allocated}.items() if runs.ended else ():
         if not _can_tell(tensor):
             continue
         if tensor.written:
@@ -64,6 +65,7 @@ def judged(report: Report, tensors: Mapping[str, Tensor], runs: Runs) -> Report:
 
 def filled(simulated: "Simulated", tensors: Mapping[str, Tensor]) -> frozenset[str]:
     """The tensors that were written in full, by stores that no tensor's values decide."""
+    tensors = {**tensors, **simulated.runs.allocated}
     outputs = (_Output(name, tensor, simulated.runs) for name, tensor in tensors.items() if _can_tell(tensor))
     return frozenset(
         output.name
@@ -78,6 +80,7 @@ def filled(simulated: "Simulated", tensors: Mapping[str, Tensor]) -> frozenset[s
 
 def with_filled(simulated: "Simulated", tensors: Mapping[str, Tensor], names: frozenset[str]) -> "Simulated":
     """These tensors are written in full at small sizes, so a gap in one is a bug."""
+    tensors = {**tensors, **simulated.runs.allocated}
     for name in sorted(names) if simulated.runs.ended and simulated.report.verdict != "bug" else ():
         output = (
             _Output(name, tensors[name], simulated.runs)

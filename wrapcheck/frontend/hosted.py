@@ -45,6 +45,7 @@ _DEBUG = (
     "-discard-value-names",
 )
 _LONG = re.compile(r"(?<!long )\blong\b(?! long| double)|\b\d\w*(?<![lL])[lL][uU]?\b")
+_HAS_INCLUDE = re.compile(r"""__has_include\s*\(\s*[<"]([^>"]+)[>"]\s*\)""")
 _OPENING = """#undef __clang__
 #undef assert
 #ifdef NDEBUG
@@ -222,7 +223,13 @@ def _files(kernel: Kernel, ending: str) -> dict[str, str]:
             return include[0]
         return f"#include <{named.relative_to(HEADERS).as_posix()}>" if named.is_file() else ""
 
-    texts = {file: INCLUDE.sub(unless_stood_in, text) for file, text in kernel.texts.items()}
+    def if_there(test: re.Match[str]) -> str:
+        return "1" if test[1] in own or libraries.has_stand_in(test[1]) else test[0]
+
+    texts = {
+        file: _HAS_INCLUDE.sub(if_there, INCLUDE.sub(unless_stood_in, text))
+        for file, text in kernel.texts.items()
+    }
     basics = "".join(f"#include <{name}>\n" for name in libraries.PADDLE_BASICS if name in own)
     texts[kernel.file] = f"{basics}#line 1\n{texts[kernel.file]}"
     unknown = "".join(

@@ -18,8 +18,8 @@ _BASIC = re.compile(
     r"|(cuda_runtime|cuda_fp16|cuda_bf16|device_launch_parameters)\.h|cuda/std/\w+"
 )
 _TOOLKIT = re.compile(
-    r"(cub|cuda|cooperative_groups)/[\w/.]+|(cuda_\w+|curand_\w+|cooperative_groups|mma|cuComplex)\.h"
-    r"|(device_functions|math_constants)\.h"
+    r"(cub|cooperative_groups)/[\w/.]+|cuda/\w+|cuda_(fp8|fp4|pipeline|pipeline_primitives|profiler_api)\.h"
+    r"|(curand_kernel|cooperative_groups|mma|cuComplex|device_functions|math_constants)\.h"
 )
 # Paddle's other headers are read from the user's checkout or wheel.
 _PADDLE = (

@@ -118,11 +118,12 @@ def host_program(module: Module, entry: str) -> str:
 
 
 def with_block_calls(ir: str) -> str:
-    """The back end would copy a long block in a loop over its bytes, which loses their exact values."""
+    """The back end would copy a block in words of its own choice, which loses the exact values in it."""
 
     def call(match: re.Match[str]) -> str:
         action, to, source, count, size = match.groups()
-        if size.isdigit() and int(size) <= _UNROLLED_BYTES:
+        is_constant = action == "set" or "@" in source
+        if is_constant and size.isdigit() and int(size) <= _UNROLLED_BYTES:
             return match[0]
         return f"call void @wrapcheck_{'set' if action == 'set' else 'move'}({to}, {source}, {count})"
 

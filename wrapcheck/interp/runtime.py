@@ -6,7 +6,7 @@ Its functions are those that hosted_include/runtime.h declares, and those that f
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 MAX_ACTIONS = 1024
 SHAPE = ("blocks", "blocks_y", "blocks_z", "threads", "threads_y", "threads_z", "shared_bytes")
 _CUB_STORAGE = 2**16  # bytes
+_FROM_THE_DEVICE = (2, 3)  # of cudaMemcpyKind
 _SUPPLY = "To supply the values, check this kernel alone, with a fill or a range for that tensor."
 # The variable that a line allocates: `cudaMalloc(&x,`, `Alloc<T>(x)` or `x =`.
 _VARIABLE = re.compile(r"cudaMalloc\w*\(.*?([\w.]+)\W*,|Alloc<[^(]*\(&?([\w.]+)|(\w+)\s*=[^=]")
@@ -60,6 +61,14 @@ class Written:
     why: str  # for when the values are not known: it follows the tensor's name, and ends the sentence
     values: bytes | int | float | None = None  # the bytes, or the value of each element
     source: str | None = None  # the tensor that is copied, from its start
+    with_gaps: bool = False  # only some of those bytes
+
+
+class Test(NamedTuple):
+    """A comparison of two numbers."""
+
+    ordered: bool  # it is `<` or the like, and no test of equality
+    largest: int  # of its operands, without their signs
 
 
 Action = Started | Memset | Written
@@ -76,10 +85,9 @@ class Runtime:
         self.untyped: set[str] = set()  # those of them that are only bytes
         self.cautions: dict[str, None] = {}
         self.stopped: str | None = None  # the message of a size check that threw or exited
-        self.failed_check = False  # it was one of a framework's checks, which are not all about sizes
-        self.tested_order = False  # its last test of a number was `<` or the like, and no equality
         self.result: int | None = None  # what the launcher returned
         self.printed_before = 0  # lines, at its last test: only later ones can be a size check's message
+        self.last_test = Test(False, 0)
         self._words = iter(call.words)
         self._opted_in = False
         self._released: set[str] = set()
@@ -112,10 +120,6 @@ class Runtime:
     def _stop(self, why: Value) -> None:
         self.stopped = self._string(why)
         self._end()
-
-    def _check_fails(self, why: Value) -> None:
-        self.failed_check = True
-        self._stop(why)
 
     def _cannot(self, what: Value) -> None:
         raise Unsupported(self._string(what))
@@ -209,15 +213,19 @@ class Runtime:
 
     def _release(self, pointer: Value) -> None:
         if _number(pointer):
-            self._released.add(self._tensor_at(pointer).name)
+            if (memory := self._tensor_at(pointer)).start != _number(pointer):
+                raise Unsupported(f"a call to `cudaFree` on a part of `{memory.name}`")
+            self._released.add(memory.name)
 
     def _memset(self, pointer: Value, byte: Value, count: Value) -> None:
         if reached := self._reach(pointer, count, "writes"):
             self.has_worked |= reached[0] not in self.allocated
             self._add(Memset(*reached, _number(byte) % 256))
 
-    def _memcpy(self, to: Value, source: Value, count: Value) -> None:
+    def _memcpy(self, to: Value, source: Value, count: Value, kind: Value) -> None:
         to_device, from_device = (self._is_on_device(pointer) for pointer in (to, source))
+        if _number(count) and not from_device and _number(kind) in _FROM_THE_DEVICE:
+            raise Unsupported("a call to `cudaMemcpy` whose direction does not fit its pointers")
         read = self._reach(source, count, "reads") if from_device else None
         if not (_number(count) and len(self.batch.group.lanes)):
             self._hand_on("count", count)
@@ -231,16 +239,20 @@ class Runtime:
             block = Block(self.batch, _number(source), _number(count))
             for _, value in block.words():
                 self._hand_on("data", value, self._is_signed(value))
-            self._add(Written(*written, why, block.read()))
+            data = block.read()
+            # An address means nothing to the simulation of a kernel, whose tensors lie elsewhere.
+            words = np.frombuffer(data[: len(data) // 8 * 8], np.uint64)
+            has_address = any(self._is_on_device(Value(word[None])) for word in np.unique(words))
+            self._add(Written(*written, why, None if has_address else data))
 
     def _reads(self, pointer: Value, count: Value) -> None:
         self.has_worked = True
         self._reach(pointer, count, "reads")
 
-    def _writes(self, pointer: Value, count: Value, library: Value) -> None:
+    def _writes(self, pointer: Value, count: Value, library: Value, with_gaps: Value) -> None:
         if written := self._reach(pointer, count, "writes"):
             why = f"which {self._string(library)} computes on {self.instruction.place}. {_SUPPLY}"
-            self._add(Written(*written, why))
+            self._add(Written(*written, why, with_gaps=bool(_number(with_gaps))))
 
     def _uses(self, value: Value) -> None:
         self._hand_on("value", value, signed=True)
@@ -355,7 +367,6 @@ _FUNCTIONS: dict[str, Callable[..., int | None]] = {
     "return": Runtime._return,
     "wrapcheck_next_word": Runtime._next_word,
     "wrapcheck_stop": Runtime._stop,
-    "wrapcheck_check_fails": Runtime._check_fails,
     "wrapcheck_cannot": Runtime._cannot,
     "wrapcheck_device": Runtime._device,
     "wrapcheck_configure": Runtime._configure,

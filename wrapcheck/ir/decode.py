@@ -110,7 +110,7 @@ class _Decoder:
             program.parameters.append(parameter)
             program.parameter_offsets.append(self.place(entry, declared))
         if launcher := self.module.facts.launcher:
-            self.position = launcher[0][1:]
+            self.position = self.call.position = launcher[0][1:]
             pairs = zip(program.parameters, launcher[1:], strict=True)
             program.parameters = [_as_declared(parameter, *declared) for parameter, declared in pairs]
         self.position = next((s.position for s in function.body if s.position), self.position)

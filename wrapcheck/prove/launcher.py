@@ -31,6 +31,8 @@ class Runtime:
             self.opted_in |= step.guard.condition
         elif name == "wrapcheck_memset":
             self._memset(step, *inputs)
+        elif name == "wrapcheck_move":
+            self.memory.move(step, path, *inputs)
         elif name == "wrapcheck_stop":
             step.ledger.require(step.guard, TRUE, instruction, "", "lead")
             return None

@@ -353,6 +353,24 @@ class Memory:
         else:
             self.output(step, value, self.problem.regions[window].tensor.dtype)
 
+    def move(self, step: Step, path: Path, to: Number, source: Number, count: Number) -> None:
+        """A `memcpy` within a launcher's own variables. Each cell moves whole."""
+        if to.constant is None or source.constant is None or count.constant is None:
+            raise NoProof("the launcher copies memory whose place or size is not fixed", step.instruction)
+        start, target = (pointer - (LOCAL << WINDOW_BITS) for pointer in (source.constant, to.constant))
+        size, last = count.constant, self.extent(LOCAL)[1].high - count.constant
+        if not (0 <= start <= last and 0 <= target <= last):
+            raise NoProof("the launcher copies memory that is not its own", step.instruction)
+        cells = {cell: _number(path, cell) for cell in _overlapping(path, start, start + size)}
+        old = list(_overlapping(path, target, target + size))
+        for first, some in ((start, cells), (target, old)):
+            if not all(first <= at <= first + size - n and (target - start) % n == 0 for at, n in some):
+                raise NoProof("the launcher copies a part of a number", step.instruction)
+        for cell in old:
+            del path.held[cell]
+        for (at, length), value in cells.items():
+            path.held[target + at - start, length] = value
+
     def output(self, step: Step, value: Number, dtype: np.dtype[Any]) -> None:
         """An integer that goes into a tensor must fit its type, whatever the tensor's dtype."""
         instruction = step.instruction

@@ -26,7 +26,8 @@ BIG = 2**32 + 1024
         "std::vector<INDEX> d; d.emplace_back(n); d.insert(d.begin(), 7); long long m = d.back();",
         "std::array<INDEX, 3> d{1, INDEX(n), 2}; long long m = *std::max_element(d.begin(), d.end());",
         "std::vector<INDEX> d{5, INDEX(n), 2}; std::sort(d.begin(), d.end()); long long m = d[2];",
-        "std::optional<INDEX> d = n; long long m = d.value_or(0);",
+        "std::optional<INDEX> d = n; auto e = d; long long m = e.value_or(0);",
+        "std::pair<INDEX, bool> d(n, true); auto e = d; long long m = e.first;",
         'static std::map<std::string, INDEX> d; d["rows"] = n; long long m = d.at("rows");',
         "auto d = std::make_unique<INDEX>(n); long long m = *d;",
         "auto d = std::make_shared<INDEX>(n); long long m = *d;",
@@ -50,7 +51,8 @@ def test_a_constant_of_the_file_is_made_before_the_launcher_runs():
 
 
 def test_a_variable_that_other_host_code_can_set_is_not_trusted():
-    assert run("fill<<<4, threads>>>(y, n);", above="int threads = 256;").verdict == "inconclusive"
+    report = run("fill<<<4, threads>>>(y, n);", above="int threads = 256;")
+    assert report.verdict == "inconclusive" and "`threads`" in report.message
 
 
 def test_a_kernel_may_be_picked_through_a_pointer_or_take_a_lambda_or_an_array():
@@ -223,3 +225,35 @@ def test_long_is_not_taken_to_have_64_bits_on_windows(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
     report = run(f"long m = n;\n{LAUNCH}", BIG)
     assert report.verdict == "inconclusive" and "`long`" in report.message
+
+
+def test_a_table_of_pointers_is_not_read_as_numbers():
+    above = "__global__ void first(char** all) { all[threadIdx.x][0] = 1; }"
+    body = "char* own[] = {y, y + 1}; char** all; cudaMalloc(&all, 16); cudaMemcpy(all, own, 16, cudaMemcpyHostToDevice);"
+    assert run(f"{body} first<<<1, 2>>>(all);", above=above).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"cudaMemset(y, 0, n); if (n > 500) return; {FILL}",
+        f"char own[4] = {{}}; cudaMemcpy(y, own, 4, cudaMemcpyDeviceToHost); {FILL}",
+        f"char* own; cudaMalloc(&own, 4); cudaFree(own + 1); {FILL}",
+        "size_t bytes = 16; cub::DeviceScan::InclusiveSum(y, bytes, y, y, n);",
+    ],
+)
+def test_work_that_is_skipped_or_would_fail_is_not_clean(body):
+    assert run(body, above="#include <cub/cub.cuh>").verdict == "inconclusive"
+
+
+def test_a_search_in_which_every_size_is_refused_is_not_clean():
+    source = f"{KERNELS}void go(char* y, long long n, int width) {{ if (width > 1024) exit(1); {FILL} }}"
+    report = check_kernel(
+        source, lambda n: Launcher("go", {"y": Tensor(n, "int8"), "n": n, "width": 2048}), vary="n"
+    )
+    assert report.verdict == "inconclusive" and "every size" in str(report)
+
+
+def test_a_project_s_header_that_is_missing_is_an_error():
+    with pytest.raises(LabkitError, match=r"cuda_config\.h"):
+        run(FILL, above='#include "cuda_config.h"')

@@ -64,8 +64,8 @@ def test_a_shape_that_is_narrowed_to_a_list_of_int_is_a_bug(run):
     assert blamed(run(line)) == line
 
 
-def test_an_output_is_allocated_again_only_if_it_is_too_small(run):
-    body = "int64_t n = x.numel(); DenseTensor own; out = &own.Resize({n - LESS});"
+def test_an_output_has_only_the_memory_that_its_shape_needs(run):
+    body = "int64_t n = x.numel(); out->Resize({n - LESS});"
     assert run(body.replace("LESS", "0")).verdict == "clean"
     assert told(run(body.replace("LESS", "1"))) == ("bug", "out_of_bounds")
 

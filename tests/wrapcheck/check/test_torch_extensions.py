@@ -88,6 +88,7 @@ def test_a_check_of_the_size_is_a_refusal_unless_the_size_has_wrapped():
         "auto y = x.view({-1}).narrow(0, 0, INDEX(x.numel()));",
         "auto y = torch::full_like(x, INDEX(x.numel()));",
         "auto y = x.mul(INDEX(x.numel()));",
+        "auto y = x.mul(size_t(INDEX(x.numel())));",
     ],
 )
 def test_a_wrapped_number_that_pytorch_is_given_is_a_bug(line):
@@ -112,6 +113,9 @@ def test_a_new_tensor_has_its_size_and_its_variable_s_name():
         ("at::full({4}, 1000, given.options())", "bug"),
         ("at::empty_like(given)", "inconclusive"),
         ("given + 1", "inconclusive"),
+        ("(given.narrow(0, 0, 4) = 1000, given)", "bug"),
+        ("(given[0] = given[1] * 2, given)", "inconclusive"),
+        ("(given.view({4}).resize_({8}), given)", "inconclusive"),
         ("given.add_(1)", "inconclusive"),
         ("(given.narrow(0, 0, 2).fill_(1000), given)", "inconclusive"),
     ],
@@ -192,3 +196,61 @@ def test_init_writes_the_launcher_s_file(tmp_path, capsys):
     assert (launch["launcher"], [entry["name"] for entry in launch["args"]]) == ("twice", ["input"])
     launch["args"][0] |= {"shape": ["n", 1024], "dtype": "half"}
     assert check_kernel(source, launch | {"sizes": {"n": 2**21}, "vary": None}).verdict == "bug"
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "TORCH_CHECK(x.dim() >= 3);",
+        'if (x.scalar_type() != at::kHalf) throw std::runtime_error("half");',
+        "assert(x.size(1) == 64);",
+        "if (x.numel() > INT_MAX) return;",
+    ],
+)
+def test_an_end_that_is_no_size_check_is_not_clean(check):
+    assert run(f"{check}\nauto y = x;\n{COPY}", BIG, bias=Tensor(0)).verdict == "inconclusive"
+
+
+def test_an_empty_input_is_a_reason_to_return():
+    assert run(f"auto y = at::empty_like(x);\nif (x.numel() == 0) return;\n{COPY}", (0, 4)).verdict == "clean"
+
+
+@pytest.mark.parametrize(
+    "test",
+    ["CUB_VERSION >= 101300", "__has_include(<ATen/cuda/Atomic.cuh>)", "defined(TORCH_EXTENSION_NAME)"],
+)
+def test_conditional_code_is_that_of_a_real_build(test):
+    above = f"#include <cub/cub.cuh>\n#if {test}\nusing Index = int;\n#else\nusing Index = int64_t;\n#endif"
+    assert run(f"auto y = at::empty({{Index(x.numel())}}, x.options());\n{COPY}", BIG, above).verdict == "bug"
+
+
+def test_a_new_tensor_that_is_left_partly_unwritten_is_found():
+    source = f"""{KERNELS}at::Tensor go(at::Tensor x) {{
+        auto y = at::empty_like(x);
+        copy<<<std::min<int64_t>((x.numel() + 255) / 256, 4096), 256>>>(x.data_ptr<float>(), y.data_ptr<float>(), x.numel());
+        return y;
+    }}"""
+    report = check_kernel(source, lambda n: Launcher("go", {"x": Tensor(n)}), vary="n", up_to=2**22)
+    assert (report.first_failing, report.findings[0].kind, report.findings[0].tensor) == (
+        2**20 + 1,
+        "unwritten",
+        "y",
+    )
+
+
+def test_a_fill_of_a_view_does_not_write_its_gaps():
+    source = f"{KERNELS}void go(at::Tensor y) {{ y.slice(1, 0, 3, 2).zero_(); copy<<<1, 1>>>(y.data_ptr<float>(), y.data_ptr<float>(), 1); }}"
+    assert check_kernel(source, Launcher("go", {"y": Tensor((4, 3), written=True)})).verdict != "clean"
+
+
+def test_the_usual_code_round_a_launcher_compiles():
+    above = """struct Op : torch::autograd::Function<Op> {
+        static torch::Tensor forward(torch::autograd::AutogradContext* ctx, torch::Tensor x) { ctx->save_for_backward({x}); return x; }
+    };
+    void other(c10::SymInt n, std::optional<at::Generator> generator);"""
+    body = """at::TensorArg own{x, "x", 1};
+    at::checkAllSameGPU("go", {own, own}), at::checkAllSameType("go", {own, own});
+    at::globalContext().alertNotDeterministic("go");
+    auto y = at::empty_like(x, LEGACY_CONTIGUOUS_MEMORY_FORMAT).to(x.device(), at::kFloat);
+    y += 1;"""
+    assert told(run(f"{body}\n{COPY}", above=above)) == ("clean", "ok")

@@ -19,6 +19,8 @@ INCLUDES = [
     "ATen/OpMathType.h",
     "ATen/ceil_div.h",
     "ATen/DeviceGuard.h",
+    "ATen/TensorUtils.h",
+    "ATen/Context.h",
 ]
 INCLUDES += [
     "c10/util/irange.h",

@@ -3,6 +3,12 @@
 // A call of a function with no body ends the run, after its arguments have been checked for wraps.
 #pragma once
 
+#define CUB_VERSION 300000
+#define THRUST_VERSION 300000
+#define CCCL_VERSION 3000000
+#define CUBLAS_VERSION 130000
+#define CUDNN_VERSION 90000
+
 #define __NO_BODY(name) template <class... Any> cudaError_t name(Any...);
 #define __MEMBER_WITH_NO_BODY(name) template <class... Any> static cudaError_t name(Any...);
 
@@ -10,10 +16,12 @@ namespace wrapcheck {
 // A call of cub that reads `count` items and writes `results`. cub counts in 64 bits if `count` has them.
 template <class In, class Out>
 cudaError_t cub_call(void* storage, size_t& bytes, In* in, Out* out, size_t count, size_t results) {
+    size_t needed = wrapcheck_device("storage") + results / 64;
     if (!storage) {
-        bytes = wrapcheck_device("storage") + results / 64;
+        bytes = needed;
         return cudaSuccess;
     }
+    if (bytes < needed) wrapcheck_cannot("a call of cub with less storage than it may need");
     wrapcheck_writes(storage, bytes, "cub");
     wrapcheck_reads(in, count * sizeof(In));
     wrapcheck_writes(out, results * sizeof(Out), "cub");

@@ -9,9 +9,10 @@
 #include "tensor/view.h"
 
 #include "paddle/macros.h"
-#include "paddle/types.h"
 
 #include "paddle/ddim.h"
+#include "paddle/types.h"
+
 #include "paddle/tensor.h"
 
 #include "paddle/context.h"

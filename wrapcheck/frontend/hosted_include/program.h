@@ -13,8 +13,6 @@
 extern "C" {
 // A size check has refused the launch.
 [[noreturn]] __host__ __device__ void wrapcheck_stop(const char* why);
-// One of a framework's checks has failed. It may be about a size, or about any other property of an argument.
-[[noreturn]] __host__ __device__ void wrapcheck_check_fails(const char* why);
 // The run cannot be followed further. `what` completes "The simulator cannot run ...".
 [[noreturn]] __host__ __device__ void wrapcheck_cannot(const char* what);
 }

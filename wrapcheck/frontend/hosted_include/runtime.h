@@ -33,10 +33,10 @@ void wrapcheck_opt_in();
 void* wrapcheck_allocate(size_t count, wrapcheck::Type type);
 void wrapcheck_release(const void* pointer);
 void wrapcheck_memset(void* pointer, int byte, size_t count);
-void wrapcheck_memcpy(void* to, const void* from, size_t count);
+void wrapcheck_memcpy(void* to, const void* from, size_t count, cudaMemcpyKind = cudaMemcpyDefault);
 // A library reads these bytes, or writes them with values that are not worked out.
 void wrapcheck_reads(const void* pointer, size_t count);
-void wrapcheck_writes(void* pointer, size_t count, const char* library);
+void wrapcheck_writes(void* pointer, size_t count, const char* library, bool with_gaps = false);
 // Sets every element of a tensor.
 void wrapcheck_fill_integer(void* pointer, size_t count, long long value);
 void wrapcheck_fill_real(void* pointer, size_t count, double value);
@@ -83,8 +83,8 @@ __CALL cudaMemset(void* to, int byte, size_t count) { return wrapcheck_memset(to
 __CALL cudaMemsetAsync(void* to, int byte, size_t count, cudaStream_t = 0) {
     return cudaMemset(to, byte, count);
 }
-__CALL cudaMemcpy(void* to, const void* from, size_t count, cudaMemcpyKind) {
-    return wrapcheck_memcpy(to, from, count), cudaSuccess;
+__CALL cudaMemcpy(void* to, const void* from, size_t count, cudaMemcpyKind kind) {
+    return wrapcheck_memcpy(to, from, count, kind), cudaSuccess;
 }
 __CALL cudaMemcpyAsync(void* to, const void* from, size_t count, cudaMemcpyKind kind, cudaStream_t = 0) {
     return cudaMemcpy(to, from, count, kind);

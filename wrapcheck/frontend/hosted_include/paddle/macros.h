@@ -13,7 +13,7 @@
 #ifdef __CUDA_ARCH__
 #define __PADDLE_FAILS(why) __assertfail(why, __FILE__, __LINE__, "", 1)
 #else
-#define __PADDLE_FAILS wrapcheck_check_fails
+#define __PADDLE_FAILS wrapcheck_stop
 #endif
 #define PADDLE_ENFORCE_EQ(a, b, ...) PADDLE_ENFORCE((a) == (b))
 #define PADDLE_ENFORCE_NE(a, b, ...) PADDLE_ENFORCE((a) != (b))
@@ -41,7 +41,7 @@ struct Log {
 #define __LOG_INFO if (true) {} else
 #define __LOG_WARNING if (true) {} else
 #define __LOG_ERROR if (true) {} else
-#define __LOG_FATAL wrapcheck_check_fails("the launcher logs a fatal error"),
+#define __LOG_FATAL wrapcheck_stop("the launcher logs a fatal error"),
 
 // A flag's value is not known, so a launcher that reads one is inconclusive.
 #define COMMON_DECLARE_bool(name) extern bool FLAGS_##name

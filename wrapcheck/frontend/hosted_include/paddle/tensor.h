@@ -8,6 +8,7 @@ public:
     char* data_ = nullptr;
     int64_t bytes_ = 0;  // of the memory that it holds
     wrapcheck::Type type_ = wrapcheck::bytes;
+    bool is_output_ = false;  // a real output has no memory yet, so this one serves only for the same size
 
     DenseTensor() = default;
     explicit DenseTensor(DataType type) : type_(wrapcheck::Type(type)) {}
@@ -57,8 +58,10 @@ public:
         size_t needed = numel() * wrapcheck::size_of(type);
         __REQUIRE(!requested || requested >= needed, "a request for less memory than the shape needs");
         if (requested) needed = requested;
-        if (!data_ || size_t(bytes_) < needed) data_ = (char*)wrapcheck_allocate(bytes_ = needed, type);
-        return type_ = type, data_;
+        bool fits = is_output_ ? size_t(bytes_) == needed && type_ == type : data_ && size_t(bytes_) >= needed;
+        if (!fits) data_ = (char*)wrapcheck_allocate(bytes_ = needed, type);
+        is_output_ = false, type_ = type;
+        return data_;
     }
 };
 using TensorBase = DenseTensor;
@@ -83,5 +86,10 @@ template <> struct wrapcheck::object<phi::DenseTensor> {
 template <class T>
 struct wrapcheck::object<T*, std::enable_if_t<std::is_same_v<std::remove_const_t<T>, phi::DenseTensor>>> {
     using kind = kind::optional<kind::tensor>;
-    static T* read() { return wrapcheck_next_word() ? new T(object<phi::DenseTensor>::read()) : nullptr; }
+    static T* read() {
+        if (!wrapcheck_next_word()) return nullptr;
+        auto* tensor = new phi::DenseTensor(object<phi::DenseTensor>::read());
+        tensor->is_output_ = !std::is_const_v<T>;
+        return tensor;
+    }
 };

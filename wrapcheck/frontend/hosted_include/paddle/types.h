@@ -88,6 +88,7 @@ public:
     IntArray() = default;
     IntArray(std::initializer_list<int64_t> items) : items_(items) {}
     template <class T> IntArray(const std::vector<T>& items) : items_(items.begin(), items.end()) {}
+    IntArray(const common::DDim& shape) : items_(common::vectorize(shape)) {}
     const std::vector<int64_t>& GetData() const { return items_; }
     size_t size() const { return items_.size(); }
     int64_t operator[](int64_t index) const { return items_[index]; }

@@ -72,7 +72,9 @@ struct View {
         return count ? last + 1 : 0;
     }
 
-    void overwrite(const char* library) const { wrapcheck_writes(data, span() * size_of(type), library); }
+    void overwrite(const char* library) const {
+        wrapcheck_writes(data, span() * size_of(type), library, span() != count);
+    }
 
     template <class Number> void fill(Number value, const char* library) const {
         if (span() != count) overwrite(library);
@@ -90,7 +92,7 @@ struct View {
 
 // Checks that an integer which a library is given has not wrapped.
 template <class Any> void uses(const Any& value) {
-    if constexpr (std::is_integral_v<Any> && std::is_signed_v<Any>) wrapcheck_uses(value);
+    if constexpr (std::is_integral_v<Any>) wrapcheck_uses(value);
 }
 
 // A number of either kind, as the frameworks' `Scalar` holds it.

@@ -20,6 +20,14 @@ struct none {};
 namespace py = pybind11;
 
 namespace torch {
+namespace autograd {
+template <class Derived> struct Function {};
+struct AutogradContext;
+using Variable = Tensor;
+using variable_list = std::vector<Tensor>;
+using tensor_list = variable_list;
+}
+
 struct RegisterOperators {
     template <class... Any> RegisterOperators op(const Any&...) { return {}; }
 };

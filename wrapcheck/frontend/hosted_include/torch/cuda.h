@@ -93,3 +93,11 @@ __BUILTIN T atomicAdd(T* address, Value value) { return gpuAtomicAdd(address, va
     }
 __WARP_SHUFFLE(WARP_SHFL, __shfl_sync) __WARP_SHUFFLE(WARP_SHFL_UP, __shfl_up_sync)
 __WARP_SHUFFLE(WARP_SHFL_DOWN, __shfl_down_sync) __WARP_SHUFFLE(WARP_SHFL_XOR, __shfl_xor_sync)
+
+// CUDA's own forms for a `float` and for a `__half` would both fit these.
+#define __SHORT_SHUFFLE(name)                                                                               \
+    template <class T, class Lane, std::enable_if_t<!std::is_same_v<T, at::opmath_type<T>>, int> = 0>       \
+    __BUILTIN T name(unsigned mask, T value, Lane lane, int width = 32) {                                    \
+        return name(mask, float(value), lane, width);                                                       \
+    }
+__SHORT_SHUFFLE(__shfl_sync) __SHORT_SHUFFLE(__shfl_down_sync) __SHORT_SHUFFLE(__shfl_xor_sync)

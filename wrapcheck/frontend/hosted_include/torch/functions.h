@@ -4,6 +4,7 @@
 namespace at {
 inline Tensor empty(IntArrayRef sizes, TensorOptions options, std::optional<MemoryFormat> format) {
     if (!options.device().is_cuda()) wrapcheck_cannot("a launcher that makes a tensor on the CPU");
+    if (!format) format = options.format_;
     Tensor::require_usual_(format.value_or(MemoryFormat::Contiguous));
     auto* view = wrapcheck::View::dense(nullptr, wrapcheck::Type(options.dtype().type_), sizes.data(),
         sizes.size());
@@ -13,6 +14,7 @@ inline Tensor empty(IntArrayRef sizes, TensorOptions options, std::optional<Memo
 
 // It has no gaps, and its axes lie in memory in the same order as those of `like`.
 inline Tensor empty_like(const Tensor& like, TensorOptions options, std::optional<MemoryFormat> format) {
+    if (!format) format = options.format_;
     Tensor made = empty(like.sizes(), options.over_(like.options()), format);
     if (format == MemoryFormat::Contiguous || like.is_contiguous()) return made;
     const wrapcheck::View& old = *like.view_;
@@ -29,7 +31,7 @@ inline Tensor empty_like(const Tensor& like, TensorOptions options, std::optiona
 }
 
 inline Tensor full(IntArrayRef sizes, const Scalar& value, TensorOptions options = {}) {
-    if (options.type_ < 0 && value.number_.is_whole) options = options.dtype(kLong);
+    if (options.type_ < 0 && value.number_.is_whole) wrapcheck_cannot("a `full` of an integer with no dtype");
     return empty(sizes, options).fill_(value);
 }
 inline Tensor zeros(IntArrayRef sizes, TensorOptions options = {}) { return empty(sizes, options).zero_(); }
@@ -48,6 +50,7 @@ inline Tensor ones_like(const Tensor& like, TensorOptions options = {},
     std::optional<MemoryFormat> format = {}) {
     return full_like(like, 1, options, format);
 }
+inline Tensor reshape(const Tensor& tensor, IntArrayRef shape) { return tensor.reshape(shape); }
 inline std::optional<Device> device_of(const Tensor& tensor) { return tensor.device(); }
 
 #define __AS_FUNCTION(name)                                                                                 \
@@ -63,6 +66,21 @@ __OTHER_OPS(__AS_FUNCTION)
 __OPERATOR(+, add) __OPERATOR(-, sub) __OPERATOR(*, mul) __OPERATOR(/, div) __OPERATOR(==, eq)
 __OPERATOR(!=, ne)
 __OPERATOR(<, lt) __OPERATOR(<=, le) __OPERATOR(>, gt) __OPERATOR(>=, ge)
+
+// These check that tensors are on one device, which always holds here, and that their dtypes agree.
+using CheckedFrom = const char*;
+struct TensorArg {
+    const Tensor& tensor;
+    TensorArg(const Tensor& tensor, const char*, int) : tensor(tensor) {}
+};
+inline void checkAllSameGPU(CheckedFrom, ArrayRef<TensorArg>) {}
+inline void checkAllSameType(CheckedFrom, ArrayRef<TensorArg> all) {
+    for (const TensorArg& one : all) __REQUIRE(one.tensor.dtype() == all[0].tensor.dtype(), "dtypes that differ");
+}
+struct Context {
+    template <class Text> void alertNotDeterministic(const Text&) {}
+};
+inline Context& globalContext() { return *new Context; }
 
 template <class... Any> Tensor arange(Any...);
 template <class... Any> Tensor where(Any...);

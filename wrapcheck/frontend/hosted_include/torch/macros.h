@@ -5,9 +5,17 @@
 #define TORCH_VERSION_MINOR 13
 #define TORCH_VERSION_PATCH 0
 
+// torch.utils.cpp_extension gives these to the compiler.
+#define TORCH_EXTENSION_NAME extension
+#define TORCH_API_INCLUDE_EXTENSION_H
+#define __CUDA_NO_HALF_OPERATORS__
+#define __CUDA_NO_HALF_CONVERSIONS__
+#define __CUDA_NO_HALF2_OPERATORS__
+#define __CUDA_NO_BFLOAT16_CONVERSIONS__
+
 // A message's parts are not evaluated. The condition's text says what has failed.
 #define TORCH_CHECK(condition, ...)                                                                         \
-    ((condition) ? (void)0 : wrapcheck_check_fails("the check `" #condition "` fails"))
+    ((condition) ? (void)0 : wrapcheck_stop("the check `" #condition "` fails"))
 #define TORCH_CHECK_VALUE TORCH_CHECK
 #define TORCH_CHECK_TYPE TORCH_CHECK
 #define TORCH_CHECK_INDEX TORCH_CHECK
@@ -21,7 +29,7 @@
 #define TORCH_CHECK_LE(a, b) TORCH_CHECK((a) <= (b))
 #define TORCH_CHECK_GT(a, b) TORCH_CHECK((a) > (b))
 #define TORCH_CHECK_GE(a, b) TORCH_CHECK((a) >= (b))
-#define AT_ERROR(...) wrapcheck_check_fails("the launcher raises an error: " #__VA_ARGS__)
+#define AT_ERROR(...) wrapcheck_stop("the launcher raises an error: " #__VA_ARGS__)
 #define TORCH_INTERNAL_ASSERT_DEBUG_ONLY(...) ((void)0)
 #define TORCH_WARN(...) ((void)0)
 #define TORCH_WARN_ONCE(...) ((void)0)

@@ -38,6 +38,11 @@ public:
 
     Tensor() = default;
     explicit Tensor(View* view) : view_(view) {}
+    Tensor(const Tensor&) = default;
+    Tensor& operator=(const Tensor&) & = default;
+    // To assign to a temporary, such as `x[0]`, writes its elements.
+    Tensor& operator=(const Tensor& other) && { return copy_(other); }
+    Tensor& operator=(const Scalar& value) && { return fill_(value); }
     bool defined() const { return view_; }
 
     // Its shape and its type.
@@ -64,6 +69,7 @@ public:
     DeviceIndex get_device() const { return 0; }
     bool is_cuda() const { return true; }
     bool is_cpu() const { return false; }
+    bool requires_grad() const { return false; }
     bool is_sparse() const { return false; }
     Layout layout() const { return kStrided; }
 
@@ -90,7 +96,7 @@ public:
     }
     template <class T, size_t rank, template <class> class Traits = DefaultPtrTraits>
     PackedTensorAccessor32<T, rank, Traits> packed_accessor32() const& {
-        if (numel() > INT_MAX) wrapcheck_check_fails("packed_accessor32 takes at most 2^31 - 1 elements");
+        if (numel() > INT_MAX) wrapcheck_stop("packed_accessor32 takes at most 2^31 - 1 elements");
         return generic_packed_accessor<T, rank, Traits, int32_t>();
     }
     template <class T, size_t rank, template <class> class Traits = DefaultPtrTraits>
@@ -149,7 +155,7 @@ public:
         }
         return Tensor(view);
     }
-    Tensor squeeze(int64_t axis) const { return size(axis) == 1 ? select(axis, 0) : *this; }
+    Tensor squeeze(int64_t axis) const { return dim() && size(axis) == 1 ? select(axis, 0) : *this; }
     Tensor squeeze() const {
         View* view = View::make(own_()->data, view_->type);
         for (int k = 0; k < dim(); k++)
@@ -202,6 +208,10 @@ public:
         if (!copy && !format && wanted.device().is_cuda() && wanted.dtype() == dtype()) return *this;
         return empty_like(*this, wanted, format).copy_(*this);
     }
+    Tensor to(Device device, ScalarType type, bool = false, bool copy = false,
+              std::optional<MemoryFormat> format = {}) const {
+        return to(TensorOptions(device).dtype(type), false, copy, format);
+    }
     Tensor toType(ScalarType type) const { return to(type); }
     Tensor type_as(const Tensor& other) const { return to(other.scalar_type()); }
     Tensor cuda() const { return *this; }
@@ -218,13 +228,20 @@ public:
     Tensor& fill_(const Scalar& value) const { return value.number_.fill(own_(), "PyTorch"), self_(); }
     Tensor& zero_() const { return fill_(0); }
     Tensor& copy_(const Tensor& from, bool = false) const {
-        return own_()->copy(from.own_(), "PyTorch"), self_();
+        __REQUIRE(keeps_form_(from, true) && own_()->span() >= numel(), "a copy that does not fit its target");
+        return view_->copy(from.own_(), "PyTorch"), self_();
+    }
+    const Tensor& resize_as_(const Tensor& like, std::optional<MemoryFormat> format = {}) const {
+        return resize_(like.sizes(), format);
     }
     const Tensor& resize_(IntArrayRef shape, std::optional<MemoryFormat> format = {}) const {
         if (shape == sizes() && !format) return *this;
         require_usual_(format.value_or(MemoryFormat::Contiguous));
         View* resized = View::dense(view_->data, view_->type, shape.data(), shape.size());
-        if (resized->count > view_->span()) resized->allocate();
+        if (resized->count > view_->span()) {
+            if (numel()) wrapcheck_cannot("a `resize_` that moves a tensor's elements");
+            resized->allocate();
+        }
         *view_ = *resized;
         return *this;
     }
@@ -241,17 +258,17 @@ public:
     __ELEMENTWISE_OPS(__ELEMENTWISE) __REAL_OPS(__REAL) __COMPARING_OPS(__COMPARING) __OTHER_OPS(__OTHER)
     __IN_PLACE(addmm) __IN_PLACE(uniform) __IN_PLACE(normal) __IN_PLACE(bernoulli) __IN_PLACE(index_fill)
     __IN_PLACE(index_add) __IN_PLACE(scatter) __IN_PLACE(scatter_add)
+#define __ASSIGNING(sign) template <class Any> Tensor& operator sign(const Any& other) { return written_(other); }
+    __ASSIGNING(+=) __ASSIGNING(-=) __ASSIGNING(*=) __ASSIGNING(/=)
+    template <class... Any> std::vector<Tensor> chunk(Any...) const;
+    template <class... Any> std::vector<Tensor> split(Any...) const;
     template <class... Any> std::tuple<Tensor, Tensor> sort(Any...) const;
     template <class... Any> std::tuple<Tensor, Tensor> topk(Any...) const;
 
     // The rest is not PyTorch's.
     View* own_() const { return __REQUIRE(view_, "the tensor is undefined"), view_; }
     Tensor& self_() const { return const_cast<Tensor&>(*this); }
-    int64_t axis_(int64_t axis) const {
-        int64_t rank = own_()->rank;
-        __REQUIRE(axis >= -rank && axis < rank, "an axis that is out of range");
-        return axis < 0 ? axis + rank : axis;
-    }
+    int64_t axis_(int64_t axis) const { return maybe_wrap_dim(axis, own_()->rank); }
     static void require_usual_(MemoryFormat format) {
         if (format > MemoryFormat::Preserve) wrapcheck_cannot("a tensor whose channels come last");
     }

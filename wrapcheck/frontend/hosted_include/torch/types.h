@@ -4,7 +4,10 @@
 namespace c10 {
 WRAPCHECK_SHORT_FLOAT(Half, __half, own_)
 WRAPCHECK_SHORT_FLOAT(BFloat16, __nv_bfloat16, own_)
+// These are only declared, so that the functions round a launcher compile.
 template <class T> struct complex;
+struct Float8_e4m3fn; struct Float8_e5m2; class SymInt; struct IValue;
+template <class T, unsigned = 0> using SmallVector = std::vector<T>;
 using std::make_optional, std::nullopt, std::nullopt_t, std::optional, std::string_view;
 
 // Each C++ type, its name in ScalarType, and its number.
@@ -76,6 +79,12 @@ public:
     friend bool operator!=(ArrayRef a, ArrayRef b) { return !a.equals(b); }
 };
 using IntArrayRef = ArrayRef<int64_t>;
+using SymIntArrayRef = ArrayRef<SymInt>;
+
+inline int64_t maybe_wrap_dim(int64_t axis, int64_t rank, bool = true) {
+    __REQUIRE(axis >= -rank && axis < rank, "an axis that is out of range");
+    return axis < 0 ? axis + rank : axis;
+}
 
 template <class Integer> struct integer_range {
     struct iterator {
@@ -131,6 +140,7 @@ struct Device {
 enum class Layout : int8_t { Strided };
 constexpr Layout kStrided = Layout::Strided;
 enum class MemoryFormat : int8_t { Contiguous, Preserve, ChannelsLast, ChannelsLast3d };
+#define LEGACY_CONTIGUOUS_MEMORY_FORMAT c10::MemoryFormat::Contiguous
 }
 
 namespace caffe2 {
@@ -151,7 +161,9 @@ namespace c10 {
 // What is not set is -1, and is then taken from the tensor that the new one is like, or from the defaults.
 struct TensorOptions {
     int type_ = -1, device_ = -1;
+    std::optional<MemoryFormat> format_;
     TensorOptions() {}
+    TensorOptions(MemoryFormat format) : format_(format) {}
     TensorOptions(ScalarType type) : type_(int(type)) {}
     TensorOptions(caffe2::TypeMeta type) : type_(int(type.type_)) {}
     TensorOptions(DeviceType device) : device_(int(device)) {}
@@ -160,11 +172,13 @@ struct TensorOptions {
     TensorOptions over_(TensorOptions rest) const {
         if (type_ >= 0) rest.type_ = type_;
         if (device_ >= 0) rest.device_ = device_;
+        if (format_) rest.format_ = format_;
         return rest;
     }
     template <class Type> TensorOptions dtype(Type type) const { return TensorOptions(type).over_(*this); }
     template <class... Where>
     TensorOptions device(Where... where) const { return TensorOptions(Device(where...)).over_(*this); }
+    template <class Any> TensorOptions memory_format(Any format) const { return TensorOptions(format).over_(*this); }
     template <class Any> TensorOptions layout(Any) const { return *this; }
     template <class Any> TensorOptions requires_grad(Any) const { return *this; }
     caffe2::TypeMeta dtype() const noexcept { return {type_ < 0 ? kFloat : ScalarType(type_)}; }
@@ -180,6 +194,9 @@ WRAPCHECK_HALF_LIMITS(c10::Half) WRAPCHECK_BFLOAT_LIMITS(c10::BFloat16)
 
 namespace at {
 using namespace c10;
+
+struct Generator {};
+using DimVector = std::vector<int64_t>;
 
 template <class T> struct OpMathType {
     using type = std::conditional_t<std::is_same_v<T, Half> || std::is_same_v<T, BFloat16>, float, T>;

@@ -1,0 +1,5 @@
+"""What each entry must give, in plain PyTorch."""
+
+
+def gather_coo(src, index):
+    return src[index.long()]
