@@ -160,13 +160,12 @@ VIEWS = [
 def test_views_have_pytorch_s_sizes_strides_and_offsets():
     shows = "".join(f"show({view}, x);\n" for view in VIEWS)
     source = f"""#include <torch/extension.h>
-    __global__ void nothing() {{}}
     void show(const at::Tensor& t, const at::Tensor& x) {{
         for (int k = 0; k < t.dim(); k++) printf("%ld/%ld ", t.size(k), t.stride(k));
         long offset = t.data_ptr<float>() - x.data_ptr<float>();
         printf("%d %ld;", t.is_contiguous(), offset >= 0 && offset < 30 ? offset : 0);
     }}
-    void go(at::Tensor x) {{ {shows} }}"""
+    void go(at::Tensor x) {{ {shows} cudaMemset(x.data_ptr(), 0, 4); }}"""
     printed = check_kernel(source, Launcher("go", {"x": Tensor((2, 3, 5))})).printed
 
     def shown(view):

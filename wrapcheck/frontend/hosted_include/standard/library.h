@@ -11,8 +11,12 @@
 // An index past the end of a container is undefined, so the run must not go on with a value from there.
 #define _LIBCPP_HARDENING_MODE _LIBCPP_HARDENING_MODE_EXTENSIVE
 #define _LIBCPP_ASSERTION_SEMANTIC_DEFAULT _LIBCPP_ASSERTION_SEMANTIC_ENFORCE
+#ifdef __CUDA_ARCH__
+#define _LIBCPP_VERBOSE_ABORT(...) __assertfail("a precondition of the C++ library", "", 0, "", 1)
+#else
 #define _LIBCPP_VERBOSE_ABORT(...)                                                                          \
     wrapcheck_cannot("a call that the C++ library refuses, such as an index out of range")
+#endif
 
 // These parts of libc++ expect a whole C library. c.h and the lines below take their place.
 #define _LIBCPP___MBSTATE_T_H
