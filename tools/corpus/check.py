@@ -1,6 +1,7 @@
 """Checks one entry at each of its sizes."""
 
 import importlib.util
+import os
 import re
 import shlex
 import signal
@@ -24,8 +25,8 @@ def check(library: Library, entry: Entry) -> dict[str, Any]:
     runs: list[dict[str, Any]] = []
     kernels, passing = set[str](), 0
     for n in entry.sizes:
-        start, report = time.process_time(), _attempt(library, entry, n)
-        runs.append({"n": n, "seconds": round(time.process_time() - start, 1)} | _summary(report))
+        start, report = _cpu_seconds(entry), _attempt(library, entry, n)
+        runs.append({"n": n, "seconds": round(_cpu_seconds(entry) - start, 1)} | _summary(report))
         if isinstance(report, str):
             continue
         kernels |= _reached(entry, report)
@@ -41,6 +42,11 @@ def check(library: Library, entry: Entry) -> dict[str, Any]:
             }
             return {"kernels": sorted(kernels), "runs": runs, **found}
     return {"kernels": sorted(kernels), "runs": runs}
+
+
+def _cpu_seconds(entry: Entry) -> float:
+    """Those of clang count too, but not those of nvcc."""
+    return time.process_time() + (0 if entry.nvcc else sum(os.times()[2:4]))
 
 
 def _summary(report: labkit.Report | str) -> dict[str, Any]:
@@ -114,7 +120,7 @@ def report_of(library: Library, entry: Entry, n: int, **options: Any) -> labkit.
         launch = {"launcher": entry.name, "sizes": {"n": n}, "args": [{"name": "n", "value": "n"}]}
         return labkit.check_kernel(library.launches, launch, sizes={"n": n}, **options)
     root, torch = library.release.unpacked(), importlib.util.find_spec("torch")
-    folders = {release.package: release.unpacked() for release in library.needs if entry.nvcc}
+    folders = {release.package: release.unpacked() for release in library.needs}
     folders |= {"root": root, "python": Path(sysconfig.get_path("include"))}
     folders |= {"torch": Path(str(torch.origin)).parent} if torch else {}
     if entry.nvcc:

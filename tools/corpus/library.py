@@ -28,6 +28,11 @@ class Entry:
     given: tuple[int, ...] = ()
 
     @property
+    def is_launcher(self) -> bool:
+        """Whether it is a C++ launcher, and not a kernel with a launch that was copied."""
+        return bool(self.file) and "launcher" in json.loads(self.description)
+
+    @property
     def sizes(self) -> tuple[int, ...]:
         """Small; and then such that the last of the n slices begins at or past 2^31, and 2^32."""
         return self.given or (3, *(-(-edge // math.prod(self.each)) + 1 for edge in (2**31, 2**32)))
@@ -65,16 +70,11 @@ class Library:
                 (entry["elements"],) if "elements" in entry else (),
                 (self.folder / f"{name}.json").read_text(encoding="utf-8"),
                 entry["file"],
-                ""
-                if self._is_launcher(name)
-                else f"{self.settings.get('nvcc', '')} {entry.get('nvcc', '')}".strip(),
+                f"{self.settings.get('nvcc', '')} {entry.get('nvcc', '')}".strip(),
                 tuple(entry.get("sizes", ())),
             )
             for name, entry in self.settings.get("entries", {}).items()
         ]
-
-    def _is_launcher(self, entry: str) -> bool:
-        return "launcher" in json.loads((self.folder / f"{entry}.json").read_text(encoding="utf-8"))
 
     def compiler_options(self) -> dict[str, Any]:
         """For its C++ launchers, as `check_kernel` takes them."""

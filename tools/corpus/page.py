@@ -131,6 +131,18 @@ def figures(every: list[Checked]) -> str:
         ["CPU time at a large size", f"Median {statistics.median(large):.1f} s, most {max(large):.0f} s"],
         ["CPU time at any size, with Triton's compiler", f"Most {most:.0f} s"],
     ]
+    for whose in ("PyTorch extensions", "Paddle"):
+        own = [
+            one for one in every if one.entry.is_launcher and ("paddle" in one.package) == (whose == "Paddle")
+        ]
+        decided, first = (
+            sum(one.verdict != "inconclusive" for one in own),
+            [one.result["runs"][0]["seconds"] for one in own],
+        )
+        result = (
+            f"{decided} of {len(own)}; median {statistics.median(first):.1f} s at the first size, with clang"
+        )
+        rows.append([f"Unchanged C++ launchers of {whose} with a verdict", result])
     bugs = [one for one in every if one.seen and one.verdict == "bug"]
     clean = [one for one in every if one.seen and one.verdict == "proved"]
     for what, held in {

@@ -1,5 +1,6 @@
 """One launch that a launcher made, as a kernel, a grid and arguments that carry their exact values."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -25,9 +26,7 @@ def kernel_of(called: Called, started: interp.Started) -> Kernel:
 def kernel_named(launcher: Kernel, symbol: str) -> Kernel:
     """A symbol tells overloads apart. But a template needs its name, and a private symbol is not stable."""
     name = cpp_name(symbol)
-    private = any(mark in symbol for mark in ("_GLOBAL__N", "_INTERNAL_", "__intern__")) or symbol.startswith(
-        "_ZL"
-    )
+    private = re.search(r"_GLOBAL__N|L\d", symbol)  # in an unnamed namespace, or static
     kernel = launcher.using(name if "<" in name or private else symbol)
     return replace(kernel, launched=(str(launcher.name), symbol))
 
