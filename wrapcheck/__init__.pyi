@@ -62,6 +62,8 @@ from .model.report import (
 )
 from .model.terminal import print_reports_with, printable
 from .model.verdict import Verdict
+from .patch.result import Patch
+from .patch.search import find_patch
 from .process import Child, Lost, Progress
 from .prove import AllSizes, NotFollowed
 
@@ -95,6 +97,7 @@ __all__ = [
     "Measurement",
     "NotFollowed",
     "Outcome",
+    "Patch",
     "Policy",
     "Progress",
     "Report",
@@ -126,6 +129,7 @@ __all__ = [
     "ends_the_run",
     "execute_step",
     "exit_status",
+    "find_patch",
     "functions",
     "gpu",
     "is_device_array",

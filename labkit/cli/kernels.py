@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from labkit.cli.output import json_option, json_text, print_json, progress, progress_line
+from labkit.cli.output import json_option, json_text, print_json, print_patch, progress, progress_line
 from labkit.options import arch_option, check_options, nvcc_options
 from wrapcheck import LabkitError, assignments
 
@@ -81,17 +81,37 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
     metavar="SECONDS",
     help="End with status 2 after this long, compiling included.",
 )
+@click.option("--diff", is_flag=True, help="Print only a patch that was checked again. No file is changed.")
 @json_option
-def check(kernel: Path, launch: str, timeout: float | None, as_json: bool, **options: Any) -> int:
+def check(kernel: Path, launch: str, timeout: float | None, diff: bool, as_json: bool, **options: Any) -> int:
     """Check a kernel of your own: a .cu file, a .ptx file, or a .py file with CuPy or Triton code.
 
     A .py file is run, as `import` would run it.
     """
-    task = partial(_check, kernel, launch, options, as_json)
+    if diff and as_json:
+        raise click.UsageError("--diff prints only a patch, so it cannot be used with --json")
+    if diff:
+        patch, sentences, status = _run(partial(_patch, kernel, launch, options), kernel, timeout)
+        print_patch(patch, sentences)
+    else:
+        text, status = _run(partial(_check, kernel, launch, options, as_json), kernel, timeout)
+        click.echo(text)
+    return int(status)
+
+
+def _run(task: Callable[["Progress"], Any], kernel: Path, timeout: float | None) -> Any:
     with progress_line(f"checking {kernel}") as say:
-        text, status = task(say) if timeout is None else _within(timeout, task, say)
-    click.echo(text)
-    return status
+        return task(say) if timeout is None else _within(timeout, task, say)
+
+
+def _patch(
+    kernel: Path, launch: str, options: dict[str, Any], say: "Progress"
+) -> tuple[bytes, list[str], int]:
+    """The status is that of the files as they are."""
+    from wrapcheck import find_patch
+
+    patch = find_patch(kernel, launch, progress=say, **options)
+    return patch.diff(), patch.sentences(), _STATUS[patch.original.verdict]
 
 
 def _check(

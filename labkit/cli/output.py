@@ -35,6 +35,13 @@ def _finite(data: Any) -> Any:
     return str(data) if isinstance(data, float) and not math.isfinite(data) else data
 
 
+def print_patch(diff: bytes, sentences: list[str]) -> None:
+    """A file or a pipe gets the diff's own bytes. A terminal must not obey what is in a user's source."""
+    click.echo(printable(diff.decode(errors="replace")) if sys.stdout.isatty() else diff, nl=False)
+    for sentence in sentences:
+        progress(sentence)
+
+
 def progress(text: str) -> None:
     click.echo(printable(text), err=True)
 

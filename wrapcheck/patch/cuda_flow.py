@@ -1,0 +1,199 @@
+"""Follows a widened value through CUDA source. A use that is not known to be harmless ends the edit."""
+
+import re
+
+from tree_sitter import Node
+
+from wrapcheck.patch.cuda_tree import (
+    BUILT_IN,
+    COMPARISONS,
+    NARROW,
+    Declared,
+    Trees,
+    ancestors,
+    bare,
+    cast_type,
+    declared_by,
+    items,
+    last_name,
+    number,
+    operator,
+    part,
+    text,
+)
+from wrapcheck.patch.edit import DependsOnWidth, Operation, Role
+
+ROLES: dict[str, Role] = {"*": "product", "<<": "product", "+": "sum", "-": "sum"}
+# These take a value as it is, or convert it to a type of their own, which the checker then sees.
+_ENDS = (
+    *("subscript_argument_list", "kernel_call_syntax", "cast_expression", "lambda_capture_specifier"),
+    *("array_declarator", "template_argument_list", "condition_clause", "expression_statement"),
+    *("for_statement", "do_statement", "case_statement"),
+)
+_CONVERTS = re.compile(r"dim3|assert|cudaMem\w+|__ll2\w+|(sqrt|rsqrt|exp|log|pow|sin|cos|fmin|fmax|fma)f")
+_KEEPS = re.compile(r"min|max|__shfl\w*")  # overloads that give back one of their arguments
+_BITS = re.compile(
+    r"[~^#]|(?<!&)&(?!&)|(?<!\|)\|(?!\|)|<<|>>|\b(?!(?:for|if|while|return|min|max)\b)\w+\s*\("
+)
+_ALL_ONES = re.compile(r"UINT(32)?_MAX|~|numeric_limits<\s*u")
+
+
+class Flow:
+    def __init__(self, trees: Trees) -> None:
+        self.trees = trees
+        self.widens: set[Operation] = set()
+        self.beside: list[Node] = []  # the other arguments of `min` and `max`, which must match in type
+        self._seen: set[Node] = set()
+
+    def note(self, node: Node, role: Role) -> None:
+        lines = range(node.start_point.row + 1, node.end_point.row + 2)
+        self.widens.add(Operation(self.trees.file_of(node), lines, node.byte_range, role))
+
+    def variable(self, variable: Declared) -> None:
+        name, value = text(variable.name), variable.declarator.child_by_field_name("value")
+        if not variable.is_plain or variable.scope.parent is None:
+            raise DependsOnWidth
+        for macro in (macro for macros in self.trees.macros.values() for macro in macros):
+            own, body = (text(macro.child_by_field_name(field)) for field in ("parameters", "value"))
+            if name in set(re.findall(r"\w+", body)) - set(re.findall(r"\w+", own)) and _BITS.search(body):
+                raise DependsOnWidth
+        self.note(variable.declaration, "target")
+        if value:
+            self._meets(variable.name, value)
+        for use in self.trees.names[name]:
+            is_named = use.type != "field_identifier" and self.trees.within(use, variable.scope)
+            if is_named and use != variable.name and variable in self.trees.meanings(use):
+                self.value(use)
+
+    def value(self, node: Node, mixed: bool = False) -> None:
+        """`node` now has 64 bits. With `mixed`, it holds a product that may be a step of a hash."""
+        around = node.parent
+        if node in self._seen or around is None or around.type in _ENDS:
+            return
+        self._seen.add(node)
+        if around.type in ("parenthesized_expression", "comma_expression", "type_descriptor"):
+            self.value(around, mixed)
+        elif around.type == "binary_expression":
+            self._binary(node, around, mixed)
+        elif around.type == "assignment_expression":
+            self._assignment(node, around)
+        elif around.type == "update_expression" or operator(around) in ("+", "-"):
+            self.note(around, "sum")
+            self.note(around, "target" if around.type == "update_expression" else "sum")
+            self.value(around, mixed)
+        elif around.type == "conditional_expression":
+            if node != part(around, "condition"):
+                for branch in items(around)[1:]:
+                    self._meets(node, branch)
+                self.value(around, mixed)
+        elif around.type == "init_declarator":
+            self._initialises(around)
+        elif around.type in ("argument_list", "initializer_list") and around.parent:
+            self._argument(node, around, around.parent)
+        elif around.type == "return_statement":
+            function = next(
+                n for n in ancestors(around) if n.type.startswith(("function_def", "lambda", "tr"))
+            )
+            if self.trees.named_type(function.child_by_field_name("type")) is None:
+                raise DependsOnWidth
+        elif operator(around) != "!":
+            raise DependsOnWidth
+
+    def _binary(self, node: Node, around: Node, mixed: bool) -> None:
+        sign, left, right = operator(around), part(around, "left"), part(around, "right")
+        other = right if node == left else left
+        if sign in ("&&", "||") or (sign in ("<<", ">>") and node == right):
+            return
+        if sign not in ("<<", ">>") and self.trees.type_of(other) in ("wide", "other"):
+            return  # the value was converted here before, too
+        if (sign in "&|^" and not self._is_low_mask(other)) or (mixed and sign in (">>", "%", "^")):
+            raise DependsOnWidth
+        self._meets(node, other)
+        self.note(around, ROLES.get(sign, "other"))
+        if sign not in COMPARISONS:
+            is_index = any(text(side).partition(".")[0] in BUILT_IN[2:] for side in (left, right))
+            self.value(around, mixed or (ROLES.get(sign) == "product" and not is_index))
+
+    def _assignment(self, node: Node, around: Node) -> None:
+        sign, value = operator(around).removesuffix("="), part(around, "right")
+        if node == value:
+            return
+        if sign in ("&", "|", "^") and not self._is_low_mask(value):
+            raise DependsOnWidth
+        self._meets(node, value)
+        self.note(around, "target")
+        self.note(around, ROLES.get(sign, "other"))
+        self.value(around)
+
+    def _initialises(self, declarator: Node) -> None:
+        declaration = declarator.parent
+        assert declaration
+        if text(part(declaration, "type")) == "auto":
+            for variable in declared_by(declaration):
+                self.variable(variable)
+
+    def _argument(self, node: Node, arguments: Node, call: Node) -> None:
+        if call.type == "init_declarator" and call.parent:
+            named = part(call.parent, "type")
+            if text(named) != "dim3" and self.trees.named_type(named) is None:
+                raise DependsOnWidth
+            return
+        if call.type != "call_expression":
+            raise DependsOnWidth
+        name = last_name(bare(part(call, "function")))
+        if cast_type(call) or self.trees.aliases[name] or _CONVERTS.fullmatch(name):
+            return
+        if macros := self.trees.macros[name]:
+            self._generic(call, [macro.child_by_field_name("value") or macro for macro in macros])
+        elif self.trees.functions[name]:
+            self._own_function(call, self.trees.functions[name], items(arguments).index(node))
+        elif _KEEPS.fullmatch(name):
+            if name in ("min", "max"):
+                self.beside += [other for other in items(arguments) if other != node]
+            self.value(call)
+        else:
+            raise DependsOnWidth
+
+    def _own_function(self, call: Node, declarators: list[Node], position: int) -> None:
+        """With overloads that differ in this parameter, another function might be called."""
+        lists = [items(part(declarator, "parameters")) for declarator in declarators]
+        variables = [one for given in lists if given[position:] for one in declared_by(given[position])]
+        types = {self.trees.named_type(part(one.declaration, "type")) for one in variables}
+        if len(types) != 1 or not all(one.is_plain for one in variables):
+            raise DependsOnWidth
+        if types == {None}:
+            bodies = [one.scope.child_by_field_name("body") for one in variables]
+            self._generic(call, [body for body in bodies if body])
+
+    def _generic(self, call: Node, bodies: list[Node]) -> None:
+        """A macro or a template computes in the type of its arguments. It must be plain arithmetic."""
+        if not bodies or any(_BITS.search(text(body)) or "%" in text(body) for body in bodies):
+            raise DependsOnWidth
+        for node in (call, *bodies):
+            self.note(node, "sum")
+        self.value(call)
+
+    def _is_low_mask(self, node: Node) -> bool:
+        """As in `i & 31` or `i & (size - 1)`. A mask such as `~31u` would drop the upper 32 bits."""
+        node = bare(node)
+        if node.type == "binary_expression":
+            return operator(node) == "-" and number(part(node, "right")) == 1
+        return number(node) in range(2**16)
+
+    def _meets(self, node: Node, other: Node) -> None:
+        """A constant with the top bit set stands for another number once its neighbour has 64 bits."""
+        spellings = [text(other)]
+        for name in re.findall(r"\w+", text(other)) if bare(other).type == "identifier" else ():
+            spellings += [text(macro.child_by_field_name("value")) for macro in self.trees.macros[name]]
+            constants = (v for v in self.trees.meanings(bare(other)) if "const" in text(v.declaration))
+            spellings += [text(one.declarator.child_by_field_name("value")) for one in constants]
+        for spelling in spellings:
+            digits = re.findall(r"\b(0x[\da-f]+|[1-9]\d*)u?\b", spelling.lower())
+            is_negative = re.fullmatch(r"\s*(\([\w ]+\))?[\s(]*-\s*\d\w*[\s)]*", spelling)
+            types = {self.trees.type_of(node), self.trees.type_of(other)}
+            if (
+                _ALL_ONES.search(spelling)
+                or any(2**31 <= int(found, 0) < 2**32 for found in digits)
+                or (is_negative and "unsigned" in types and types <= {*NARROW, None})
+            ):
+                raise DependsOnWidth
