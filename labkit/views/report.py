@@ -6,6 +6,7 @@ from html import escape
 
 from labkit.views import binary, code
 from labkit.views.markup import AMBER, BLUE, GREEN, RED, View, aside, card, fold, grid, para, pre, prose
+from labkit.views.patch import PatchedReport
 from labkit.views.size_map import size_map
 from wrapcheck import Finding, Report, Variable, printable, words
 
@@ -107,6 +108,8 @@ def _sections(report: Report) -> Iterator[list[View]]:
         yield [_handed_on(handed_on)]
     if report.findings[1:]:
         yield [_others(report.findings[1:])]
+    if isinstance(report, PatchedReport) and report.patch_fold:
+        yield [report.patch_fold]
     if report.printed:
         printed = report.printed[:MAX_PRINTED_CHARS].rstrip("\n")
         printed += "\n..." * (len(report.printed) > MAX_PRINTED_CHARS)

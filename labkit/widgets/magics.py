@@ -6,6 +6,8 @@ from typing import Any
 
 from wrapcheck import LabkitError
 
+PATCH_CHECKS = 8  # at most, for the fold of a report. `labkit check --diff` makes more.
+
 
 def register(shell: Any) -> None:
     from IPython.core.magic import no_var_expand  # or IPython would evaluate {...} in the line
@@ -38,12 +40,14 @@ def check_kernel(line: str, cell: str) -> Any:
     --strict, --allow-unproved, --require-proof, and --to VARIABLE, which keeps the report for `labkit.step`
     and `labkit.picture`.
     --reference TENSOR=FUNCTION names a variable that gives an output's right values; --reference VARIABLE,
-    a dict of such functions.
+    a dict of such functions. The report of an overflow has a fold with a patch, if one could be verified.
     """
     from IPython.core.error import UsageError
     from IPython.core.getipython import get_ipython
 
+    from labkit.views.patch import with_patch
     from wrapcheck import check_kernel as check_source
+    from wrapcheck import find_patch
 
     words = shlex.shlex(line, posix=True)
     words.whitespace_split, words.escape, words.commenters = True, "", ""  # a Windows path has backslashes
@@ -55,9 +59,11 @@ def check_kernel(line: str, cell: str) -> Any:
             raise LabkitError(f"there is no variable called {launch}: run the cell that defines the launch")
         options["reference"] = _references(options["reference"], variables)
         # The blank line stands for the magic's own, so that line numbers are those of the cell.
-        report = check_source(
-            "\n" + cell.rstrip() + "\n", variables.get(launch, launch), size_map=True, **options
-        )
+        source, launch = "\n" + cell.rstrip() + "\n", variables.get(launch, launch)
+        report = check_source(source, launch, size_map=True, **options)
+        if report.verdict == "bug":
+            patch = find_patch(source, launch, report=report, most_checks=PATCH_CHECKS, **options)
+            report = with_patch(report, patch)
     except ValueError as error:
         raise UsageError(str(error)) from None
     if keep:

@@ -10,6 +10,7 @@ from wrapcheck.patch.cuda_tree import (
     NARROW,
     Declared,
     Trees,
+    Type,
     ancestors,
     bare,
     cast_type,
@@ -26,15 +27,19 @@ from wrapcheck.patch.edit import DependsOnWidth, Operation, Role
 ROLES: dict[str, Role] = {"*": "product", "<<": "product", "+": "sum", "-": "sum"}
 # These take a value as it is, or convert it to a type of their own, which the checker then sees.
 _ENDS = (
-    *("subscript_argument_list", "kernel_call_syntax", "cast_expression", "lambda_capture_specifier"),
-    *("array_declarator", "template_argument_list", "condition_clause", "expression_statement"),
-    *("for_statement", "do_statement", "case_statement"),
+    *("kernel_call_syntax", "lambda_capture_specifier", "array_declarator", "template_argument_list"),
+    *("condition_clause", "expression_statement", "for_statement", "do_statement", "case_statement"),
 )
+_ARITHMETIC = ("binary_expression", "unary_expression", "parenthesized_expression")
+_TESTS = (*COMPARISONS, "&&", "||")
 _CONVERTS = re.compile(r"dim3|assert|cudaMem\w+|__ll2\w+|(sqrt|rsqrt|exp|log|pow|sin|cos|fmin|fmax|fma)f")
 _KEEPS = re.compile(r"min|max|__shfl\w*")  # overloads that give back one of their arguments
-_BITS = re.compile(
-    r"[~^#]|(?<!&)&(?!&)|(?<!\|)\|(?!\|)|<<|>>|\b(?!(?:for|if|while|return|min|max)\b)\w+\s*\("
+# An operation on bits, a question about a type, or a call.
+_NOT_PLAIN = re.compile(
+    r"[~^#%]|(?<!&)&(?!&)|(?<!\|)\|(?!\|)|<<|>>|::|<\s*\w+\s*>|sizeof|alignof"
+    r"|\b(?!(for|if|while|return|min|max)\b)\w+\s*\("
 )
+_MACRO_PARTS = ("parameters", "value")
 _ALL_ONES = re.compile(r"UINT(32)?_MAX|~|numeric_limits<\s*u")
 
 
@@ -47,16 +52,30 @@ class Flow:
 
     def note(self, node: Node, role: Role) -> None:
         lines = range(node.start_point.row + 1, node.end_point.row + 2)
-        self.widens.add(Operation(self.trees.file_of(node), lines, node.byte_range, role))
+        operation = Operation(self.trees.file_of(node), lines, node.byte_range, role)
+        if role in ("product", "sum"):
+            whole = node
+            while whole.parent and whole.parent.type in _ARITHMETIC and operator(whole.parent) not in _TESTS:
+                whole = whole.parent
+            is_index = bool(whole.parent and whole.parent.type == "subscript_argument_list")
+            is_signed = self.trees.type_of(node) == "int"  # its overflow is always a bug
+            operation = operation._replace(
+                expression=text(whole), may_be_intentional=not (is_index or is_signed)
+            )
+        self.widens.add(operation)
 
     def variable(self, variable: Declared) -> None:
         name, value = text(variable.name), variable.declarator.child_by_field_name("value")
         if not variable.is_plain or variable.scope.parent is None:
             raise DependsOnWidth
-        for macro in (macro for macros in self.trees.macros.values() for macro in macros):
-            own, body = (text(macro.child_by_field_name(field)) for field in ("parameters", "value"))
-            if name in set(re.findall(r"\w+", body)) - set(re.findall(r"\w+", own)) and _BITS.search(body):
-                raise DependsOnWidth
+        macros = self._macros_with(name)
+        for macro in macros:
+            for use in self.trees.names[text(part(macro, "name"))]:
+                if self.trees.within(use, variable.scope):
+                    is_call = use.parent and use.parent.type == "call_expression"
+                    self._generic(
+                        use.parent if is_call and use.parent else use, [part(m, "value") for m in macros]
+                    )
         self.note(variable.declaration, "target")
         if value:
             self._meets(variable.name, value)
@@ -64,6 +83,17 @@ class Flow:
             is_named = use.type != "field_identifier" and self.trees.within(use, variable.scope)
             if is_named and use != variable.name and variable in self.trees.meanings(use):
                 self.value(use)
+
+    def _macros_with(self, name: str) -> list[Node]:
+        """Those that use this name without being given it, by themselves or through another macro."""
+        names, found = [name], list[Node]()
+        for one in names:
+            for macro in (macro for macros in self.trees.macros.values() for macro in macros):
+                own, body = (re.findall(r"\w+", text(macro.child_by_field_name(f))) for f in _MACRO_PARTS)
+                if one in body and one not in own and macro not in found:
+                    found.append(macro)
+                    names.append(text(part(macro, "name")))
+        return found
 
     def value(self, node: Node, mixed: bool = False) -> None:
         """`node` now has 64 bits. With `mixed`, it holds a product that may be a step of a hash."""
@@ -88,6 +118,10 @@ class Flow:
                 self.value(around, mixed)
         elif around.type == "init_declarator":
             self._initialises(around)
+        elif around.type == "subscript_argument_list" and around.parent:
+            self._given_to(self.trees.type_of(part(around.parent, "argument")))
+        elif around.type == "cast_expression":
+            self._given_to(self.trees.type_of(around))
         elif around.type in ("argument_list", "initializer_list") and around.parent:
             self._argument(node, around, around.parent)
         elif around.type == "return_statement":
@@ -99,14 +133,22 @@ class Flow:
         elif operator(around) != "!":
             raise DependsOnWidth
 
+    def _given_to(self, type_: Type) -> None:
+        """A class may have one operator or constructor for an `int`, and another for 64 bits."""
+        if type_ is None and self.trees.overloads_by_width:
+            raise DependsOnWidth
+
     def _binary(self, node: Node, around: Node, mixed: bool) -> None:
         sign, left, right = operator(around), part(around, "left"), part(around, "right")
         other = right if node == left else left
+        self._given_to(self.trees.type_of(other))
         if sign in ("&&", "||") or (sign in ("<<", ">>") and node == right):
             return
         if sign not in ("<<", ">>") and self.trees.type_of(other) in ("wide", "other"):
             return  # the value was converted here before, too
         if (sign in "&|^" and not self._is_low_mask(other)) or (mixed and sign in (">>", "%", "^")):
+            raise DependsOnWidth
+        if sign == ">>" and number(bare(other)) == 31:  # it takes the sign bit
             raise DependsOnWidth
         self._meets(node, other)
         self.note(around, ROLES.get(sign, "other"))
@@ -117,6 +159,7 @@ class Flow:
     def _assignment(self, node: Node, around: Node) -> None:
         sign, value = operator(around).removesuffix("="), part(around, "right")
         if node == value:
+            self._given_to(self.trees.type_of(part(around, "left")))
             return
         if sign in ("&", "|", "^") and not self._is_low_mask(value):
             raise DependsOnWidth
@@ -131,6 +174,8 @@ class Flow:
         if text(part(declaration, "type")) == "auto":
             for variable in declared_by(declaration):
                 self.variable(variable)
+        else:
+            self._given_to(self.trees.named_type(part(declaration, "type")))
 
     def _argument(self, node: Node, arguments: Node, call: Node) -> None:
         if call.type == "init_declarator" and call.parent:
@@ -141,7 +186,10 @@ class Flow:
         if call.type != "call_expression":
             raise DependsOnWidth
         name = last_name(bare(part(call, "function")))
-        if cast_type(call) or self.trees.aliases[name] or _CONVERTS.fullmatch(name):
+        if cast_type(call) or self.trees.aliases[name]:
+            self._given_to(self.trees.type_of(call))
+            return
+        if _CONVERTS.fullmatch(name):
             return
         if macros := self.trees.macros[name]:
             self._generic(call, [macro.child_by_field_name("value") or macro for macro in macros])
@@ -167,7 +215,7 @@ class Flow:
 
     def _generic(self, call: Node, bodies: list[Node]) -> None:
         """A macro or a template computes in the type of its arguments. It must be plain arithmetic."""
-        if not bodies or any(_BITS.search(text(body)) or "%" in text(body) for body in bodies):
+        if not bodies or any(_NOT_PLAIN.search(text(body)) for body in bodies):
             raise DependsOnWidth
         for node in (call, *bodies):
             self.note(node, "sum")

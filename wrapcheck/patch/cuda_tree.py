@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import tree_sitter_cuda
@@ -172,6 +173,18 @@ class Trees:
         elif node.type in ("identifier", "type_identifier", "field_identifier"):
             self.names[text(node)].append(node)
 
+    @cached_property
+    def overloads_by_width(self) -> bool:
+        """Whether an operator or a constructor is written for both a narrow and a wide integer."""
+        for name, declarators in self.functions.items():
+            typed = (one.parent and one.parent.child_by_field_name("type") for one in declarators)
+            if name.startswith("operator") or not any(typed):
+                parameters = (one for each in declarators for one in items(part(each, "parameters")))
+                types = {self.named_type(one.child_by_field_name("type")) for one in parameters}
+                if "wide" in types and types.intersection(NARROW):
+                    return True
+        return False
+
     def file_of(self, node: Node) -> str:
         root = [node, *ancestors(node)][-1]
         return next(name for name, other in self.roots.items() if other == root)
@@ -231,6 +244,8 @@ class Trees:
             return self.named_type(named)
         if node.type in ("unary_expression", "update_expression"):
             return _common(of("argument"), "int")
+        if node.type == "assignment_expression":
+            return _common(of("left"), "int" if operator(node) == "=" else of("right"))
         if node.type == "conditional_expression":
             return _common(of("consequence"), of("alternative"))
         if node.type == "binary_expression":

@@ -5,6 +5,7 @@ does after an integer is widened. That argument fails only where code depends on
 `sizeof` or `printf` does. Each language follows a widened value, and gives up the edit at such a use.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -31,8 +32,13 @@ class Operation(NamedTuple):
 
     file: str
     lines: range
-    place: tuple[int, int]  # tells it from others on those lines
+    place: tuple[int, ...]  # tells it from others on those lines
     role: Role
+    expression: str = ""  # the whole arithmetic expression that it is a part of
+    may_be_intentional: bool = False  # a wrap here could be intentional, as one in an index could not
+
+    def is_at(self, finding: Finding) -> bool:
+        return self.file == finding.file and finding.line in self.lines
 
 
 @dataclass(frozen=True)
@@ -47,6 +53,15 @@ class Edit:
     def touches(self, lines: frozenset[tuple[str, int]]) -> bool:
         return any((one.file, line) in lines for one in self.widens for line in one.lines)
 
+    def may_hide_a_wrap(self, findings: Iterable[Finding], made: frozenset["Edit"]) -> bool:
+        """A report has one finding for a line. An intentional wrap beside it would be removed unseen."""
+        new = self.widens.difference(*(edit.widens for edit in made))
+        for finding in findings:
+            here = [one for one in new if one.expression and one.is_at(finding)]
+            if len({one.expression for one in here}) > 1 and any(one.may_be_intentional for one in here):
+                return True
+        return False
+
 
 def ranked(edits: list[Edit], finding: Finding, made: frozenset[Edit]) -> list[Edit]:
     """Those that widen something more on the finding's line, the likeliest first. Ties keep their order."""
@@ -54,8 +69,7 @@ def ranked(edits: list[Edit], finding: Finding, made: frozenset[Edit]) -> list[E
     roles = ("target",) if finding.kind == "narrowing" else ("product", "sum")
 
     def on_the_line(edit: Edit) -> list[Role]:
-        new = (one for one in edit.widens - wide if one.role != "other")
-        return [one.role for one in new if one.file == finding.file and finding.line in one.lines]
+        return [one.role for one in edit.widens - wide if one.role != "other" and one.is_at(finding)]
 
     def unlikeliness(edit: Edit) -> tuple[int, ...]:
         fitting = [role for role in on_the_line(edit) if role in roles]

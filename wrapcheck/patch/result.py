@@ -35,20 +35,20 @@ class Patch:
 
     def sentences(self) -> list[str]:
         """What the patch fixes and what was proved of it, or else why there is none."""
-        size_check = [f"Size check: {self.size_check}"] if self.size_check else []
         if self.checked is None:
-            return [f"No patch. {self.why}", *size_check]
-        said = [
-            f"Without the patch: {words.headline(self.original)}",
-            *self._proved(self.checked),
-            *size_check,
-        ]
-        said += [f"Caution: {caution}" for caution in self.cautions]
+            return [f"No patch. {self.why}", *self.proved()]
+        said = [f"Without the patch: {words.headline(self.original)}", *self.proved()]
         if self.folder != Path.cwd().resolve():
             said.append(f"The files are not below this folder, so apply the patch in {self.folder}.")
         return said
 
-    def _proved(self, report: Report) -> list[str]:
+    def proved(self) -> list[str]:
+        said = self._of_check(self.checked) if self.checked else []
+        if self.size_check:
+            said.append(f"Size check: {self.size_check}")
+        return said + [f"Caution: {caution}" for caution in self.cautions]
+
+    def _of_check(self, report: Report) -> list[str]:
         if self.size_check:
             return [
                 f"With the patch, a limit is left that no wider type can lift. {report.findings[0].message} "

@@ -17,7 +17,6 @@ from wrapcheck.process import Child, Lost, Progress
 
 Edits = frozenset[Edit]
 WRAPS = ("overflow", "narrowing")
-_ONE_SIZE: dict[str, Any] = {"vary": None, "from_": None, "up_to": None}
 
 
 class OutOfChecks(Exception):
@@ -38,10 +37,15 @@ class Trials:
     def check(self, edits: Edits) -> Report:
         """A search is slow, so the sizes at which one has failed are tried before another is made."""
         for sizes in reversed(self._failing):
-            report = self.run(edits, **_ONE_SIZE, sizes={**self.options.get("sizes", {}), **sizes})
+            report = self.at(edits, sizes)
             if report.findings and report.findings[0].kind in WRAPS:
                 return report
         return self.noted(self.run(edits))
+
+    def at(self, edits: Edits, sizes: Mapping[str, int]) -> Report:
+        """One launch, and no search."""
+        given = {**(self.options.get("sizes") or {}), **sizes}
+        return self.run(edits, sizes=given, vary=None, from_=None, up_to=None)
 
     def noted(self, report: Report) -> Report:
         smallest = report.search.smallest if report.search else None

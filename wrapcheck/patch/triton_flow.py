@@ -6,10 +6,12 @@ A variable has the type of what it is given, so the value goes on through assign
 import ast
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 
 from wrapcheck.patch.edit import DependsOnWidth, Operation, Role
 
 ROLES: dict[type, Role] = {ast.Mult: "product", ast.LShift: "product", ast.Add: "sum", ast.Sub: "sum"}
+_ARITHMETIC = (ast.BinOp, ast.UnaryOp, ast.Subscript, ast.AugAssign)
 _BITWISE = (ast.BitAnd, ast.BitOr, ast.BitXor)
 # The result of these has a type of its own.
 _ENDS = {"load", "store", "to", "cast", "assume", "device_assert", "device_print", "static_assert"}
@@ -74,7 +76,15 @@ class Flow:
         file = next(name for name, tree in self.modules.trees.items() if tree is around[-1])
         statement = next(one for one in around if isinstance(one, ast.stmt))
         last = (node if hasattr(statement, "body") else statement).end_lineno or 0
-        self.widens.add(Operation(file, range(statement.lineno, last + 1), (id(node), 0), role))
+        place = (node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0)
+        operation = Operation(file, range(statement.lineno, last + 1), place, role)
+        if role in ("product", "sum"):
+            whole, user = next(pair for pair in pairwise(around) if not isinstance(pair[1], _ARITHMETIC))
+            is_address = (
+                isinstance(user, ast.Call) and called(user) in ("load", "store") and user.args[:1] == [whole]
+            )
+            operation = operation._replace(expression=ast.unparse(whole), may_be_intentional=not is_address)
+        self.widens.add(operation)
 
     def value(self, node: ast.AST, mixed: bool = False) -> None:
         """`node` now has 64 bits. With `mixed`, it holds a product that may be a step of a hash."""
@@ -127,6 +137,8 @@ class Flow:
         if isinstance(sign, _BITWISE) and not _is_low_mask(other):
             raise DependsOnWidth
         if mixed and isinstance(sign, ast.RShift | ast.Mod | ast.BitXor):
+            raise DependsOnWidth
+        if isinstance(sign, ast.RShift) and ast.unparse(other) == "31":  # it takes the sign bit
             raise DependsOnWidth
         self._meets(other)
         self.note(node, ROLES.get(type(sign), "other"))

@@ -1,0 +1,185 @@
+"""Which edit is made in CUDA source, and that none is made where it could change a result."""
+
+from pathlib import Path
+
+import pytest
+
+import labkit
+from labkit import Launch, Launcher, Tensor
+from wrapcheck import find_patch
+
+CASES = Path(__file__).parents[1] / "cases"
+INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;\nif (i >= n) return;\n"
+WIDE_INDEX = "long long i = blockIdx.x * blockDim.x + threadIdx.x;"
+
+
+def flat(body, above="", n=2**31 + 1000, **options):
+    source = f"{above}\n__global__ void k(float* x, long long n, unsigned seed) {{\n{body}\n}}\n"
+    launch = Launch(-(-n // 256), 256, {"x": Tensor(n), "n": n, "seed": 2654435761})
+    return find_patch(source, launch, **options)
+
+
+def rows(body, above=""):
+    source = f"{above}\n__global__ void k(float* x, int w, unsigned seed, float f) {{\n"
+    arguments = {"x": Tensor((2**20 + 5, 4096)), "w": 4096, "seed": 2654435761, "f": 0.5}
+    return find_patch(f"{source}int r = blockIdx.x;\n{body}\n}}\n", Launch(2**20 + 5, 256, arguments))
+
+
+def added(patch):
+    lines = patch.diff().decode().splitlines()
+    return [line[1:].strip() for line in lines if line.startswith("+") and not line.startswith("+++")]
+
+
+def assert_no_patch(patch, why):
+    assert (patch.original.verdict, patch.diff(), patch.checked) == ("bug", b"", None)
+    assert why in patch.why
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("case", sorted(p.parent for p in CASES.glob("*/buggy.cu")), ids=lambda p: p.name)
+def test_each_case_gets_a_patch_of_one_line_that_is_clean_when_it_is_saved(case, tmp_path):
+    # The right versions of these two need the same, as tests/wrapcheck/answers.py says.
+    options = {"even_split": {"allow_unproved": True}, "magic_divmod": {"wraps": [10]}}.get(case.name, {})
+    patch = find_patch(case / "buggy.cu", case / "launch.json", **options)
+    assert len(added(patch)) == 1, patch.why
+    (data,) = patch.files.values()
+    (tmp_path / "patched.cu").write_bytes(data)
+    assert labkit.check_kernel(tmp_path / "patched.cu", case / "launch.json", **options).verdict == "clean"
+
+
+@pytest.mark.parametrize(
+    ("body", "above", "lines"),
+    [
+        ("x[r * w + threadIdx.x] = 1;", "", ["x[(long long)r * w + threadIdx.x] = 1;"]),
+        ("x[r * w] = 1;", "#include <cstdint>\nusing other = int64_t;", ["x[(int64_t)r * w] = 1;"]),
+        ("x[r * w] = x[r * w + 1];", "", ["long long r = blockIdx.x;"]),
+        ("index_t at = r * w;\nx[at] = 1;", "using index_t = int;", ["long long at = (long long)r * w;"]),
+        ("auto at = r * w;\nx[at] = 1;", "", ["auto at = (long long)r * w;"]),
+        ("x[(int)(f * r * 2) * w] = 1;", "", ["x[(long long)(f * r * 2) * w] = 1;"]),
+        ("x[int(r) * w] = 1;", "", ["x[(long long)(r) * w] = 1;"]),
+        (
+            "int q = blockIdx.x;\nx[r * w] = x[q * w];",
+            "",
+            ["x[(long long)r * w] = x[(long long)q * w];"],
+        ),
+        (
+            "x[at(r, w)] = 1;",
+            "__device__ int at(int a, int b) {\nreturn a * b;\n}",
+            ["__device__ long long at(int a, int b) {", "return (long long)a * b;"],
+        ),
+    ],
+)
+def test_the_edit_fits_the_line(body, above, lines):
+    assert added(rows(body, above)) == lines
+
+
+def test_an_edit_that_a_later_one_makes_needless_is_dropped():
+    assert added(flat(INDEX + "x[i] = i & 31;")) == [WIDE_INDEX]
+
+
+@pytest.mark.slow
+def test_both_arguments_of_min_keep_one_type():
+    assert added(flat(INDEX + "x[i] = min(i, 5);")) == [WIDE_INDEX, "x[i] = min(i, (long long)5);"]
+
+
+def test_a_parameter_is_widened_in_its_prototype_too_and_its_callers_are_warned_of():
+    head = 'extern "C" __global__ void k(float* x, {} n)'
+    body = "long long i = (long long)blockIdx.x * 256 + threadIdx.x;\nif (i < n) x[i] = 1;"
+    source = f"{head.format('int')};\n{head.format('int')} {{\n{body}\n}}\n"
+    launch = Launch(2**23, 256, {"x": Tensor(2**31), "n": 2**31})
+    patch = find_patch(source, launch)
+    assert added(patch) == [head.format("long long") + ";", head.format("long long") + " {"]
+    assert "The parameter `n` of `k` now has 64 bits" in patch.sentences()[-1]
+    assert "np.int32" in patch.sentences()[-1]
+    assert_no_patch(find_patch(source + "void* address() { return (void*)k; }\n", launch), "No edit")
+
+
+@pytest.mark.slow
+def test_a_launcher_is_patched_on_the_host():
+    source = """__global__ void k(float* x, long long n) {
+        long long i = (long long)blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) x[i] = 1;
+    }
+    void launch(float* x, int rows, int cols) {
+        int n = rows * cols;
+        k<<<(n + 255) / 256, 256>>>(x, n);
+    }
+    """
+    patch = find_patch(source, Launcher("launch", {"x": Tensor(2**32), "rows": 2**20, "cols": 2**12}))
+    assert added(patch) == ["long long n = (long long)rows * cols;"]
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize(
+    ("use", "above"),
+    [
+        ("x[i] = i * seed >> 8; // labkit: wraps", ""),
+        ("x[i] = i * seed / 7u; // labkit: wraps", ""),
+        ("x[i] = STEP; // labkit: wraps", "#define STEP i * seed / 7u"),
+        ("x[i] = x[i & ~31u];", ""),
+        ("unsigned mask = ~31u;\nx[i] = x[i & mask];", ""),
+        ("x[i] = (i - 5) >> 31;", ""),
+        ("x[i] = sizeof(i);", ""),
+        ("x[i] = SIZE;", "#define SIZE INNER\n#define INNER sizeof i"),
+        ("decltype(i) j = 0;\nx[i] = sizeof(j);", ""),
+        ("x[i] = *(float*)&i;", ""),
+        ('x[i] = 1;\n#ifdef DEBUG\nprintf("%d", i);\n#endif', ""),
+        (
+            "x[i] = g(i);",
+            "__device__ int g(int a) { return 1; }\n__device__ int g(long long a) { return 2; }",
+        ),
+        ("x[i] = g(i);", "template <class T> __device__ float g(T a) { return sizeof(T); }"),
+        (
+            "S s = i;\nx[i] = s.v;",
+            "struct S { float v; __device__ S(int) { v = 1; } __device__ S(long long) { v = 2; } };",
+        ),
+    ],
+)
+def test_a_variable_is_not_widened_if_a_use_depends_on_its_width(use, above):
+    assert_no_patch(flat(INDEX + use, above), "No edit that keeps the code's meaning")
+
+
+def test_a_hash_that_cuts_its_input_itself_does_not_stand_in_the_way():
+    assert added(flat(INDEX + "x[i] = (unsigned)i * seed >> 8; // labkit: wraps")) == [WIDE_INDEX]
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_wrap_that_may_be_intentional_is_never_patched(strict):
+    assert_no_patch(flat(INDEX + "x[i] = i * seed / 7u;", strict=strict), "line 5 may be intentional")
+
+
+@pytest.mark.slow
+def test_a_hash_on_the_line_of_the_bug_is_not_widened_with_it():
+    assert_no_patch(rows("x[r * w + threadIdx.x] = r * seed / 7u + x[r * w];"), "may be intentional")
+
+
+def test_a_hash_that_no_thread_gets_to_at_full_size_is_found_at_a_small_one():
+    source = """__global__ void k(float* x, int n, unsigned seed) {
+        long long i = (long long)blockIdx.x * 256 + threadIdx.x;
+        if (i >= n) return;
+        x[i] = n * seed / 7u;
+    }"""
+    arguments = [
+        {"name": "x", "shape": ["n"], "dtype": "float32"},
+        {"name": "n", "value": "n"},
+        {"name": "seed", "value": 2654435761},
+    ]
+    launch = {"sizes": {"n": 2**31}, "grid": "cdiv(n, 256)", "block": 256, "args": arguments}
+    assert_no_patch(find_patch(source, launch), "line 4 may be intentional")
+
+
+def test_a_bug_that_is_no_overflow_gets_no_patch():
+    patch = flat("x[(long long)blockIdx.x * 256 + threadIdx.x] = 1;")
+    assert_no_patch(patch, "A wider type cannot fix this")
+
+
+def test_no_patch_is_offered_while_another_bug_is_left():
+    patch = flat(INDEX + "x[i] = 1;\nif (i == n - 1 && i > 0) x[n] = 1;")
+    assert_no_patch(patch, "which is out of bounds")
+
+
+def test_the_search_keeps_to_its_number_of_checks():
+    patch = flat(INDEX + "x[i] = 1;", most_checks=2)
+    assert_no_patch(patch, "in 2 checks")
+    assert patch.checks == 2
