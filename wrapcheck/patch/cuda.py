@@ -53,7 +53,7 @@ def edits_near(codes: Mapping[str, bytes], file: str, line: int) -> list[Edit]:
     )
     function, edits = next(holders, None), list[Edit]()
     for make in editor.makers(function) if function else ():
-        with contextlib.suppress(DependsOnWidth):
+        with contextlib.suppress(DependsOnWidth, RecursionError):
             edits.append(make())
     return list(dict.fromkeys(edits))
 

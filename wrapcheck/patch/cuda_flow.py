@@ -21,6 +21,7 @@ from wrapcheck.patch.cuda_tree import (
     operator,
     part,
     text,
+    walk,
 )
 from wrapcheck.patch.edit import DependsOnWidth, Operation, Role
 
@@ -31,6 +32,7 @@ _ENDS = (
     *("condition_clause", "expression_statement", "for_statement", "do_statement", "case_statement"),
 )
 _ARITHMETIC = ("binary_expression", "unary_expression", "parenthesized_expression")
+_FUNCTIONS = ("function_definition", "lambda_expression")
 _TESTS = (*COMPARISONS, "&&", "||")
 _CONVERTS = re.compile(r"dim3|assert|cudaMem\w+|__ll2\w+|(sqrt|rsqrt|exp|log|pow|sin|cos|fmin|fmax|fma)f")
 _KEEPS = re.compile(r"min|max|__shfl\w*")  # overloads that give back one of their arguments
@@ -125,10 +127,8 @@ class Flow:
         elif around.type in ("argument_list", "initializer_list") and around.parent:
             self._argument(node, around, around.parent)
         elif around.type == "return_statement":
-            function = next(
-                n for n in ancestors(around) if n.type.startswith(("function_def", "lambda", "tr"))
-            )
-            if self.trees.named_type(function.child_by_field_name("type")) is None:
+            functions = (one for one in ancestors(around) if one.type in _FUNCTIONS)
+            if self.trees.named_type(next(functions, around).child_by_field_name("type")) is None:
                 raise DependsOnWidth
         elif operator(around) != "!":
             raise DependsOnWidth
@@ -150,6 +150,8 @@ class Flow:
             raise DependsOnWidth
         if sign == ">>" and number(bare(other)) == 31:  # it takes the sign bit
             raise DependsOnWidth
+        if sign in COMPARISONS and self.trees.type_of(other) == "unsigned" and self._may_be_negative(node):
+            raise DependsOnWidth  # as in `id < count`, which rejects an id of -1 only in 32 bits
         self._meets(node, other)
         self.note(around, ROLES.get(sign, "other"))
         if sign not in COMPARISONS:
@@ -220,6 +222,16 @@ class Flow:
         for node in (call, *bodies):
             self.note(node, "sum")
         self.value(call)
+
+    def _may_be_negative(self, node: Node) -> bool:
+        """Whether it is signed, and made by a load or a subtraction. Other launches may have other data."""
+        names = (one for one in walk(node) if one.type == "identifier")
+        declarators = (variable.declarator for name in names for variable in self.trees.meanings(name))
+        parts = (one for whole in (node, *declarators) for one in walk(whole))
+        return self.trees.type_of(node) != "unsigned" and any(
+            one.type in ("subscript_expression", "pointer_expression") or operator(one) == "-"
+            for one in parts
+        )
 
     def _is_low_mask(self, node: Node) -> bool:
         """As in `i & 31` or `i & (size - 1)`. A mask such as `~31u` would drop the upper 32 bits."""

@@ -23,7 +23,7 @@ def edits_near(codes: Mapping[str, bytes], file: str, line: int) -> list[Edit]:
     edits = []
     for function in list(holders)[-1:]:
         for make in _Editor(modules, file, codes[file], function).makers():
-            with contextlib.suppress(DependsOnWidth):
+            with contextlib.suppress(DependsOnWidth, RecursionError):
                 edits.append(make())
     return list(dict.fromkeys(edits))
 
@@ -38,13 +38,8 @@ class _Editor:
         )
         annotated = (one for one in function.args.args if one.annotation)
         self.constants = {one.arg for one in annotated if "constexpr" in ast.unparse(one)}
-        spellings = (
-            ast.unparse(node.func.value)
-            for node in ast.walk(modules.trees[file])
-            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)
-            if node.func.attr in ("program_id", "load", "store")
-            if ast.unparse(node.func.value) not in ("torch", "json", "np")
-        )
+        attributes = (node for node in self.nodes if isinstance(node, ast.Attribute))
+        spellings = (ast.unparse(one.value) for one in attributes if one.attr in (*_INDICES, "load", "store"))
         self.tl = next(spellings, "tl")  # what the file calls triton.language
 
     def makers(self) -> Iterator[Callable[[], Edit]]:

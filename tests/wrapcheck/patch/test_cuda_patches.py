@@ -139,6 +139,19 @@ def test_a_variable_is_not_widened_if_a_use_depends_on_its_width(use, above):
     assert_no_patch(flat(INDEX + use, above), "No edit that keeps the code's meaning")
 
 
+@pytest.mark.slow
+def test_a_signed_value_that_is_tested_as_unsigned_keeps_its_type():
+    """In 64 bits, an id of -1 would pass the test."""
+    source = """__global__ void k(float* x, const int* ids, unsigned count) {
+        int id = ids[blockIdx.x];
+        if (id < count)
+            x[id * 4096] = x[id * 4096 + 1];
+    }"""
+    ids = Tensor(8, "int32", range=(0, 2**20 - 1))
+    patch = find_patch(source, Launch(8, 1, {"x": Tensor((2**20, 4096)), "ids": ids, "count": 2**20}))
+    assert added(patch) == ["x[(long long)id * 4096] = x[(long long)id * 4096 + 1];"]
+
+
 def test_a_hash_that_cuts_its_input_itself_does_not_stand_in_the_way():
     assert added(flat(INDEX + "x[i] = (unsigned)i * seed >> 8; // labkit: wraps")) == [WIDE_INDEX]
 

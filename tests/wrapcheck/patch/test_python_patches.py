@@ -48,9 +48,9 @@ def triton_patch(tmp_path, monkeypatch):
     pytest.importorskip("triton")
     monkeypatch.chdir(tmp_path)
 
-    def find(*lines, **options):
+    def find(*lines, launcher=LAUNCHER, **options):
         (tmp_path / "kernels.py").write_text(KERNEL.format("\n    ".join(lines)), encoding="utf-8")
-        (tmp_path / "main.py").write_text(LAUNCHER, encoding="utf-8")
+        (tmp_path / "main.py").write_text(launcher, encoding="utf-8")
         return find_patch(tmp_path / "main.py", LAUNCH, **options)
 
     return find
@@ -90,12 +90,10 @@ def test_a_float_is_never_cast_to_an_integer(triton_patch):
     assert (patch.original.verdict, patch.diff()) == ("bug", b"")
 
 
-def test_an_edit_that_does_not_compile_at_a_small_size_is_refused(triton_patch, tmp_path):
-    (tmp_path / "main.py").write_text("")
+def test_an_edit_that_does_not_compile_at_a_small_size_is_refused(triton_patch):
     lines = ["last = 0", "if BLOCK < 128:", "    for k in range(width):", "        last = row"]
-    triton_patch(*lines, "lang.store(x + row * width, last * scale)", most_checks=1)
-    (tmp_path / "main.py").write_text(LAUNCHER.replace("128", "128 if x.shape[0] > 1000 else 64"))
-    patch = find_patch(tmp_path / "main.py", LAUNCH)
+    launcher = LAUNCHER.replace("128", "128 if x.shape[0] > 1000 else 64")
+    patch = triton_patch(*lines, "lang.store(x + row * width, last)", launcher=launcher)
     assert patch.diff() == b""
     assert "breaks the launch at rows = 512" in patch.why
 
