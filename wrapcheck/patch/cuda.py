@@ -8,7 +8,7 @@ from functools import partial
 
 from tree_sitter import Node
 
-from wrapcheck.patch.cuda_flow import ROLES, Flow
+from wrapcheck.patch.cuda_flow import ROLES, Flow, is_ring
 from wrapcheck.patch.cuda_tree import (
     NARROW,
     PARAMETERS,
@@ -77,7 +77,8 @@ class _Editor:
         for node in nodes:
             if node.type == "declaration" and self._has_32_bits(part(node, "type")):
                 yield partial(self._declaration, node)
-        own = last_name(part(part(function, "declarator"), "declarator"))
+        heads = (node for node in walk(function) if node.type == "function_declarator")
+        own = last_name(part(next(heads, function), "declarator"))
         called = (last_name(part(node, "function")) for node in nodes if node.type == "call_expression")
         for name in dict.fromkeys([own, *called]):
             for declarator in self.trees.functions[name][:1]:
@@ -93,6 +94,8 @@ class _Editor:
         sides = [part(node, "left"), part(node, "right")]
         if operator(node) not in ROLES or self.trees.type_of(node) in ("wide", "other"):
             return None
+        if ROLES[operator(node)] == "sum" and any(is_ring(side) for side in sides):
+            return None  # a cast within that side widens this too
         sides = sides[:1] if operator(node) == "<<" else sides
         able = [s for s in sides if s.type != "binary_expression" and self.trees.type_of(s) in NARROW]
         return min(able, key=lambda side: side.type == "number_literal", default=None)
@@ -115,16 +118,19 @@ class _Editor:
         wide = spans[0].text.strip("()")
         beside = (node for node in flow.beside if self.trees.type_of(node) in NARROW)
         needs = tuple(Edit(self._prefix(node, wide)) for node in beside)
+        spans += tuple(span for node in flow.signed for span in self._prefix(node, self.signed))
         return Edit(spans, frozenset(flow.widens), variable, caution, needs)
 
     def _cast(self, operand: Node) -> Edit:
         flow = Flow(self.trees)
+        flow.keep_sign(operand)
         flow.value(operand)
         return self._edit(self._prefix(operand, self.signed), flow)
 
     def _cast_type(self, cast: Node, named: Node) -> Edit:
         flow, span = Flow(self.trees), self._retyped(named)
         flow.note(cast, "target")
+        flow.keep_sign(items(cast)[-1])
         flow.value(cast)
         if named == cast.child_by_field_name("function") and " " in span.text:
             span = span._replace(text=f"({span.text})")  # `long long(x)` is not C++
@@ -168,6 +174,8 @@ class _Editor:
         flow.variable(variable)
         for call in calls:
             flow.note(call, "target")
+            for argument in items(part(call, "arguments"))[position : position + 1]:
+                flow.keep_sign(argument)
         spans = tuple(self._retyped(part(one, "type")) for one in parameters)
         caution = f"The parameter `{text(variable.name)}` of `{name}` now has 64 bits. {_callers(definition)}"
         return self._edit(spans, flow, text(variable.name), caution)
@@ -181,6 +189,8 @@ class _Editor:
         for node in walk(definition):
             if node.type == "return_statement":
                 flow.note(node, "target")
+                for value in items(node):
+                    flow.keep_sign(value)
         for call in calls:
             flow.value(call)
         spans = tuple(self._retyped(named) for named in types if named)

@@ -33,6 +33,7 @@ _ENDS = (
 )
 _ARITHMETIC = ("binary_expression", "unary_expression", "parenthesized_expression")
 _FUNCTIONS = ("function_definition", "lambda_expression")
+_HOLDERS = ("parenthesized_expression", "conditional_expression", "argument_list", "initializer_list")
 _TESTS = (*COMPARISONS, "&&", "||")
 _CONVERTS = re.compile(r"dim3|assert|cudaMem\w+|__ll2\w+|(sqrt|rsqrt|exp|log|pow|sin|cos|fmin|fmax|fma)f")
 _KEEPS = re.compile(r"min|max|__shfl\w*")  # overloads that give back one of their arguments
@@ -45,11 +46,17 @@ _MACRO_PARTS = ("parameters", "value")
 _ALL_ONES = re.compile(r"UINT(32)?_MAX|~|numeric_limits<\s*u")
 
 
+def is_ring(node: Node) -> bool:
+    """Whether it is arithmetic whose low bits are right even after an operand has wrapped."""
+    return node.type == "binary_expression" and operator(node) in ("+", "-", "*")
+
+
 class Flow:
     def __init__(self, trees: Trees) -> None:
         self.trees = trees
         self.widens: set[Operation] = set()
         self.beside: list[Node] = []  # the other arguments of `min` and `max`, which must match in type
+        self.signed: list[Node] = []  # operands that the edit must also cast
         self._seen: set[Node] = set()
 
     def note(self, node: Node, role: Role) -> None:
@@ -81,6 +88,7 @@ class Flow:
         self.note(variable.declaration, "target")
         if value:
             self._meets(variable.name, value)
+            self.keep_sign(value)
         for use in self.trees.names[name]:
             is_named = use.type != "field_identifier" and self.trees.within(use, variable.scope)
             if is_named and use != variable.name and variable in self.trees.meanings(use):
@@ -117,6 +125,7 @@ class Flow:
             if node != part(around, "condition"):
                 for branch in items(around)[1:]:
                     self._meets(node, branch)
+                    self.keep_sign(branch)
                 self.value(around, mixed)
         elif around.type == "init_declarator":
             self._initialises(around)
@@ -132,6 +141,30 @@ class Flow:
                 raise DependsOnWidth
         elif operator(around) != "!":
             raise DependsOnWidth
+
+    def keep_sign(self, node: Node) -> None:
+        """`node` now becomes 64 bits. `threadIdx.x - pad` gives -1 to an `int`, but 2^32 - 1 to a wider type.
+
+        The checker sees that only if it happens at this launch. So such arithmetic is made signed as well.
+        """
+        if node.type in _HOLDERS:
+            for inner in items(node):
+                self.keep_sign(inner)
+        if not is_ring(node) or node in self._seen or self.trees.type_of(node) not in ("unsigned", None):
+            return
+        sides = [part(node, "left"), part(node, "right")]
+        is_signed = any(self.trees.type_of(one) == "int" and not text(one).isdigit() for one in sides)
+        has_unsigned = any(self.trees.type_of(one) == "unsigned" for one in walk(node))
+        if has_unsigned and (is_signed or operator(node) == "-"):
+            first = sides[0]
+            while is_ring(first):
+                first = part(first, "left")
+            if self.trees.type_of(first) not in NARROW:
+                raise DependsOnWidth
+            self.signed.append(first)
+            self.value(first)
+        for side in sides:
+            self.keep_sign(side)
 
     def _given_to(self, type_: Type) -> None:
         """A class may have one operator or constructor for an `int`, and another for 64 bits."""
@@ -155,6 +188,7 @@ class Flow:
         self._meets(node, other)
         self.note(around, ROLES.get(sign, "other"))
         if sign not in COMPARISONS:
+            self.keep_sign(other)
             is_index = any(text(side).partition(".")[0] in BUILT_IN[2:] for side in (left, right))
             self.value(around, mixed or (ROLES.get(sign) == "product" and not is_index))
 
@@ -166,6 +200,7 @@ class Flow:
         if sign in ("&", "|", "^") and not self._is_low_mask(value):
             raise DependsOnWidth
         self._meets(node, value)
+        self.keep_sign(value)
         self.note(around, "target")
         self.note(around, ROLES.get(sign, "other"))
         self.value(around)

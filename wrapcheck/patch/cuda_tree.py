@@ -50,11 +50,8 @@ class Declared:
     def scope(self) -> Node:
         """That of a prototype's parameter is the prototype."""
         around = (self.declaration, *ancestors(self.declaration))
-        if self.declaration.type in PARAMETERS:
-            return next(
-                node for node in around if node.type in (*_SCOPES, "declaration", "field_declaration")
-            )
-        return next((node for node in around if node.type in _SCOPES), around[-1])
+        scopes = (*_SCOPES, *_DECLARATIONS[:2]) if self.declaration.type in PARAMETERS else _SCOPES
+        return next((node for node in around if node.type in scopes), around[-1])
 
 
 def text(node: Node | None) -> str:
@@ -62,8 +59,8 @@ def text(node: Node | None) -> str:
 
 
 def part(node: Node, name: str) -> Node:
-    """A part that the grammar requires. Where the source does not parse, it is the node's last token."""
-    return node.child_by_field_name(name) or node.children[-1]
+    """A part that the grammar requires. Where the source does not parse, it is whatever comes last."""
+    return node.child_by_field_name(name) or [node, *node.children][-1]
 
 
 def operator(node: Node) -> str:

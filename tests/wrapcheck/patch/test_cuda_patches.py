@@ -152,6 +152,26 @@ def test_a_signed_value_that_is_tested_as_unsigned_keeps_its_type():
     assert added(patch) == ["x[(long long)id * 4096] = x[(long long)id * 4096 + 1];"]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        (
+            "int c = threadIdx.x - pad;\nif (c >= 0) x[c * w] = x[c * w + 1];",
+            "long long c = (long long)threadIdx.x - pad;",
+        ),
+        (
+            "x[blockIdx.x * w + (threadIdx.x + pad)] = 1;",
+            "x[(long long)blockIdx.x * w + ((long long)threadIdx.x + pad)] = 1;",
+        ),
+    ],
+)
+def test_unsigned_arithmetic_that_is_negative_at_other_launches_is_made_signed(body, line):
+    source = f"__global__ void k(float* x, int w, int pad) {{\n{body}\n}}\n"
+    launch = Launch(256, 256, {"x": Tensor((256, 2**25)), "w": 2**25, "pad": 0})
+    assert added(find_patch(source, launch)) == [line]
+
+
 def test_a_hash_that_cuts_its_input_itself_does_not_stand_in_the_way():
     assert added(flat(INDEX + "x[i] = (unsigned)i * seed >> 8; // labkit: wraps")) == [WIDE_INDEX]
 
