@@ -20,7 +20,7 @@ from wrapcheck.patch import cuda, triton
 from wrapcheck.patch.edit import Edit, ranked
 from wrapcheck.patch.result import Patch
 from wrapcheck.patch.trials import WRAPS, Edits, OutOfChecks, Trials
-from wrapcheck.process import Progress
+from wrapcheck.process import Lost, Progress
 
 MAX_CHECKS = 100
 _MAX_CANDIDATES = 6  # for one finding
@@ -55,14 +55,16 @@ def find_patch(
     own = {**options, "strict": False, "backend": "sim"}
     trials = Trials(kernel, launch, own, most_checks, progress or (lambda _: None))
     theirs = {key: options[key] for key in ("strict", "backend") if options.get(key, own[key]) != own[key]}
-    original = report or trials.run(_NO_EDITS, **theirs)
-    search = _Search(trials, _file_of(launch), wants_size_check=report is None)
     try:
+        original = report or trials.run(_NO_EDITS, **theirs)
+        search = _Search(trials, _file_of(launch), wants_size_check=report is None)
         found = search.run(trials.run(_NO_EDITS) if theirs else original)
     except OutOfChecks:
         found = Patch(original, why=f"No clean version was found in {most_checks} checks.")
     except _Unsafe as error:
         found = Patch(original, why=str(error))
+    except Lost as error:  # it says nothing of the edit that was being checked
+        raise LabkitError(str(error)) from None
     return replace(found, original=original, checks=trials.count)
 
 

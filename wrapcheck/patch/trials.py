@@ -13,7 +13,7 @@ from wrapcheck.model.report import Report
 from wrapcheck.patch.edit import Edit
 from wrapcheck.patch.shadow import shadowing
 from wrapcheck.patch.source import Source
-from wrapcheck.process import Child, Lost, Progress
+from wrapcheck.process import Child, Progress
 
 Edits = frozenset[Edit]
 WRAPS = ("overflow", "narrowing")
@@ -91,11 +91,8 @@ class Trials:
         files = {source.path: data for source, data in edited.items() if source.path}
         task = partial(_check, kernel, self.launch, options, files)
         if is_python(kernel):  # only a new process is sure to import the edited modules
-            try:
-                with Child(name="the checking process") as child:
-                    report, opened = child.run(task, math.inf)
-            except Lost as error:
-                raise LabkitError(str(error)) from None
+            with Child(name="the checking process") as child:
+                report, opened = child.run(task, math.inf)
         else:
             report, opened = task(self.say)
         self._opened |= dict.fromkeys(opened)
