@@ -73,7 +73,7 @@ def test_stdout_is_only_the_diff_and_stderr_says_what_was_proved(diff):
     assert "Without the patch: On line 4, `row * cols`" in err
     assert "Proved for all 600,000 blocks" in err and "Other sizes were not checked" in err
     git_apply(out)
-    assert diff() == (0, b"", "checking\nNo patch. The launch is clean as it is.\n")
+    assert diff() == (0, b"", "making check 1, with 0 edits\nNo patch. The launch is clean as it is.\n")
 
 
 @pytest.mark.parametrize(

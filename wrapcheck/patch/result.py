@@ -51,7 +51,8 @@ class Patch:
     def _of_check(self, report: Report) -> list[str]:
         if self.size_check:
             return [
-                f"With the patch, a limit is left that no wider type can lift. {report.findings[0].message} "
+                "With the patch, the first failure is a limit that no wider type can lift. "
+                f"{report.findings[0].message} "
                 "The patch is verified only where this size check holds, so add it to the host code."
             ]
         said = [f"With the patch, {report.title} was checked again, and is clean."]

@@ -44,7 +44,8 @@ def find_patch(
 ) -> Patch:
     """`kernel` is a path or CUDA source, and `options` are those of `check_kernel`.
 
-    A caller that has made the check already gives its `report`. No size check is then searched for.
+    A caller that has made the check already gives its `report`. The search is then a quick one: it looks for
+    no size check, and ends at the first edit that leaves the verdict open.
     """
     path = path_of(kernel)
     if path and path.suffix.lower() == ".ptx":
@@ -57,7 +58,7 @@ def find_patch(
     theirs = {key: options[key] for key in ("strict", "backend") if options.get(key, own[key]) != own[key]}
     try:
         original = report or trials.run(_NO_EDITS, **theirs)
-        search = _Search(trials, _file_of(launch), wants_size_check=report is None)
+        search = _Search(trials, _file_of(launch), thorough=report is None)
         found = search.run(trials.run(_NO_EDITS) if theirs else original)
     except OutOfChecks:
         found = Patch(original, why=f"No clean version was found in {most_checks} checks.")
@@ -75,8 +76,8 @@ def _file_of(launch: LaunchLike) -> LaunchFile | None:
 
 
 class _Search:
-    def __init__(self, trials: Trials, file: LaunchFile | None, wants_size_check: bool) -> None:
-        self.trials, self.file, self.wants_size_check = trials, file, wants_size_check
+    def __init__(self, trials: Trials, file: LaunchFile | None, thorough: bool) -> None:
+        self.trials, self.file, self.thorough = trials, file, thorough
         self.dead_end: Report | None = None  # of an edit that left something which no other edit can fix
 
     def run(self, first: Report) -> Patch:
@@ -142,6 +143,8 @@ class _Search:
                 after = self.trials.check(made.union(more))
                 if _is_dead_end(after):
                     self.dead_end = self.dead_end or after
+                    if not self.thorough:  # a check that ends with no proof is the slowest kind
+                        break
                 elif after.verdict == "clean" or _cause(after.findings[0]) != _cause(finding):
                     for probe in (edit.probe for edit in more if edit.probe):
                         self.trials.check(made | {probe})
@@ -149,7 +152,7 @@ class _Search:
         return None
 
     def _candidates(self, made: Edits, report: Report) -> Iterator[list[Edit]]:
-        """Each edit alone; and then the casts together, for a line that has the same wrap twice."""
+        """Each edit alone; and then several together, for a line that has the same wrap twice."""
         finding, codes = report.findings[0], self.trials.codes(report)
         file, line = finding.file or "", finding.line or 0
         if file not in codes:
@@ -171,11 +174,8 @@ class _Search:
     def _marked(self, report: Report) -> frozenset[tuple[str, int]]:
         """The lines whose wraps are intentional. A patch leaves their types as they are."""
         lines = marked_lines(self.trials.options.get("wraps", ()))
-        return (
-            Policy(lines=lines.union(self.file.wraps if self.file else ()), comments=True)
-            .within(report.sources)
-            .lines
-        )
+        policy = Policy(lines=lines.union(self.file.wraps if self.file else ()), comments=True)
+        return policy.within(report.sources).lines
 
     def _pruned(
         self, made: list[Edit], check: Callable[[Edits], Report], suffices: Callable[[Report], bool]
@@ -207,7 +207,7 @@ class _Search:
             for search in (found.search for found in self._searches(edits, report) if found.search):
                 if search.safe_if:
                     return words.size_check(search)
-                if search.last_passing and self.wants_size_check:
+                if search.last_passing and self.thorough:
                     below = self.trials.run(edits, vary=search.name, up_to=search.last_passing)
                     if below.verdict == "clean" and below.search:
                         return f"`{search.name} <= {search.last_passing}`. {words.searched(below.search)}"
@@ -217,7 +217,7 @@ class _Search:
         """The user's own search, or else one of each of the launch's largest sizes."""
         if report.search:
             yield report
-        elif self.wants_size_check:
+        elif self.thorough:
             sizes = self._sizes()
             for name in sorted(sizes, key=lambda name: -sizes[name])[:_MAX_SIZES]:
                 with contextlib.suppress(LabkitError):

@@ -8,6 +8,7 @@ from typing import Any
 
 from wrapcheck.check.inputs import is_python, path_of
 from wrapcheck.check.kernel import LaunchLike, check_kernel
+from wrapcheck.model import words
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.report import Report
 from wrapcheck.patch.edit import Edit
@@ -60,7 +61,7 @@ class Trials:
             if self.count >= self.most:
                 raise OutOfChecks
             self.count += 1
-            self.say(f"check {self.count}, with {len(edits)} of the edits" if edits else "checking")
+            self.say(f"making check {self.count}, with {words.count(len(edits), 'edit')}")
             try:
                 self._reports[key] = self._run(edits, {**self.options, **changes})
             except LabkitError as error:
