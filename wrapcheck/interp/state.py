@@ -73,8 +73,9 @@ class Simulation:
         for memory in self.regions.values():
             if (symbol := memory.allocation.symbol) and symbol.from_host:
                 what = f"{'__constant__' if symbol.space == 'const' else 'extern'} variable {memory.name}"
-                self.unfilled[memory] = f'the {what}, which the host fills in: give it in "constants"'
-        self.lacks_data = bool(self.unfilled)  # it stops at a value that nobody has described
+                whose = "another file defines" if host else 'the host fills in: give it in "constants"'
+                self.unfilled[memory] = f"the {what}, which {whose}"
+        self.lacks_data = bool(self.unfilled) and not host  # it stops at a value that nobody has described
         self.probes = {name: [*m.unread, *self.outputs.get(name, ())] for name, m in self.tensors.items()}
         largest = max((tensor.nbytes for tensor in launch.tensors.values()), default=0)
         self.largest_index = (

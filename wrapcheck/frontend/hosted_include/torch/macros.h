@@ -14,15 +14,15 @@
 #define __CUDA_NO_BFLOAT16_CONVERSIONS__
 
 // A message's parts are not evaluated. The condition's text says what has failed.
-#define TORCH_CHECK(condition, ...)                                                                         \
-    ((condition) ? (void)0 : wrapcheck_stop("the check `" #condition "` fails"))
+// As in PyTorch, TORCH_CHECK needs no semicolon, and AT_ASSERTM may come before an `else`.
+#define TORCH_CHECK(condition, ...) if (!(condition)) { wrapcheck_stop("the check `" #condition "` fails"); }
 #define TORCH_CHECK_VALUE TORCH_CHECK
 #define TORCH_CHECK_TYPE TORCH_CHECK
 #define TORCH_CHECK_INDEX TORCH_CHECK
 #define TORCH_CHECK_NOT_IMPLEMENTED TORCH_CHECK
 #define TORCH_INTERNAL_ASSERT TORCH_CHECK
-#define AT_ASSERT TORCH_CHECK
-#define AT_ASSERTM TORCH_CHECK
+#define AT_ASSERTM(condition, ...) do { TORCH_CHECK(condition) } while (false)
+#define AT_ASSERT AT_ASSERTM
 #define TORCH_CHECK_EQ(a, b) TORCH_CHECK((a) == (b))
 #define TORCH_CHECK_NE(a, b) TORCH_CHECK((a) != (b))
 #define TORCH_CHECK_LT(a, b) TORCH_CHECK((a) < (b))
@@ -33,7 +33,7 @@
 #define TORCH_INTERNAL_ASSERT_DEBUG_ONLY(...) ((void)0)
 #define TORCH_WARN(...) ((void)0)
 #define TORCH_WARN_ONCE(...) ((void)0)
-#define C10_CUDA_CHECK(call) TORCH_CHECK((call) == cudaSuccess)
+#define C10_CUDA_CHECK(call) AT_ASSERTM((call) == cudaSuccess)
 #define AT_CUDA_CHECK C10_CUDA_CHECK
 #define C10_CUDA_KERNEL_LAUNCH_CHECK() ((void)0)
 #define CUDA_KERNEL_ASSERT(claim) ((claim) ? (void)0 : __assertfail(#claim, __FILE__, __LINE__, "", 1))

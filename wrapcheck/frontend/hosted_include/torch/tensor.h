@@ -262,6 +262,8 @@ public:
     __ASSIGNING(+=) __ASSIGNING(-=) __ASSIGNING(*=) __ASSIGNING(/=)
     template <class... Any> std::vector<Tensor> chunk(Any...) const;
     template <class... Any> std::vector<Tensor> split(Any...) const;
+    template <class... Any> std::tuple<Tensor, Tensor> min(int axis, Any...) const;
+    template <class... Any> std::tuple<Tensor, Tensor> max(int axis, Any...) const;
     template <class... Any> std::tuple<Tensor, Tensor> sort(Any...) const;
     template <class... Any> std::tuple<Tensor, Tensor> topk(Any...) const;
 
