@@ -17,6 +17,8 @@ from wrapcheck import (
     Tensor,
     check_kernel,
     checking,
+    function_in,
+    grow,
     stand_in,
 )
 from wrapcheck import ptx_of as ptx
@@ -32,6 +34,8 @@ __all__ = [
     "asserting_clean",
     "check_kernel",
     "checking",
+    "function_in",
+    "grow",
     "op",
     "ptx",
     "stand_in",

@@ -2,9 +2,13 @@ from . import gpu
 from .cache import cache_folder, use_archive
 from .capture import stand_in
 from .capture.recorder import MULTIPROCESSORS
+from .capture.script import function_in
 from .check.all_sizes import prove_sizes
 from .check.arrays import execute_step
 from .check.confirm import with_measurements
+from .check.grow.rows import Grown
+from .check.grow.session import grow, grow_script
+from .check.grow.trial import Settings
 from .check.kernel import LaunchLike, check_kernel, ptx_of
 from .check.listing import list_kernels
 from .check.project.entry import Entry, unlaunched, watching
@@ -85,6 +89,7 @@ __all__ = [
     "Expect",
     "Finding",
     "Formula",
+    "Grown",
     "Job",
     "Kernel",
     "LabkitError",
@@ -99,6 +104,7 @@ __all__ = [
     "Progress",
     "Report",
     "Result",
+    "Settings",
     "Simulated",
     "SizeMap",
     "Span",
@@ -126,8 +132,11 @@ __all__ = [
     "ends_the_run",
     "execute_step",
     "exit_status",
+    "function_in",
     "functions",
     "gpu",
+    "grow",
+    "grow_script",
     "is_device_array",
     "is_float",
     "kernels_of",

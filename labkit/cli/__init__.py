@@ -6,14 +6,21 @@ import traceback
 
 import click
 
-from labkit.cli import bench, gpu, kernels, project, workbook
+from labkit.cli import bench, gpu, grow, kernels, project, workbook
 from wrapcheck import LabkitError, printable
 
 _INTERRUPTED, _BROKEN = 130, 70
 
 
 @click.group(
-    commands=[*kernels.COMMANDS, *project.COMMANDS, *gpu.COMMANDS, *bench.COMMANDS, *workbook.COMMANDS],
+    commands=[
+        *kernels.COMMANDS,
+        *grow.COMMANDS,
+        *project.COMMANDS,
+        *gpu.COMMANDS,
+        *bench.COMMANDS,
+        *workbook.COMMANDS,
+    ],
     context_settings={"max_content_width": 100},
 )
 @click.version_option(package_name="labkit")

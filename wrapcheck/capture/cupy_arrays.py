@@ -27,7 +27,7 @@ from wrapcheck.capture.recorder import (
     recorder,
     uninitialised,
 )
-from wrapcheck.capture.storage import Storage, View, dense_strides
+from wrapcheck.capture.storage import Storage, View, dense_strides, drawn
 from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
 from wrapcheck.frontend.nvrtc import DEFAULT_ARCH, target_name
 from wrapcheck.model.dtypes import DTYPES, dtype_of
@@ -346,7 +346,13 @@ def _random(name: str, *args: Any, dtype: Any = None, **options: Any) -> StandIn
     size = args if name in ("rand", "randn") else args[place] if args[place:] else options.get("size")
     dtype = dtype or (args[place + 1 :] if size is not args else ()) or (int if name == "randint" else float)
     dtype = dtype[0] if isinstance(dtype, tuple) else dtype
-    return _empty(() if size is None else size, dtype, why=computed_by(f"random.{name}"))
+    why = computed_by(f"random.{name}")
+    new = _empty(() if size is None else size, dtype, why=why)
+    if name == "randint" and new.dtype.kind in "iu":
+        given = dict(zip(("low", "high"), args, strict=False)) | options
+        ends = (0, given.get("low")) if given.get("high") is None else (given.get("low"), given["high"])
+        new.data.view.write(drawn(new.shape, new.dtype.name, *ends), why)
+    return new
 
 
 def _doubted(make: Callable[..., None]) -> Callable[..., None]:

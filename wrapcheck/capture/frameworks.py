@@ -73,12 +73,13 @@ def catching(arch: str | None) -> Iterator[Recorder]:
             imports.patch(package)
         try:
             yield recorder
-        except Undecided:
-            pass
+        except Undecided as stop:
+            recorder.stop = recorder.stop or stop
         except Exception as error:
             if not (what := _unsupported_use(error, recorder)):
                 raise
             recorder.doubts.append(f"On {_last_own_line(error)}, the launcher {what}")
+            recorder.stop = Undecided(recorder.doubts[-1])
         with contextlib.suppress(Undecided):
             recorder.settle(recorder.storages)
 

@@ -32,6 +32,14 @@ class Undecided(BaseException):
     """The launcher cannot be followed further. It is no Exception, so that the launcher does not catch it."""
 
 
+class NotComputed(Undecided):
+    """It needs values that only a GPU would have computed."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(why)
+        self.place = Place.here()
+
+
 @dataclass(frozen=True)
 class Place:
     path: str
@@ -55,6 +63,10 @@ class Place:
         return f"line {self.line} of {self.file}"
 
 
+def is_users(frame: FrameType) -> bool:
+    return package_of(frame) not in _FRAMEWORKS
+
+
 def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
@@ -62,7 +74,7 @@ def package_of(frame: FrameType) -> str:
 def users_frames() -> Iterable[FrameType]:
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        if package_of(frame) not in _FRAMEWORKS:
+        if is_users(frame):
             yield frame
 
 
@@ -78,6 +90,16 @@ class Caught:
     mistake: str = ""  # an argument that its parameter reads as something else
     configuration: str = ""  # of an autotuner
     spare: bool = False  # another configuration follows, from the same contents
+
+
+@dataclass(frozen=True)
+class Sketch:
+    """What can be told of a launch without compiling its kernel."""
+
+    grid: tuple[int, ...]
+    elements: tuple[int, ...]  # of each storage that it is given
+    constants: tuple[int, ...] = ()  # the integers that the kernel is compiled for
+    block: tuple[int, ...] = ()  # its threads and its shared memory, if the launcher chooses them
 
 
 @dataclass
@@ -98,6 +120,8 @@ class Recorder:
     views: dict[Tensor, View] = field(default_factory=dict)  # of the Tensors that were handed to kernels
     jitted: dict[object, Jitted] = field(default_factory=dict)
     count: int = 0  # of launches
+    stop: Undecided | None = None  # the first, even if the code caught it
+    sketches: list[Sketch] | None = None  # given a list, launches only leave a sketch there
     token: object = field(default_factory=object)  # tells this check from others, and holds nothing
     _listed: dict[str, Tensor] = field(default_factory=dict)  # what the actions have left in each storage
 
@@ -124,10 +148,13 @@ class Recorder:
     def pointer(self, view: View, parameter: str, offset: int = 0) -> Cell:
         return Cell(offset, 8, view.offset % 2**64, self.name(view.storage, parameter))
 
-    def add(self, caught: Caught) -> None:
+    def count_launch(self) -> None:
         self.count += 1
         if self.count > MAX_LAUNCHES:
             give_up(f"makes more than {MAX_LAUNCHES:,} launches.")
+
+    def add(self, caught: Caught) -> None:
+        self.count_launch()
         self.settle(cell.tensor for argument in caught.arguments for cell in argument.cells if cell.tensor)
         self.actions.append(caught)
         if not caught.spare:
@@ -197,9 +224,12 @@ def doubt(what: str) -> None:
     recorder().doubts.append(f"On {Place.here()}, the launcher {what}")
 
 
-def give_up(what: str) -> NoReturn:
+def give_up(what: str, kind: type[Undecided] = Undecided) -> NoReturn:
     doubt(what)
-    raise Undecided(recorder().doubts[-1])
+    now = recorder()
+    stop = kind(now.doubts[-1])
+    now.stop = now.stop or stop
+    raise stop
 
 
 def unsupported(name: str) -> str:
@@ -223,7 +253,7 @@ def read_back(view: View) -> np.ndarray:
         fill = view.storage.tensor.fill
         why = fill.why if isinstance(fill, Unknown) else "whose values are not known. Give it a fill."
         known = [name for name, storage in recorder().storages.items() if storage is view.storage]
-        give_up(f"reads {f'`{known[0]}`' if known else 'a tensor'}, {why}")
+        give_up(f"reads {f'`{known[0]}`' if known else 'a tensor'}, {why}", NotComputed)
     if isinstance(view.storage.tensor.fill, Unfilled):
         place, why = Place.here(), "the launcher reads a tensor whose values were not described"
         advice = 'Give that tensor its real values, as a `"fill"`.'

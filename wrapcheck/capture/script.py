@@ -5,6 +5,8 @@ import contextlib
 import functools
 import inspect
 import linecache
+import os
+import pkgutil
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from wrapcheck.capture.frameworks import is_installed, stand_in
-from wrapcheck.capture.recorder import Recorder
+from wrapcheck.capture.recorder import NotComputed, Recorder, recorder
 from wrapcheck.frontend.source import MAX_SOURCE_BYTES
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.files import read_text
@@ -32,7 +34,7 @@ class Script:
     def call(self, launcher: Launcher, recorder: Recorder) -> None:
         with self._importable(self.path) if self.path else contextlib.nullcontext():
             function = self.function or self._find(launcher.name, recorder)
-            arrays = launcher.arrays or self._arrays(function)
+            arrays = launcher.arrays or self.arrays(function)
             args = {name: _argument(name, value, arrays, recorder) for name, value in launcher.args.items()}
             if any(kind.__module__ == "torch.autograd.function" for kind in getattr(function, "__mro__", ())):
                 from wrapcheck.capture.torch_tensors import forward_and_backward
@@ -64,7 +66,8 @@ class Script:
                 ) or file == f"{root / name}.py":
                     self.modules[name] = sys.modules.pop(name)
 
-    def _find(self, name: str, recorder: Recorder) -> Any:
+    def _find(self, name: str, recorder: Recorder, in_part: bool = False) -> Any:
+        """`in_part`: the file may end where it needs values that were never computed."""
         assert self.path
         if self.module is None:
             package = ".".join(self.path.parent.relative_to(_root(self.path)).parts)
@@ -72,8 +75,13 @@ class Script:
             vars(module).update(__file__=str(self.path), __package__=package)
             linecache.checkcache(str(self.path))
             sys.modules[module.__name__] = module
+            doubts = len(recorder.doubts)
             try:
                 exec(compile(self.text, self.path, "exec"), vars(module))
+            except NotComputed:
+                if not in_part:
+                    raise
+                del recorder.doubts[doubts:]
             finally:
                 del sys.modules[module.__name__]
             self.module = module
@@ -95,7 +103,7 @@ class Script:
             )
         return function
 
-    def _arrays(self, function: Any) -> str | None:
+    def arrays(self, function: Any) -> str | None:
         if self.path:
             imports = (
                 node
@@ -109,6 +117,30 @@ class Script:
         if any(name.partition(".")[0] in ("cupy", "cupyx") for name in names):
             return "cupy"
         return "torch" if is_installed("torch") else None
+
+
+def function_in(source: str | os.PathLike[str], name: str, *, backward: bool = False) -> Callable[..., Any]:
+    """A function of a module, or of a .py file, for a launcher to call.
+
+    The file is run as far as it goes with no GPU. With `backward`, each call also runs the backward pass.
+    """
+    script = Script(Path(source)) if str(source).endswith(".py") else None
+
+    def call(*args: Any, **options: Any) -> Any:
+        with script._importable(script.path) if script and script.path else contextlib.nullcontext():
+            if script:
+                function = script._find(name, recorder(), in_part=True)
+            else:
+                function = pkgutil.resolve_name(f"{source}:{name}")
+            return (then_backward(function) if backward else function)(*args, **options)
+
+    return call
+
+
+def then_backward(function: Callable[..., Any]) -> Callable[..., None]:
+    from wrapcheck.capture.torch_tensors import with_backward
+
+    return with_backward(function)
 
 
 def _root(path: Path) -> Path:

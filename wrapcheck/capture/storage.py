@@ -55,6 +55,14 @@ class Storage:
         self.tensor, self.layers = self.tensor.holding(Unknown.of(f"{why}. {SUPPLY}", self.tensor.dtype)), 0
 
 
+def drawn(shape: tuple[int, ...], dtype: str, low: Any, high: Any) -> Tensor | None:
+    """Random integers from `low` on, and below `high`."""
+    limits = np.iinfo(dtype)
+    if isinstance(low, int) and isinstance(high, int) and limits.min <= low < high <= limits.max + 1:
+        return Tensor(shape, dtype, range=(low, high - 1))
+    return None
+
+
 def dense_strides(shape: tuple[int, ...], itemsize: int = 1) -> tuple[int, ...]:
     return tuple(itemsize * math.prod(max(side, 1) for side in shape[k + 1 :]) for k in range(len(shape)))
 

@@ -1,6 +1,9 @@
 """PyTorch's stand-ins are meta tensors, which pass for CUDA's. We note what each storage holds."""
 
+import contextlib
+import sys
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
@@ -15,15 +18,17 @@ from wrapcheck.capture.frameworks import is_installed
 from wrapcheck.capture.recorder import (
     REGISTERS,
     SHARED_MEMORY,
+    NotComputed,
     computed_by,
     doubt,
     give_up,
     multiprocessors,
+    package_of,
     read_back,
     recorder,
     uninitialised,
 )
-from wrapcheck.capture.storage import Storage, View
+from wrapcheck.capture.storage import Storage, View, drawn
 from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
 from wrapcheck.frontend.nvrtc import target_name
 from wrapcheck.model.dtypes import DTYPES, EXTRA_FLOATS, dtype_of
@@ -31,6 +36,7 @@ from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Tensor
 
 _CUDA, _META = torch.device("cuda", 0), torch.device("meta")
+_CUDA_RELEASE = "12.8"  # for a build that has none
 _SEEMS = {"device": _CUDA, "is_cuda": True, "is_meta": False}
 _CONSTANTS = {"zeros": 0, "zero": 0, "ones": 1}
 _COPIES = ("clone", "_to_copy", "copy", "lift_fresh_copy")
@@ -68,11 +74,23 @@ def forward_and_backward(function: Any) -> Callable[..., None]:
     """A launcher for an `autograd.Function`."""
 
     def launcher(*args: Any) -> None:
-        floats = [arg for arg in args if isinstance(arg, torch.Tensor) and arg.is_floating_point()]
-        for tensor in floats:
-            tensor.requires_grad_()
-        # Not the leaves themselves, which the function could not change in place.
-        results = function.apply(*(_Alias.apply(a) if any(a is f for f in floats) else a for a in args))
+        for arg in args:
+            if isinstance(arg, torch.Tensor) and arg.is_floating_point():
+                arg.requires_grad_()
+        with_backward(function.apply)(*args)
+
+    return launcher
+
+
+def with_backward(function: Callable[..., Any]) -> Callable[..., None]:
+    """Calls it, and then runs the backward pass from its results."""
+
+    def alias(arg: Any) -> Any:
+        """Not a leaf itself, which the function could not change in place."""
+        return _Alias.apply(arg) if isinstance(arg, torch.Tensor) and arg.requires_grad else arg
+
+    def launcher(*args: Any, **options: Any) -> None:
+        results = function(*map(alias, args), **{name: alias(value) for name, value in options.items()})
         outputs = [r for r in tree_leaves(results) if isinstance(r, torch.Tensor) and r.requires_grad]
         if outputs:
             torch.autograd.backward(outputs, [torch.randn_like(output) for output in outputs])
@@ -105,8 +123,24 @@ def patches() -> Iterator[Patch]:
     if choice := getattr(getattr(torch, "accelerator", None), "device_index", None):  # older releases lack it
         yield patch.multiple(choice, create=True, **idle)
     yield swap(_triton, "has_triton", lambda: is_installed("triton"), but_for="torch")
+    yield _cuda_build()
     yield _AsCuda()
     yield _Contents()
+
+
+@contextlib.contextmanager
+def _cuda_build() -> Iterator[None]:
+    """Code asks `torch.version.cuda` to tell NVIDIA's GPUs from AMD's. PyTorch itself gets the truth."""
+
+    def release(module: ModuleType) -> Any:
+        own = vars(module)["cuda"]
+        return own if package_of(sys._getframe(1)) == "torch" else own or _CUDA_RELEASE
+
+    torch.version.__class__ = type("Version", (ModuleType,), {"cuda": property(release)})
+    try:
+        yield
+    finally:
+        torch.version.__class__ = ModuleType
 
 
 def _answers() -> dict[str, Callable[..., Any]]:
@@ -210,7 +244,8 @@ class _Contents(TorchDispatchMode):
             result = func(*args, **options)
         except RuntimeError:
             if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
-                give_up(f"calls `{name}`, whose result depends on a tensor's values. Pass that result in.")
+                what = f"calls `{name}`, whose result depends on a tensor's values. Pass that result in."
+                give_up(what, NotComputed)
             raise
         self.note(func, args, options, given, result)
         return result
@@ -264,6 +299,9 @@ def _values(op: str, named: dict[str, Any], result: torch.Tensor) -> Tensor | No
         return Tensor(
             tuple(result.shape), dtype, "arange" if (start, step) == (0, 1) else lambda i: start + i * step
         )
+    if name in ("randint", "randperm") and "int" in dtype and result.numel():
+        ends = named.get("low", 0), named.get("high", named.get("n"))
+        return drawn(tuple(result.shape), dtype, *ends)
     if isinstance(source, int | float):
         return Tensor.of(np.array(source))
     if not isinstance(source, torch.Tensor) or str(source.dtype)[len("torch.") :] not in DTYPES:

@@ -1,6 +1,7 @@
 """Catches `kernel[grid](...)` of Triton."""
 
 import contextlib
+import inspect
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -21,6 +22,8 @@ from wrapcheck.capture.recorder import (
     SHARED_MEMORY,
     Caught,
     Place,
+    Sketch,
+    Undecided,
     doubt,
     give_up,
     launching,
@@ -109,11 +112,30 @@ def _launch(function: Any, *args: Any, grid: Any, warmup: bool, **options: Any) 
     for hook in function.pre_run_hooks:
         hook(*args, **options)
     compiled = _Compiled(function, args, options)
-    if not warmup:
+    if recorder().sketches is not None:
+        _sketch(function, args, options, () if warmup else grid)
+    elif not warmup:
         given = dict(zip(function.arg_names, args, strict=False)) | options
         named = {name: given.get(name, value) for name, value in compiled.call.named.items()}
         _record(compiled.call, grid(named) if callable(grid) else grid)
     return compiled
+
+
+def _sketch(function: Any, args: tuple[Any, ...], options: dict[str, Any], grid: Any) -> None:
+    now, parameters = recorder(), inspect.signature(function.fn).parameters
+    assert now.sketches is not None
+    now.count_launch()
+    given = {name: parameter.default for name, parameter in parameters.items()}
+    given |= dict(zip(parameters, args, strict=False)) | options
+    values = {name: getattr(given[name], "value", given[name]) for name in parameters}
+    constants = (values[name] for name, one in parameters.items() if "constexpr" in str(one.annotation))
+    pointers = (value for value in map(_pointed, values.values()) if isinstance(value, _Pointer))
+    sketch = Sketch(
+        tuple(map(operator.index, grid(given) if callable(grid) else grid)),
+        tuple(pointer.view.storage.tensor.size for pointer in pointers),
+        tuple(value for value in constants if type(value) is int),
+    )
+    now.sketches.append(sketch)
 
 
 class _Compiled(Opaque):
@@ -130,6 +152,8 @@ class _Compiled(Opaque):
     @cached_property
     def call(self) -> compiler.Call:
         now = recorder()
+        if now.sketches is not None:  # what is known so far must do
+            raise Undecided
         try:
             return self.specialise(now.arch, now.jitted)
         except CompilationError as error:

@@ -92,7 +92,7 @@ def simulate_script(
     except LabkitError:
         raise
     except (Exception, SystemExit) as error:
-        said = f"{launcher.name} raised an exception:\n{_traceback(error)}"
+        said = f"{launcher.name} raised an exception:\n{traceback_of(error)}"
         if recorder.asked_target and not arch:
             said += "\nIt asked for the GPU's compute capability. `--arch` sets that, as in `--arch sm_90`."
         raise NoLaunch(said) from error
@@ -101,7 +101,7 @@ def simulate_script(
     return replace(simulated, report=replace(simulated.report, title=launcher.name, printed=text))
 
 
-def _traceback(error: BaseException) -> str:
+def traceback_of(error: BaseException) -> str:
     """Without the frames of the checker."""
     told = traceback.TracebackException.from_exception(error)
     ours = (str(Path(__file__).parents[1]), contextlib.__file__)

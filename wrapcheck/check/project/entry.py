@@ -80,7 +80,12 @@ def contents(
 
 
 def tell(report: Report, search: SizeSearch | None, folders: Iterable[Path], **more: Any) -> None:
-    """Tells whoever began to watch last. `folders` are where the files that the report names may be."""
+    """Tells whoever began to watch last."""
+    watchers[-1].append(entry_of(report, search, folders, **more))
+
+
+def entry_of(report: Report, search: SizeSearch | None, folders: Iterable[Path], **more: Any) -> Entry:
+    """`folders` are where the files that the report names may be."""
     status: Status = "proved" if report.evidence.proved else "sampled"
     status = status if report.verdict == "clean" else report.verdict
     main, folders = next(iter(report.sources), ""), list(folders)
@@ -107,7 +112,7 @@ def tell(report: Report, search: SizeSearch | None, folders: Iterable[Path], **m
     if not more.get("source") and main.endswith(".py") and (source := _find(main, report, folders)):
         more |= {"source": os.path.realpath(source), "kernels": listing.in_python(Path(source))}
     fails = search is not None and search.smallest is not None
-    entry = Entry(
+    return Entry(
         status,
         kernel=", ".join(more["launched"]) or report.title,
         searched=search.name if search else None,
@@ -122,7 +127,6 @@ def tell(report: Report, search: SizeSearch | None, folders: Iterable[Path], **m
         safe_if=search.safe_if if search else None,
         **more,
     )
-    watchers[-1].append(entry)
 
 
 def _find(file: str, report: Report, folders: list[Path]) -> str:

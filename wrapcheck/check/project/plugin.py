@@ -6,11 +6,11 @@ an old pytest lacks, and it imports the rest only when asked.
 
 from __future__ import annotations
 
+from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
-if TYPE_CHECKING:
-    import pytest
+import pytest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -25,18 +25,39 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--labkit-require-launched", action="store_true", help="Also fail on a kernel that no test launches."
     )
+    group.addoption(
+        "--labkit-grow", action="store_true", help="Run with no GPU, and check each call at larger sizes."
+    )
+    group.addoption("--labkit-save", type=Path, metavar="FOLDER", help="Write its rows as launch files.")
+    group.addoption("--labkit-arch", metavar="TARGET", help="The target that it simulates.")
+    group.addoption(
+        "--labkit-timeout", type=float, default=120, metavar="SECONDS", help="Its CPU time for one call."
+    )
 
 
-def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
-    """A conftest.py may make checks as it is imported."""
+@pytest.hookimpl(hookwrapper=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None, Any, None]:
+    """A conftest.py may make checks, or ask for a GPU, as it is imported."""
     _start(early_config, early_config.known_args_namespace)
+    if growing := early_config.pluginmanager.get_plugin("labkit-grow"):
+        yield from growing.watched("conftest.py", str(early_config.rootpath / "conftest.py"))
+    else:
+        yield
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if not config.option.labkit_grow and (config.option.labkit_save or config.option.labkit_arch):
+        raise pytest.UsageError("--labkit-save and --labkit-arch need --labkit-grow")
     _start(config, config.option)
 
 
-def _start(config: pytest.Config, options: object) -> None:
+def _start(config: pytest.Config, options: Any) -> None:
+    if options.labkit_grow:
+        if not config.pluginmanager.has_plugin("labkit-grow"):
+            from wrapcheck.check.project.pytest_grow import Growing
+
+            config.pluginmanager.register(Growing(config, options), "labkit-grow")
+        return
     asked = any(
         getattr(options, f"labkit{more}") for more in ("", "_sarif", "_require_proof", "_require_launched")
     )

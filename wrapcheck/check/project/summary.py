@@ -31,7 +31,7 @@ def summary_table(entries: Sequence[Entry]) -> str:
     said = [head]
     for entry, line in zip(entries, lines, strict=True):
         reasons = [*entry.why.splitlines()[:_MAX_LINES], *(f"Caution: {text}" for text in entry.cautions)]
-        said += [line, *(textwrap.indent(_plain(reason), " " * 4) for reason in reasons)]
+        said += [line, *(textwrap.indent(plain(reason), " " * 4) for reason in reasons)]
     if any(entry.status == "inconclusive" for entry in entries):
         said += ["", words.TROUBLESHOOTING]
     return "\n".join([*said, "", totals(entries)])
@@ -68,9 +68,9 @@ def _row(entry: Entry) -> tuple[str, ...]:
         failing += f" (limit {entry.limit:,})"
     memory = "" if entry.gpu_bytes is None else words.memory(entry.gpu_bytes)
     cells = (entry.status, entry.name or shown(entry.source), kernel, sizes, failing.strip(), memory)
-    return tuple(map(_plain, cells))
+    return tuple(map(plain, cells))
 
 
-def _plain(text: str) -> str:
+def plain(text: str) -> str:
     """A file's name must not be able to draw a row of its own."""
     return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -1,0 +1,116 @@
+"""Which parts of a call might belong together, the likeliest first. Running the function decides."""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+
+from wrapcheck.check.grow.call import Call
+from wrapcheck.check.grow.tie import Part, parts_of
+
+Parts = tuple[Part, ...]
+_MAX_CLASSES = 8  # whose subsets are listed
+
+
+class Choices:
+    def __init__(self, call: Call) -> None:
+        self.shapes = {name: tensor.shape for name, tensor in call.tensors.items()}
+        self.strides = {name: tensor.strides for name, tensor in call.tensors.items()}
+        self.parts = sorted(parts_of(call), key=lambda part: -math.prod(self.shapes.get(part.name, (0,))))
+
+    def groups(self) -> list[Parts]:
+        """The axes of each length, from the largest tensor's first axis on.
+
+        Those of length 1 go by their place, and a last axis of that length stays as it is.
+        """
+        found: dict[object, list[Part]] = {}
+        for part in self.parts:
+            if part.kind == "axis" and part.length > 1:
+                found.setdefault(part.length, []).append(part)
+            elif part.kind == "axis" and part.axis < len(self.shapes[part.name]) - 1:
+                found.setdefault((1, part.axis), []).append(part)
+        return list(map(tuple, found.values()))
+
+    def first(self, axes: Parts) -> Iterator[Parts]:
+        """Each of these is tried, whatever comes of the others: an integer may equal a length by chance."""
+        whole = self._whole(axes)
+        if _repeats(axes):
+            return
+        yield whole
+        for integer in (part for part in whole if part.kind == "integer"):
+            yield tuple(part for part in whole if part != integer)
+
+    def others(self, axes: Parts) -> Iterator[Parts]:
+        """To be tried until each axis has grown. A tensor's own axes grow apart if they can."""
+        whole = self._whole(axes)
+        fewer = self._fewer(whole)
+        if _repeats(axes):
+            yield from (parts for parts in fewer if not _repeats(parts))
+            yield whole
+        yield tuple(part for part in whole if part.kind != "table")
+        yield axes
+        more = self._companions(whole)
+        yield from ((*whole, *one) for one in more)
+        yield from fewer[: len(whole)]
+        yield (*whole, *(part for one in more for part in one if part.length > axes[0].length))
+        yield from fewer
+        yield from ((*whole, *a, *b) for a, b in itertools.combinations(more, 2))
+        yield from ((*parts, *one) for parts in fewer[: 2 * len(whole)] for one in more)
+
+    def _whole(self, axes: Parts) -> Parts:
+        """With the integers that count along them, and the tables that index them."""
+        length = axes[0].length
+        if length == 1:  # a 1 is more often a flag
+            return axes
+        counts = {count for axis in axes for count in self._counts(axis)}
+        integers = (part for part in self.parts if part.kind == "integer" and part.length in counts)
+        tables = (
+            part for part in self.parts if part.kind == "table" and part.length in {*counts, length + 1}
+        )
+        return (*axes, *integers, *tables)
+
+    def _counts(self, axis: Part) -> set[int]:
+        """Its length, its products with its neighbours' lengths, and the strides that step over it."""
+        shape, strides, k = self.shapes[axis.name], self.strides[axis.name], axis.axis
+        products = {math.prod(shape[a:b]) for a in range(k + 1) for b in range(k + 1, len(shape) + 1)}
+        own = {length for length in shape if length != axis.length}  # a neighbour of length 1 adds nothing
+        return (products | {stride for stride in strides if stride > strides[k] > 0}) - own
+
+    def _companions(self, whole: Parts) -> list[Parts]:
+        """Other parts that may follow from these: any table or integer, and axes of a related length."""
+        length, names = whole[0].length, {part.name for part in whole if part.kind == "axis"}
+        rest = [part for part in self.parts if part not in whole]
+        tables = [part for part in rest if part.kind == "table"]
+        found: list[Parts] = [tuple(tables), *((part,) for part in tables)]
+        by_length: dict[int, list[Part]] = {}
+        for part in rest:
+            is_near = abs(part.length - length) == 1
+            is_related = is_near or part.length % length == 0 or (length % part.length == 0 < part.length - 1)
+            if part.kind == "integer" or (part.kind == "axis" and is_related and part.name not in names):
+                by_length.setdefault(part.length, []).append(part)
+        for parts in by_length.values():
+            found += [tuple(parts), *self._classes(parts, by_shape=True)]
+        return [parts for parts in dict.fromkeys(found) if parts]
+
+    def _classes(self, parts: Iterable[Part], by_shape: bool) -> list[Parts]:
+        found: dict[object, list[Part]] = {}
+        for part in parts:
+            key = (self.shapes[part.name], part.axis) if by_shape and part.kind == "axis" else part
+            found.setdefault(key, []).append(part)
+        return list(map(tuple, found.values()))
+
+    def _fewer(self, whole: Parts) -> list[Parts]:
+        """Its subsets, the largest first. Those in which tensors of one shape stay alike go first."""
+        found = list[Parts]()
+        for classes in (self._classes(whole, by_shape=True), self._classes(whole, by_shape=False)):
+            counts = range(len(classes) - 1, 0 if len(classes) <= _MAX_CLASSES else len(classes) - 3, -1)
+            for chosen in (one for count in counts for one in itertools.combinations(classes, count)):
+                found.append(tuple(part for part in whole if any(part in one for one in chosen)))
+        for place in range(max(len(shape) for shape in self.shapes.values())):
+            found.append(tuple(part for part in whole if part.kind != "axis" or part.axis == place))
+        return [parts for parts in dict.fromkeys(found) if parts and parts[0].kind == "axis"]
+
+
+def _repeats(parts: Parts) -> bool:
+    """Whether two are axes of one tensor."""
+    names = [part.name for part in parts if part.kind == "axis"]
+    return len(set(names)) < len(names)

@@ -1,0 +1,251 @@
+"""Grows calls, and makes a row for each axis."""
+
+import itertools
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from wrapcheck.capture import Caught, catching
+from wrapcheck.check.grow.call import Call
+from wrapcheck.check.grow.choices import Choices, Parts
+from wrapcheck.check.grow.rows import Row, Saved
+from wrapcheck.check.grow.tie import Part, Tie, is_exact
+from wrapcheck.check.grow.trial import OutOfTime, Settings, Trial, Unfit, is_of_size, last_line, run
+from wrapcheck.check.project.entry import entry_of
+from wrapcheck.model import words
+from wrapcheck.model.errors import LabkitError
+from wrapcheck.model.report import Report
+
+Reasons = dict[Parts, Unfit]
+_MAX_CHOICES = 60  # for the axes of one length
+_MAX_SIMULATED = 12  # of those
+_BY_HAND = "To check it, write a launch file that says how the arguments grow."
+
+
+class Grower:
+    """The rows of one call."""
+
+    def __init__(self, call: Call, settings: Settings) -> None:
+        self.call, self.settings = call, settings
+        self.deadline = time.process_time() + settings.timeout
+        self.launches: list[Caught] = []  # of the call, when it was made again
+
+    def rows(self) -> list[Row]:
+        """Raises LabkitError if the call cannot be made again."""
+        if why := self._repeat():
+            return [self._open("", why)]
+        tie = Tie(self.call)
+        self.base = run(tie, 1, self.settings)
+        report = self.base.report
+        if report.verdict == "bug" and is_exact(self.call):
+            return [self._row(tie, 1, report, note="The call fails as it was made.")]
+        if report.verdict == "bug":
+            why = "The call fails at its own size, but its tables or views could be described only in part."
+            return [self._open("", f"{why} {words.headline(report)}")]
+        if not self.base.runs.simulations:
+            return [self._row(tie, 1, report)]
+        choices, rows, skipped = Choices(self.call), list[Row](), list[str]()
+        groups, covered = choices.groups(), set[Part]()
+        for axes in groups:
+            try:
+                trials, reasons = self._trials(choices, axes, covered)
+            except OutOfTime:
+                covered -= set(axes)
+                trials, reasons = [], {axes: Unfit(self._late)}
+            rows += map(self._searched, trials)
+            if not (left := [axis for axis in axes if axis not in covered]):
+                continue
+            unfit = _why_left(left, reasons)
+            if _may_stay(left[0], unfit, is_main=left[0] == groups[0][0]):
+                skipped.append(f"Not grown: {_listed(left)}. {unfit.why}")
+            else:
+                rows.append(self._open(str(left[0]), f"Not grown: {_listed(left)}. {unfit.why} {_BY_HAND}"))
+        rows = rows or [self._open("", f"No axis of its arguments could be grown. {_BY_HAND}")]
+        return [replace(row, skipped=skipped) for row in rows]
+
+    @property
+    def _late(self) -> str:
+        return f"The search ran out of time or of steps. Its limit is {self.settings.timeout:g} s for a call."
+
+    def _repeat(self) -> str:
+        """Makes the call again. Says why it is not the same, if it is not."""
+        if any(tensor.tracked for tensor in self.call.tensors.values()):
+            both = replace(self.call, backward=True)
+            try:
+                why = self._compare(both)
+            except Exception:  # not every function has a backward pass
+                pass
+            else:
+                self.call = both
+                return why
+        try:
+            return self._compare(self.call)
+        except LabkitError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise LabkitError(f"{self.call.name} raised {type(error).__name__}: {error}") from error
+
+    def _compare(self, call: Call) -> str:
+        with catching(self.settings.arch) as recorder:
+            call.script.call(Tie(call).launcher(1), recorder)
+        self.launches = recorder.launches
+        if recorder.invented:
+            return f"{recorder.invented[0].sentence('')} {_BY_HAND}"
+        seen = call.launches or ()
+        if list(map(signature, self.launches[: len(seen)])) != list(map(signature, seen)):
+            return (
+                "When the call was made again, it made other launches. It depends on more than its "
+                f"arguments, such as a cache or a setting. {_BY_HAND}"
+            )
+        return ""
+
+    def _trials(self, choices: Choices, axes: Parts, covered: set[Part]) -> tuple[list[Trial], Reasons]:
+        """The ties that suit the function, and why each of the others does not."""
+        found, tried, simulated = list[Trial](), set[frozenset[Part]](), 0
+        reasons: Reasons = {}
+        first = [] if covered.issuperset(axes) else list(choices.first(axes))
+        for parts in itertools.chain(first, choices.others(axes)):
+            left = set(axes) - covered
+            if (not left and parts not in first) or len(tried) == _MAX_CHOICES or simulated == _MAX_SIMULATED:
+                break
+            if frozenset(parts) in tried or (left.isdisjoint(parts) and parts not in first):
+                continue
+            tried.add(frozenset(parts))
+            trial, unfit = self._trial(parts)
+            simulated += len(trial.runs) > 1
+            if unfit:
+                reasons[parts] = unfit
+            else:
+                found.append(trial)
+                covered.update(parts)
+        return found, reasons
+
+    def _trial(self, parts: Parts) -> tuple[Trial, Unfit | None]:
+        """At any length if the function allows; or else at multiples of the call's own, or at doublings."""
+        trial = Trial(Tie(self.call, parts), self.base, self.settings, self.deadline)
+        if not (unfit := trial.unfit()):
+            return trial.finer(), None
+        if unfit.cause == "refused":
+            other = Trial(Tie(self.call, parts, "doublings"), self.base, self.settings, self.deadline)
+            if not (why := other.unfit()) or why.cause != "refused":
+                return other, why
+        return trial, unfit
+
+    def _searched(self, trial: Trial) -> Row:
+        tie, doubt = trial.tie, ""
+        try:
+            trial.search()
+        except OutOfTime:
+            doubt = self._late
+        except LabkitError as error:
+            doubt = f"A larger call cannot be checked: {last_line(error)}"
+        if (n := trial.failing) and is_of_size(trial.runs[n].report):
+            note = f"A smaller shape may fail too. {doubt}" if doubt else ""
+            return self._row(tie, n, trial.runs[n].report, note)
+        sizes = sorted(trial.runs)
+        if misfit := next(filter(None, map(trial.misfit, sizes)), None):
+            return self._open(str(tie.parts[0]), f"{misfit} Is the function meant for that shape?", tie)
+        errors = (f"At {tie.shape(n)}, the call cannot be checked: {why}" for n, why in trial.errors.items())
+        unsure = [n for n in sizes if trial.runs[n].report.verdict != "clean"]
+        if not unsure and (doubt := doubt or next(errors, "") or trial.survey.beyond.doubt):
+            return self._open(str(tie.parts[0]), f"Nothing failed up to {tie.shape(sizes[-1])}. {doubt}", tie)
+        if unsure:
+            return self._row(
+                tie, unsure[0], trial.runs[unsure[0]].report, f"This is at {tie.shape(unsure[0])}."
+            )
+        sampled = [n for n in sizes if not trial.runs[n].report.evidence.proved]
+        n = (sampled or sizes)[-1]
+        how = "Sampled, with no proof," if sampled else "Proved"
+        note = f"{how} at {len(sizes)} sizes up to {tie.shape(sizes[-1])}. Those between were not checked."
+        beyond = trial.survey.beyond
+        if beyond.refusal:
+            note += f" Above that, the function raises {beyond.refusal}."
+        elif not (beyond.sketches or beyond.elements > trial.survey.at(sizes[-1]).elements * 2**10):
+            note += " Above that, the function launches no kernel."
+        return self._row(tie, n, trial.runs[n].report, note)
+
+    def _open(self, axis: str, why: str, tie: Tie | None = None) -> Row:
+        return Row("inconclusive", why=why, axis=axis, tied=_tied(tie), **self._names())
+
+    def _row(self, tie: Tie, n: int, report: Report, note: str = "") -> Row:
+        folders = dict.fromkeys(Path(caught.place.path).parent for caught in self.launches)
+        entry = entry_of(report, None, folders, launched=sorted(set(report.launches)))
+        fails = report.verdict == "bug"
+        fields = asdict(entry) | self._names()
+        fields |= {"why": "\n".join(filter(None, [entry.why, note])), "sizes": {"n": n}, "kernels": ()}
+        if fails and tie.parts:
+            fields["smallest"] = tie.lengths(n)
+        place = ""
+        if report.findings and report.findings[0].line:
+            place = f"{report.findings[0].file}:{report.findings[0].line}"
+        return Row(
+            **fields,
+            axis=str(tie.parts[0]) if tie.parts else "",
+            shape=_shape(tie, n) if fails else "",
+            place=place,
+            tied=_tied(tie),
+            saved=self._saved(tie, n),
+        )
+
+    def _names(self) -> dict[str, Any]:
+        return names_of(self.call)
+
+    def _saved(self, tie: Tie, n: int) -> Saved:
+        call = self.call
+        if why := call.why_not_saved():
+            return {"why_not": why}
+        source, content = call.source(), tie.content(n)
+        if self.settings.policy.allow_unproved:
+            content["allow_unproved"] = True
+        where = {"file": str(source)} if isinstance(source, Path) else {"module": source}
+        return {"content": content, "launcher": call.launcher_text(), **where}
+
+
+def names_of(call: Call) -> dict[str, Any]:
+    source = str(call.path or "")
+    return {"function": call.name, "kernel": call.name, "source": source, "name": f"{source}::{call.name}"}
+
+
+def signature(caught: Caught) -> object:
+    return caught.kernel, caught.launch.grid, caught.launch.block
+
+
+def _may_stay(axis: Part, unfit: Unfit, is_main: bool) -> bool:
+    """Whether the function can be clean without it. The main axis is the largest tensor's first."""
+    if axis.length == 1:
+        return unfit.cause != "unsure" or not is_main
+    return unfit.cause != "unsure" and not is_main
+
+
+def _why_left(left: list[Part], reasons: Reasons) -> Unfit:
+    """That of the likeliest tie of just these axes. A refusal does not count if a wider tie got past it."""
+    own = (parts for parts in reasons if {part for part in parts if part.kind == "axis"} == set(left))
+    parts = next(own, None)
+    if parts is None:
+        return Unfit("No way was found to grow them apart from the other axes of that length.")
+    wider = (why for other, why in reasons.items() if set(other) > set(parts) and why.cause == "unsure")
+    return next(wider, reasons[parts]) if reasons[parts].cause == "refused" else reasons[parts]
+
+
+def _shape(tie: Tie, n: int) -> str:
+    if tie.parts:
+        return tie.shape(n)
+    return " ".join(f"{name}{list(tensor.shape)}" for name, tensor in list(tie.call.tensors.items())[:1])
+
+
+def _listed(parts: Iterable[Part]) -> str:
+    return ", ".join(map(str, parts))
+
+
+def _tied(tie: Tie | None) -> str:
+    def sentences(tie: Tie) -> Iterator[str]:
+        if tie.parts[1:]:
+            yield f"Grown with it: {_listed(tie.parts[1:])}."
+        if tie.steps == "doublings":
+            yield "Its length was only doubled."
+        elif (step := tie.parts[0].length // tie.start) > 1:
+            yield f"Its length was a multiple of {step:,}."
+
+    return " ".join(sentences(tie)) if tie and tie.parts else ""

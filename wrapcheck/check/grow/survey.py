@@ -1,0 +1,156 @@
+"""How far a tie can grow, and where its counts pass 32 bits. The function runs, but nothing is compiled."""
+
+import bisect
+import contextlib
+import io
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+from wrapcheck.capture import catching
+from wrapcheck.capture.recorder import Sketch
+from wrapcheck.check.grow.tie import Tie
+from wrapcheck.check.line import LARGEST
+from wrapcheck.model.errors import LabkitError, TooLarge
+from wrapcheck.model.launch import MAX_GRID
+
+_SLOW = 2.0  # seconds of CPU, beyond what the call itself takes: the next size might take all memory
+_EDGES = (2**31, 2**32)
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What the function does at one size."""
+
+    sketches: tuple[Sketch, ...] = ()
+    elements: int = 0  # of the largest tensor
+    refusal: str = ""  # what it raised
+    doubt: str = ""  # why it could not be followed
+
+    @property
+    def launches(self) -> bool:
+        return bool(self.sketches) and not self.refusal and self.elements <= LARGEST
+
+    @property
+    def tiles(self) -> set[object]:
+        """A Triton kernel's tiles have lengths that are powers of two."""
+        constants = {c for sketch in self.sketches for c in sketch.constants if c.bit_count() == 1}
+        return {*constants, *(sketch.block for sketch in self.sketches)}
+
+    @property
+    def constants(self) -> set[tuple[int, ...]]:
+        return {sketch.constants for sketch in self.sketches}
+
+
+class Survey:
+    def __init__(self, tie: Tie, arch: str | None) -> None:
+        self.tie, self.arch = tie, arch
+        self.outlines: dict[int, Outline] = {}
+        self.seconds: dict[int, float] = {}
+
+    def times(self, factor: int) -> int:
+        """The size at which the axes are about that many times as long, and no power of two if possible."""
+        if self.tie.steps == "doublings":
+            return factor.bit_length()
+        return self.tie.start * factor + (self.tie.start > 1)
+
+    def at(self, n: int) -> Outline:
+        if n not in self.outlines:
+            start = time.process_time()
+            self.outlines[n] = self._outline(n)
+            self.seconds[n] = time.process_time() - start
+        return self.outlines[n]
+
+    def _outline(self, n: int) -> Outline:
+        sketches = list[Sketch]()
+        try:
+            launcher = self.tie.launcher(n)
+            with contextlib.redirect_stdout(io.StringIO()), catching(self.arch) as recorder:
+                recorder.sketches = sketches
+                self.tie.call.script.call(launcher, recorder)
+        except TooLarge:
+            return Outline(elements=LARGEST + 1)
+        except (LabkitError, MemoryError) as error:
+            return Outline(doubt=f"The call cannot be made: {error}")
+        except (Exception, SystemExit) as error:
+            return Outline(refusal=f"{type(error).__name__}: {error}".partition("\n")[0][:200].strip(":. "))
+        sizes = [size for sketch in sketches for size in sketch.elements]
+        elements = max([*sizes, *(tensor.size for tensor in launcher.tensors.values())], default=0)
+        return Outline(tuple(sketches), elements, doubt=str(recorder.stop or ""))
+
+    def _works(self, n: int) -> bool:
+        outline = self.at(n)
+        return outline.launches and (not outline.doubt or bool(self.at(self.tie.start).doubt))
+
+    @cached_property
+    def _end(self) -> tuple[int, int]:
+        """The largest size that works, and the next that was tried. They are equal if it became too slow."""
+        tried = [self.tie.start]
+        self.at(tried[0])
+        for power in range(LARGEST.bit_length()):
+            tried.append(self.times(3 * 2**power))
+            if self.at(tried[-1]).elements > LARGEST:
+                break
+            if self.seconds[tried[-1]] > _SLOW + 2 * self.seconds[tried[0]]:
+                last = max(filter(self._works, tried), default=tried[0])
+                return last, last
+        low = max(filter(self._works, tried), default=tried[0])
+        high = min((n for n in tried if n > low), default=low + 1)
+        high = bisect.bisect_left(range(high), True, lo=low + 1, key=lambda n: not self._works(n))
+        return high - 1, high
+
+    @property
+    def top(self) -> int:
+        return self._end[0]
+
+    @property
+    def beyond(self) -> Outline:
+        """What happens above `top`."""
+        if self._end[0] == self._end[1]:
+            return Outline(doubt="At larger sizes, the function's own Python code takes too long.")
+        return self.at(self._end[1])
+
+    @property
+    def sets_a_tile(self) -> bool:
+        """Whether the kernel's tiles or blocks go on growing with it."""
+        rungs = [n for n in map(self.times, (3 * 2**p for p in range(LARGEST.bit_length()))) if n <= self.top]
+        last = [n for n in [self.tie.start, *rungs] if self._works(n)][-2:]
+        return len(last) == 2 and not self.at(last[1]).tiles <= self.at(last[0]).tiles
+
+    def first(self, holds: Callable[[Outline], bool]) -> int:
+        """The first size of which that holds, or the one after `top`."""
+        known = [n for n in self.outlines if n <= self.top and self.at(n).launches]
+        high = min((n for n in known if holds(self.at(n))), default=self.top + 1)
+        low = max((n for n in known if n < high), default=self.tie.start - 1)
+        return bisect.bisect_left(range(high), True, lo=low + 1, key=lambda n: holds(self.at(n)))
+
+    def passing(self, elements: int) -> int:
+        """The first size at which a tensor has more elements than that."""
+        return self.first(lambda outline: outline.elements > elements)
+
+    @cached_property
+    def too_many_blocks(self) -> int:
+        def holds(outline: Outline) -> bool:
+            grids = (zip(sketch.grid, MAX_GRID, strict=False) for sketch in outline.sketches)
+            return any(size > limit for grid in grids for size, limit in grid)
+
+        return self.first(holds)
+
+    def scan(self) -> list[int]:
+        """Few sizes, since each takes a proof. Failure can come and go, so both sides of each edge count."""
+        first, second = map(self.passing, _EDGES)
+        last = min(self.too_many_blocks - 1, self.top)
+        between = (first + second) // 2 // self.tie.start * self.tie.start
+        sizes = {first - 1, first, between, second, last, self.too_many_blocks, self.top}
+        return sorted(n for n in sizes if self.tie.start < n <= self.top)
+
+    def edges(self, low: int, high: int) -> list[int]:
+        """The sizes between these at which a failure is likely to begin: round each edge of each tensor."""
+        found = {low + 1, high - 1}
+        small, large = ([n for one in self.at(end).sketches for n in one.elements] for end in (low, high))
+        for before, after in set(zip(small, large, strict=False)):
+            for edge in (edge for edge in _EDGES if before <= edge < after):
+                at = low + (edge - before) * (high - low) // (after - before)
+                found |= {at - 1, at, at + 1, at + 2}
+        return sorted(n for n in found if low < n < high)

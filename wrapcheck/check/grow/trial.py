@@ -1,0 +1,185 @@
+"""Checks one tie at its sizes, and says whether its shapes are ones that the function is meant for."""
+
+import bisect
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from wrapcheck.check import described
+from wrapcheck.check.grow.survey import Survey
+from wrapcheck.check.grow.tie import Tie
+from wrapcheck.check.line import Line
+from wrapcheck.check.python import simulate_script
+from wrapcheck.check.reports import ends_the_run
+from wrapcheck.check.simulate import Simulated
+from wrapcheck.model import words
+from wrapcheck.model.errors import LabkitError, NoLaunch
+from wrapcheck.model.policy import Policy
+from wrapcheck.model.report import Report
+
+# What growth itself brings on. Any other fault may only show that the shapes do not suit each other.
+_OF_SIZE = ("overflow", "narrowing", "launch", "argument")
+_SAFE = 2**26  # elements: far above the call's own tables and buffers, and far below 32 bits
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Settings:
+    arch: str | None = None
+    policy: Policy = field(default_factory=lambda: Policy(comments=True))
+    timeout: float = 120  # seconds of CPU for one call. The size that is being checked is finished.
+
+
+@dataclass(frozen=True)
+class Unfit:
+    """Why a tie is not grown. Unless the cause is "unsure", the function itself keeps it small."""
+
+    why: str  # whole sentences
+    cause: Literal["refused", "compiled in", "unsure"] = "unsure"
+
+
+def is_of_size(report: Report) -> bool:
+    return report.verdict == "bug" and report.findings[0].kind in _OF_SIZE
+
+
+def run(tie: Tie, n: int, settings: Settings, quick: bool = True) -> Simulated:
+    launcher = tie.launcher(n)
+    described.require_fills_fit(launcher.tensors)
+    return simulate_script(tie.call.script, launcher, {}, settings.arch, quick, settings.policy)
+
+
+def last_line(error: Exception) -> str:
+    return str(error).strip().rpartition("\n")[2].rstrip(".")
+
+
+class Trial:
+    """`base` is the run of the call as it was made."""
+
+    def __init__(self, tie: Tie, base: Simulated, settings: Settings, deadline: float) -> None:
+        self.tie, self.base, self.settings, self.deadline = tie, base, settings, deadline
+        self.survey = Survey(tie, settings.arch)
+        self.runs: dict[int, Simulated] = {tie.start: base}
+        self.errors: dict[int, str] = {}  # why a size could not be checked
+
+    def at(self, n: int) -> Simulated:
+        if n not in self.runs:
+            if time.process_time() > self.deadline:
+                raise OutOfTime
+            self.runs[n] = run(self.tie, n, self.settings)
+        return self.runs[n]
+
+    def unfit(self) -> Unfit | None:
+        """Tries it at sizes that are too small for any wrap, where it must work as the call did."""
+        tie, survey = self.tie, self.survey
+        if table := tie.made_up():
+            return Unfit(f"`{table}` is a sorted table, and its values at other sizes cannot be told.")
+        small = survey.times(3)
+        outline = survey.at(small)
+        if outline.refusal:
+            return Unfit(f"At {tie.shape(small)}, the function raises {outline.refusal}.", "refused")
+        if not outline.sketches and outline.doubt:
+            return Unfit(outline.doubt)
+        if not outline.sketches:
+            return Unfit(f"At {tie.shape(small)}, it launches no kernel.", "refused")
+        if survey.sets_a_tile:
+            return Unfit("The kernel's tile or block grows with it.", "compiled in")
+        safe = max(small, survey.passing(_SAFE) - 1)
+        if tie.steps != "doublings":
+            safe = max(small, survey.times((safe // tie.start - 2) | 1))
+        try:
+            if self._unrolls(min(survey.times(7), safe), safe):
+                return Unfit("The kernel's code grows with it.", "compiled in")
+            n = small if is_of_size(self.at(safe).report) else safe
+            why = self.misfit(n) or self._idle(n)
+        except NoLaunch as error:  # as when its kernel does not compile
+            return Unfit(f"A larger call ends with this error: {last_line(error)}.", "refused")
+        except LabkitError as error:
+            return Unfit(f"A larger call cannot be checked: {last_line(error)}.")
+        return Unfit(why) if why else None
+
+    def _unrolls(self, small: int, safe: int) -> bool:
+        def length(n: int) -> int:
+            return max((len(one.program.instructions) for one in self.at(n).runs.simulations), default=0)
+
+        own, near, far = map(self.survey.at, (self.tie.start, small, safe))
+        varies = own.constants != near.constants != far.constants and near.tiles <= own.tiles
+        return varies and length(small) > 2 * length(self.tie.start)
+
+    def misfit(self, n: int) -> str:
+        """What shows that the arguments do not suit each other at this size, or else is a bug."""
+        simulated = self.at(n)
+        if simulated.report.verdict == "bug" and not is_of_size(simulated.report):
+            said = f"At {self.tie.shape(n)} there is a fault with no overflow behind it."
+            return f"{said} {words.headline(simulated.report)}"
+        if name := next(self._left_short(simulated), None):
+            return f"At {self.tie.shape(n)}, no thread reaches the end of `{name}`, as one does in the call."
+        return ""
+
+    def _left_short(self, simulated: Simulated) -> Iterator[str]:
+        """The tensors whose end is out of reach. With a table, it is enough to reach further."""
+        before, after = _reaches(self.base), _reaches(simulated)
+        has_table = any(part.kind == "table" for part in self.tie.parts)
+        for name, (reach, size) in after.items() if not ends_the_run(simulated.report) else ():
+            old_reach, old_size = before.get(name, (None, size))
+            if old_reach is None or size <= old_size or reach == size - 1 or name in simulated.runs.left_out:
+                continue
+            if (old_reach == old_size - 1 and not has_table) or reach is None or reach <= old_reach:
+                searches = (one for one in simulated.runs.searches if name in one.simulation.tensors)
+                if not any(one.proof.touching(name, size - 1) != "no" for one in searches):
+                    yield name
+
+    def _idle(self, n: int) -> str:
+        before, after = _reaches(self.base), _reaches(self.at(n))
+        further = ((reach or 0) > (before.get(name, (0, 0))[0] or 0) for name, (reach, _) in after.items())
+        if ends_the_run(self.at(n).report) or any(further):
+            return ""
+        return f"At {self.tie.shape(n)}, the kernels reach no further than in the call."
+
+    def search(self) -> None:
+        """Fills `runs`: a few sizes, and below the first that fails those that show where it begins."""
+        survey = self.survey
+        line = Line(self.tie.launcher, lambda n, _: self.at(n), self.tie.start, survey.top, None, False)
+        for n in [*self.runs, *survey.scan()]:
+            if n < min(line.failed, default=n + 1) and not line.gave_up:
+                line.attempt(n, n + 1)
+        self.errors = {n: last_line(NoLaunch(why)) for n, why in line.errors.items()}
+        if line.failed:
+            edges = survey.edges(self._below(min(line.failed)), min(line.failed))
+            if not edges or line.attempt(edges[-1], edges[-1] + 1) in line.failed:
+                bisect.bisect_left(edges, True, key=lambda n: line.attempt(n, n + 1) in line.failed)
+            if self._below(min(line.failed)) < min(line.failed) - 1:
+                line.narrow_down()
+        elif line.gave_up:
+            raise OutOfTime
+        else:  # as `check_kernel` ends: the optimized build may show more
+            last = max(self.runs)
+            self.runs[last] = run(self.tie, last, self.settings, quick=False)
+
+    def _below(self, n: int) -> int:
+        return max(size for size in self.runs if size < n)
+
+    @property
+    def failing(self) -> int | None:
+        return min((n for n, one in self.runs.items() if one.report.verdict == "bug"), default=None)
+
+    def finer(self) -> "Trial":
+        """The same parts at every length that keeps their proportions, if the function takes those too."""
+        tie = replace(self.tie, steps="any")
+        if self.tie.steps != "multiples" or tie.start == 1:
+            return self
+        trial = Trial(tie, self.base, self.settings, self.deadline)
+        return self if trial.unfit() else trial
+
+
+def _reaches(simulated: Simulated) -> dict[str, tuple[int | None, int]]:
+    """For each storage, the highest element that a thread touched, and how many there are."""
+    found: dict[str, tuple[int | None, int]] = {}
+    for simulation in simulated.runs.simulations:
+        for name, memory in simulation.tensors.items():
+            reaches = (memory.footprint.reach, found.get(name, (None, 0))[0])
+            found[name] = max((n for n in reaches if n is not None), default=None), memory.tensor.size
+    return found
