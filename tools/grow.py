@@ -84,12 +84,17 @@ def tests(packages: list[str]) -> None:
         if packages and release.package not in packages:
             continue
         with tempfile.TemporaryDirectory() as folder:
-            Path(
-                folder, "flash_attn_2_cuda.py"
-            ).touch()  # flash-attn imports its extension, which needs a build
+            Path(folder, "flash_attn_2_cuda.py").touch()  # in place of the extension that flash-attn imports
             paths = os.pathsep.join(map(str, (release.unpacked(), einops, folder, ROOT)))
             options = ["-p", "tools.grow", "-p", "no:cacheprovider", "--continue-on-collection-errors"]
-            options += ["--labkit-grow", f"--labkit-arch={_ARCH}", "-q", "-rsfE", "--tb=short"]
+            options += [
+                "--labkit-grow",
+                f"--labkit-arch={_ARCH}",
+                "-q",
+                "-rsfE",
+                "--tb=short",
+                "--disable-warnings",
+            ]
             command = [sys.executable, "-m", "pytest", *options, *files]
             subprocess.run(command, cwd=release.unpacked(), env=os.environ | {"PYTHONPATH": paths})
 

@@ -13,7 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.capture.recorder import Place, Recorder, Undecided, package_of, running, unsupported
+from wrapcheck.capture.recorder import (
+    FULL_EFFORT,
+    Effort,
+    Place,
+    Recorder,
+    Undecided,
+    package_of,
+    running,
+    unsupported,
+)
 from wrapcheck.capture.storage import View
 from wrapcheck.model.errors import LabkitError, Unavailable
 from wrapcheck.model.launch import Tensor
@@ -57,11 +66,11 @@ def is_installed(package: str) -> bool:
 
 
 @contextlib.contextmanager
-def catching(arch: str | None) -> Iterator[Recorder]:
+def catching(arch: str | None, effort: Effort = FULL_EFFORT) -> Iterator[Recorder]:
     """The block ends early if it cannot be followed, and the recorder then says why."""
     if running:
         raise LabkitError("launches are already being caught: one check cannot run inside another")
-    recorder = Recorder(arch)
+    recorder = Recorder(arch, effort)
     with contextlib.ExitStack() as undo:
         running.append(recorder)
         undo.callback(running.clear)

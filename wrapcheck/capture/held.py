@@ -1,12 +1,13 @@
 """An array of any framework as plain data, as it is at one moment."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from wrapcheck.capture.storage import View, dense_strides
+from wrapcheck.capture.storage import Recipe, View, dense_strides
 from wrapcheck.model.dtypes import DTYPES, dtype_of, is_float
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Tensor, Unfilled, is_device_array
@@ -29,6 +30,8 @@ class Held:
     values: Tensor | None = None  # in the order of a contiguous copy
     whole: bool = True  # its storage has nothing before or after it
     tracked: bool = False  # autograd follows it
+    recipe: Recipe | None = None
+    compute: Callable[[], Any] | None = None  # its integers, by that recipe
 
     @property
     def stored_as(self) -> str:
@@ -64,6 +67,20 @@ def held(value: Any) -> Held | None:
     return found if found.itemsize in _OF_SIZE and min(found.strides, default=0) >= 0 else None
 
 
+def with_computed(tensors: list[Held]) -> list[Held]:
+    """With the integers that the CPU can compute.
+
+    Random ones keep their range, unless they have been drawn: other arguments may then depend on them.
+    """
+
+    def computed(tensor: Held) -> Held:
+        real = tensor.compute() if tensor.compute else None
+        return tensor if real is None else replace(tensor, values=Tensor.of(real.numpy()))
+
+    tensors = [computed(one) if one.values is None else one for one in tensors]
+    return [computed(one) if one.recipe and one.recipe.is_computed else one for one in tensors]
+
+
 def _is_torch(value: Any) -> bool:
     """A subclass may do anything, so it does not count."""
     kind = type(value)
@@ -73,12 +90,16 @@ def _is_torch(value: Any) -> bool:
 def _of_torch(tensor: Any) -> Held:
     import torch
 
+    from wrapcheck.capture.torch_recipes import reader
     from wrapcheck.capture.torch_tensors import view_of
 
     with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
         size, dtype = tensor.element_size(), str(tensor.dtype).removeprefix("torch.")
         if tensor.is_meta:
-            found = _of_view(view_of(tensor), "torch", size)
+            view = view_of(tensor)
+            found = _of_view(view, "torch", size)
+            if dtype in DTYPES and not is_float(dtype_of(dtype)):
+                found = replace(found, recipe=view.storage.recipe, compute=reader(tensor, view.storage))
         elif tensor.layout != torch.strided:
             raise LabkitError(f"a tensor with the layout {tensor.layout} cannot be given to a kernel")
         else:

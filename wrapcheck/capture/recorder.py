@@ -4,6 +4,8 @@ import contextlib
 import inspect
 import itertools
 import linecache
+import math
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -37,7 +39,26 @@ class NotComputed(Undecided):
 
     def __init__(self, why: str) -> None:
         super().__init__(why)
-        self.place = Place.here()
+        self.ending = f"{Place.here()}, which reads values that were never computed"
+
+
+class OutOfTime(BaseException):
+    """It is no Exception either."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much of a launcher's work is taken on."""
+
+    every_configuration: bool = True  # of an autotuner, or only its first
+    deadline: float = math.inf  # of the process's CPU time, after which no launch is begun
+
+    def keep_time(self) -> None:
+        if time.process_time() > self.deadline:
+            raise OutOfTime
+
+
+FULL_EFFORT = Effort()
 
 
 @dataclass(frozen=True)
@@ -105,6 +126,7 @@ class Sketch:
 @dataclass
 class Recorder:
     arch: str | None
+    effort: Effort = FULL_EFFORT
     actions: list[Caught | Filled] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     invented: list[Unproved] = field(default_factory=list)  # where Python code was given default values
@@ -115,12 +137,14 @@ class Recorder:
     frameworks: set[str] = field(default_factory=set)  # whose arrays were seen
     unpatched: dict[str, str] = field(default_factory=dict)  # why, by the package that was left alone
     asked_target: bool = False  # whether the launcher asked which kind of GPU it has
+    untried: bool = False  # an autotuner has configurations that the effort leaves out
     storages: dict[str, Storage] = field(default_factory=dict)
     given: dict[str, Tensor] = field(default_factory=dict)  # the launcher's own arguments
     views: dict[Tensor, View] = field(default_factory=dict)  # of the Tensors that were handed to kernels
     jitted: dict[object, Jitted] = field(default_factory=dict)
     count: int = 0  # of launches
     stop: Undecided | None = None  # the first, even if the code caught it
+    computes: bool = False  # PyTorch's ops on small tensors are run on the CPU, if their values are read
     sketches: list[Sketch] | None = None  # given a list, launches only leave a sketch there
     token: object = field(default_factory=object)  # tells this check from others, and holds nothing
     _listed: dict[str, Tensor] = field(default_factory=dict)  # what the actions have left in each storage
@@ -149,6 +173,7 @@ class Recorder:
         return Cell(offset, 8, view.offset % 2**64, self.name(view.storage, parameter))
 
     def count_launch(self) -> None:
+        self.effort.keep_time()
         self.count += 1
         if self.count > MAX_LAUNCHES:
             give_up(f"makes more than {MAX_LAUNCHES:,} launches.")
@@ -196,6 +221,7 @@ class Recorder:
             vars(
                 Recorder(
                     self.arch,
+                    self.effort,
                     cautions=self.cautions,
                     doubts=self.doubts,
                     invented=self.invented,

@@ -2,7 +2,9 @@
 
 import math
 import weakref
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -18,6 +20,21 @@ _MAX_CONVERTED = 2**22  # elements that are each looked at
 SUPPLY = "To supply its values, make it an argument of the launcher, or a stand-in, with a fill or a range."
 
 
+class Recipe:
+    """How the CPU would compute a storage's bytes. `depth` counts the ops that this waits for."""
+
+    def __init__(self, make: Callable[[], Any], depth: int) -> None:
+        self.make, self.depth = make, depth
+
+    @cached_property
+    def value(self) -> Any:
+        return self.make()
+
+    @property
+    def is_computed(self) -> bool:
+        return "value" in vars(self)
+
+
 class Storage:
     """`tensor` is what it holds now, as far as Python code can know that."""
 
@@ -26,6 +43,7 @@ class Storage:
 
     def __init__(self, tensor: Tensor, name: str | None = None) -> None:
         self.tensor, self.name, self.layers = tensor, name, 0
+        self.recipe: Recipe | None = None
         self.described = tensor if name else None
         self.start = FIRST_ADDRESS + Storage._next + tensor.offset * tensor.dtype.itemsize
         Storage._next = (Storage._next + (tensor.nbytes // 2**24 + 2) * 2**24) % _SPAN
@@ -52,6 +70,7 @@ class Storage:
         return None
 
     def forget(self, why: str) -> None:
+        self.recipe = None
         self.tensor, self.layers = self.tensor.holding(Unknown.of(f"{why}. {SUPPLY}", self.tensor.dtype)), 0
 
 
@@ -122,6 +141,7 @@ class View:
         nested = all(a[1] >= b[0] * b[1] > 0 for a, b in zip(axes, [*axes[1:], (1, 1, 1)], strict=False))
         if not self.size:
             return
+        storage.recipe = None
         if values is None or not nested or old.dtype.name != self.dtype or storage.layers == _MAX_LAYERS:
             storage.forget(why)
         elif (lost := _lost(values, old.dtype)) is not None:

@@ -12,8 +12,9 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device, _triton
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
+from wrapcheck.capture import torch_recipes
 from wrapcheck.capture.frameworks import is_installed
 from wrapcheck.capture.recorder import (
     REGISTERS,
@@ -209,6 +210,8 @@ class _AsCuda(TorchFunctionMode):
         if (ours and not new) or str(options.get("device") or ("meta" if ours else "")) != "meta":
             return func(*args, **options)
         wanted = options.pop("requires_grad", False)
+        if args and isinstance(args[-1], list | tuple):
+            args = (*args[:-1], tree_map_only(torch.Tensor, torch.Tensor.cpu, args[-1]))
         return func(*args, **options | {"device": "cpu"}).to(_META).requires_grad_(wanted)
 
 
@@ -231,7 +234,8 @@ class _Contents(TorchDispatchMode):
                 if (result := func.decompose(*args, **options)) is not NotImplemented:
                     return result
         if name == "_local_scalar_dense":
-            return read_back(view_of(args[0])).item()
+            real = _computed(args[0])
+            return (read_back(view_of(args[0])) if real is None else real).item()
         if name == "_to_copy" and options.get("device") not in (None, _META):
             return func(_on_cpu(args[0]), **options)
         if name == "copy_" and not args[0].is_meta:
@@ -240,27 +244,35 @@ class _Contents(TorchDispatchMode):
             view_of(tensor)
         if name.startswith("convolution") and not all(tensor.is_contiguous() for tensor in given):
             doubt(f"calls `{name}`, whose result may have other strides on a GPU. Pass that result in.")
+        op = torch_recipes.Op(func, args, options, _storage_of) if recorder().computes else None
         try:
             result = func(*args, **options)
         except RuntimeError:
-            if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
+            if not {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
+                raise
+            if op is None or func._schema.is_mutable or (real := op.result()) is None:
                 what = f"calls `{name}`, whose result depends on a tensor's values. Pass that result in."
                 give_up(what, NotComputed)
-            raise
-        self.note(func, args, options, given, result)
+            result = tree_map_only(torch.Tensor, lambda tensor: torch.empty_like(tensor, device=_META), real)
+        made, changed = self.note(func, args, options, given, result)
+        if op:
+            op.leave(result, made, changed)
         return result
 
-    def note(self, func: Any, args: Any, options: Any, given: list[torch.Tensor], result: Any) -> None:
+    def note(
+        self, func: Any, args: Any, options: Any, given: list[torch.Tensor], result: Any
+    ) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+        """Gives the tensors that the op has made, and those that it has changed."""
         name, schema = func.overloadpacket.__name__, func._schema
         named = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | options
         changed = [named.get(a.name) for a in schema.arguments if a.alias_info and a.alias_info.is_write]
         old = {tensor.untyped_storage()._cdata for tensor in given}
         made = [r for r in tree_leaves(result) if _is_ours(r) and r.untyped_storage()._cdata not in old]
-        for tensor in made + [*filter(_is_ours, tree_leaves(changed))] * (
-            torch.Tag.inplace_view not in func.tags
-        ):
+        changed = [] if torch.Tag.inplace_view in func.tags else [*filter(_is_ours, tree_leaves(changed))]
+        for tensor in made + changed:
             why = uninitialised() if "empty" in name else computed_by(name)
             view_of(tensor, why).write(_values(name, named, tensor), why)
+        return made, changed
 
     def custom(self, func: Any, args: Any, options: Any) -> Any:
         """On meta tensors only an op's fake would run, and its launches would go unseen."""
@@ -275,7 +287,17 @@ def _is_ours(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.is_meta
 
 
+def _storage_of(tensor: torch.Tensor) -> Storage:
+    return view_of(tensor).storage
+
+
+def _computed(tensor: torch.Tensor) -> torch.Tensor | None:
+    return torch_recipes.reader(tensor, _storage_of(tensor))() if recorder().computes else None
+
+
 def _on_cpu(tensor: torch.Tensor) -> torch.Tensor:
+    if (real := _computed(tensor)) is not None:
+        return real.clone()
     values = read_back(view_of(tensor))
     if values.dtype.name in EXTRA_FLOATS:
         values = values.astype(np.float32)

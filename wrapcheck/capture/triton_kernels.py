@@ -231,13 +231,16 @@ def _tune(tuner: Any, *args: Any, **options: Any) -> Opaque:
     chosen = [
         every[k] for k in np.linspace(0, len(every) - 1, min(len(every), MAX_CONFIGURATIONS)).astype(int)
     ]
-    if len(chosen) < len(every):
+    if len(chosen) < len(every) and recorder().effort.every_configuration:
         recorder().doubts.append(
             f"The autotuner on {Place.here()} has {len(every)} configurations, and only {len(chosen)}, "
             "evenly spread over its list, were checked. Check it with a shorter list."
         )
     before, failures = len(recorder().actions), []
-    for config in chosen:
+    for tried_before, config in enumerate(chosen):
+        if tried_before > len(failures) and not recorder().effort.every_configuration:
+            recorder().untried = True
+            break
         _tuning.append(", ".join(f"{k}={v}" for k, v in config.all_kwargs().items() if k != "num_ctas"))
         try:
             if config.pre_hook:

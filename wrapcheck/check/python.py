@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wrapcheck.capture import Caught, Recorder, Script, catching
+from wrapcheck.capture.recorder import FULL_EFFORT, Effort
 from wrapcheck.check import described, reference, reports, written
 from wrapcheck.check.contents import Contents
 from wrapcheck.check.project.entry import tell, telling_errors, watchers
@@ -83,11 +84,17 @@ def checking(
 
 
 def simulate_script(
-    script: Script, launcher: Launcher, reference: References, arch: str | None, quick: bool, policy: Policy
+    script: Script,
+    launcher: Launcher,
+    reference: References,
+    arch: str | None,
+    quick: bool,
+    policy: Policy,
+    effort: Effort = FULL_EFFORT,
 ) -> Simulated:
     printed = io.StringIO()
     try:
-        with contextlib.redirect_stdout(printed), catching(arch) as recorder:
+        with contextlib.redirect_stdout(printed), catching(arch, effort) as recorder:
             script.call(launcher, recorder)
     except LabkitError:
         raise
@@ -170,6 +177,10 @@ class _Python(Sequence[Caught]):
         other = self.other_bytes(done[-1][0], report)
         report = replace(report, title=title, launches=names, cautions=cautions, _other_bytes=other)
         return Simulated(report, runs=runs)
+
+    def launch(self, one: Caught) -> Simulated:
+        self.recorder.effort.keep_time()
+        return super().launch(one)
 
     def other_bytes(self, last: Caught, report: Report) -> int:
         """What it takes to get as far as `last`, beside the tensors of the report."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from wrapcheck.capture import Caught, Script
 from wrapcheck.capture.arguments import Arguments
-from wrapcheck.capture.held import Held
+from wrapcheck.capture.held import Held, with_computed
 from wrapcheck.capture.script import then_backward
 
 _RESERVED = ("function", "labkit", "torch", "numpy", "pkgutil", "tuple", "float")  # by a saved launcher
@@ -48,13 +48,14 @@ class Call:
     def slots(self) -> dict[str, Held | int]:
         """Each is named after its parameter."""
         parameters, named = self._parameters(), dict[str, Held | int]()
+        tensors = iter(with_computed([one for _, one in self.arguments.slots if isinstance(one, Held)]))
         for (first, *rest), value in self.arguments.slots:
             if isinstance(first, int):
                 first = parameters[first] if first < len(parameters) else f"arg{first}"
             name = re.sub(r"\W|^(?=\d)", "_", "_".join(map(str, [first, *rest])), flags=re.ASCII) or "_"
             while name in named or name in _RESERVED or keyword.iskeyword(name):
                 name += "_"
-            named[name] = value
+            named[name] = next(tensors) if isinstance(value, Held) else value
         return named
 
     @property

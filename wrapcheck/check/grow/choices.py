@@ -20,13 +20,13 @@ class Choices:
     def groups(self) -> list[Parts]:
         """The axes of each length, from the largest tensor's first axis on.
 
-        Those of length 1 go by their place, and a last axis of that length stays as it is.
+        Those of length 1 go by their place, and stay as they are unless a longer axis follows.
         """
         found: dict[object, list[Part]] = {}
         for part in self.parts:
             if part.kind == "axis" and part.length > 1:
                 found.setdefault(part.length, []).append(part)
-            elif part.kind == "axis" and part.axis < len(self.shapes[part.name]) - 1:
+            elif part.kind == "axis" and math.prod(self.shapes[part.name][part.axis :]) > 1:
                 found.setdefault((1, part.axis), []).append(part)
         return list(map(tuple, found.values()))
 
@@ -49,6 +49,7 @@ class Choices:
         yield tuple(part for part in whole if part.kind != "table")
         yield axes
         more = self._companions(whole)
+        yield from self._with_every_tensor(whole, more)
         yield from ((*whole, *one) for one in more)
         yield from fewer[: len(whole)]
         yield (*whole, *(part for one in more for part in one if part.length > axes[0].length))
@@ -90,6 +91,16 @@ class Choices:
         for parts in by_length.values():
             found += [tuple(parts), *self._classes(parts, by_shape=True)]
         return [parts for parts in dict.fromkeys(found) if parts]
+
+    def _with_every_tensor(self, whole: Parts, more: list[Parts]) -> Iterator[Parts]:
+        """With the first related axis of each other tensor, as for packed data and its scales."""
+        related = {part for parts in more for part in parts if part.kind == "axis"}
+        axes = {part.name: part for part in self.parts[::-1] if part in related}.values()
+        counts = {count for axis in axes for count in self._counts(axis)}
+        integers = [p for p in self.parts if p.kind == "integer" and p.length in counts and p not in whole]
+        if len(axes) > 1:
+            yield (*whole, *axes, *integers)
+            yield (*whole, *axes)
 
     def _classes(self, parts: Iterable[Part], by_shape: bool) -> list[Parts]:
         found: dict[object, list[Part]] = {}

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from wrapcheck.capture import Caught, catching
+from wrapcheck.capture.recorder import Effort, OutOfTime
 from wrapcheck.check.grow.call import Call
 from wrapcheck.check.grow.choices import Choices, Parts
 from wrapcheck.check.grow.rows import Row, Saved
 from wrapcheck.check.grow.tie import Part, Tie, is_exact
-from wrapcheck.check.grow.trial import OutOfTime, Settings, Trial, Unfit, is_of_size, last_line, run
+from wrapcheck.check.grow.trial import Settings, Trial, Unfit, is_of_size, last_line, run
 from wrapcheck.check.project.entry import entry_of
 from wrapcheck.model import words
 from wrapcheck.model.errors import LabkitError
@@ -29,15 +30,21 @@ class Grower:
 
     def __init__(self, call: Call, settings: Settings) -> None:
         self.call, self.settings = call, settings
-        self.deadline = time.process_time() + settings.timeout
+        self.effort = Effort(every_configuration=False, deadline=time.process_time() + settings.timeout)
         self.launches: list[Caught] = []  # of the call, when it was made again
 
     def rows(self) -> list[Row]:
         """Raises LabkitError if the call cannot be made again."""
+        try:
+            return self._rows()
+        except OutOfTime:
+            return [self._open("", self._late)]
+
+    def _rows(self) -> list[Row]:
         if why := self._repeat():
             return [self._open("", why)]
         tie = Tie(self.call)
-        self.base = run(tie, 1, self.settings)
+        self.base = run(tie, 1, self.settings, self.effort)
         report = self.base.report
         if report.verdict == "bug" and is_exact(self.call):
             return [self._row(tie, 1, report, note="The call fails as it was made.")]
@@ -88,12 +95,14 @@ class Grower:
             raise LabkitError(f"{self.call.name} raised {type(error).__name__}: {error}") from error
 
     def _compare(self, call: Call) -> str:
-        with catching(self.settings.arch) as recorder:
+        with catching(self.settings.arch, self.effort) as recorder:
             call.script.call(Tie(call).launcher(1), recorder)
         self.launches = recorder.launches
         if recorder.invented:
             return f"{recorder.invented[0].sentence('')} {_BY_HAND}"
         seen = call.launches or ()
+        if recorder.stop and len(self.launches) < max(len(seen), 1):
+            return str(recorder.stop)
         if list(map(signature, self.launches[: len(seen)])) != list(map(signature, seen)):
             return (
                 "When the call was made again, it made other launches. It depends on more than its "
@@ -102,8 +111,11 @@ class Grower:
         return ""
 
     def _trials(self, choices: Choices, axes: Parts, covered: set[Part]) -> tuple[list[Trial], Reasons]:
-        """The ties that suit the function, and why each of the others does not."""
-        found, tried, simulated = list[Trial](), set[frozenset[Part]](), 0
+        """The ties that suit the function, and why each of the others does not.
+
+        If the function refuses a tie from some size on, a wider tie may get past that size.
+        """
+        found, stuck, tried, simulated = list[Trial](), list[Trial](), set[frozenset[Part]](), 0
         reasons: Reasons = {}
         first = [] if covered.issuperset(axes) else list(choices.first(axes))
         for parts in itertools.chain(first, choices.others(axes)):
@@ -113,22 +125,34 @@ class Grower:
             if frozenset(parts) in tried or (left.isdisjoint(parts) and parts not in first):
                 continue
             tried.add(frozenset(parts))
+            narrower = [one for one in stuck if not set(one.tie.parts).isdisjoint(left.intersection(parts))]
+            if not all(one.is_passed_by(parts) for one in narrower):
+                continue
             trial, unfit = self._trial(parts)
             simulated += len(trial.runs) > 1
             if unfit:
                 reasons[parts] = unfit
+                continue
+            stuck = [one for one in stuck if one not in narrower]
+            if trial.survey.beyond.refusal:
+                stuck.append(trial)
+                reasons[parts] = Unfit("", "refused")
             else:
                 found.append(trial)
                 covered.update(parts)
-        return found, reasons
+        for trial in stuck:
+            own = [part for part in trial.tie.parts if part.kind == "axis"]
+            if _why_left(own, reasons).cause != "unsure":
+                covered.update(trial.tie.parts)
+        return found + stuck, reasons
 
     def _trial(self, parts: Parts) -> tuple[Trial, Unfit | None]:
         """At any length if the function allows; or else at multiples of the call's own, or at doublings."""
-        trial = Trial(Tie(self.call, parts), self.base, self.settings, self.deadline)
+        trial = Trial(Tie(self.call, parts), self.base, self.settings, self.effort)
         if not (unfit := trial.unfit()):
             return trial.finer(), None
         if unfit.cause == "refused":
-            other = Trial(Tie(self.call, parts, "doublings"), self.base, self.settings, self.deadline)
+            other = Trial(Tie(self.call, parts, "doublings"), self.base, self.settings, self.effort)
             if not (why := other.unfit()) or why.cause != "refused":
                 return other, why
         return trial, unfit
@@ -143,6 +167,8 @@ class Grower:
             doubt = f"A larger call cannot be checked: {last_line(error)}"
         if (n := trial.failing) and is_of_size(trial.runs[n].report):
             note = f"A smaller shape may fail too. {doubt}" if doubt else ""
+            if trial.tuned:
+                note = "Only some of the autotuner's configurations fail, and a smaller shape may fail too."
             return self._row(tie, n, trial.runs[n].report, note)
         sizes = sorted(trial.runs)
         if misfit := next(filter(None, map(trial.misfit, sizes)), None):
@@ -159,6 +185,8 @@ class Grower:
         n = (sampled or sizes)[-1]
         how = "Sampled, with no proof," if sampled else "Proved"
         note = f"{how} at {len(sizes)} sizes up to {tie.shape(sizes[-1])}. Those between were not checked."
+        if trial.tuned:
+            note += f" Every configuration of the autotuner was checked at {len(trial.tuned)} of them."
         beyond = trial.survey.beyond
         if beyond.refusal:
             note += f" Above that, the function raises {beyond.refusal}."

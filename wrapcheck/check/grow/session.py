@@ -1,6 +1,7 @@
 """Runs the user's code with no GPU, notes its calls, and grows each of them once."""
 
 import contextlib
+import itertools
 import os
 import runpy
 import sys
@@ -13,7 +14,7 @@ from wrapcheck.capture import Caught, catching
 from wrapcheck.capture.arguments import Arguments
 from wrapcheck.capture.calls import Noted, noting
 from wrapcheck.capture.held import is_array
-from wrapcheck.capture.recorder import NotComputed, Recorder, Undecided
+from wrapcheck.capture.recorder import Effort, NotComputed, Recorder, Undecided
 from wrapcheck.check import listing
 from wrapcheck.check.grow.call import Call
 from wrapcheck.check.grow.grower import Grower, names_of, signature
@@ -47,7 +48,11 @@ class Session:
         """The block ends early where it cannot be followed. Its calls are grown when it has ended."""
         recorder, calls = Recorder(None), list[Noted]()
         try:
-            with catching(self.settings.arch) as recorder, noting(recorder) as calls:
+            with (
+                catching(self.settings.arch, Effort(every_configuration=False)) as recorder,
+                noting(recorder) as calls,
+            ):
+                recorder.computes = True
                 yield recorder
         except BaseException as error:
             if not isinstance(error, KeyboardInterrupt):
@@ -71,9 +76,9 @@ class Session:
             self.launched.add(_name(caught))
             self.files.add(caught.place.path)
         stop = recorder.stop
-        doubts = [doubt for doubt in recorder.doubts if doubt != str(stop)]
-        if stop and not recorder.launches:
-            doubts.append(f"It ended before it launched a kernel. {stop}")
+        doubts = list(itertools.takewhile(lambda doubt: doubt != str(stop), recorder.doubts))
+        if isinstance(stop, NotComputed) and not recorder.launches:
+            doubts.append(f"It launched no kernel before {stop.ending}.")
         elif stop and not isinstance(stop, NotComputed):
             doubts.append(f"It ended early, so its later calls were not seen. {stop}")
         told = "\n".join(row.why for row in self.rows if row.axis)
@@ -151,9 +156,7 @@ def grow_script(path: Path, words: Sequence[str], settings: Settings, progress: 
     why = "The script ended before it launched this kernel. Move its call above the line that reads values."
     for source, names in session.unlaunched().items():
         session.rows += [Row("inconclusive", name=source, kernel=n, function=n, why=why) for n in names]
-    return Grown(
-        session.rows, [f"The script ended on {stop.place}, where it reads values that were never computed."]
-    )
+    return Grown(session.rows, [f"The script ran only until {stop.ending}."])
 
 
 @contextlib.contextmanager

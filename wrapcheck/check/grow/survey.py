@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wrapcheck.capture import catching
-from wrapcheck.capture.recorder import Sketch
+from wrapcheck.capture.recorder import Effort, Sketch
 from wrapcheck.check.grow.tie import Tie
 from wrapcheck.check.line import LARGEST
 from wrapcheck.model.errors import LabkitError, TooLarge
@@ -27,6 +27,7 @@ class Outline:
     elements: int = 0  # of the largest tensor
     refusal: str = ""  # what it raised
     doubt: str = ""  # why it could not be followed
+    is_tuned: bool = False  # an autotuner has more configurations than the first
 
     @property
     def launches(self) -> bool:
@@ -66,7 +67,10 @@ class Survey:
         sketches = list[Sketch]()
         try:
             launcher = self.tie.launcher(n)
-            with contextlib.redirect_stdout(io.StringIO()), catching(self.arch) as recorder:
+            with (
+                contextlib.redirect_stdout(io.StringIO()),
+                catching(self.arch, Effort(every_configuration=False)) as recorder,
+            ):
                 recorder.sketches = sketches
                 self.tie.call.script.call(launcher, recorder)
         except TooLarge:
@@ -77,7 +81,7 @@ class Survey:
             return Outline(refusal=f"{type(error).__name__}: {error}".partition("\n")[0][:200].strip(":. "))
         sizes = [size for sketch in sketches for size in sketch.elements]
         elements = max([*sizes, *(tensor.size for tensor in launcher.tensors.values())], default=0)
-        return Outline(tuple(sketches), elements, doubt=str(recorder.stop or ""))
+        return Outline(tuple(sketches), elements, doubt=str(recorder.stop or ""), is_tuned=recorder.untried)
 
     def _works(self, n: int) -> bool:
         outline = self.at(n)

@@ -1,14 +1,14 @@
 """Checks one tie at its sizes, and says whether its shapes are ones that the function is meant for."""
 
 import bisect
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from wrapcheck.capture.recorder import Effort, OutOfTime
 from wrapcheck.check import described
 from wrapcheck.check.grow.survey import Survey
-from wrapcheck.check.grow.tie import Tie
+from wrapcheck.check.grow.tie import Part, Tie
 from wrapcheck.check.line import Line
 from wrapcheck.check.python import simulate_script
 from wrapcheck.check.reports import ends_the_run
@@ -23,15 +23,11 @@ _OF_SIZE = ("overflow", "narrowing", "launch", "argument")
 _SAFE = 2**26  # elements: far above the call's own tables and buffers, and far below 32 bits
 
 
-class OutOfTime(Exception):
-    pass
-
-
 @dataclass(frozen=True)
 class Settings:
     arch: str | None = None
     policy: Policy = field(default_factory=lambda: Policy(comments=True))
-    timeout: float = 120  # seconds of CPU for one call. The size that is being checked is finished.
+    timeout: float = 120  # seconds of CPU for one call. The launch that is being checked is finished.
 
 
 @dataclass(frozen=True)
@@ -46,10 +42,10 @@ def is_of_size(report: Report) -> bool:
     return report.verdict == "bug" and report.findings[0].kind in _OF_SIZE
 
 
-def run(tie: Tie, n: int, settings: Settings, quick: bool = True) -> Simulated:
+def run(tie: Tie, n: int, settings: Settings, effort: Effort, quick: bool = True) -> Simulated:
     launcher = tie.launcher(n)
     described.require_fills_fit(launcher.tensors)
-    return simulate_script(tie.call.script, launcher, {}, settings.arch, quick, settings.policy)
+    return simulate_script(tie.call.script, launcher, {}, settings.arch, quick, settings.policy, effort)
 
 
 def last_line(error: Exception) -> str:
@@ -57,19 +53,18 @@ def last_line(error: Exception) -> str:
 
 
 class Trial:
-    """`base` is the run of the call as it was made."""
+    """`base` is the run of the call as it was made. `effort` leaves out an autotuner's other configurations."""
 
-    def __init__(self, tie: Tie, base: Simulated, settings: Settings, deadline: float) -> None:
-        self.tie, self.base, self.settings, self.deadline = tie, base, settings, deadline
+    def __init__(self, tie: Tie, base: Simulated, settings: Settings, effort: Effort) -> None:
+        self.tie, self.base, self.settings, self.effort = tie, base, settings, effort
         self.survey = Survey(tie, settings.arch)
         self.runs: dict[int, Simulated] = {tie.start: base}
+        self.tuned: list[int] = []  # the sizes that are run with every configuration
         self.errors: dict[int, str] = {}  # why a size could not be checked
 
     def at(self, n: int) -> Simulated:
         if n not in self.runs:
-            if time.process_time() > self.deadline:
-                raise OutOfTime
-            self.runs[n] = run(self.tie, n, self.settings)
+            self.runs[n] = run(self.tie, n, self.settings, self.effort)
         return self.runs[n]
 
     def unfit(self) -> Unfit | None:
@@ -141,12 +136,27 @@ class Trial:
 
     def search(self) -> None:
         """Fills `runs`: a few sizes, and below the first that fails those that show where it begins."""
+        self._scan([*self.runs, *self.survey.scan()])
+        if self.failing:
+            return
+        if any(self.survey.at(n).is_tuned for n in self.runs):
+            self.effort = replace(self.effort, every_configuration=True)
+            self.tuned = sorted({*self.survey.scan()[:3:2], max(self.runs)})
+            for n in self.tuned:
+                self.runs[n] = run(self.tie, n, self.settings, self.effort)
+                if self.failing:
+                    return
+        last = max(self.runs)  # as `check_kernel` ends: the optimized build may show more
+        if self.runs[last].report.verdict == "clean" and not self.tuned:
+            self.runs[last] = run(self.tie, last, self.settings, self.effort, quick=False)
+
+    def _scan(self, sizes: list[int]) -> None:
         survey = self.survey
         line = Line(self.tie.launcher, lambda n, _: self.at(n), self.tie.start, survey.top, None, False)
-        for n in [*self.runs, *survey.scan()]:
+        for n in sizes:
             if n < min(line.failed, default=n + 1) and not line.gave_up:
                 line.attempt(n, n + 1)
-        self.errors = {n: last_line(NoLaunch(why)) for n, why in line.errors.items()}
+        self.errors = {n: why.strip().rpartition("\n")[2] for n, why in line.errors.items()}
         if line.failed:
             edges = survey.edges(self._below(min(line.failed)), min(line.failed))
             if not edges or line.attempt(edges[-1], edges[-1] + 1) in line.failed:
@@ -155,9 +165,6 @@ class Trial:
                 line.narrow_down()
         elif line.gave_up:
             raise OutOfTime
-        else:  # as `check_kernel` ends: the optimized build may show more
-            last = max(self.runs)
-            self.runs[last] = run(self.tie, last, self.settings, quick=False)
 
     def _below(self, n: int) -> int:
         return max(size for size in self.runs if size < n)
@@ -166,12 +173,18 @@ class Trial:
     def failing(self) -> int | None:
         return min((n for n, one in self.runs.items() if one.report.verdict == "bug"), default=None)
 
+    def is_passed_by(self, parts: tuple[Part, ...]) -> bool:
+        """Whether the function takes these parts at a size where it refuses this tie."""
+        factor = 2 * self.tie.lengths(self.survey.top)[str(self.tie.parts[0])] // self.tie.parts[0].length
+        other = Survey(Tie(self.tie.call, parts), self.settings.arch)
+        return set(parts) >= set(self.tie.parts) and other.at(2 ** factor.bit_length()).launches
+
     def finer(self) -> "Trial":
         """The same parts at every length that keeps their proportions, if the function takes those too."""
         tie = replace(self.tie, steps="any")
         if self.tie.steps != "multiples" or tie.start == 1:
             return self
-        trial = Trial(tie, self.base, self.settings, self.deadline)
+        trial = Trial(tie, self.base, self.settings, self.effort)
         return self if trial.unfit() else trial
 
 

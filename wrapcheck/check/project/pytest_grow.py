@@ -42,10 +42,13 @@ class Growing:
         self.stop = recorder.stop
 
     def _phase(self, item: pytest.Item) -> Wrapper:
-        return self.watched(item.nodeid.partition("[")[0], str(self.config.rootpath / item.location[0]))
+        return self.watched(item.name.partition("[")[0], str(self.config.rootpath / item.location[0]))
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Wrapper:
+        if isinstance(collector, pytest.Session):  # the other collectors run within it
+            yield
+            return
         path = str(self.config.rootpath / collector.nodeid.partition("::")[0])
         with self.session.watching(collector.nodeid, path) as recorder:
             outcome = yield
@@ -76,7 +79,7 @@ class Growing:
         """It has neither passed nor failed, even if it caught what ended it."""
         why = str(stop)
         if isinstance(stop, NotComputed):
-            why = f"it reads values that were never computed, on {stop.place}"
+            why = f"it ran only until {stop.ending}"
         report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, f"Skipped: labkit: {why}")
         vars(report).pop("wasxfail", None)
         self.ended += 1
