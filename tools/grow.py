@@ -1,9 +1,10 @@
 """Measures `labkit grow`: on the corpus's known bugs, and on the tests of libraries outside the corpus.
 
-python -m tools.grow corpus [FOLDER | FOLDER/ENTRY]...
+python -m tools.grow corpus [STEP]      with a STEP of 2, every second bug
 python -m tools.grow tests [PACKAGE]...
 """
 
+import itertools
 import json
 import multiprocessing
 import os
@@ -20,7 +21,6 @@ from tools import ROOT
 from tools.corpus import launching
 from tools.corpus.library import CORPUS, Library, libraries
 from tools.corpus.releases import Release
-from tools.corpus.run import chosen
 from wrapcheck import Settings, grow_script
 
 _SMALL = 3  # each entry's `n`
@@ -48,36 +48,37 @@ SUITES = {
 }
 
 
-def _entry(library: Library, name: str) -> tuple[list[dict[str, Any]], float]:
+def _entry(library: Library, name: str) -> tuple[set[str], float]:
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "call.py")
         script.write_text(f"import runpy\nrunpy.run_path({str(library.launches)!r})[{name!r}]({_SMALL})\n")
         start = time.process_time()
         grown = grow_script(script, (), Settings(), lambda _: None)
     print(grown, file=sys.stderr, flush=True)
-    return [{"status": row.status, "place": row.place} for row in grown.rows], time.process_time() - start
+    return {row.place for row in grown.rows if row.status == "bug"}, time.process_time() - start
 
 
-def corpus(patterns: list[str]) -> None:
+def corpus(step: str = "1") -> None:
     """A bug counts as found if a row has its file and its line."""
-    found, other, seconds = 0, 0, list[float]()
+    found, other, seconds, numbers = 0, 0, list[float](), itertools.count()
     for library in (library for library in libraries() if library.launches.exists()):
-        results = library.read("results.json")
+        bugs = {
+            name: one["finding"] for name, one in library.read("results.json").items() if "finding" in one
+        }
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             process.submit(launching.enter, library).result()
-            for entry in (entry for entry in chosen(library, patterns) if "finding" in results[entry.name]):
-                rows, took = process.submit(_entry, library, entry.name).result()
-                known = "{file}:{line}".format_map(results[entry.name]["finding"])
-                places = {row["place"] for row in rows if row["status"] == "bug"}
+            for name in (name for name in bugs if next(numbers) % int(step) == 0):
+                places, took = process.submit(_entry, library, name).result()
+                known = "{file}:{line}".format_map(bugs[name])
                 found, other = found + (known in places), other + bool(places and known not in places)
                 seconds.append(took)
-                word = "found" if known in places else "another line" if places else "MISSED"
-                print(f"{library.name}/{entry.name}: {word} ({known}), {took:.0f} s", flush=True)
+                word = "found" if known in places else "another line" if places else "missed"
+                print(f"{library.name}/{name}: {word} ({known}), {took:.0f} s", flush=True)
     print(f"{found} of {len(seconds)} found, and {other} more at another line only.")
     print(f"The median is {statistics.median(seconds):.0f} s of CPU.")
 
 
-def tests(packages: list[str]) -> None:
+def tests(*packages: str) -> None:
     """This module is also the plugin that picks the cases, and times them."""
     einops = Library(CORPUS / "mamba").needs[0].unpacked()
     for release, files in SUITES.items():
@@ -130,4 +131,4 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
 
 
 if __name__ == "__main__":
-    {"corpus": corpus, "tests": tests}[sys.argv[1]](sys.argv[2:])
+    (corpus if sys.argv[1] == "corpus" else tests)(*sys.argv[2:])

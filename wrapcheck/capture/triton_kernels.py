@@ -184,6 +184,8 @@ class _Compiled(Opaque):
 
         @launching()
         def launch(*args: Any, stream: Any = None) -> None:
+            if recorder().sketches is not None:
+                return _sketch(self.function, args, {}, grid)
             if len(args) != len(self.call.named):
                 raise TypeError(
                     f"the compiled kernel takes {len(self.call.named)} arguments, not {len(args)}"

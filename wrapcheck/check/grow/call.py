@@ -44,6 +44,11 @@ class Call:
         code = getattr(getattr(self._defined, "forward", self._defined), "__code__", None)
         return Path(code.co_filename).resolve() if code and Path(code.co_filename).is_file() else None
 
+    @property
+    def closure(self) -> object:
+        """Tells apart functions that have one definition, and other variables."""
+        return self.function if "<" in self.name else None
+
     @cached_property
     def slots(self) -> dict[str, Held | int]:
         """Each is named after its parameter."""

@@ -14,6 +14,7 @@ from wrapcheck.check.grow.choices import Choices, Parts
 from wrapcheck.check.grow.rows import Row, Saved
 from wrapcheck.check.grow.tie import Part, Tie, is_exact
 from wrapcheck.check.grow.trial import Settings, Trial, Unfit, is_of_size, last_line, run
+from wrapcheck.check.line import LARGEST
 from wrapcheck.check.project.entry import entry_of
 from wrapcheck.model import words
 from wrapcheck.model.errors import LabkitError
@@ -31,6 +32,7 @@ class Grower:
     def __init__(self, call: Call, settings: Settings) -> None:
         self.call, self.settings = call, settings
         self.effort = Effort(every_configuration=False, deadline=time.process_time() + settings.timeout)
+        self.skipped: list[str] = []
         self.launches: list[Caught] = []  # of the call, when it was made again
 
     def rows(self) -> list[Row]:
@@ -53,7 +55,7 @@ class Grower:
             return [self._open("", f"{why} {words.headline(report)}")]
         if not self.base.runs.simulations:
             return [self._row(tie, 1, report)]
-        choices, rows, skipped = Choices(self.call), list[Row](), list[str]()
+        choices, rows = Choices(self.call), list[Row]()
         groups, covered = choices.groups(), set[Part]()
         for axes in groups:
             try:
@@ -66,11 +68,11 @@ class Grower:
                 continue
             unfit = _why_left(left, reasons)
             if _may_stay(left[0], unfit, is_main=left[0] == groups[0][0]):
-                skipped.append(f"Not grown: {_listed(left)}. {unfit.why}")
+                self.skipped.append(f"Not grown: {_listed(left)}. {unfit.why}")
             else:
                 rows.append(self._open(str(left[0]), f"Not grown: {_listed(left)}. {unfit.why} {_BY_HAND}"))
         rows = rows or [self._open("", f"No axis of its arguments could be grown. {_BY_HAND}")]
-        return [replace(row, skipped=skipped) for row in rows]
+        return [replace(row, skipped=self.skipped) for row in rows]
 
     @property
     def _late(self) -> str:
@@ -82,8 +84,8 @@ class Grower:
             both = replace(self.call, backward=True)
             try:
                 why = self._compare(both)
-            except Exception:  # not every function has a backward pass
-                pass
+            except Exception as error:  # not every function has one
+                self.skipped.append(f"Not checked: its backward pass, which raises {type(error).__name__}.")
             else:
                 self.call = both
                 return why
@@ -113,7 +115,7 @@ class Grower:
     def _trials(self, choices: Choices, axes: Parts, covered: set[Part]) -> tuple[list[Trial], Reasons]:
         """The ties that suit the function, and why each of the others does not.
 
-        If the function refuses a tie from some size on, a wider tie may get past that size.
+        If the function refuses a tie from some small size on, a wider tie may get past that size.
         """
         found, stuck, tried, simulated = list[Trial](), list[Trial](), set[frozenset[Part]](), 0
         reasons: Reasons = {}
@@ -134,7 +136,7 @@ class Grower:
                 reasons[parts] = unfit
                 continue
             stuck = [one for one in stuck if one not in narrower]
-            if trial.survey.beyond.refusal:
+            if trial.is_stuck:
                 stuck.append(trial)
                 reasons[parts] = Unfit("", "refused")
             else:
@@ -166,7 +168,10 @@ class Grower:
         except LabkitError as error:
             doubt = f"A larger call cannot be checked: {last_line(error)}"
         if (n := trial.failing) and is_of_size(trial.runs[n].report):
-            note = f"A smaller shape may fail too. {doubt}" if doubt else ""
+            note = ""
+            if doubt:
+                passing = tie.shape(max(size for size in trial.runs if size < n))
+                note = f"The search was cut short, so a shape between {passing} and this one may fail too."
             if trial.tuned:
                 note = "Only some of the autotuner's configurations fail, and a smaller shape may fail too."
             return self._row(tie, n, trial.runs[n].report, note)
@@ -189,8 +194,8 @@ class Grower:
             note += f" Every configuration of the autotuner was checked at {len(trial.tuned)} of them."
         beyond = trial.survey.beyond
         if beyond.refusal:
-            note += f" Above that, the function raises {beyond.refusal}."
-        elif not (beyond.sketches or beyond.elements > trial.survey.at(sizes[-1]).elements * 2**10):
+            note += f" Above that, {beyond.refusal}."
+        elif not beyond.sketches and beyond.elements <= LARGEST:
             note += " Above that, the function launches no kernel."
         return self._row(tie, n, trial.runs[n].report, note)
 

@@ -22,6 +22,7 @@ from wrapcheck.model.verdict import Verdict
 Saved = dict[str, Any]  # a launch file's `content`, its `launcher`, and a `file` or a `module`; or `why_not`
 _ORDER = ("bug", "error", "inconclusive", "sampled", "proved", "not launched")
 _HEAD = ("Result", "Function", "Axis", "First failing shape", "GPU memory", "Line")
+_MAX_CAUTIONS = 2  # under one row. SARIF and JSON have them all.
 _MAX_LINES = 8  # of one reason
 
 
@@ -65,7 +66,7 @@ class Grown:
         for row in self.rows:
             memory = "" if row.gpu_bytes is None else words.memory(row.gpu_bytes)
             shape = "none found" if row.result == "clean" else row.shape
-            once = [*row.skipped, *(f"Caution: {text}" for text in row.cautions)]
+            once = [*row.skipped, *(f"Caution: {text}" for text in row.cautions[:_MAX_CAUTIONS])]
             below = [*row.why.splitlines()[:_MAX_LINES], row.tied]
             below += [text for text in once if (row.name, text) not in told]
             told.update((row.name, text) for text in once)

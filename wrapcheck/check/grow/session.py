@@ -90,7 +90,7 @@ class Session:
         grower = Grower(call, self.settings)
         try:
             content = repr(Tie(call).content(1)), call.arguments.code(list(call.slots))
-            key = call.name, call.path, content, launches
+            key = call.name, call.path, content, launches, call.closure
             if self._seen.setdefault(key, grower) is grower:
                 self.progress(f"growing {call.name}")
                 self.rows += grower.rows()

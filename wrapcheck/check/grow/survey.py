@@ -10,6 +10,7 @@ from functools import cached_property
 
 from wrapcheck.capture import catching
 from wrapcheck.capture.recorder import Effort, Sketch
+from wrapcheck.check.described import require_fills_fit
 from wrapcheck.check.grow.tie import Tie
 from wrapcheck.check.line import LARGEST
 from wrapcheck.model.errors import LabkitError, TooLarge
@@ -25,7 +26,7 @@ class Outline:
 
     sketches: tuple[Sketch, ...] = ()
     elements: int = 0  # of the largest tensor
-    refusal: str = ""  # what it raised
+    refusal: str = ""  # why the call is not possible, as a clause
     doubt: str = ""  # why it could not be followed
     is_tuned: bool = False  # an autotuner has more configurations than the first
 
@@ -67,6 +68,12 @@ class Survey:
         sketches = list[Sketch]()
         try:
             launcher = self.tie.launcher(n)
+            require_fills_fit(launcher.tensors)
+        except TooLarge:
+            return Outline(elements=LARGEST + 1)
+        except LabkitError as error:
+            return Outline(refusal=f"a table cannot hold its values: {error}")
+        try:
             with (
                 contextlib.redirect_stdout(io.StringIO()),
                 catching(self.arch, Effort(every_configuration=False)) as recorder,
@@ -78,7 +85,8 @@ class Survey:
         except (LabkitError, MemoryError) as error:
             return Outline(doubt=f"The call cannot be made: {error}")
         except (Exception, SystemExit) as error:
-            return Outline(refusal=f"{type(error).__name__}: {error}".partition("\n")[0][:200].strip(":. "))
+            raised = f"{type(error).__name__}: {error}".partition("\n")[0][:200].strip(":. ")
+            return Outline(refusal=f"the function raises {raised}")
         sizes = [size for sketch in sketches for size in sketch.elements]
         elements = max([*sizes, *(tensor.size for tensor in launcher.tensors.values())], default=0)
         return Outline(tuple(sketches), elements, doubt=str(recorder.stop or ""), is_tuned=recorder.untried)

@@ -16,6 +16,7 @@ from wrapcheck.model.launch_file import LaunchFile
 
 Steps = Literal["any", "multiples", "doublings"]
 _MAX_LISTED = 512  # values that a launch file lists
+_INDEX_BYTES = 4  # narrower integers are taken for data
 _MAX_READ = 2**22
 
 
@@ -58,7 +59,7 @@ def values_of(tensor: Held) -> Values | None:
     low, high = int(every.min()), int(every.max())
     if low == high:
         return Values(low, high, step=0)
-    if not is_contiguous(tensor) or known.dtype.kind == "b" or high - low >= 2**62 or high >= 2**62:
+    if not is_contiguous(tensor) or tensor.itemsize < _INDEX_BYTES or high - low >= 2**62 or high >= 2**62:
         return Values(low, high)
     rises = np.diff(every.astype(np.int64))
     listed = tuple(every.tolist()) if known.size <= _MAX_LISTED else None
@@ -75,7 +76,7 @@ def parts_of(call: Call) -> Iterator[Part]:
             continue
         yield from (Part("axis", name, length, k) for k, length in enumerate(value.shape) if length)
         values = values_of(value)
-        if values and values.high > 0 and value.itemsize >= 4:  # narrower integers are data
+        if values and values.high > 0 and value.itemsize >= _INDEX_BYTES:
             yield Part("table", name, values.high if values.step == 0 else values.high + 1)
 
 

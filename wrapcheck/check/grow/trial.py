@@ -1,12 +1,12 @@
 """Checks one tie at its sizes, and says whether its shapes are ones that the function is meant for."""
 
 import bisect
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from wrapcheck.capture.recorder import Effort, OutOfTime
-from wrapcheck.check import described
 from wrapcheck.check.grow.survey import Survey
 from wrapcheck.check.grow.tie import Part, Tie
 from wrapcheck.check.line import Line
@@ -20,6 +20,7 @@ from wrapcheck.model.report import Report
 
 # What growth itself brings on. Any other fault may only show that the shapes do not suit each other.
 _OF_SIZE = ("overflow", "narrowing", "launch", "argument")
+_NARROWING = 1 / 12  # of the time limit, for finding where one axis begins to fail
 _SAFE = 2**26  # elements: far above the call's own tables and buffers, and far below 32 bits
 
 
@@ -43,9 +44,9 @@ def is_of_size(report: Report) -> bool:
 
 
 def run(tie: Tie, n: int, settings: Settings, effort: Effort, quick: bool = True) -> Simulated:
-    launcher = tie.launcher(n)
-    described.require_fills_fit(launcher.tensors)
-    return simulate_script(tie.call.script, launcher, {}, settings.arch, quick, settings.policy, effort)
+    return simulate_script(
+        tie.call.script, tie.launcher(n), {}, settings.arch, quick, settings.policy, effort
+    )
 
 
 def last_line(error: Exception) -> str:
@@ -75,7 +76,7 @@ class Trial:
         small = survey.times(3)
         outline = survey.at(small)
         if outline.refusal:
-            return Unfit(f"At {tie.shape(small)}, the function raises {outline.refusal}.", "refused")
+            return Unfit(f"At {tie.shape(small)}, {outline.refusal}.", "refused")
         if not outline.sketches and outline.doubt:
             return Unfit(outline.doubt)
         if not outline.sketches:
@@ -158,6 +159,8 @@ class Trial:
                 line.attempt(n, n + 1)
         self.errors = {n: why.strip().rpartition("\n")[2] for n, why in line.errors.items()}
         if line.failed:
+            soon = time.process_time() + self.settings.timeout * _NARROWING
+            self.effort = replace(self.effort, deadline=min(soon, self.effort.deadline))
             edges = survey.edges(self._below(min(line.failed)), min(line.failed))
             if not edges or line.attempt(edges[-1], edges[-1] + 1) in line.failed:
                 bisect.bisect_left(edges, True, key=lambda n: line.attempt(n, n + 1) in line.failed)
@@ -172,6 +175,11 @@ class Trial:
     @property
     def failing(self) -> int | None:
         return min((n for n, one in self.runs.items() if one.report.verdict == "bug"), default=None)
+
+    @property
+    def is_stuck(self) -> bool:
+        """Whether the function refuses it long before a size check for 32 bits would."""
+        return bool(self.survey.beyond.refusal) and self.survey.at(self.survey.top).elements < _SAFE
 
     def is_passed_by(self, parts: tuple[Part, ...]) -> bool:
         """Whether the function takes these parts at a size where it refuses this tie."""

@@ -1,0 +1,323 @@
+"""A small call is made again at larger sizes: by `labkit.grow`, `labkit grow` and `pytest --labkit-grow`."""
+
+import json
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import labkit
+from labkit import Tensor, cli
+
+pytest.importorskip("triton", reason="needs Triton: run `make frameworks`")
+torch = pytest.importorskip("torch", reason="needs PyTorch: run `make frameworks`")
+pytestmark = pytest.mark.slow
+
+KERNELS = Path(__file__).with_name("grow_kernels.py")
+IMPORTS = "import pytest, torch, triton\nfrom grow_kernels import *\nX = torch.randn(1000, device='cuda')\n"
+
+
+def place(mark):
+    lines = KERNELS.read_text().split("\n")
+    return f"{KERNELS.name}:{next(k for k, line in enumerate(lines, 1) if line.endswith(f'# {mark}'))}"
+
+
+@pytest.fixture(scope="module")
+def f():
+    return runpy.run_path(str(KERNELS))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    shutil.copy(KERNELS, tmp_path)
+    monkeypatch.chdir(tmp_path)
+    yield tmp_path
+    sys.modules.pop("grow_kernels", None)
+
+
+@pytest.fixture
+def script(project, capsys):
+    def run(text, *options):
+        Path("script.py").write_text(IMPORTS + text)
+        status = cli.main(["grow", "script.py", "--json", *options])
+        return status, json.loads(capsys.readouterr().out)
+
+    return run
+
+
+def summary(grown):
+    return [(row.result, row.axis, row.shape, row.place) for row in grown.rows]
+
+
+def results(rows):
+    return [(row["status"], row["function"]) for row in rows]
+
+
+def test_the_first_failing_shape_of_each_axis_is_found_and_sorted_by_memory(f):
+    grown = labkit.grow(f["narrow"], torch.randn(7, 4096))
+    assert summary(grown) == [
+        ("bug", "x.shape[1]", "x[7, 306783379]", place("flat")),
+        ("bug", "x.shape[0]", "x[524289, 4096]", place("flat")),
+    ]
+    assert [row.gpu_bytes for row in grown.rows] == [8 * 7 * 306783379, 8 * 524289 * 4096]
+    assert grown.verdict == "bug"
+
+
+@pytest.mark.parametrize("x", [np.zeros(1000, "float32"), Tensor(1000)])
+def test_a_clean_row_says_what_was_proved(f, x):
+    grown = labkit.grow(f["wide"], x)
+    assert grown.verdict == "clean"
+    assert grown.rows[0].why == "Proved at 7 sizes up to x[68719476736]. Those between were not checked."
+
+
+def test_a_size_check_is_held_to_what_it_lets_by(f):
+    (row,) = labkit.grow(f["limited"], Tensor(1000), most=31).rows
+    assert row.result == "clean" and "x[2147483648]" in row.why and "ValueError: too large" in row.why
+    assert labkit.grow(f["limited"], Tensor(1000), most=32).rows[0].shape == "x[2147483649]"
+
+
+def test_a_function_that_wants_powers_of_two_gets_them(f):
+    (row,) = labkit.grow(f["doubling"], Tensor(1024)).rows
+    assert (row.shape, row.tied) == ("x[4294967296]", "Its length was only doubled.")
+
+
+def test_an_integer_grows_with_its_axis_unless_it_equals_it_by_chance(f):
+    (row,) = labkit.grow(f["counted"], Tensor(128), Tensor(128), 128, 128).rows
+    assert (row.shape, row.tied) == ("x[2147483649]", "Grown with it: out.shape[0], n.")
+
+
+def test_an_integer_that_does_not_grow_is_no_reason_to_be_clean(f):
+    grown = labkit.grow(f["counted"], Tensor(1024), Tensor(1024), 1000)
+    assert grown.verdict == "bug" and "n" in grown.rows[0].tied.split(". ")[0].rstrip(".").split(", ")
+
+
+def test_axes_that_are_equal_by_chance_grow_apart(f):
+    (row,) = labkit.grow(f["rows"], Tensor((64, 64)), Tensor(64)).rows
+    assert (row.shape, row.place, row.tied) == ("x[33554433, 64]", place("rows"), "")
+    assert row.skipped == [
+        "Not grown: x.shape[1], weight.shape[0]. The kernel's tile or block grows with it."
+    ]
+
+
+def test_a_batch_of_one_grows(f):
+    assert labkit.grow(f["rows"], Tensor((1, 64)), Tensor(64)).rows[0].shape == "x[33554433, 64]"
+
+
+def test_a_view_keeps_its_gaps(f):
+    grown = labkit.grow(f["rows"], torch.randn(5, 256)[:, :64], Tensor(64))
+    assert grown.rows[0].shape == "x[8388609, 64]"
+
+
+def test_lengths_in_proportion_stay_so(f):
+    (row,) = labkit.grow(f["blocks"], Tensor(640), Tensor(10)).rows
+    assert (row.smallest, row.place) == (
+        {"x.shape[0]": 2**31 + 64, "scales.shape[0]": 2**25 + 1},
+        place("blocks"),
+    )
+
+
+def test_a_grid_that_stops_growing_is_not_clean(f):
+    grown = labkit.grow(f["clamped"], Tensor(1000))
+    assert grown.verdict == "inconclusive" and "no thread reaches the end of" in grown.rows[0].why
+
+
+def test_every_configuration_of_an_autotuner_counts(f):
+    (row,) = labkit.grow(f["either"], Tensor(640)).rows
+    assert (row.result, row.place) == ("bug", place("either"))
+
+
+def test_a_table_is_scaled_with_the_axis_that_it_indexes(f):
+    grown = labkit.grow(f["take"], Tensor((100, 128)), Tensor(12, "int32", range=(0, 99)))
+    assert summary(grown) == [
+        ("bug", "table.shape[0]", "table[16777217, 128]", place("take")),
+        ("clean", "ids.shape[0]", "", ""),
+    ]
+    listed = labkit.grow(f["take"], Tensor((100, 128)), torch.tensor([7, 90, 3], dtype=torch.int32))
+    assert listed.rows[0].place == place("take") and "the values of ids" in listed.rows[0].tied
+
+
+@pytest.mark.parametrize("ids", [Tensor(12, "int32"), Tensor(12, "int32", 0)])
+def test_a_table_that_cannot_be_scaled_is_inconclusive(f, ids):
+    assert labkit.grow(f["take"], Tensor((100, 128)), ids).verdict == "inconclusive"
+
+
+def test_no_values_are_made_up_for_a_sorted_table(f):
+    grown = labkit.grow(f["take"], Tensor((100, 128)), torch.tensor([0, 7, 8, 99]))
+    assert grown.verdict == "inconclusive" and "`ids` is a sorted table" in grown.rows[0].why
+
+
+def test_a_hidden_tensor_that_is_too_short_is_no_bug(f):
+    scales = labkit.stand_in(Tensor(10))
+    grown = labkit.grow(lambda x: f["blocks"](x, scales), Tensor(640))
+    assert grown.verdict == "inconclusive" and "a fault with no overflow" in grown.rows[0].why
+
+
+def test_a_call_that_fails_as_it_is_is_a_bug(f):
+    (row,) = labkit.grow(f["blocks"], Tensor(640), Tensor(9)).rows
+    assert (row.result, row.shape, row.findings[0]["kind"]) == ("bug", "x[640]", "out_of_bounds")
+
+
+def test_bad_input_is_named(f):
+    with pytest.raises(labkit.LabkitError, match="not a JITFunction"):
+        labkit.grow(f["flat_kernel"], Tensor(8))
+    with pytest.raises(labkit.LabkitError, match="no argument of narrow is a tensor"):
+        labkit.grow(f["narrow"], 8)
+    with pytest.raises(labkit.LabkitError, match="limited raised ValueError: too large"):
+        labkit.grow(f["limited"], Tensor(8), 1)
+    with pytest.raises(labkit.LabkitError, match="launches no"):
+        labkit.grow(lambda x: x + 1, Tensor(8))
+
+
+def test_the_users_text_stays_text(f):
+    def refuses(x):
+        if len(x) > 2000:
+            raise ValueError("<b>\x1b[2J")
+        f["wide"](x)
+
+    grown = labkit.grow(refuses, Tensor(1000))
+    assert "&lt;b&gt;" in grown._repr_html_() and "<b>" in str(grown) and "\x1b" not in str(grown)
+
+
+def test_a_saved_row_gives_the_same_finding(script, capsys):
+    text = (
+        "def own(x, options):\n    counted(x, x, len(x), **options)\n"
+        "own(X, {'mode': 'copy', 'dtype': torch.float16})\n"
+        "y = Backwards.apply(X.requires_grad_())\ny.sum().backward()\nprint(y.sum().item())\n"
+    )
+    status, rows = script(text, "--save", "checks", "--sarif", "log.sarif")
+    assert (status, results(rows)[:2]) == (1, [("bug", "own"), ("bug", "Backwards.apply")])
+    assert "Backwards.backward" not in str(rows) and "flat_kernel" not in [row["function"] for row in rows]
+    assert cli.main(["ci", "checks", "--json"]) == 1
+    again = json.loads(capsys.readouterr().out)
+    assert [one["findings"][0]["message"] for one in again[::-1]] == [
+        row["findings"][0]["message"] for row in rows[:2]
+    ]
+    result = json.loads(Path("log.sarif").read_text())["runs"][0]["results"][0]
+    where = result["locations"][0]["physicalLocation"]
+    assert f"{where['artifactLocation']['uri']}:{where['region']['startLine']}" == place("flat")
+    assert " = 2,147,483,649. It takes 8.0 GiB" in result["message"]["text"]
+
+
+def test_the_outermost_call_is_grown_once(script, capsys):
+    Path("script.py").write_text(IMPORTS + "for _ in range(3):\n    limited(X, 31)\n")
+    assert cli.main(["grow", "script.py"]) == 0
+    assert capsys.readouterr().err == "growing limited\n"
+
+
+def test_a_helper_that_reads_values_and_a_module_give_way_to_the_call_within(script):
+    text = (
+        "class Layer(torch.nn.Module):\n    def forward(self, x):\n        return wide(x)\n"
+        "def compare(x):\n    assert torch.allclose(narrow(x), x)\n"
+        "Layer()(X)\ncompare(X)\n"
+    )
+    assert results(script(text)[1])[0] == ("bug", "narrow")
+
+
+def test_set_up_values_are_computed(script):
+    text = (
+        "ids = torch.randint(1, 9, (12,), device='cuda').cumsum(0).flip(0).int()\n"
+        "take(torch.randn(ids.max().item() + 1, 128, device='cuda'), ids)\n"
+    )
+    status, rows = script(text)
+    assert (status, rows[0]["place"]) == (1, place("take"))
+
+
+def test_what_a_kernel_wrote_is_never_computed(script):
+    text = "out = torch.zeros_like(X)\ncounted(X, out, 1000)\nif out.sum().item() == 0:\n    raise SystemExit(1)\n"
+    assert "error" not in dict(results(script(text)[1]))
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("wide_kernel[(1,)](X, X, 8, BLOCK=128)", "outside any function"),
+        ("print(wide(X).sum().item())\nnarrow(X)", "ended before it launched"),
+        ("seen = []\ndef once(x):\n    seen or wide(x)\n    seen.append(1)\nonce(X)", "other launches"),
+        ("def fixed(x):\n    assert len(x) == 1000\n    wide(x)\nfixed(X)", "raises AssertionError"),
+        ("wide(X)\nwith torch.autocast('cuda'):\n    wide(X)", "autocast"),
+        (
+            "def late(x):\n    if len(x) > 2**31:\n        x.sum().item()\n    wide(x)\nlate(X)",
+            "reads a tensor",
+        ),
+    ],
+)
+def test_what_was_not_checked_is_not_clean(script, text, why):
+    status, rows = script(text)
+    assert status == 3 and why in rows[0]["why"]
+
+
+def test_a_script_that_raises_or_launches_nothing_is_not_clean(script):
+    status, rows = script("wide(X)\nraise KeyError('oh')")
+    assert (status, results(rows)) == (2, [("error", "script.py"), ("proved", "wide")])
+    assert script("") == (3, [])
+    assert cli.main(["grow", "missing.py"]) == 2
+
+
+def test_running_out_of_time_is_inconclusive(script):
+    status, rows = script("wide(X)", "--timeout", "1e-9")
+    assert status == 3 and "ran out of time" in rows[0]["why"]
+
+
+def test_a_cupy_script_is_grown(project, capsys):
+    pytest.importorskip("cupy")
+    Path("script.py").write_text(
+        "import cupy\n"
+        "kernel = cupy.RawKernel('''extern \"C\" __global__ void fill(float* x, long long n) {\n"
+        "    int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+        "    if (i < n) x[i] = 1; }''', 'fill')\n"
+        "def fill(x):\n    kernel(((x.size + 255) // 256,), (256,), (x, x.size))\n"
+        "fill(cupy.zeros(1000, 'float32'))\n"
+    )
+    assert cli.main(["grow", "script.py", "--save", "."]) == 1
+    assert "x[2147483649]" in capsys.readouterr().out
+    assert cli.main(["check", "grown_fill_x_shape_0.py", "--launch", "grown_fill_x_shape_0.json"]) == 1
+
+
+SUITE = """
+import unittest
+
+@pytest.fixture(scope="module")
+def x():
+    return torch.randn(1000, device="cuda")
+
+@pytest.mark.parametrize("again", range(2))
+def test_values(x, again):
+    torch.testing.assert_close(narrow(x), x)
+
+def test_shape(x):
+    assert wide(x).shape == (1000,)
+
+def test_catches(x):
+    try:
+        wide(x).sum().item()
+    except BaseException:
+        pass
+
+@pytest.mark.xfail(strict=True)
+def test_expected(x):
+    assert not wide(x).any()
+
+class Old(unittest.TestCase):
+    def test_old(self):
+        self.assertTrue(wide(X).any())
+"""
+
+
+@pytest.mark.parametrize("workers", ["0", "2"])
+def test_pytest_grows_an_unchanged_suite(project, workers):
+    pytest.importorskip("xdist")
+    Path("conftest.py").write_text("import torch\nassert torch.cuda.is_available() and torch.version.cuda\n")
+    Path("test_it.py").write_text(IMPORTS + SUITE)
+    options = ["--labkit-grow", "--labkit-sarif=log.sarif", "--labkit-save=checks", "-n", workers]
+    done = subprocess.run([sys.executable, "-m", "pytest", *options], capture_output=True, text=True)
+    assert done.returncode == 1 and "1 passed, 5 skipped" in done.stdout, done.stdout
+    assert "1 bug, 1 clean, 0 inconclusive, 0 error" in done.stdout and "5 tests ended early" in done.stdout
+    assert place("flat") in done.stdout and Path("log.sarif").is_file()
+    assert sorted(path.stem for path in Path("checks").glob("*.json")) == [
+        "grown_narrow_x_shape_0",
+        "grown_wide_x_shape_0",
+    ]
