@@ -21,10 +21,13 @@ SUPPLY = "To supply its values, make it an argument of the launcher, or a stand-
 
 
 class Recipe:
-    """How the CPU would compute a storage's bytes. `depth` counts the ops that this waits for."""
+    """How the CPU would compute a storage's bytes.
 
-    def __init__(self, make: Callable[[], Any], depth: int) -> None:
-        self.make, self.depth = make, depth
+    `depth` counts the ops that wait to be run, and `cost` the bytes that they and those before them handle.
+    """
+
+    def __init__(self, make: Callable[[], Any], depth: int, cost: int) -> None:
+        self.make, self.depth, self.cost = make, depth, cost
 
     @cached_property
     def value(self) -> Any:

@@ -15,6 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 from wrapcheck.capture.storage import Recipe, Storage
 
 _MAX_BYTES = 2**27  # of one storage
+_MAX_COST = 2**29  # bytes, along one chain of ops
 _MAX_DEPTH = 40  # of ops that wait for each other
 _OVERWRITES = ("copy_", "fill_", "zero_", "uniform_", "normal_", "random_", "bernoulli_", "exponential_")
 
@@ -59,8 +60,10 @@ class Op:
         if covers or name.endswith("_like") or name.startswith("new_"):  # only its shape counts
             needed = self.parts[1:]
         self.depth = 1 + max((part.recipe.depth for part in needed if part.recipe), default=0)
+        self.cost = max((part.nbytes + part.recipe.cost for part in needed if part.recipe), default=0)
         self.is_possible = (
-            "empty" not in name
+            self.cost <= _MAX_COST
+            and "empty" not in name
             and all(part.recipe for part in needed)
             and all(part.nbytes <= _MAX_BYTES for part in self.parts)
         )
@@ -94,7 +97,7 @@ class Op:
         if self.depth > _MAX_DEPTH and self.result() is None:
             return
         for storage, make in makers.items():
-            storage.recipe = Recipe(make, self.depth if self.depth <= _MAX_DEPTH else 0)
+            storage.recipe = Recipe(make, self.depth if self.depth <= _MAX_DEPTH else 0, self.cost)
 
     def _changed(self, storage: Storage) -> torch.Tensor:
         return self._run[1][storage]

@@ -238,7 +238,7 @@ def _tune(tuner: Any, *args: Any, **options: Any) -> Opaque:
             f"The autotuner on {Place.here()} has {len(every)} configurations, and only {len(chosen)}, "
             "evenly spread over its list, were checked. Check it with a shorter list."
         )
-    before, failures = len(recorder().actions), []
+    before, failures = len(recorder().actions), list[Exception]()
     for tried_before, config in enumerate(chosen):
         if tried_before > len(failures) and not recorder().effort.every_configuration:
             recorder().untried = True

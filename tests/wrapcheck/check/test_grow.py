@@ -227,7 +227,7 @@ def test_set_up_values_are_computed(script):
 
 
 def test_what_a_kernel_wrote_is_never_computed(script):
-    text = "out = torch.zeros_like(X)\ncounted(X, out, 1000)\nif out.sum().item() == 0:\n    raise SystemExit(1)\n"
+    text = "out = torch.zeros_like(X)\ncounted(X, out, 1000)\nassert out.sum().item() != 0\n"
     assert "error" not in dict(results(script(text)[1]))
 
 

@@ -54,7 +54,7 @@ def last_line(error: Exception) -> str:
 
 
 class Trial:
-    """`base` is the run of the call as it was made. `effort` leaves out an autotuner's other configurations."""
+    """`base` is the run of the call as it was made. `effort` takes one configuration of an autotuner."""
 
     def __init__(self, tie: Tie, base: Simulated, settings: Settings, effort: Effort) -> None:
         self.tie, self.base, self.settings, self.effort = tie, base, settings, effort
