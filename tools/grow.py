@@ -1,6 +1,6 @@
 """Measures `labkit grow`: on the corpus's known bugs, and on the tests of libraries outside the corpus.
 
-python -m tools.grow corpus [STEP]      with a STEP of 2, every second bug
+python -m tools.grow corpus [STEP [SECONDS]]   every STEPth bug, with that time limit for a call
 python -m tools.grow tests [PACKAGE]...
 """
 
@@ -48,17 +48,17 @@ SUITES = {
 }
 
 
-def _entry(library: Library, name: str) -> tuple[set[str], float]:
+def _entry(library: Library, name: str, limit: float) -> tuple[set[str], float]:
     with tempfile.TemporaryDirectory() as folder:
         script = Path(folder, "call.py")
         script.write_text(f"import runpy\nrunpy.run_path({str(library.launches)!r})[{name!r}]({_SMALL})\n")
         start = time.process_time()
-        grown = grow_script(script, (), Settings(), lambda _: None)
+        grown = grow_script(script, (), Settings(timeout=limit), lambda _: None)
     print(grown, file=sys.stderr, flush=True)
     return {row.place for row in grown.rows if row.status == "bug"}, time.process_time() - start
 
 
-def corpus(step: str = "1") -> None:
+def corpus(step: str = "1", limit: str = "120") -> None:
     """A bug counts as found if a row has its file and its line."""
     found, other, seconds, numbers = 0, 0, list[float](), itertools.count()
     for library in (library for library in libraries() if library.launches.exists()):
@@ -68,7 +68,7 @@ def corpus(step: str = "1") -> None:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             process.submit(launching.enter, library).result()
             for name in (name for name in bugs if next(numbers) % int(step) == 0):
-                places, took = process.submit(_entry, library, name).result()
+                places, took = process.submit(_entry, library, name, float(limit)).result()
                 known = "{file}:{line}".format_map(bugs[name])
                 found, other = found + (known in places), other + bool(places and known not in places)
                 seconds.append(took)

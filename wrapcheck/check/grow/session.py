@@ -41,7 +41,10 @@ class Session:
     rows: list[Row] = field(default_factory=list)
     launched: set[str] = field(default_factory=set)  # the kernels' names
     files: set[str] = field(default_factory=set)  # that launched them
-    _seen: dict[object, Grower] = field(default_factory=dict)
+    _seen: dict[object, list[Any]] = field(
+        default_factory=dict
+    )  # with their objects, whose ids are in the key
+    _backward: set[object] = field(default_factory=set)  # the launches of calls grown with a backward pass
 
     @contextlib.contextmanager
     def watching(self, name: str, path: str) -> Iterator[Recorder]:
@@ -64,17 +67,10 @@ class Session:
         for noted in calls:
             self.grow(Call(noted.function, noted.arguments, tuple(noted.launches)))
         inside = {caught for noted in calls for caught in noted.launches}
-        # A backward pass is launched by autograd, and was grown with its forward pass.
-        grown = {
-            signature(caught) for one in self._seen.values() if one.call.backward for caught in one.launches
-        }
-        for caught in recorder.launches:
-            if caught not in inside and signature(caught) not in grown:
+        for caught in recorder.launches:  # autograd launches a backward pass, outside any call that is noted
+            if caught not in inside and signature(caught) not in self._backward:
                 self.rows.append(_stray(caught))
-        again = (caught for one in self._seen.values() for caught in one.launches)
-        for caught in (*recorder.launches, *again):
-            self.launched.add(_name(caught))
-            self.files.add(caught.place.path)
+        self._count(recorder.launches)
         stop = recorder.stop
         doubts = list(itertools.takewhile(lambda doubt: doubt != str(stop), recorder.doubts))
         if isinstance(stop, NotComputed) and not recorder.launches:
@@ -91,12 +87,20 @@ class Session:
         try:
             content = repr(Tie(call).content(1)), call.arguments.code(list(call.slots))
             key = call.name, call.path, content, launches, call.closure
-            if self._seen.setdefault(key, grower) is grower:
+            if key not in self._seen:
+                self._seen[key] = call.arguments.objects
                 self.progress(f"growing {call.name}")
                 self.rows += grower.rows()
         except LabkitError as error:
             why = f"The call could not be made again: {error}"
             self.rows.append(Row("inconclusive", why=why, **names_of(call)))
+        self._count(grower.launches)
+        if grower.call.backward:
+            self._backward.update(map(signature, grower.launches))
+
+    def _count(self, launches: list[Caught]) -> None:
+        self.launched.update(map(_name, launches))
+        self.files.update(caught.place.path for caught in launches)
 
     def unlaunched(self) -> dict[str, list[str]]:
         """By file: the kernels beside those that ran."""
