@@ -95,6 +95,15 @@ def test_an_integer_that_does_not_grow_is_no_reason_to_be_clean(f):
     assert grown.verdict == "bug" and "n" in grown.rows[0].tied.split(". ")[0].rstrip(".").split(", ")
 
 
+def test_an_integer_that_sets_the_size_of_a_new_tensor_grows_by_itself(f):
+    def both(x, count):
+        f["wide"](x)
+        f["narrow"](x.new_empty(count, 128))
+
+    grown = labkit.grow(both, Tensor(1000), 3)
+    assert summary(grown)[0] == ("bug", "count", "count = 16777217", place("flat"))
+
+
 def test_axes_that_are_equal_by_chance_grow_apart(f):
     (row,) = labkit.grow(f["rows"], Tensor((64, 64)), Tensor(64)).rows
     assert (row.shape, row.place, row.tied) == ("x[33554433, 64]", place("rows"), "")

@@ -12,6 +12,7 @@ from wrapcheck.capture.recorder import Effort, OutOfTime
 from wrapcheck.check.grow.call import Call
 from wrapcheck.check.grow.choices import Choices, Parts
 from wrapcheck.check.grow.rows import Row, Saved
+from wrapcheck.check.grow.survey import Survey
 from wrapcheck.check.grow.tie import Part, Tie, is_exact
 from wrapcheck.check.grow.trial import Settings, Trial, Unfit, is_of_size, last_line, run
 from wrapcheck.check.line import LARGEST
@@ -71,8 +72,27 @@ class Grower:
                 self.skipped.append(f"Not grown: {_listed(left)}. {unfit.why}")
             else:
                 rows.append(self._open(str(left[0]), f"Not grown: {_listed(left)}. {unfit.why} {_BY_HAND}"))
+        for part in (part for part in choices.parts if part.kind == "integer" and part not in covered):
+            rows += self._of_integer(part, is_a_length=any(part.length == axes[0].length for axes in groups))
         rows = rows or [self._open("", f"No axis of its arguments could be grown. {_BY_HAND}")]
         return [replace(row, skipped=self.skipped) for row in rows]
+
+    def _of_integer(self, part: Part, is_a_length: bool) -> list[Row]:
+        """An integer grows by itself if it sets the size of a tensor that the function makes."""
+        survey = Survey(Tie(self.call, (part,)), self.settings.arch)
+        before, after = ([n for one in survey.at(size).sketches for n in one.elements] for size in (1, 3))
+        if sum(after) <= sum(before):
+            return []
+        try:
+            trial, unfit = self._trial((part,))
+        except OutOfTime:
+            return [self._open(part.name, f"Not grown: {part}. {self._late}")]
+        if not unfit:
+            return [self._searched(trial)]
+        if unfit.cause == "unsure" and not is_a_length:
+            return [self._open(part.name, f"Not grown: {part}. {unfit.why} {_BY_HAND}")]
+        self.skipped.append(f"Not grown by itself: {part}. {unfit.why}")
+        return []
 
     @property
     def _late(self) -> str:

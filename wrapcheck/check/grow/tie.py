@@ -92,7 +92,7 @@ def is_exact(call: Call) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Tie:
-    """Its parts keep their proportions. The first is the axis that names it. With no parts, nothing grows."""
+    """Its parts keep their proportions. The first names it. With no parts, nothing grows."""
 
     call: Call
     parts: tuple[Part, ...] = ()
@@ -119,13 +119,15 @@ class Tie:
         return {"launcher": "launch", "arrays": self.call.arrays, "sizes": {"n": n}, "args": args}
 
     def lengths(self, n: int) -> dict[str, int]:
-        """Of its axes."""
-        tensors = self.launcher(n).tensors
-        return {str(part): tensors[part.name].shape[part.axis] for part in self.parts if part.kind == "axis"}
+        """Of its axes; or if it has none, its integer."""
+        args = self.launcher(n).args
+        axes = {str(part): args[part.name].shape[part.axis] for part in self.parts if part.kind == "axis"}
+        return axes or {part.name: args[part.name] for part in self.parts}
 
     def shape(self, n: int) -> str:
         name = self.parts[0].name
-        return f"{name}[{', '.join(map(str, self.launcher(n).tensors[name].shape))}]"
+        value = self.launcher(n).args[name]
+        return f"{name} = {value}" if isinstance(value, int) else f"{name}{list(value.shape)}"
 
     def made_up(self) -> str | None:
         """A table that grows, and whose new values cannot be told. Offsets must stay in order, say."""
