@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from wrapcheck.capture.held import Held, is_contiguous
+from wrapcheck.capture.storage import dense_strides
 from wrapcheck.check.grow.call import Call
 from wrapcheck.model.dtypes import dtype_of, is_float
 from wrapcheck.model.launch import Launcher
@@ -163,7 +164,7 @@ class Tie:
             return {"name": name, "value": self._length(Part("integer", name, value))}
         shape = [self._length(Part("axis", name, length, k)) for k, length in enumerate(value.shape)]
         entry: dict[str, Any] = {"name": name, "shape": shape, "dtype": value.stored_as}
-        if not is_contiguous(value):
+        if value.strides != dense_strides(value.shape):  # a kernel may be given that of an axis of length 1
             entry["strides"] = _strides(value, shape)
         if value.offset:
             entry["offset"] = value.offset
