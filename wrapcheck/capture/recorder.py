@@ -4,6 +4,8 @@ import contextlib
 import inspect
 import itertools
 import linecache
+import math
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -32,6 +34,33 @@ class Undecided(BaseException):
     """The launcher cannot be followed further. It is no Exception, so that the launcher does not catch it."""
 
 
+class NotComputed(Undecided):
+    """It needs values that only a GPU would have computed."""
+
+    def __init__(self, why: str) -> None:
+        super().__init__(why)
+        self.ending = f"{Place.here()}, which reads values that were never computed"
+
+
+class OutOfTime(BaseException):
+    """It is no Exception either."""
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much of a launcher's work is taken on."""
+
+    every_configuration: bool = True  # of an autotuner, or only its first
+    deadline: float = math.inf  # of the process's CPU time, after which no launch is begun
+
+    def keep_time(self) -> None:
+        if time.process_time() > self.deadline:
+            raise OutOfTime
+
+
+FULL_EFFORT = Effort()
+
+
 @dataclass(frozen=True)
 class Place:
     path: str
@@ -55,6 +84,10 @@ class Place:
         return f"line {self.line} of {self.file}"
 
 
+def is_users(frame: FrameType) -> bool:
+    return package_of(frame) not in _FRAMEWORKS
+
+
 def package_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__")).partition(".")[0]
 
@@ -62,7 +95,7 @@ def package_of(frame: FrameType) -> str:
 def users_frames() -> Iterable[FrameType]:
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
-        if package_of(frame) not in _FRAMEWORKS:
+        if is_users(frame):
             yield frame
 
 
@@ -80,9 +113,20 @@ class Caught:
     spare: bool = False  # another configuration follows, from the same contents
 
 
+@dataclass(frozen=True)
+class Sketch:
+    """What can be told of a launch without compiling its kernel."""
+
+    grid: tuple[int, ...]
+    elements: tuple[int, ...]  # of each storage that it is given
+    constants: tuple[int, ...] = ()  # the integers that the kernel is compiled for
+    block: tuple[int, ...] = ()  # its threads and its shared memory, if the launcher chooses them
+
+
 @dataclass
 class Recorder:
     arch: str | None
+    effort: Effort = FULL_EFFORT
     actions: list[Caught | Filled] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     invented: list[Unproved] = field(default_factory=list)  # where Python code was given default values
@@ -93,11 +137,15 @@ class Recorder:
     frameworks: set[str] = field(default_factory=set)  # whose arrays were seen
     unpatched: dict[str, str] = field(default_factory=dict)  # why, by the package that was left alone
     asked_target: bool = False  # whether the launcher asked which kind of GPU it has
+    untried: bool = False  # an autotuner has configurations that the effort leaves out
     storages: dict[str, Storage] = field(default_factory=dict)
     given: dict[str, Tensor] = field(default_factory=dict)  # the launcher's own arguments
     views: dict[Tensor, View] = field(default_factory=dict)  # of the Tensors that were handed to kernels
     jitted: dict[object, Jitted] = field(default_factory=dict)
     count: int = 0  # of launches
+    stop: Undecided | None = None  # the first, even if the code caught it
+    computes: bool = False  # PyTorch's ops on small tensors are run on the CPU, if their values are read
+    sketches: list[Sketch] | None = None  # given a list, launches only leave a sketch there
     token: object = field(default_factory=object)  # tells this check from others, and holds nothing
     _listed: dict[str, Tensor] = field(default_factory=dict)  # what the actions have left in each storage
 
@@ -124,10 +172,14 @@ class Recorder:
     def pointer(self, view: View, parameter: str, offset: int = 0) -> Cell:
         return Cell(offset, 8, view.offset % 2**64, self.name(view.storage, parameter))
 
-    def add(self, caught: Caught) -> None:
+    def count_launch(self) -> None:
+        self.effort.keep_time()
         self.count += 1
         if self.count > MAX_LAUNCHES:
             give_up(f"makes more than {MAX_LAUNCHES:,} launches.")
+
+    def add(self, caught: Caught) -> None:
+        self.count_launch()
         self.settle(cell.tensor for argument in caught.arguments for cell in argument.cells if cell.tensor)
         self.actions.append(caught)
         if not caught.spare:
@@ -169,6 +221,7 @@ class Recorder:
             vars(
                 Recorder(
                     self.arch,
+                    self.effort,
                     cautions=self.cautions,
                     doubts=self.doubts,
                     invented=self.invented,
@@ -197,9 +250,12 @@ def doubt(what: str) -> None:
     recorder().doubts.append(f"On {Place.here()}, the launcher {what}")
 
 
-def give_up(what: str) -> NoReturn:
+def give_up(what: str, kind: type[Undecided] = Undecided) -> NoReturn:
     doubt(what)
-    raise Undecided(recorder().doubts[-1])
+    now = recorder()
+    stop = kind(now.doubts[-1])
+    now.stop = now.stop or stop
+    raise stop
 
 
 def unsupported(name: str) -> str:
@@ -223,7 +279,7 @@ def read_back(view: View) -> np.ndarray:
         fill = view.storage.tensor.fill
         why = fill.why if isinstance(fill, Unknown) else "whose values are not known. Give it a fill."
         known = [name for name, storage in recorder().storages.items() if storage is view.storage]
-        give_up(f"reads {f'`{known[0]}`' if known else 'a tensor'}, {why}")
+        give_up(f"reads {f'`{known[0]}`' if known else 'a tensor'}, {why}", NotComputed)
     if isinstance(view.storage.tensor.fill, Unfilled):
         place, why = Place.here(), "the launcher reads a tensor whose values were not described"
         advice = 'Give that tensor its real values, as a `"fill"`.'

@@ -1,6 +1,9 @@
 """PyTorch's stand-ins are meta tensors, which pass for CUDA's. We note what each storage holds."""
 
+import contextlib
+import sys
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any
 from unittest.mock import patch
 
@@ -9,21 +12,24 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device, _triton
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
+from wrapcheck.capture import torch_recipes
 from wrapcheck.capture.frameworks import is_installed
 from wrapcheck.capture.recorder import (
     REGISTERS,
     SHARED_MEMORY,
+    NotComputed,
     computed_by,
     doubt,
     give_up,
     multiprocessors,
+    package_of,
     read_back,
     recorder,
     uninitialised,
 )
-from wrapcheck.capture.storage import Storage, View
+from wrapcheck.capture.storage import Storage, View, drawn
 from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
 from wrapcheck.frontend.nvrtc import target_name
 from wrapcheck.model.dtypes import DTYPES, EXTRA_FLOATS, dtype_of
@@ -31,6 +37,7 @@ from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Tensor
 
 _CUDA, _META = torch.device("cuda", 0), torch.device("meta")
+_CUDA_RELEASE = "12.8"  # for a build that has none
 _SEEMS = {"device": _CUDA, "is_cuda": True, "is_meta": False}
 _CONSTANTS = {"zeros": 0, "zero": 0, "ones": 1}
 _COPIES = ("clone", "_to_copy", "copy", "lift_fresh_copy")
@@ -68,11 +75,23 @@ def forward_and_backward(function: Any) -> Callable[..., None]:
     """A launcher for an `autograd.Function`."""
 
     def launcher(*args: Any) -> None:
-        floats = [arg for arg in args if isinstance(arg, torch.Tensor) and arg.is_floating_point()]
-        for tensor in floats:
-            tensor.requires_grad_()
-        # Not the leaves themselves, which the function could not change in place.
-        results = function.apply(*(_Alias.apply(a) if any(a is f for f in floats) else a for a in args))
+        for arg in args:
+            if isinstance(arg, torch.Tensor) and arg.is_floating_point():
+                arg.requires_grad_()
+        with_backward(function.apply)(*args)
+
+    return launcher
+
+
+def with_backward(function: Callable[..., Any]) -> Callable[..., None]:
+    """Calls it, and then runs the backward pass from its results."""
+
+    def alias(arg: Any) -> Any:
+        """Not a leaf itself, which the function could not change in place."""
+        return _Alias.apply(arg) if isinstance(arg, torch.Tensor) and arg.requires_grad else arg
+
+    def launcher(*args: Any, **options: Any) -> None:
+        results = function(*map(alias, args), **{name: alias(value) for name, value in options.items()})
         outputs = [r for r in tree_leaves(results) if isinstance(r, torch.Tensor) and r.requires_grad]
         if outputs:
             torch.autograd.backward(outputs, [torch.randn_like(output) for output in outputs])
@@ -105,8 +124,24 @@ def patches() -> Iterator[Patch]:
     if choice := getattr(getattr(torch, "accelerator", None), "device_index", None):  # older releases lack it
         yield patch.multiple(choice, create=True, **idle)
     yield swap(_triton, "has_triton", lambda: is_installed("triton"), but_for="torch")
+    yield _cuda_build()
     yield _AsCuda()
     yield _Contents()
+
+
+@contextlib.contextmanager
+def _cuda_build() -> Iterator[None]:
+    """Code asks `torch.version.cuda` to tell NVIDIA's GPUs from AMD's. PyTorch itself gets the truth."""
+
+    def release(module: ModuleType) -> Any:
+        own = vars(module)["cuda"]
+        return own if package_of(sys._getframe(1)) == "torch" else own or _CUDA_RELEASE
+
+    torch.version.__class__ = type("Version", (ModuleType,), {"cuda": property(release)})
+    try:
+        yield
+    finally:
+        torch.version.__class__ = ModuleType
 
 
 def _answers() -> dict[str, Callable[..., Any]]:
@@ -175,6 +210,8 @@ class _AsCuda(TorchFunctionMode):
         if (ours and not new) or str(options.get("device") or ("meta" if ours else "")) != "meta":
             return func(*args, **options)
         wanted = options.pop("requires_grad", False)
+        if args and isinstance(args[-1], list | tuple):
+            args = (*args[:-1], tree_map_only(torch.Tensor, torch.Tensor.cpu, args[-1]))
         return func(*args, **options | {"device": "cpu"}).to(_META).requires_grad_(wanted)
 
 
@@ -197,7 +234,8 @@ class _Contents(TorchDispatchMode):
                 if (result := func.decompose(*args, **options)) is not NotImplemented:
                     return result
         if name == "_local_scalar_dense":
-            return read_back(view_of(args[0])).item()
+            real = _computed(args[0])
+            return (read_back(view_of(args[0])) if real is None else real).item()
         if name == "_to_copy" and options.get("device") not in (None, _META):
             return func(_on_cpu(args[0]), **options)
         if name == "copy_" and not args[0].is_meta:
@@ -206,26 +244,35 @@ class _Contents(TorchDispatchMode):
             view_of(tensor)
         if name.startswith("convolution") and not all(tensor.is_contiguous() for tensor in given):
             doubt(f"calls `{name}`, whose result may have other strides on a GPU. Pass that result in.")
+        op = torch_recipes.Op(func, args, options, _storage_of) if recorder().computes else None
         try:
             result = func(*args, **options)
         except RuntimeError:
-            if {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
-                give_up(f"calls `{name}`, whose result depends on a tensor's values. Pass that result in.")
-            raise
-        self.note(func, args, options, given, result)
+            if not {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape} & set(func.tags):
+                raise
+            if op is None or func._schema.is_mutable or (real := op.result()) is None:
+                what = f"calls `{name}`, whose result depends on a tensor's values. Pass that result in."
+                give_up(what, NotComputed)
+            result = tree_map_only(torch.Tensor, lambda tensor: torch.empty_like(tensor, device=_META), real)
+        made, changed = self.note(func, args, options, given, result)
+        if op:
+            op.leave(result, made, changed)
         return result
 
-    def note(self, func: Any, args: Any, options: Any, given: list[torch.Tensor], result: Any) -> None:
+    def note(
+        self, func: Any, args: Any, options: Any, given: list[torch.Tensor], result: Any
+    ) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+        """Gives the tensors that the op has made, and those that it has changed."""
         name, schema = func.overloadpacket.__name__, func._schema
         named = dict(zip((argument.name for argument in schema.arguments), args, strict=False)) | options
         changed = [named.get(a.name) for a in schema.arguments if a.alias_info and a.alias_info.is_write]
         old = {tensor.untyped_storage()._cdata for tensor in given}
         made = [r for r in tree_leaves(result) if _is_ours(r) and r.untyped_storage()._cdata not in old]
-        for tensor in made + [*filter(_is_ours, tree_leaves(changed))] * (
-            torch.Tag.inplace_view not in func.tags
-        ):
+        changed = [] if torch.Tag.inplace_view in func.tags else [*filter(_is_ours, tree_leaves(changed))]
+        for tensor in made + changed:
             why = uninitialised() if "empty" in name else computed_by(name)
             view_of(tensor, why).write(_values(name, named, tensor), why)
+        return made, changed
 
     def custom(self, func: Any, args: Any, options: Any) -> Any:
         """On meta tensors only an op's fake would run, and its launches would go unseen."""
@@ -240,7 +287,17 @@ def _is_ours(value: Any) -> bool:
     return isinstance(value, torch.Tensor) and value.is_meta
 
 
+def _storage_of(tensor: torch.Tensor) -> Storage:
+    return view_of(tensor).storage
+
+
+def _computed(tensor: torch.Tensor) -> torch.Tensor | None:
+    return torch_recipes.reader(tensor, _storage_of(tensor))() if recorder().computes else None
+
+
 def _on_cpu(tensor: torch.Tensor) -> torch.Tensor:
+    if (real := _computed(tensor)) is not None:
+        return real.clone()
     values = read_back(view_of(tensor))
     if values.dtype.name in EXTRA_FLOATS:
         values = values.astype(np.float32)
@@ -264,6 +321,9 @@ def _values(op: str, named: dict[str, Any], result: torch.Tensor) -> Tensor | No
         return Tensor(
             tuple(result.shape), dtype, "arange" if (start, step) == (0, 1) else lambda i: start + i * step
         )
+    if name in ("randint", "randperm") and "int" in dtype and result.numel():
+        ends = named.get("low", 0), named.get("high", named.get("n"))
+        return drawn(tuple(result.shape), dtype, *ends)
     if isinstance(source, int | float):
         return Tensor.of(np.array(source))
     if not isinstance(source, torch.Tensor) or str(source.dtype)[len("torch.") :] not in DTYPES:
