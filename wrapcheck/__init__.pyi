@@ -1,7 +1,6 @@
 from . import gpu
 from .cache import cache_folder, use_archive
 from .capture import stand_in
-from .capture.recorder import MULTIPROCESSORS
 from .capture.script import function_in
 from .check.all_sizes import prove_sizes
 from .check.arrays import execute_step
@@ -28,6 +27,7 @@ from .frontend.outline import functions
 from .frontend.source import tokens, without_layout
 from .job import Job, Measurement
 from .model import words
+from .model.device import MULTIPROCESSORS
 from .model.dtypes import DTYPES, dtype_of, is_float
 from .model.errors import CompileError, LabkitError, Unavailable
 from .model.expressions import assignments, parse_shape, whole

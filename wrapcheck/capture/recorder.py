@@ -18,15 +18,13 @@ from wrapcheck.frontend import Jitted, Kernel, compile_kernel
 from wrapcheck.frontend.source import shown_name
 from wrapcheck.ir import pointers
 from wrapcheck.model.binding import Argument, Cell, Filled
+from wrapcheck.model.device import ASKED, MULTIPROCESSORS
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Launch, Tensor, Unfilled, Unknown
 from wrapcheck.model.verdict import Unproved
 
 MAX_LAUNCHES = 4096
 MAX_READ = 2**24  # elements that Python code may read back
-MULTIPROCESSORS = 108  # an A100's, for code that asks
-SHARED_MEMORY = 163 * 1024  # likewise: the most that a block can have
-REGISTERS = 64 * 1024  # of a multiprocessor, on every GPU so far
 _FRAMEWORKS = ("wrapcheck", "labkit", "triton", "torch", "cupy", "numpy", "contextlib")
 
 
@@ -298,10 +296,7 @@ def uninitialised() -> str:
 
 
 def multiprocessors() -> int:
-    recorder().caution(
-        f"The launcher asks about the GPU, and was told of {MULTIPROCESSORS} multiprocessors "
-        f"and {SHARED_MEMORY // 1024} KiB of shared memory."
-    )
+    recorder().caution(ASKED)
     return MULTIPROCESSORS
 
 

@@ -17,8 +17,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from wrapcheck.capture import torch_recipes
 from wrapcheck.capture.frameworks import is_installed
 from wrapcheck.capture.recorder import (
-    REGISTERS,
-    SHARED_MEMORY,
     NotComputed,
     computed_by,
     doubt,
@@ -32,6 +30,7 @@ from wrapcheck.capture.recorder import (
 from wrapcheck.capture.storage import Storage, View, drawn
 from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
 from wrapcheck.frontend.nvrtc import target_name
+from wrapcheck.model.device import CAPABILITY, REGISTERS, SHARED_MEMORY, THREADS
 from wrapcheck.model.dtypes import DTYPES, EXTRA_FLOATS, dtype_of
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Tensor
@@ -147,11 +146,11 @@ def _cuda_build() -> Iterator[None]:
 def _answers() -> dict[str, Callable[..., Any]]:
     def capability(*_: Any, **__: Any) -> tuple[int, int]:
         recorder().asked_target = True
-        return divmod(int(target_name(recorder().arch or "80").strip("compute_af")), 10)
+        return divmod(int(target_name(recorder().arch or CAPABILITY).strip("compute_af")), 10)
 
     def properties(*_: Any, **__: Any) -> Opaque:
         major, minor = capability()
-        sizes = {"multi_processor_count": multiprocessors(), "max_threads_per_multi_processor": 2048}
+        sizes = {"multi_processor_count": multiprocessors(), "max_threads_per_multi_processor": THREADS}
         sizes |= {"shared_memory_per_block": 48 * 1024, "shared_memory_per_block_optin": SHARED_MEMORY}
         sizes |= {"regs_per_multiprocessor": REGISTERS}
         return Opaque("the GPU", major=major, minor=minor, warp_size=32, **sizes)

@@ -18,8 +18,6 @@ from triton.runtime.interpreter import InterpretedFunction
 from triton.runtime.jit import MockTensor
 
 from wrapcheck.capture.recorder import (
-    REGISTERS,
-    SHARED_MEMORY,
     Caught,
     Place,
     Sketch,
@@ -36,6 +34,7 @@ from wrapcheck.frontend import compile_kernel, interpreted
 from wrapcheck.frontend import triton as compiler
 from wrapcheck.frontend.targets import first_that_compiles, needs_target
 from wrapcheck.model.binding import Argument, Cell, Parameter, bind
+from wrapcheck.model.device import REGISTERS, SHARED_MEMORY
 from wrapcheck.model.dtypes import dtype_of
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.launch import Launch, Tensor
