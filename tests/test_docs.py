@@ -30,7 +30,9 @@ EXAMPLES = {
     "README.md": ["cupy"],
     "docs/check/python.md": ["triton", "torch"],
     "docs/learn/notebook-api.md": [],
-    **{f"docs/check/{name}.md": [] for name in ("api", "ci", "cli", "launch-file", "launchers", "tutorial")},
+    "docs/check/grow.md": ["triton", "torch"],
+    "docs/check/tutorial.md": ["triton", "torch"],
+    **{f"docs/check/{name}.md": [] for name in ("api", "ci", "cli", "launch-file", "launchers", "patches")},
 }
 # A fenced block, and the paragraph above it if that is only a file's name: the block is then that file.
 BLOCK = re.compile(r"(?:^`([\w.]+)`:\n\n)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
