@@ -130,7 +130,7 @@ class _Editor:
     def _cast_type(self, cast: Node, named: Node) -> Edit:
         flow, span = Flow(self.trees), self._retyped(named)
         flow.note(cast, "target")
-        flow.keep_sign(items(cast)[-1])
+        flow.receives(self.trees.named_type(named), items(cast)[-1])
         flow.value(cast)
         if named == cast.child_by_field_name("function") and " " in span.text:
             span = span._replace(text=f"({span.text})")  # `long long(x)` is not C++
@@ -172,10 +172,13 @@ class _Editor:
         if variable is None:
             raise DependsOnWidth
         flow.variable(variable)
+        target = self.trees.named_type(part(variable.declaration, "type"))
+        for default in filter(None, (one.child_by_field_name("default_value") for one in parameters)):
+            flow.receives(target, default)
         for call in calls:
             flow.note(call, "target")
             for argument in items(part(call, "arguments"))[position : position + 1]:
-                flow.keep_sign(argument)
+                flow.receives(target, argument)
         spans = tuple(self._retyped(part(one, "type")) for one in parameters)
         caution = f"The parameter `{text(variable.name)}` of `{name}` now has 64 bits. {_callers(definition)}"
         return self._edit(spans, flow, text(variable.name), caution)
@@ -190,7 +193,7 @@ class _Editor:
             if node.type == "return_statement":
                 flow.note(node, "target")
                 for value in items(node):
-                    flow.keep_sign(value)
+                    flow.receives(self.trees.named_type(types[0]), value)
         for call in calls:
             flow.value(call)
         spans = tuple(self._retyped(named) for named in types if named)

@@ -4,6 +4,7 @@ import re
 
 from tree_sitter import Node
 
+from wrapcheck.patch.cuda_signs import keeps_meaning
 from wrapcheck.patch.cuda_tree import (
     BUILT_IN,
     COMPARISONS,
@@ -75,7 +76,7 @@ class Flow:
 
     def variable(self, variable: Declared) -> None:
         name, value = text(variable.name), variable.declarator.child_by_field_name("value")
-        if not variable.is_plain or variable.scope.parent is None:
+        if not self._is_copy(variable) or variable.scope.parent is None:
             raise DependsOnWidth
         macros = self._macros_with(name)
         for macro in macros:
@@ -88,11 +89,24 @@ class Flow:
         self.note(variable.declaration, "target")
         if value:
             self._meets(variable.name, value)
-            self.keep_sign(value)
+            if text(part(variable.declaration, "type")) == "auto":
+                self.keep_sign(value)
+            else:
+                self.receives(self.trees.named_type(part(variable.declaration, "type")), value)
         for use in self.trees.names[name]:
             is_named = use.type != "field_identifier" and self.trees.within(use, variable.scope)
             if is_named and use != variable.name and variable in self.trees.meanings(use):
                 self.value(use)
+
+    def _is_copy(self, variable: Declared) -> bool:
+        """A reference binds to a variable of its own type, but to a temporary copy of any other."""
+        return variable.is_plain and not self.trees.is_reference(variable)
+
+    def receives(self, target: Type, value: Node) -> None:
+        """`value` was converted to the type `target`, and is now converted to 64 bits of that signedness."""
+        if not keeps_meaning(self.trees, value, target):
+            raise DependsOnWidth
+        self.keep_sign(value)
 
     def _macros_with(self, name: str) -> list[Node]:
         """Those that use this name without being given it, by themselves or through another macro."""
@@ -132,7 +146,7 @@ class Flow:
         elif around.type == "subscript_argument_list" and around.parent:
             self._given_to(self.trees.type_of(part(around.parent, "argument")))
         elif around.type == "cast_expression":
-            self._given_to(self.trees.type_of(around))
+            self._converted(part(around, "type"))
         elif around.type in ("argument_list", "initializer_list") and around.parent:
             self._argument(node, around, around.parent)
         elif around.type == "return_statement":
@@ -153,7 +167,9 @@ class Flow:
         if not is_ring(node) or node in self._seen or self.trees.type_of(node) not in ("unsigned", None):
             return
         sides = [part(node, "left"), part(node, "right")]
-        is_signed = any(self.trees.type_of(one) == "int" and not text(one).isdigit() for one in sides)
+        is_signed = any(
+            self.trees.type_of(one) in ("int", "small") and not text(one).isdigit() for one in sides
+        )
         has_unsigned = any(self.trees.type_of(one) == "unsigned" for one in walk(node))
         if has_unsigned and (is_signed or operator(node) == "-"):
             first = sides[0]
@@ -170,6 +186,11 @@ class Flow:
         """A class may have one operator or constructor for an `int`, and another for 64 bits."""
         if type_ is None and self.trees.overloads_by_width:
             raise DependsOnWidth
+
+    def _converted(self, named: Node) -> None:
+        if self.trees.may_name_a_reference(named):
+            raise DependsOnWidth
+        self._given_to(self.trees.named_type(named))
 
     def _binary(self, node: Node, around: Node, mixed: bool) -> None:
         sign, left, right = operator(around), part(around, "left"), part(around, "right")
@@ -200,7 +221,8 @@ class Flow:
         if sign in ("&", "|", "^") and not self._is_low_mask(value):
             raise DependsOnWidth
         self._meets(node, value)
-        self.keep_sign(value)
+        is_signed_step = sign and keeps_meaning(self.trees, value, "int")  # it is extended with its sign
+        self.receives("int" if is_signed_step else self.trees.type_of(node), value)
         self.note(around, "target")
         self.note(around, ROLES.get(sign, "other"))
         self.value(around)
@@ -208,14 +230,21 @@ class Flow:
     def _initialises(self, declarator: Node) -> None:
         declaration = declarator.parent
         assert declaration
+        self._require_copy(declarator)
         if text(part(declaration, "type")) == "auto":
             for variable in declared_by(declaration):
                 self.variable(variable)
         else:
             self._given_to(self.trees.named_type(part(declaration, "type")))
 
+    def _require_copy(self, declarator: Node) -> None:
+        variables = declared_by(declarator.parent) if declarator.parent else ()
+        if not any(one.declarator == declarator and not self.trees.is_reference(one) for one in variables):
+            raise DependsOnWidth
+
     def _argument(self, node: Node, arguments: Node, call: Node) -> None:
         if call.type == "init_declarator" and call.parent:
+            self._require_copy(call)
             named = part(call.parent, "type")
             if text(named) != "dim3" and self.trees.named_type(named) is None:
                 raise DependsOnWidth
@@ -224,7 +253,7 @@ class Flow:
             raise DependsOnWidth
         name = last_name(bare(part(call, "function")))
         if cast_type(call) or self.trees.aliases[name]:
-            self._given_to(self.trees.type_of(call))
+            self._converted(cast_type(call) or part(call, "function"))
             return
         if _CONVERTS.fullmatch(name):
             return
@@ -244,7 +273,7 @@ class Flow:
         lists = [items(part(declarator, "parameters")) for declarator in declarators]
         variables = [one for given in lists if given[position:] for one in declared_by(given[position])]
         types = {self.trees.named_type(part(one.declaration, "type")) for one in variables}
-        if len(types) != 1 or not all(one.is_plain for one in variables):
+        if len(types) != 1 or not all(map(self._is_copy, variables)):
             raise DependsOnWidth
         if types == {None}:
             bodies = [one.scope.child_by_field_name("body") for one in variables]

@@ -149,6 +149,7 @@ class Trees:
         self.aliases: dict[str, list[Node]] = defaultdict(list)  # the `typedef` or `using`
         self.macros: dict[str, list[Node]] = defaultdict(list)
         self.names: dict[str, list[Node]] = defaultdict(list)  # everywhere that each is written
+        self._references: set[str] = set()  # the names that a `typedef` gives to a reference
         for root in self.roots.values():
             for node in walk(root):
                 self._note(node)
@@ -161,6 +162,9 @@ class Trees:
             self.functions[last_name(part(node, "declarator"))].append(node)
         elif node.type == "type_definition":
             self.aliases[text(part(node, "declarator"))].append(node)
+            for declarator in node.children_by_field_name("declarator"):
+                if declarator.type == "reference_declarator":
+                    self._references.add(text(items(declarator)[-1]))
         elif node.type in ("alias_declaration", "optional_type_parameter_declaration"):
             self.aliases[text(node.child_by_field_name("name"))].append(node)
         elif node.type == "type_parameter_declaration":
@@ -172,14 +176,34 @@ class Trees:
 
     @cached_property
     def overloads_by_width(self) -> bool:
-        """Whether an operator or a constructor is written for both a narrow and a wide integer."""
+        """Whether an operator or a constructor takes an integer by reference, or in two widths."""
         for name, declarators in self.functions.items():
             typed = (one.parent and one.parent.child_by_field_name("type") for one in declarators)
             if name.startswith("operator") or not any(typed):
-                parameters = (one for each in declarators for one in items(part(each, "parameters")))
+                parameters = [one for each in declarators for one in items(part(each, "parameters"))]
                 types = {self.named_type(one.child_by_field_name("type")) for one in parameters}
                 if "wide" in types and types.intersection(NARROW):
                     return True
+                variables = (variable for one in parameters for variable in declared_by(one))
+                bound = (part(one.declaration, "type") for one in variables if self.is_reference(one))
+                if any(self.named_type(named) in (*NARROW, "wide") for named in bound):
+                    return True
+        return False
+
+    def is_reference(self, variable: Declared) -> bool:
+        declarators = (node for node in walk(variable.declarator) if node.type == "reference_declarator")
+        is_written = any(node in ancestors(variable.name) for node in declarators)
+        return is_written or self.may_name_a_reference(part(variable.declaration, "type"))
+
+    def may_name_a_reference(self, named: Node, depth: int = 0) -> bool:
+        if depth > _MAX_DEPTH or re.search(r"&|\bdecltype\b", text(named)):
+            return True
+        for name in re.findall(r"\w+", text(named)):
+            meant = (alias.child_by_field_name("type") for alias in self.aliases[name])
+            if name in self._references or any(t and self.may_name_a_reference(t, depth + 1) for t in meant):
+                return True
+            if any("&" in text(macro) for macro in self.macros[name]):
+                return True
         return False
 
     def file_of(self, node: Node) -> str:

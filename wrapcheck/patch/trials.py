@@ -1,5 +1,6 @@
 """Checks the user's launch with some edits made, by `check_kernel` and with the user's own options."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from functools import partial
@@ -14,6 +15,7 @@ from wrapcheck.model.report import Report
 from wrapcheck.patch.edit import Edit
 from wrapcheck.patch.shadow import shadowing
 from wrapcheck.patch.source import Source
+from wrapcheck.patch.triton_narrow import compiling_narrow
 from wrapcheck.process import Child, Progress
 
 Edits = frozenset[Edit]
@@ -34,6 +36,8 @@ class Trials:
         self._opened: dict[Path, None] = {}
         self._failing: list[Mapping[str, int]] = []  # sizes at which a search has found a wrap
         self._reports: dict[object, Report | LabkitError] = {}
+        self._has_triton = False
+        self._wide_only: set[str] | None = None  # the kernels that need int64 arguments before any edit
 
     def check(self, edits: Edits) -> Report:
         """A search is slow, so the sizes at which one has failed are tried before another is made."""
@@ -77,6 +81,7 @@ class Trials:
 
     def codes(self, report: Report) -> dict[str, bytes]:
         """The unedited text of each file that the report names, and that can be found."""
+        self._has_triton |= bool(report.evidence.triton)
         for position, (name, shown) in enumerate(report.sources.items()):
             if name in self.texts:
                 continue
@@ -87,17 +92,26 @@ class Trials:
         return {name: self.texts[name].code for name in report.sources if name in self.texts}
 
     def _run(self, edits: Edits, options: Mapping[str, Any]) -> Report:
+        report, broken = self._checked(edits, options, narrow=self._has_triton and bool(edits))
+        if broken and self._wide_only is None:
+            self._wide_only = self._checked(frozenset(), options, narrow=True)[1]
+        if names := broken.difference(self._wide_only or ()):
+            raise LabkitError(f"with these edits, {min(names)} does not compile for int32 arguments")
+        return report
+
+    def _checked(self, edits: Edits, options: Mapping[str, Any], narrow: bool) -> tuple[Report, set[str]]:
+        """With `narrow`, it also names the Triton kernels that do not compile with int32 arguments."""
         edited = self.edited(edits)
         kernel = next((data.decode() for source, data in edited.items() if not source.path), self.kernel)
         files = {source.path: data for source, data in edited.items() if source.path}
-        task = partial(_check, kernel, self.launch, options, files)
+        task = partial(_check, kernel, self.launch, options, files, narrow)
         if is_python(kernel):  # only a new process is sure to import the edited modules
             with Child(name="the checking process") as child:
-                report, opened = child.run(task, math.inf)
+                report, opened, broken = child.run(task, math.inf)
         else:
-            report, opened = task(self.say)
+            report, opened, broken = task(self.say)
         self._opened |= dict.fromkeys(opened)
-        return report
+        return report, broken
 
 
 def _check(
@@ -105,7 +119,9 @@ def _check(
     launch: LaunchLike,
     options: Mapping[str, Any],
     files: Mapping[Path, bytes],
+    narrow: bool,
     say: Progress,
-) -> tuple[Report, list[Path]]:
-    with shadowing(files) as opened:
-        return check_kernel(kernel, launch, progress=say, **options), opened
+) -> tuple[Report, list[Path], set[str]]:
+    watching = compiling_narrow() if narrow else contextlib.nullcontext(set[str]())
+    with shadowing(files) as opened, watching as broken:
+        return check_kernel(kernel, launch, progress=say, **options), opened, broken

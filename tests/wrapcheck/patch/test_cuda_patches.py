@@ -7,6 +7,7 @@ import pytest
 import labkit
 from labkit import Launch, Launcher, Tensor
 from wrapcheck import find_patch
+from wrapcheck.patch.cuda import edits_near
 
 CASES = Path(__file__).parents[1] / "cases"
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;\nif (i >= n) return;\n"
@@ -170,6 +171,81 @@ def test_unsigned_arithmetic_that_is_negative_at_other_launches_is_made_signed(b
     source = f"__global__ void k(float* x, int w, int pad) {{\n{body}\n}}\n"
     launch = Launch(256, 256, {"x": Tensor((256, 2**25)), "w": 2**25, "pad": 0})
     assert added(find_patch(source, launch)) == [line]
+
+
+def widens(body, above=""):
+    """Whether any edit gives `id` 64 bits. No check is run."""
+    head = "__global__ void k(float* x, unsigned* u, int* s, long long* l, int w, size_t n, bool ok)"
+    source = f"{above}\n{head} {{\n{body}\nx[id * w] = 1;\n}}\n"
+    edits = edits_near({"k.cu": source.encode()}, "k.cu", source.count("\n") - 1)
+    return any(edit.variable == "id" for edit in edits)
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("int id = u[0];", False),
+        ("int id{u[0]};", False),
+        ("int id = 0;\nid = u[0];", False),
+        ("int id = 0;\nid += u[0];", False),
+        ("int id = u[0] * w;", False),
+        ("int id = unknown();", False),
+        ("int id = ok ? blockIdx.x : -1;", False),
+        ("unsigned t = blockIdx.x;\nt = u[0];\nint id = t;", False),
+        ("unsigned id = s[0];", False),
+        ("unsigned id = l[0];", False),
+        ("unsigned id = blockIdx.x - 1;", False),
+        ("int id = s[0];", True),
+        ("int id = l[0];", True),
+        ("int id = blockIdx.x * TILE + threadIdx.x;", True),
+        ("int id = min(s[0], TILE);", True),
+        ("int id = blockIdx.x / w;", True),
+        ("unsigned t = threadIdx.x;\nint id = t;\nid += blockDim.x * gridDim.x;", True),
+        ("unsigned id = u[0];", True),
+        ("unsigned id = n;", True),
+        ("unsigned id = blockIdx.x * w + threadIdx.x;\nid += w;", True),
+    ],
+)
+def test_a_declaration_is_widened_only_if_what_it_receives_keeps_its_meaning(body, expected):
+    assert widens(body, "#define TILE 32") == expected
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize(
+    ("body", "lines"),
+    [
+        ("int id = ids[r];\nif (id < 0) return;", ["x[(long long)id * w] = x[(long long)id * w + 1];"]),
+        ("int id = (int)ids[r];\nif (id < 0) return;", ["long long id = (int)ids[r];"]),
+        ("unsigned id = r;\nif (w < 0) id = w;", ["x[(long long)id * w] = x[(long long)id * w + 1];"]),
+        ("int id = r;\nconst int& now = id;", ["x[(long long)id * w] = x[(long long)id * w + 1];"]),
+    ],
+)
+def test_the_product_is_cast_where_a_sign_or_a_reference_would_change(body, lines):
+    head = "__global__ void k(float* x, const unsigned* ids, int w)"
+    source = f"{head} {{\nint r = blockIdx.x;\n{body}\nx[id * w] = x[id * w + 1];\n}}\n"
+    ids = Tensor(1024, "uint32", range=(0, 1023))
+    launch = Launch(1024, 1, {"x": Tensor((1024, 2**23)), "ids": ids, "w": 2**23})
+    assert added(find_patch(source, launch)) == lines
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize(
+    ("use", "above"),
+    [
+        ("const int& now = id;", ""),
+        ("const int& now{id};", ""),
+        ("const long long& now = ok ? id : id;", ""),
+        ("const int& now = static_cast<const int&>(id);", ""),
+        ("x[0] = (float&)id;", ""),
+        ("Ref now = id;", "using Ref = const int&;"),
+        ("Ref now = id;", "typedef const int& Ref;"),
+        ("g(id);", "using Ref = const int&;\n__device__ void g(Ref a) {}"),
+        ("S now = id;", "struct S { const int& r; __device__ S(const int& a) : r(a) {} };"),
+    ],
+)
+def test_a_variable_that_a_reference_is_bound_to_is_not_widened(use, above):
+    assert not widens(f"int id = blockIdx.x;\n{use}", above)
 
 
 def test_a_hash_that_cuts_its_input_itself_does_not_stand_in_the_way():

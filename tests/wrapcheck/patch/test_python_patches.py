@@ -98,6 +98,23 @@ def test_an_edit_that_does_not_compile_at_a_small_size_is_refused(triton_patch):
     assert "breaks the launch at rows = 512" in patch.why
 
 
+@pytest.mark.parametrize(
+    ("other", "line"),
+    [
+        ("width - row", "lang.store(x + lang.cast(row, lang.int64) * 4096, stop)"),
+        (
+            "lang.cast(width, lang.int64) - row",
+            "row = lang.program_id(0).to(lang.int64)  # the row, ünchanged",
+        ),
+    ],
+)
+def test_an_edit_must_compile_with_int32_arguments_if_the_kernel_did(triton_patch, other, line):
+    """`width` has 64 bits at this size. The launcher rejects a small one, so no check is made there."""
+    launcher = LAUNCHER.replace("x.stride(0)", "x.numel()").replace("(x):", "(x):\n    assert len(x) > 1000")
+    lines = ["stop = width", "if scale > 5:", f"    stop = {other}", "lang.store(x + row * 4096, stop)"]
+    assert added(triton_patch(*lines, launcher=launcher))[1:] == [line]
+
+
 def test_cuda_source_in_a_python_string_is_patched(tmp_path, monkeypatch):
     pytest.importorskip("cupy")
     monkeypatch.chdir(tmp_path)
