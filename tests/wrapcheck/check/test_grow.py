@@ -211,6 +211,15 @@ def test_a_saved_row_gives_the_same_finding(script, capsys):
     assert " = 2,147,483,649. It takes 8.0 GiB" in result["message"]["text"]
 
 
+@pytest.mark.parametrize("result", ["types.SimpleNamespace(y=y)", "2 * x, types.SimpleNamespace(y=y)"])
+def test_a_backward_pass_is_checked_however_its_result_leaves_the_call(script, result):
+    text = (
+        f"import types\ndef own(x):\n    y = Backwards.apply(x)\n    return {result}\nown(X.requires_grad_())"
+    )
+    status, rows = script(text)
+    assert (status, rows[0]["place"]) == (1, place("flat"))
+
+
 def test_the_outermost_call_is_grown_once(script, capsys):
     Path("script.py").write_text(IMPORTS + "for _ in range(3):\n    limited(X, 31)\n")
     assert cli.main(["grow", "script.py"]) == 0
@@ -247,6 +256,19 @@ def test_what_a_kernel_wrote_is_never_computed(script):
         ("print(wide(X).sum().item())\nnarrow(X)", "ended before it launched"),
         ("seen = []\ndef once(x):\n    seen or wide(x)\n    seen.append(1)\nonce(X)", "other launches"),
         ("def fixed(x):\n    assert len(x) == 1000\n    wide(x)\nfixed(X)", "raises AssertionError"),
+        (
+            "SHORT = 0\ndef some(x):\n    wide_kernel[(len(x),)](x, x, len(x) - SHORT, BLOCK=128)\n"
+            "some(X)\nSHORT = 1",
+            "other launches",
+        ),
+        ("import multiprocessing\nwide(X)\nwith multiprocessing.Pool(1):\n    pass", "starts a process"),
+        ("def read(x):\n    if len(x) < 2**20 or x[0].item():\n        wide(x)\nread(X)", "not described"),
+        ("def typo(x):\n    len(x) > 10000 and undefined\n    narrow(x)\ntypo(X)", "no size check"),
+        (
+            "class Picky(Backwards):\n    @staticmethod\n    def backward(_, dy):\n        assert not _\n"
+            "Picky.apply(X.requires_grad_())",
+            "backward pass was not checked",
+        ),
         ("wide(X)\nwith torch.autocast('cuda'):\n    wide(X)", "autocast"),
         (
             "def late(x):\n    if len(x) > 2**31:\n        x.sum().item()\n    wide(x)\nlate(X)",
@@ -310,6 +332,15 @@ def test_catches(x):
 def test_expected(x):
     assert not wide(x).any()
 
+def test_text(x):
+    assert "9." not in str(wide(x))
+
+def test_on_the_device(x):
+    torch._assert_async(wide(x).any())
+
+def test_wrong_shape(x):
+    assert wide(x).shape == (9,)
+
 class Old(unittest.TestCase):
     def test_old(self):
         self.assertTrue(wide(X).any())
@@ -323,8 +354,8 @@ def test_pytest_grows_an_unchanged_suite(project, workers):
     Path("test_it.py").write_text(IMPORTS + SUITE)
     options = ["--labkit-grow", "--labkit-sarif=log.sarif", "--labkit-save=checks", "-n", workers]
     done = subprocess.run([sys.executable, "-m", "pytest", *options], capture_output=True, text=True)
-    assert done.returncode == 1 and "1 passed, 5 skipped" in done.stdout, done.stdout
-    assert "1 bug, 1 clean, 0 inconclusive, 0 error" in done.stdout and "5 tests ended early" in done.stdout
+    assert done.returncode == 1 and "1 failed, 1 passed, 7 skipped" in done.stdout, done.stdout
+    assert "1 bug, 1 clean, 0 inconclusive, 0 error" in done.stdout and "7 tests ended early" in done.stdout
     assert place("flat") in done.stdout and Path("log.sarif").is_file()
     assert sorted(path.stem for path in Path("checks").glob("*.json")) == [
         "grown_narrow_x_shape_0",

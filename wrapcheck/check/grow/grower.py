@@ -34,12 +34,13 @@ class Grower:
         self.call, self.settings = call, settings
         self.effort = Effort(every_configuration=False, deadline=time.process_time() + settings.timeout)
         self.skipped: list[str] = []
+        self.unchecked: list[Row] = []
         self.launches: list[Caught] = []  # of the call, when it was made again
 
     def rows(self) -> list[Row]:
         """Raises LabkitError if the call cannot be made again."""
         try:
-            return self._rows()
+            return self._rows() + self.unchecked
         except OutOfTime:
             return [self._open("", self._late)]
 
@@ -104,8 +105,11 @@ class Grower:
             both = replace(self.call, backward=True)
             try:
                 why = self._compare(both)
-            except Exception as error:  # not every function has one
-                self.skipped.append(f"Not checked: its backward pass, which raises {type(error).__name__}.")
+            except NotImplementedError:
+                self.skipped.append("Not checked: its backward pass, which is not implemented.")
+            except Exception as error:
+                why = f"Its backward pass was not checked, because it raises {type(error).__name__}."
+                self.unchecked.append(self._open("", f"{why} {_BY_HAND}"))
             else:
                 self.call = both
                 return why
@@ -125,7 +129,7 @@ class Grower:
         seen = call.launches or ()
         if recorder.stop and len(self.launches) < max(len(seen), 1):
             return str(recorder.stop)
-        if list(map(signature, self.launches[: len(seen)])) != list(map(signature, seen)):
+        if list(map(in_full, self.launches[: len(seen)])) != list(map(in_full, seen)):
             return (
                 "When the call was made again, it made other launches. It depends on more than its "
                 f"arguments, such as a cache or a setting. {_BY_HAND}"
@@ -263,6 +267,12 @@ def names_of(call: Call) -> dict[str, Any]:
 
 def signature(caught: Caught) -> object:
     return caught.kernel, caught.launch.grid, caught.launch.block
+
+
+def in_full(caught: Caught) -> object:
+    """With its integer arguments."""
+    cells = (cell for argument in caught.arguments for cell in argument.cells)
+    return signature(caught), tuple(cell.exact for cell in cells if not cell.tensor)
 
 
 def _may_stay(axis: Part, unfit: Unfit, is_main: bool) -> bool:

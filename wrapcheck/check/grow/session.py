@@ -17,7 +17,7 @@ from wrapcheck.capture.held import is_array
 from wrapcheck.capture.recorder import Effort, NotComputed, Recorder, Undecided
 from wrapcheck.check import listing
 from wrapcheck.check.grow.call import Call
-from wrapcheck.check.grow.grower import Grower, names_of, signature
+from wrapcheck.check.grow.grower import Grower, in_full, names_of, signature
 from wrapcheck.check.grow.rows import Grown, Row
 from wrapcheck.check.grow.tie import Tie
 from wrapcheck.check.grow.trial import Settings
@@ -82,7 +82,7 @@ class Session:
             self.rows.append(Row("inconclusive", name=path, function=name, why=doubt))
 
     def grow(self, call: Call) -> None:
-        launches = tuple(map(signature, call.launches or ()))
+        launches = tuple(map(in_full, call.launches or ()))
         grower = Grower(call, self.settings)
         try:
             content = repr(Tie(call).content(1)), call.arguments.code(list(call.slots))

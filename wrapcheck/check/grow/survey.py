@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import dis
 import io
 import time
 from collections.abc import Callable
@@ -86,10 +87,14 @@ class Survey:
             return Outline(doubt=f"The call cannot be made: {error}")
         except (Exception, SystemExit) as error:
             raised = f"{type(error).__name__}: {error}".partition("\n")[0][:200].strip(":. ")
-            return Outline(refusal=f"the function raises {raised}")
+            doubt = "" if _is_meant(error) else f"A larger call raises {raised}, which is no size check."
+            return Outline(refusal=f"the function raises {raised}", doubt=doubt)
         sizes = [size for sketch in sketches for size in sketch.elements]
         elements = max([*sizes, *(tensor.size for tensor in launcher.tensors.values())], default=0)
-        return Outline(tuple(sketches), elements, doubt=str(recorder.stop or ""), is_tuned=recorder.untried)
+        doubt = str(recorder.stop or "")
+        if not doubt and not sketches:  # with no launch, no report will tell of these
+            doubt = " ".join([*recorder.doubts, *(one.sentence("") for one in recorder.invented)][:1])
+        return Outline(tuple(sketches), elements, doubt=doubt, is_tuned=recorder.untried)
 
     def _works(self, n: int) -> bool:
         outline = self.at(n)
@@ -166,3 +171,11 @@ class Survey:
                 at = low + (edge - before) * (high - low) // (after - before)
                 found |= {at - 1, at, at + 1, at + 2}
         return sorted(n for n in found if low < n < high)
+
+
+def _is_meant(error: BaseException) -> bool:
+    """Whether a `raise` or an `assert` made it. Any other error may be a mistake, or a limit of stand-ins."""
+    last = error.__traceback__
+    while last and last.tb_next:
+        last = last.tb_next
+    return last is not None and dis.opname[last.tb_frame.f_code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
