@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from wrapcheck.capture import processes
 from wrapcheck.capture.recorder import (
     FULL_EFFORT,
     Effort,
@@ -75,6 +76,8 @@ def catching(arch: str | None, effort: Effort = FULL_EFFORT) -> Iterator[Recorde
         running.append(recorder)
         undo.callback(running.clear)
         undo.enter_context(np.errstate(over="log", call=_Overflows(recorder)))
+        for patch in processes.patches():
+            undo.enter_context(patch)
         imports = _Imports(undo, recorder)
         sys.meta_path.insert(0, imports)
         undo.callback(sys.meta_path.remove, imports)

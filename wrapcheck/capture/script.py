@@ -37,7 +37,7 @@ class Script:
             arrays = launcher.arrays or self.arrays(function)
             args = {name: _argument(name, value, arrays, recorder) for name, value in launcher.args.items()}
             if any(kind.__module__ == "torch.autograd.function" for kind in getattr(function, "__mro__", ())):
-                from wrapcheck.capture.torch_tensors import forward_and_backward
+                from wrapcheck.capture.torch_backward import forward_and_backward
 
                 function = forward_and_backward(function)
             try:
@@ -138,7 +138,7 @@ def function_in(source: str | os.PathLike[str], name: str, *, backward: bool = F
 
 
 def then_backward(function: Callable[..., Any]) -> Callable[..., None]:
-    from wrapcheck.capture.torch_tensors import with_backward
+    from wrapcheck.capture.torch_backward import with_backward
 
     return with_backward(function)
 

@@ -26,6 +26,7 @@ from wrapcheck.capture.recorder import (
     read_back,
     recorder,
     uninitialised,
+    users_frames,
 )
 from wrapcheck.capture.storage import Storage, View, drawn
 from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
@@ -68,44 +69,6 @@ def view_of(tensor: torch.Tensor, why: str = "which is a meta tensor, and so has
         recorder().frameworks.add("torch")
         strides = tuple(stride * size for stride in tensor.stride())
         return View(notes["wrapcheck"], int(tensor.storage_offset()) * size, shape, strides, dtype)
-
-
-def forward_and_backward(function: Any) -> Callable[..., None]:
-    """A launcher for an `autograd.Function`."""
-
-    def launcher(*args: Any) -> None:
-        for arg in args:
-            if isinstance(arg, torch.Tensor) and arg.is_floating_point():
-                arg.requires_grad_()
-        with_backward(function.apply)(*args)
-
-    return launcher
-
-
-def with_backward(function: Callable[..., Any]) -> Callable[..., None]:
-    """Calls it, and then runs the backward pass from its results."""
-
-    def alias(arg: Any) -> Any:
-        """Not a leaf itself, which the function could not change in place."""
-        return _Alias.apply(arg) if isinstance(arg, torch.Tensor) and arg.requires_grad else arg
-
-    def launcher(*args: Any, **options: Any) -> None:
-        results = function(*map(alias, args), **{name: alias(value) for name, value in options.items()})
-        outputs = [r for r in tree_leaves(results) if isinstance(r, torch.Tensor) and r.requires_grad]
-        if outputs:
-            torch.autograd.backward(outputs, [torch.randn_like(output) for output in outputs])
-
-    return launcher
-
-
-class _Alias(torch.autograd.Function):
-    @staticmethod
-    def forward(_: Any, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.detach()
-
-    @staticmethod
-    def backward(_: Any, *gradients: Any) -> Any:
-        return gradients[0]
 
 
 def patches() -> Iterator[Patch]:
@@ -172,6 +135,11 @@ def _is_cuda(device: Any) -> bool:
     return isinstance(device, str | torch.device) and str(device).partition(":")[0] == "cuda"
 
 
+def _is_for_a_traceback() -> bool:
+    """pytest shows the values of a failed `assert`, and that test must still fail."""
+    return any(frame.f_globals.get("__name__") == "_pytest._io.saferepr" for frame in users_frames())
+
+
 class _AsCuda(TorchFunctionMode):
     """Code often asserts `x.is_cuda`, or takes another path without it."""
 
@@ -192,6 +160,8 @@ class _AsCuda(TorchFunctionMode):
         if ours and name in ("get_device", "record_stream"):
             return 0
         if ours and name in ("tolist", "numpy", "__array__", "__format__"):
+            return func(args[0].cpu(), *args[1:], **options)
+        if ours and name == "__repr__" and recorder().computes and not _is_for_a_traceback():
             return func(args[0].cpu(), *args[1:], **options)
         if name == "cuda":
             return args[0].to(_META)
@@ -237,6 +207,8 @@ class _Contents(TorchDispatchMode):
             return (read_back(view_of(args[0])) if real is None else real).item()
         if name == "_to_copy" and options.get("device") not in (None, _META):
             return func(_on_cpu(args[0]), **options)
+        if name == "_assert_async" and recorder().computes:
+            return func(_on_cpu(args[0]), *args[1:])
         if name == "copy_" and not args[0].is_meta:
             return func(args[0], _on_cpu(args[1]))
         for tensor in filter(lambda tensor: tensor.is_meta, given):
