@@ -3,7 +3,6 @@
 import json
 import math
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -164,14 +163,11 @@ def test_the_ptx_holds_no_path():
     assert machine_paths(clang.compile_source(Kernel.from_text(text))[1]) == []
 
 
-def test_a_launcher_becomes_a_device_function():
-    text = """template <class E> __global__ void k(E* x, int n) { x[n] = 1; }
-    template <class E> static void go(E* x, long long n, cudaStream_t s) {
-        k<<<dim3(n, 2), 64, 0, s>>>(x, n);
-    }"""
-    compiled = clang.compiled(replace(Kernel.from_text(text, "go<float>"), host=True))
-    assert [parameter.name for parameter in compiled.parameters] == ["x", "n", "s"]
-    assert all(call in compiled.ptx().text for call in ("cudaGetParameterBuffer,", "cudaLaunchDevice,"))
+def test_a_launcher_is_checked():
+    text = """template <class E> __global__ void k(E* x, int n) { x[n - 1] = 1; }
+    template <class E> static void go(E* x, long long n) { k<<<1, 1>>>(x, n); }"""
+    launchers = (labkit.Launcher("go<float>", {"x": Tensor(n), "n": n}) for n in (9, 2**31 + 1))
+    assert [labkit.check_kernel(text, launcher).verdict for launcher in launchers] == ["clean", "bug"]
 
 
 def test_with_no_compiler_at_all(monkeypatch):

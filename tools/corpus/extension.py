@@ -6,8 +6,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from torch.utils import cpp_extension
-
 from labkit import Tensor
 from tools.corpus.library import Entry, Library
 from wrapcheck import Launcher, LaunchFile
@@ -35,6 +33,8 @@ def call(library: Library, entry: Entry, n: int, make: Callable[[Tensor, str], A
 
 @cache
 def _built(source: Path, launcher: str, folders: tuple[Path, ...], defines: tuple[str, ...]) -> Any:
+    from torch.utils import cpp_extension  # it imports setuptools, which fails in a process that has run pip
+
     with tempfile.TemporaryDirectory() as folder:
         binding = Path(folder, "binding.cu")
         binding.write_text(_BINDING.format(file=source, launcher=launcher), encoding="utf-8")
