@@ -96,7 +96,7 @@ def test_a_launch_past_cudas_limits_is_a_finding(grid, block, cause):
     ("source", "options", "cause"),
     [
         (BUGGY.replace("x[i]", "y[i]"), {}, r'kernel\.cu\(3\): error.*"y"'),
-        ("#include <torch/extension.h>\n" + BUGGY, {}, "nvcc -G -ptx"),
+        ("#include <other/library.h>\n" + BUGGY, {}, "nvcc -G -ptx"),
         (BUGGY, {"name": "fil"}, "no kernel named 'fil'; it has: fill"),
         (BUGGY + kernel(""), {}, "several kernels.*fill"),
         ("template <class T> __global__ void k(T* x) {}", {}, "template"),
@@ -111,6 +111,11 @@ def test_a_launch_past_cudas_limits_is_a_finding(grid, block, cause):
 def test_a_bad_kernel_names_its_cause(source, options, cause):
     with pytest.raises(LabkitError, match=cause):
         check_kernel(source, LAUNCH, **options)
+
+
+def test_a_kernel_beside_pytorchs_headers_is_checked():
+    with_headers = check_kernel("#include <torch/extension.h>\n" + BUGGY, LAUNCH)
+    assert with_headers.verdict == check_kernel(BUGGY, LAUNCH).verdict
 
 
 @pytest.mark.parametrize(

@@ -91,12 +91,12 @@ class Grown:
 
     def _repr_html_(self) -> str:
         def cell(text: str, tag: str = "td", more: str = "") -> str:
-            return f'<{tag} style="text-align:left"{more}>{html.escape(text)}</{tag}>'
+            return f'<{tag} style="text-align:left;white-space:pre-line"{more}>{html.escape(text)}</{tag}>'
 
         rows = ["".join(cell(text, "th") for text in _HEAD)]
         for cells, below in self._lines():
             rows.append("".join(map(cell, cells)))
-            rows.append(cell("") + cell(" ".join(below), more=f' colspan="{len(_HEAD) - 1}"'))
+            rows.append(cell("") + cell("\n".join(below), more=f' colspan="{len(_HEAD) - 1}"'))
         table = f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
         return (
             f'<div class="tex2jax_ignore mathjax_ignore">{table}{cell(" ".join(self._ending()), "p")}</div>'
