@@ -112,7 +112,7 @@ def test_list_and_run(run):
     ("files", "options", "cause"),
     [
         ({"source": SOURCE.replace("= 1;", "= one;")}, [], "my kernel.cu(7): error"),
-        ({"source": "#include <torch/extension.h>\n" + SOURCE}, [], "nvcc -G -ptx"),
+        ({"source": "#include <other/library.h>\n" + SOURCE}, [], "nvcc -G -ptx"),
         ({"file": "fill.ptx"}, [], "fill.ptx"),
         ({"launch": LAUNCH | {"args": []}}, [], "takes 2 arguments"),
         ({"launch": LAUNCH | {"kernel": "empty"}}, [], "no kernel named 'empty'"),

@@ -257,8 +257,12 @@ def test_an_early_return_is_said():
         ("", "fill<<<1, 1>>>((char*)malloc(n), 1);", "host memory"),
         ("", "char own[4]; fill<<<1, 1>>>(own, 1);", "host memory"),
         ("#include <vector>", "n = std::vector<int>(3)[3];", "out of range"),
-        ("#include <random>", "std::mt19937 generator;", "mt19937"),
-        ("#include <random>", "std::mt19937 random;", "does not compile"),  # clang first takes it for `rand`
+        ("#include <random>", "std::mt19937 generator(3);", "mt19937"),
+        (
+            "#include <random>",
+            "std::mt19937 random;",
+            "does not compile",
+        ),  # clang's first error names the variable
         ("", "try { throw 1; } catch (int) {}", "`try`"),
         ("#include <thrust/sort.h>", "thrust::sort(y, y + n);", "thrust"),
         ("", "int blocks = n * 1e9; fill<<<blocks, 1>>>(y, n);", "float"),
