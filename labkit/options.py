@@ -17,9 +17,15 @@ def _all_of(*options: Decorator) -> Decorator:
 
 
 arch_option = click.option("--arch", metavar="TARGET", help="The target to simulate.  [default: compute_75]")
+strict_option = click.option(
+    "--strict", is_flag=True, help="Report an unmarked wrap as a bug, and never as a question."
+)
+unproved_option = click.option(
+    "--allow-unproved", is_flag=True, help="Accept sampled blocks where there is no proof."
+)
 policy_options = _all_of(
-    click.option("--strict", is_flag=True, help="Report an unmarked wrap as a bug, and never as a question."),
-    click.option("--allow-unproved", is_flag=True, help="Accept sampled blocks where there is no proof."),
+    strict_option,
+    unproved_option,
     click.option("--require-proof", is_flag=True, help="Accept only a proof, whatever a launch file allows."),
 )
 compile_options = _all_of(

@@ -5,16 +5,16 @@ from pathlib import Path
 
 import click
 
-from labkit.cli.output import json_option, print_json, progress, progress_line
-from labkit.options import arch_option
+from labkit.cli.output import json_option, print_json, progress, progress_line, sarif_option
+from labkit.options import arch_option, strict_option, unproved_option
 
 
 @click.command()
 @click.argument("script", type=click.Path(path_type=Path))
 @click.argument("words", metavar="[-- ARGUMENT...]", nargs=-1)
 @arch_option
-@click.option("--strict", is_flag=True, help="Report an unmarked wrap as a bug, and never as a question.")
-@click.option("--allow-unproved", is_flag=True, help="Accept sampled blocks where there is no proof.")
+@strict_option
+@unproved_option
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -30,9 +30,7 @@ from labkit.options import arch_option
     metavar="FOLDER",
     help="Write each row here as a launch file.",
 )
-@click.option(
-    "--sarif", "log", type=click.Path(dir_okay=False, path_type=Path), help="Also write SARIF here."
-)
+@sarif_option
 @json_option
 def grow(
     script: Path,

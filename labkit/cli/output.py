@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import click
@@ -16,6 +17,9 @@ from wrapcheck import printable
 
 QUIET_SECONDS = 2.0  # before a progress line appears
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+sarif_option = click.option(
+    "--sarif", "log", type=click.Path(dir_okay=False, path_type=Path), help="Also write SARIF here."
+)
 
 
 def json_text(data: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from labkit.cli.output import json_option, print_json, progress, progress_line
+from labkit.cli.output import json_option, print_json, progress, progress_line, sarif_option
 from labkit.options import compile_options, nvcc_options, policy_options
 from wrapcheck import printable
 
@@ -59,9 +59,7 @@ def init(file: Path, name: str | None, **options: Any) -> None:
     metavar="SECONDS",
     help="For one launch file, compiling included.",
 )
-@click.option(
-    "--sarif", "log", type=click.Path(dir_okay=False, path_type=Path), help="Also write SARIF here."
-)
+@sarif_option
 @json_option
 def ci(
     paths: tuple[Path, ...],
