@@ -26,6 +26,8 @@ from wrapcheck.patch.cuda_tree import (
 from wrapcheck.patch.edit import DependsOnWidth, Edit, Span
 
 _ASKS_ABOUT_A_KERNEL = re.compile(r"cuda(Func|Occupancy)\w+")
+# An array of -1 elements does not compile, and only a 32-bit unsigned type turns -1 into 2^32 - 1.
+_NOT_UNSIGNED = "(void)sizeof(char[1.0 * decltype(+({}))(-1) == 4294967295.0 ? -1 : 1])"
 
 
 def in_strings(python: bytes, line: int) -> bytes:
@@ -119,7 +121,13 @@ class _Editor:
         beside = (node for node in flow.beside if self.trees.type_of(node) in NARROW)
         needs = tuple(Edit(self._prefix(node, wide)) for node in beside)
         spans += tuple(span for node in flow.signed for span in self._prefix(node, self.signed))
-        return Edit(spans, frozenset(flow.widens), variable, caution, needs)
+        probe = tuple(span for node in flow.untyped for span in self._asserted(node))
+        return Edit(spans, frozenset(flow.widens), variable, caution, needs, Edit(probe) if probe else None)
+
+    def _asserted(self, node: Node) -> tuple[Span, ...]:
+        file, (start, stop) = self.trees.file_of(node), node.byte_range
+        assertion = _NOT_UNSIGNED.format(" ".join(text(node).split()))
+        return Span(file, start, start, f"({assertion}, "), Span(file, stop, stop, ")")
 
     def _cast(self, operand: Node) -> Edit:
         flow = Flow(self.trees)

@@ -43,6 +43,7 @@ _NOT_PLAIN = re.compile(
     r"[~^#%]|(?<!&)&(?!&)|(?<!\|)\|(?!\|)|<<|>>|::|<\s*\w+\s*>|sizeof|alignof"
     r"|\b(?!(for|if|while|return|min|max)\b)\w+\s*\("
 )
+_ANY_NAME = r"\w+"
 _MACRO_PARTS = ("parameters", "value")
 _ALL_ONES = re.compile(r"UINT(32)?_MAX|~|numeric_limits<\s*u")
 
@@ -58,6 +59,7 @@ class Flow:
         self.widens: set[Operation] = set()
         self.beside: list[Node] = []  # the other arguments of `min` and `max`, which must match in type
         self.signed: list[Node] = []  # operands that the edit must also cast
+        self.untyped: list[Node] = []  # values that must not be `unsigned`, which only the compiler can tell
         self._seen: set[Node] = set()
 
     def note(self, node: Node, role: Role) -> None:
@@ -83,9 +85,8 @@ class Flow:
             for use in self.trees.names[text(part(macro, "name"))]:
                 if self.trees.within(use, variable.scope):
                     is_call = use.parent and use.parent.type == "call_expression"
-                    self._generic(
-                        use.parent if is_call and use.parent else use, [part(m, "value") for m in macros]
-                    )
+                    call = use.parent if is_call and use.parent else use
+                    self._generic(call, [part(one, "value") for one in macros], re.escape(name))
         self.note(variable.declaration, "target")
         if value:
             self._meets(variable.name, value)
@@ -104,8 +105,11 @@ class Flow:
 
     def receives(self, target: Type, value: Node) -> None:
         """`value` was converted to the type `target`, and is now converted to 64 bits of that signedness."""
-        if not keeps_meaning(self.trees, value, target):
-            raise DependsOnWidth
+        for one in items(value) if value.type in ("argument_list", "initializer_list") else [value]:
+            if not keeps_meaning(self.trees, one, target):
+                if target != "int" or self.trees.type_of(one) is not None:
+                    raise DependsOnWidth
+                self.untyped.append(one)
         self.keep_sign(value)
 
     def _macros_with(self, name: str) -> list[Node]:
@@ -258,7 +262,11 @@ class Flow:
         if _CONVERTS.fullmatch(name):
             return
         if macros := self.trees.macros[name]:
-            self._generic(call, [macro.child_by_field_name("value") or macro for macro in macros])
+            for macro in macros:
+                parameters = re.findall(r"\w+", text(macro.child_by_field_name("parameters")))
+                position = items(arguments).index(node)
+                inner = parameters[position] if parameters[position:] else _ANY_NAME
+                self._generic(call, [macro.child_by_field_name("value") or macro], inner)
         elif self.trees.functions[name]:
             self._own_function(call, self.trees.functions[name], items(arguments).index(node))
         elif _KEEPS.fullmatch(name):
@@ -277,11 +285,15 @@ class Flow:
             raise DependsOnWidth
         if types == {None}:
             bodies = [one.scope.child_by_field_name("body") for one in variables]
-            self._generic(call, [body for body in bodies if body])
+            self._generic(call, [body for body in bodies if body], _ANY_NAME)
 
-    def _generic(self, call: Node, bodies: list[Node]) -> None:
-        """A macro or a template computes in the type of its arguments. It must be plain arithmetic."""
-        if not bodies or any(_NOT_PLAIN.search(text(body)) for body in bodies):
+    def _generic(self, call: Node, bodies: list[Node], widened: str) -> None:
+        """A macro or a template computes in the type of its arguments. It must be plain arithmetic.
+
+        It must assign nothing to a name that matches `widened`, because the sign of that value is not known.
+        """
+        assigns = re.compile(rf"\b{widened}[\s)\\]*[-+*/]?=(?!=)")
+        if not bodies or any(_NOT_PLAIN.search(text(one)) or assigns.search(text(one)) for one in bodies):
             raise DependsOnWidth
         for node in (call, *bodies):
             self.note(node, "sum")

@@ -31,8 +31,6 @@ _READERS = ("binary_expression", "subscript_argument_list")
 def keeps_meaning(trees: Trees, value: Node, target: Type) -> bool:
     """`target` is the type that `value` is converted to, before it is widened."""
     node = bare(value)
-    if node.type in ("argument_list", "initializer_list"):
-        return all(keeps_meaning(trees, one, target) for one in items(node))
     if _is_count(trees, node):
         return True
     type_ = trees.type_of(node)

@@ -48,7 +48,7 @@ class Edit:
     variable: str = field(default="", compare=False)  # which it declares
     caution: str = field(default="", compare=False)  # what it asks of code that was not checked
     needs: tuple["Edit", ...] = field(default=(), compare=False)  # the source may not compile without them
-    probe: "Edit | None" = field(default=None, compare=False)  # compiles only if what is cast is an integer
+    probe: "Edit | None" = field(default=None, compare=False)  # compiles only if the types suit the edit
 
     def touches(self, lines: frozenset[tuple[str, int]]) -> bool:
         return any((one.file, line) in lines for one in self.widens for line in one.lines)

@@ -174,11 +174,11 @@ def test_unsigned_arithmetic_that_is_negative_at_other_launches_is_made_signed(b
 
 
 def widens(body, above=""):
-    """Whether any edit gives `id` 64 bits. No check is run."""
+    """Whether any edit gives `id` 64 bits, with no question to the compiler. No check is run."""
     head = "__global__ void k(float* x, unsigned* u, int* s, long long* l, int w, size_t n, bool ok)"
     source = f"{above}\n{head} {{\n{body}\nx[id * w] = 1;\n}}\n"
     edits = edits_near({"k.cu": source.encode()}, "k.cu", source.count("\n") - 1)
-    return any(edit.variable == "id" for edit in edits)
+    return any(edit.variable == "id" and not edit.probe for edit in edits)
 
 
 @pytest.mark.every_case
@@ -246,6 +246,46 @@ def test_the_product_is_cast_where_a_sign_or_a_reference_would_change(body, line
 )
 def test_a_variable_that_a_reference_is_bound_to_is_not_widened(use, above):
     assert not widens(f"int id = blockIdx.x;\n{use}", above)
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize(
+    ("use", "above", "expected"),
+    [
+        ("SET(id, u[0]);", "#define SET(a, b) a = b", False),
+        ("ADD(u[0], id);", "#define ADD(a, b) (b) += (a)", False),
+        ("LOAD;", "#define LOAD id = u[0]", False),
+        ("x[0] = f(id, u);", "template <class T> T f(T a, unsigned* u) { a = u[0]; return a; }", False),
+        ("x[0] = f(id, u);", "template <class T> T f(T a, unsigned* u) { T b = u[0]; return a + b; }", False),
+        ("SET(l[0], id);", "#define SET(a, b) a = b", True),
+        ("x[0] = SAME(id, 3);", "#define SAME(a, b) ((a) == (b))", True),
+    ],
+)
+def test_a_variable_that_a_macro_or_a_template_assigns_to_is_not_widened(use, above, expected):
+    assert widens(f"int id = blockIdx.x;\n{use}", above) == expected
+
+
+@pytest.mark.every_case
+@pytest.mark.parametrize(("kind", "is_widened"), [("int", True), ("long", True), ("unsigned", False)])
+def test_the_compiler_is_asked_for_a_type_that_the_source_does_not_show(kind, is_widened):
+    above = f"template <class T> __device__ T row() {{ return blockIdx.x; }}\n#define ROW row<{kind}>()"
+    patch = rows("int id = ROW;\nx[id * w] = x[id * w + 1];", above)
+    cast = "x[(long long)id * w] = x[(long long)id * w + 1];"
+    assert added(patch) == ["long long id = ROW;" if is_widened else cast]
+
+
+@pytest.mark.slow
+def test_the_count_of_a_pytorch_tensor_is_widened():
+    source = """#include <torch/extension.h>
+    __global__ void k(float* x, int64_t n) {
+        int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+        if (i < n) x[i] = 1;
+    }
+    void fill(torch::Tensor x) {
+        int n = x.numel();
+        k<<<(n + 255LL) / 256, 256>>>(x.data_ptr<float>(), n);
+    }"""
+    assert added(find_patch(source, Launcher("fill", {"x": Tensor(2**31)}))) == ["int64_t n = x.numel();"]
 
 
 def test_a_hash_that_cuts_its_input_itself_does_not_stand_in_the_way():
