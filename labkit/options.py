@@ -16,7 +16,7 @@ def _all_of(*options: Decorator) -> Decorator:
     return lambda command: reduce(lambda done, option: option(done), reversed(options), command)
 
 
-arch_option = click.option("--arch", metavar="TARGET", help="The target to simulate.  [default: compute_75]")
+arch_option = click.option("--arch", metavar="TARGET", help="The GPU target to simulate, such as sm_90.")
 strict_option = click.option(
     "--strict", is_flag=True, help="Report an unmarked wrap as a bug, and never as a question."
 )

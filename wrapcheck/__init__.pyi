@@ -5,6 +5,7 @@ from .capture.script import function_in
 from .check.all_sizes import prove_sizes
 from .check.arrays import execute_step
 from .check.confirm import with_measurements
+from .check.grow import DEFAULT_SECONDS as DEFAULT_SECONDS
 from .check.grow.rows import Grown
 from .check.grow.session import grow, grow_script
 from .check.grow.trial import Settings

@@ -7,6 +7,7 @@ import click
 
 from labkit.cli.output import json_option, print_json, progress, progress_line, sarif_option
 from labkit.options import arch_option, strict_option, unproved_option
+from wrapcheck import DEFAULT_SECONDS
 
 
 @click.command()
@@ -18,7 +19,7 @@ from labkit.options import arch_option, strict_option, unproved_option
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
-    default=120,
+    default=DEFAULT_SECONDS,
     show_default=True,
     metavar="SECONDS",
     help="Of CPU time for one call. After that, no further size is begun.",

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from wrapcheck.capture.arguments import Arguments, has_stand_in
+from wrapcheck.capture.call_state import CallState
 from wrapcheck.capture.recorder import Caught, Recorder, is_users, package_of
 
 _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -28,6 +29,7 @@ class Noted:
     applied: Any = None  # the `autograd.Function`, if this is its `apply`
     launches: list[Caught] = field(default_factory=list)
     inner: list["Noted"] = field(default_factory=list)
+    state: CallState = field(default_factory=CallState)
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -51,6 +53,8 @@ def noting(recorder: Recorder) -> Iterator[list[Noted]]:
         if event == "call":
             if begun := _begun(frame, len(recorder.actions)):
                 stack.append(begun)
+            for call in stack if frame.f_code.co_flags & inspect.CO_OPTIMIZED else ():
+                call.state.note(frame)
         elif event == "return" and stack and stack[-1].frame is frame:
             call = stack.pop()
             call.launches = [one for one in recorder.actions[call.first :] if isinstance(one, Caught)]
@@ -67,6 +71,7 @@ def noting(recorder: Recorder) -> Iterator[list[Noted]]:
 def _chosen(call: Noted) -> list[Noted]:
     if not call.launches:
         return []
+    call.state.end()
     frame = call.frame
     returned = dis.opname[frame.f_code.co_code[frame.f_lasti]].endswith(("RETURN_VALUE", "RETURN_CONST"))
     if returned and not call.arguments.objects:

@@ -12,7 +12,7 @@ import numpy as np
 from wrapcheck import gpu
 from wrapcheck.capture import strings
 from wrapcheck.capture.cupy_arrays import Pointer, StandIn
-from wrapcheck.capture.recorder import Caught, Place, Sketch, give_up, launching, recorder
+from wrapcheck.capture.recorder import Caught, DryLaunch, Place, give_up, launching, recorder
 from wrapcheck.capture.storage import Storage, View
 from wrapcheck.capture.swap import Patch, swap_in_extension
 from wrapcheck.frontend import Kernel, compile_kernel
@@ -56,10 +56,12 @@ def _launch(raw: Any, grid: Any, block: Any, args: Any, shared_mem: int = 0, **_
     now, place = recorder(), Place.here()
     if not (isinstance(grid, tuple) and isinstance(block, tuple)):
         raise TypeError("CuPy takes the grid and the block as tuples")
-    if now.sketches is not None:
+    if now.dry_launches is not None:
         now.count_launch()
         elements = tuple(view.storage.tensor.size for view in map(_view, args) if view)
-        now.sketches.append(Sketch(tuple(map(int, grid)), elements, block=(*map(int, block), shared_mem)))
+        now.dry_launches.append(
+            DryLaunch(tuple(map(int, grid)), elements, block=(*map(int, block), shared_mem))
+        )
         return
     kernel = strings.placed(gpu.from_raw_kernel(raw), raw)
     parameters, args = compile_kernel(kernel, now.arch).parameters, tuple(args)

@@ -13,10 +13,11 @@ from typing import Any
 
 import numpy as np
 
-from wrapcheck.capture import processes
+from wrapcheck.capture import concurrency
 from wrapcheck.capture.recorder import (
-    FULL_EFFORT,
-    Effort,
+    NO_LIMIT,
+    Budget,
+    NotComputed,
     Place,
     Recorder,
     Undecided,
@@ -42,6 +43,7 @@ _UNSUPPORTED = {
     **{"pycuda": "PyCUDA", "warp": "Warp", "taichi": "Taichi", "tilelang": "TileLang", "cutlass": "CUTLASS"},
 }
 TORCH_RELEASES = "2.4 to 2.13"
+_NO_DATA = re.compile(r"copy out of meta tensor|for 'meta' device|tensors on meta")  # PyTorch's words
 _REFUSAL = re.compile(r"(cupy\._core|^Unsupported type).*StandIn")  # by CuPy's compiled functions
 
 
@@ -67,17 +69,16 @@ def is_installed(package: str) -> bool:
 
 
 @contextlib.contextmanager
-def catching(arch: str | None, effort: Effort = FULL_EFFORT) -> Iterator[Recorder]:
+def catching(arch: str | None, budget: Budget = NO_LIMIT) -> Iterator[Recorder]:
     """The block ends early if it cannot be followed, and the recorder then says why."""
     if running:
         raise LabkitError("launches are already being caught: one check cannot run inside another")
-    recorder = Recorder(arch, effort)
+    recorder = Recorder(arch, budget)
     with contextlib.ExitStack() as undo:
         running.append(recorder)
         undo.callback(running.clear)
         undo.enter_context(np.errstate(over="log", call=_Overflows(recorder)))
-        for patch in processes.patches():
-            undo.enter_context(patch)
+        undo.enter_context(concurrency.watching(recorder))
         imports = _Imports(undo, recorder)
         sys.meta_path.insert(0, imports)
         undo.callback(sys.meta_path.remove, imports)
@@ -86,12 +87,17 @@ def catching(arch: str | None, effort: Effort = FULL_EFFORT) -> Iterator[Recorde
         try:
             yield recorder
         except Undecided as stop:
-            recorder.stop = recorder.stop or stop
+            recorder.stops.append(stop)
         except Exception as error:
-            if not (what := _unsupported_use(error, recorder)):
+            place = _last_own_line(error)
+            if isinstance(error, NotImplementedError | BufferError) and _NO_DATA.search(str(error)):
+                recorder.doubt(place, "reads the storage of a tensor, which holds no values.")
+                recorder.stops.append(NotComputed(recorder.doubts[-1], place))
+            elif what := _unsupported_use(error, recorder):
+                recorder.doubt(place, what)
+                recorder.stops.append(Undecided(recorder.doubts[-1]))
+            else:
                 raise
-            recorder.doubts.append(f"On {_last_own_line(error)}, the launcher {what}")
-            recorder.stop = Undecided(recorder.doubts[-1])
         with contextlib.suppress(Undecided):
             recorder.settle(recorder.storages)
 

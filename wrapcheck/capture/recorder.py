@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
@@ -25,7 +26,7 @@ from wrapcheck.model.verdict import Unproved
 
 MAX_LAUNCHES = 4096
 MAX_READ = 2**24  # elements that Python code may read back
-_FRAMEWORKS = ("wrapcheck", "labkit", "triton", "torch", "cupy", "numpy", "contextlib")
+FRAMEWORKS = ("wrapcheck", "labkit", "triton", "torch", "cupy", "numpy", "contextlib")
 
 
 class Undecided(BaseException):
@@ -35,9 +36,9 @@ class Undecided(BaseException):
 class NotComputed(Undecided):
     """It needs values that only a GPU would have computed."""
 
-    def __init__(self, why: str) -> None:
+    def __init__(self, why: str, place: "Place | None" = None) -> None:
         super().__init__(why)
-        self.ending = f"{Place.here()}, which reads values that were never computed"
+        self.ending = f"{place or Place.here()}, which reads values that were never computed"
 
 
 class OutOfTime(BaseException):
@@ -45,7 +46,7 @@ class OutOfTime(BaseException):
 
 
 @dataclass(frozen=True)
-class Effort:
+class Budget:
     """How much of a launcher's work is taken on."""
 
     every_configuration: bool = True  # of an autotuner, or only its first
@@ -56,7 +57,7 @@ class Effort:
             raise OutOfTime
 
 
-FULL_EFFORT = Effort()
+NO_LIMIT = Budget()
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,11 @@ class Place:
 
 
 def is_users(frame: FrameType) -> bool:
-    return package_of(frame) not in _FRAMEWORKS
+    return package_of(frame) not in FRAMEWORKS
+
+
+def is_installed_file(path: str | Path) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(path).parts)
 
 
 def package_of(frame: FrameType) -> str:
@@ -112,7 +117,7 @@ class Caught:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class DryLaunch:
     """What can be told of a launch without compiling its kernel."""
 
     grid: tuple[int, ...]
@@ -124,7 +129,7 @@ class Sketch:
 @dataclass
 class Recorder:
     arch: str | None
-    effort: Effort = FULL_EFFORT
+    budget: Budget = NO_LIMIT
     actions: list[Caught | Filled] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     invented: list[Unproved] = field(default_factory=list)  # where Python code was given default values
@@ -135,21 +140,25 @@ class Recorder:
     frameworks: set[str] = field(default_factory=set)  # whose arrays were seen
     unpatched: dict[str, str] = field(default_factory=dict)  # why, by the package that was left alone
     asked_target: bool = False  # whether the launcher asked which kind of GPU it has
-    untried: bool = False  # an autotuner has configurations that the effort leaves out
+    untried: bool = False  # an autotuner has configurations that the budget leaves out
     storages: dict[str, Storage] = field(default_factory=dict)
     given: dict[str, Tensor] = field(default_factory=dict)  # the launcher's own arguments
     views: dict[Tensor, View] = field(default_factory=dict)  # of the Tensors that were handed to kernels
     jitted: dict[object, Jitted] = field(default_factory=dict)
     count: int = 0  # of launches
-    stop: Undecided | None = None  # the first, even if the code caught it
+    stops: list[Undecided] = field(default_factory=list)  # even those that the code caught
     computes: bool = False  # PyTorch's ops on small tensors are run on the CPU, if their values are read
-    sketches: list[Sketch] | None = None  # given a list, launches only leave a sketch there
+    dry_launches: list[DryLaunch] | None = None  # given a list, launches are only noted there
     token: object = field(default_factory=object)  # tells this check from others, and holds nothing
     _listed: dict[str, Tensor] = field(default_factory=dict)  # what the actions have left in each storage
 
     @property
     def launches(self) -> list[Caught]:
         return [action for action in self.actions if isinstance(action, Caught)]
+
+    @property
+    def stop(self) -> Undecided | None:
+        return next(iter(self.stops), None)
 
     def name(self, storage: Storage, wanted: str) -> str:
         """Its own name, or else that of the first parameter that it is passed as."""
@@ -171,7 +180,7 @@ class Recorder:
         return Cell(offset, 8, view.offset % 2**64, self.name(view.storage, parameter))
 
     def count_launch(self) -> None:
-        self.effort.keep_time()
+        self.budget.keep_time()
         self.count += 1
         if self.count > MAX_LAUNCHES:
             give_up(f"makes more than {MAX_LAUNCHES:,} launches.")
@@ -219,7 +228,7 @@ class Recorder:
             vars(
                 Recorder(
                     self.arch,
-                    self.effort,
+                    self.budget,
                     cautions=self.cautions,
                     doubts=self.doubts,
                     invented=self.invented,
@@ -231,7 +240,11 @@ class Recorder:
         )
 
     def caution(self, text: str) -> None:
-        self.cautions += [text] * (text not in self.cautions)
+        if text not in self.cautions:
+            self.cautions.append(text)
+
+    def doubt(self, place: Place, what: str) -> None:
+        self.doubts.append(f"On {place}, the launcher {what}")
 
 
 running: list[Recorder] = []  # at most one
@@ -245,15 +258,14 @@ def recorder() -> Recorder:
 
 def doubt(what: str) -> None:
     """The launcher goes on, and a bug is still found."""
-    recorder().doubts.append(f"On {Place.here()}, the launcher {what}")
+    recorder().doubt(Place.here(), what)
 
 
 def give_up(what: str, kind: type[Undecided] = Undecided) -> NoReturn:
     doubt(what)
     now = recorder()
-    stop = kind(now.doubts[-1])
-    now.stop = now.stop or stop
-    raise stop
+    now.stops.append(kind(now.doubts[-1]))
+    raise now.stops[-1]
 
 
 def unsupported(name: str) -> str:

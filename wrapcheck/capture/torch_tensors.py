@@ -148,7 +148,7 @@ class _AsCuda(TorchFunctionMode):
         ours = bool(args) and isinstance(args[0], torch.Tensor) and args[0].is_meta
         if ours and name == "__get__" and getattr(func.__self__, "__name__", "") in _SEEMS:
             return _SEEMS[func.__self__.__name__]
-        if ours and name == "data_ptr":
+        if ours and name in ("data_ptr", "const_data_ptr"):
             view = view_of(args[0])
             return view.storage.address() + view.offset
         if ours and name in ("untyped_storage", "storage"):
@@ -207,8 +207,8 @@ class _Contents(TorchDispatchMode):
             return (read_back(view_of(args[0])) if real is None else real).item()
         if name == "_to_copy" and options.get("device") not in (None, _META):
             return func(_on_cpu(args[0]), **options)
-        if name == "_assert_async" and recorder().computes:
-            return func(_on_cpu(args[0]), *args[1:])
+        if recorder().computes and _only_reads(func):
+            return func(*tree_map_only(torch.Tensor, _on_cpu, args), **options)
         if name == "copy_" and not args[0].is_meta:
             return func(args[0], _on_cpu(args[1]))
         for tensor in filter(lambda tensor: tensor.is_meta, given):
@@ -252,6 +252,11 @@ class _Contents(TorchDispatchMode):
             give_up(f"calls the op `{func}`, whose launches cannot be seen. Call its Python function.")
         with self, _AsCuda():
             return defined._backend_fns.get("cuda", defined._init_fn)(*args, **options)
+
+
+def _only_reads(op: Any) -> bool:
+    """An op that gives nothing and changes nothing is an assertion, which a meta tensor would always pass."""
+    return not op._schema.returns and not op._schema.is_mutable
 
 
 def _is_ours(value: Any) -> bool:

@@ -19,8 +19,8 @@ from triton.runtime.jit import MockTensor
 
 from wrapcheck.capture.recorder import (
     Caught,
+    DryLaunch,
     Place,
-    Sketch,
     Undecided,
     doubt,
     give_up,
@@ -111,8 +111,8 @@ def _launch(function: Any, *args: Any, grid: Any, warmup: bool, **options: Any) 
     for hook in function.pre_run_hooks:
         hook(*args, **options)
     compiled = _Compiled(function, args, options)
-    if recorder().sketches is not None:
-        _sketch(function, args, options, () if warmup else grid)
+    if recorder().dry_launches is not None:
+        _record_dry(function, args, options, () if warmup else grid)
     elif not warmup:
         given = dict(zip(function.arg_names, args, strict=False)) | options
         named = {name: given.get(name, value) for name, value in compiled.call.named.items()}
@@ -120,21 +120,21 @@ def _launch(function: Any, *args: Any, grid: Any, warmup: bool, **options: Any) 
     return compiled
 
 
-def _sketch(function: Any, args: tuple[Any, ...], options: dict[str, Any], grid: Any) -> None:
+def _record_dry(function: Any, args: tuple[Any, ...], options: dict[str, Any], grid: Any) -> None:
     now, parameters = recorder(), inspect.signature(function.fn).parameters
-    assert now.sketches is not None
+    assert now.dry_launches is not None
     now.count_launch()
     given = {name: parameter.default for name, parameter in parameters.items()}
     given |= dict(zip(parameters, args, strict=False)) | options
     values = {name: getattr(given[name], "value", given[name]) for name in parameters}
     constants = (values[name] for name, one in parameters.items() if "constexpr" in str(one.annotation))
     pointers = (value for value in map(_pointed, values.values()) if isinstance(value, _Pointer))
-    sketch = Sketch(
+    launch = DryLaunch(
         tuple(map(operator.index, grid(given) if callable(grid) else grid)),
         tuple(pointer.view.storage.tensor.size for pointer in pointers),
         tuple(value for value in constants if type(value) is int),
     )
-    now.sketches.append(sketch)
+    now.dry_launches.append(launch)
 
 
 class _Compiled(Opaque):
@@ -151,7 +151,7 @@ class _Compiled(Opaque):
     @cached_property
     def call(self) -> compiler.Call:
         now = recorder()
-        if now.sketches is not None:  # what is known so far must do
+        if now.dry_launches is not None:  # what is known so far must do
             raise Undecided
         try:
             return self.specialise(now.arch, now.jitted)
@@ -183,8 +183,8 @@ class _Compiled(Opaque):
 
         @launching()
         def launch(*args: Any, stream: Any = None) -> None:
-            if recorder().sketches is not None:
-                return _sketch(self.function, args, {}, grid)
+            if recorder().dry_launches is not None:
+                return _record_dry(self.function, args, {}, grid)
             if len(args) != len(self.call.named):
                 raise TypeError(
                     f"the compiled kernel takes {len(self.call.named)} arguments, not {len(args)}"
@@ -232,14 +232,14 @@ def _tune(tuner: Any, *args: Any, **options: Any) -> Opaque:
     chosen = [
         every[k] for k in np.linspace(0, len(every) - 1, min(len(every), MAX_CONFIGURATIONS)).astype(int)
     ]
-    if len(chosen) < len(every) and recorder().effort.every_configuration:
+    if len(chosen) < len(every) and recorder().budget.every_configuration:
         recorder().doubts.append(
             f"The autotuner on {Place.here()} has {len(every)} configurations, and only {len(chosen)}, "
             "evenly spread over its list, were checked. Check it with a shorter list."
         )
     before, failures = len(recorder().actions), list[Exception]()
     for tried_before, config in enumerate(chosen):
-        if tried_before > len(failures) and not recorder().effort.every_configuration:
+        if tried_before > len(failures) and not recorder().budget.every_configuration:
             recorder().untried = True
             break
         _tuning.append(", ".join(f"{k}={v}" for k, v in config.all_kwargs().items() if k != "num_ctas"))

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from wrapcheck.capture import Caught, Recorder, Script, catching
-from wrapcheck.capture.recorder import FULL_EFFORT, Effort
+from wrapcheck.capture.recorder import NO_LIMIT, Budget
 from wrapcheck.check import described, reference, reports, written
 from wrapcheck.check.contents import Contents
 from wrapcheck.check.project.entry import tell, telling_errors, watchers
@@ -90,11 +90,11 @@ def simulate_script(
     arch: str | None,
     quick: bool,
     policy: Policy,
-    effort: Effort = FULL_EFFORT,
+    budget: Budget = NO_LIMIT,
 ) -> Simulated:
     printed = io.StringIO()
     try:
-        with contextlib.redirect_stdout(printed), catching(arch, effort) as recorder:
+        with contextlib.redirect_stdout(printed), catching(arch, budget) as recorder:
             script.call(launcher, recorder)
     except LabkitError:
         raise
@@ -179,7 +179,7 @@ class _Python(Sequence[Caught]):
         return Simulated(report, runs=runs)
 
     def launch(self, one: Caught) -> Simulated:
-        self.recorder.effort.keep_time()
+        self.recorder.budget.keep_time()
         return super().launch(one)
 
     def other_bytes(self, last: Caught, report: Report) -> int:
@@ -247,13 +247,14 @@ class _Python(Sequence[Caught]):
         memories = [memory for simulation in runs.simulations for memory in simulation.tensors.values()]
         for name, doubt in self.recorder.if_cut_short:
             reach = max((m.footprint.reach or 0 for m in memories if m.name == name), default=0)
-            yield from [doubt] * (reach < self.first[name].size // 2)
+            if reach < self.first[name].size // 2:
+                yield doubt
 
     def name(self, caught: Caught) -> str:
         return cpp_name(caught.kernel.name or caught.kernel.file)
 
     def where(self, caught: Caught) -> str:
-        return str(caught.place) + f", with {caught.configuration}" * bool(caught.configuration)
+        return f"{caught.place}, with {caught.configuration}" if caught.configuration else str(caught.place)
 
     def line(self, caught: Caught) -> tuple[str, int]:
         return caught.place.file, caught.place.line

@@ -1,6 +1,8 @@
 """A small call is made again at larger sizes: by `labkit.grow`, `labkit grow` and `pytest --labkit-grow`."""
 
 import json
+import math
+import re
 import runpy
 import shutil
 import subprocess
@@ -83,6 +85,35 @@ def test_a_size_check_is_held_to_what_it_lets_by(f):
 def test_a_function_that_wants_powers_of_two_gets_them(f):
     (row,) = labkit.grow(f["doubling"], Tensor(1024)).rows
     assert (row.shape, row.tied) == ("x[4294967296]", "Its length was only doubled.")
+
+
+@pytest.mark.parametrize(
+    ("length", "takes"),
+    [
+        (1024, lambda n: n % 1000 == 24),
+        (1001, lambda n: n % 2 == 1),
+        (196, lambda n: math.isqrt(n) ** 2 == n),
+        (513, lambda n: (n - 1).bit_count() == 1),
+    ],
+)
+@pytest.mark.parametrize("other", [8, 10**5])
+def test_lengths_that_are_refused_are_no_limit_if_larger_ones_are_taken(f, length, takes, other):
+    def both(x, w):
+        assert takes(len(w))
+        f["wide"](x)
+        f["narrow"](w)
+
+    grown = labkit.grow(both, Tensor(other), Tensor(length))
+    assert grown.verdict != "clean" and grown.rows[0].axis == "w.shape[0]"
+
+
+def test_an_axis_that_takes_only_a_few_lengths_is_left_out(f):
+    def heads(x):
+        assert x.shape[1] in (64, 96)
+        f["wide"](x)
+
+    grown = labkit.grow(heads, Tensor((7, 64)))
+    assert grown.verdict == "clean" and "Not grown: x.shape[1]" in grown.rows[0].skipped[0]
 
 
 def test_an_integer_grows_with_its_axis_unless_it_equals_it_by_chance(f):
@@ -257,10 +288,12 @@ def test_what_a_kernel_wrote_is_never_computed(script):
         ("seen = []\ndef once(x):\n    seen or wide(x)\n    seen.append(1)\nonce(X)", "other launches"),
         ("def fixed(x):\n    assert len(x) == 1000\n    wide(x)\nfixed(X)", "raises AssertionError"),
         (
-            "SHORT = 0\ndef some(x):\n    wide_kernel[(len(x),)](x, x, len(x) - SHORT, BLOCK=128)\n"
-            "some(X)\nSHORT = 1",
+            "short = [0]\ndef some(x):\n    wide_kernel[(len(x),)](x, x, len(x) - short[0], BLOCK=128)\n"
+            "some(X)\nshort[0] = 1",
             "other launches",
         ),
+        ("import subprocess, sys\nwide(X)\nsubprocess.run([sys.executable, '-V'])", "starts a process"),
+        ("import threading\nthreading.Thread().start()\nwide(X)", "starts a thread"),
         ("import multiprocessing\nwide(X)\nwith multiprocessing.Pool(1):\n    pass", "starts a process"),
         ("def read(x):\n    if len(x) < 2**20 or x[0].item():\n        wide(x)\nread(X)", "not described"),
         ("def typo(x):\n    len(x) > 10000 and undefined\n    narrow(x)\ntypo(X)", "no size check"),
@@ -279,6 +312,27 @@ def test_what_a_kernel_wrote_is_never_computed(script):
 def test_what_was_not_checked_is_not_clean(script, text, why):
     status, rows = script(text)
     assert status == 3 and why in rows[0]["why"]
+
+
+@pytest.mark.parametrize(
+    ("setting", "change"),
+    [
+        ("SAFE", "SAFE = {}"),
+        ("Config.safe", "Config.safe = {}"),
+        ("config.safe", "config.safe = {}"),
+        ("options['safe']", "options['safe'] = {}"),
+        ("os.getenv('SAFE') == 'True'", "os.environ['SAFE'] = '{}'"),
+    ],
+)
+@pytest.mark.parametrize("steps", [(False, "own(X)", True), (True, "own(X)", False, "own(X)", True)])
+def test_a_call_is_grown_with_the_settings_that_it_had(script, monkeypatch, setting, change, steps):
+    monkeypatch.setenv("SAFE", "")
+    text = (
+        "import os\nclass Config:\n    safe = None\nconfig, options = Config(), {}\n"
+        f"def own(x):\n    (wide if {setting} and len(x) > 2**30 else narrow)(x)\n"
+    )
+    lines = (step if isinstance(step, str) else change.format(step) for step in steps)
+    assert script(text + "\n".join(lines))[0] == 1
 
 
 def test_a_script_that_raises_or_launches_nothing_is_not_clean(script):
@@ -341,7 +395,15 @@ def test_on_the_device(x):
 def test_wrong_shape(x):
     assert wide(x).shape == (9,)
 
+def test_saved(x, tmp_path):
+    torch.save(wide(x), tmp_path / "saved.pt")
+
 class Old(unittest.TestCase):
+    def test_parts(self):
+        for k in range(2):
+            with self.subTest(k=k):
+                self.assertTrue(wide(X).any())
+
     def test_old(self):
         self.assertTrue(wide(X).any())
 """
@@ -354,8 +416,10 @@ def test_pytest_grows_an_unchanged_suite(project, workers):
     Path("test_it.py").write_text(IMPORTS + SUITE)
     options = ["--labkit-grow", "--labkit-sarif=log.sarif", "--labkit-save=checks", "-n", workers]
     done = subprocess.run([sys.executable, "-m", "pytest", *options], capture_output=True, text=True)
-    assert done.returncode == 1 and "1 failed, 1 passed, 7 skipped" in done.stdout, done.stdout
-    assert "1 bug, 1 clean, 0 inconclusive, 0 error" in done.stdout and "7 tests ended early" in done.stdout
+    assert done.returncode == 1 and re.search(r"= 1 failed, 1 passed, \d+ skipped in", done.stdout), (
+        done.stdout
+    )
+    assert "1 bug, 1 clean, 0 inconclusive, 0 error" in done.stdout and "9 tests ended early" in done.stdout
     assert place("flat") in done.stdout and Path("log.sarif").is_file()
     assert sorted(path.stem for path in Path("checks").glob("*.json")) == [
         "grown_narrow_x_shape_0",

@@ -13,6 +13,7 @@ from typing import Any
 from wrapcheck.capture import Caught, Script
 from wrapcheck.capture.arguments import Arguments
 from wrapcheck.capture.held import Held, with_computed
+from wrapcheck.capture.recorder import is_installed_file
 from wrapcheck.capture.script import then_backward
 
 _RESERVED = ("function", "labkit", "torch", "numpy", "pkgutil", "tuple", "float")  # by a saved launcher
@@ -100,8 +101,8 @@ class Call:
         """The name of its module if that is installed, and otherwise its file."""
         assert self.path
         module = self._defined.__module__
-        is_installed = {"site-packages", "dist-packages"} & set(self.path.parts)
-        return module if is_installed and module != "__main__" and module in sys.modules else self.path
+        is_importable = module != "__main__" and module in sys.modules
+        return module if is_importable and is_installed_file(self.path) else self.path
 
     def launcher_text(self) -> str:
         """A module whose function `launch` makes the call. It needs a variable SOURCE."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from wrapcheck.capture import catching
-from wrapcheck.capture.recorder import Effort, Sketch
+from wrapcheck.capture.recorder import Budget, DryLaunch
 from wrapcheck.check.described import require_fills_fit
 from wrapcheck.check.grow.tie import Tie
 from wrapcheck.check.line import LARGEST
@@ -22,10 +22,10 @@ _EDGES = (2**31, 2**32)
 
 
 @dataclass(frozen=True)
-class Outline:
+class DryRun:
     """What the function does at one size."""
 
-    sketches: tuple[Sketch, ...] = ()
+    dry_launches: tuple[DryLaunch, ...] = ()
     elements: int = 0  # of the largest tensor
     refusal: str = ""  # why the call is not possible, as a clause
     doubt: str = ""  # why it could not be followed
@@ -33,23 +33,23 @@ class Outline:
 
     @property
     def launches(self) -> bool:
-        return bool(self.sketches) and not self.refusal and self.elements <= LARGEST
+        return bool(self.dry_launches) and not self.refusal and self.elements <= LARGEST
 
     @property
     def tiles(self) -> set[object]:
         """A Triton kernel's tiles have lengths that are powers of two."""
-        constants = {c for sketch in self.sketches for c in sketch.constants if c.bit_count() == 1}
-        return {*constants, *(sketch.block for sketch in self.sketches)}
+        constants = {c for launch in self.dry_launches for c in launch.constants if c.bit_count() == 1}
+        return {*constants, *(launch.block for launch in self.dry_launches)}
 
     @property
     def constants(self) -> set[tuple[int, ...]]:
-        return {sketch.constants for sketch in self.sketches}
+        return {launch.constants for launch in self.dry_launches}
 
 
-class Survey:
+class DryRuns:
     def __init__(self, tie: Tie, arch: str | None) -> None:
         self.tie, self.arch = tie, arch
-        self.outlines: dict[int, Outline] = {}
+        self.known: dict[int, DryRun] = {}
         self.seconds: dict[int, float] = {}
 
     def times(self, factor: int) -> int:
@@ -58,47 +58,47 @@ class Survey:
             return factor.bit_length()
         return self.tie.start * factor + (self.tie.start > 1)
 
-    def at(self, n: int) -> Outline:
-        if n not in self.outlines:
+    def at(self, n: int) -> DryRun:
+        if n not in self.known:
             start = time.process_time()
-            self.outlines[n] = self._outline(n)
+            self.known[n] = self._run(n)
             self.seconds[n] = time.process_time() - start
-        return self.outlines[n]
+        return self.known[n]
 
-    def _outline(self, n: int) -> Outline:
-        sketches = list[Sketch]()
+    def _run(self, n: int) -> DryRun:
+        dry_launches = list[DryLaunch]()
         try:
             launcher = self.tie.launcher(n)
             require_fills_fit(launcher.tensors)
         except TooLarge:
-            return Outline(elements=LARGEST + 1)
+            return DryRun(elements=LARGEST + 1)
         except LabkitError as error:
-            return Outline(refusal=f"a table cannot hold its values: {error}")
+            return DryRun(refusal=f"a table cannot hold its values: {error}")
         try:
             with (
                 contextlib.redirect_stdout(io.StringIO()),
-                catching(self.arch, Effort(every_configuration=False)) as recorder,
+                catching(self.arch, Budget(every_configuration=False)) as recorder,
             ):
-                recorder.sketches = sketches
+                recorder.dry_launches = dry_launches
                 self.tie.call.script.call(launcher, recorder)
         except TooLarge:
-            return Outline(elements=LARGEST + 1)
+            return DryRun(elements=LARGEST + 1)
         except (LabkitError, MemoryError) as error:
-            return Outline(doubt=f"The call cannot be made: {error}")
+            return DryRun(doubt=f"The call cannot be made: {error}")
         except (Exception, SystemExit) as error:
             raised = f"{type(error).__name__}: {error}".partition("\n")[0][:200].strip(":. ")
             doubt = "" if _is_meant(error) else f"A larger call raises {raised}, which is no size check."
-            return Outline(refusal=f"the function raises {raised}", doubt=doubt)
-        sizes = [size for sketch in sketches for size in sketch.elements]
+            return DryRun(refusal=f"the function raises {raised}", doubt=doubt)
+        sizes = [size for launch in dry_launches for size in launch.elements]
         elements = max([*sizes, *(tensor.size for tensor in launcher.tensors.values())], default=0)
         doubt = str(recorder.stop or "")
-        if not doubt and not sketches:  # with no launch, no report will tell of these
+        if not doubt and not dry_launches:  # with no launch, no report will tell of these
             doubt = " ".join([*recorder.doubts, *(one.sentence("") for one in recorder.invented)][:1])
-        return Outline(tuple(sketches), elements, doubt=doubt, is_tuned=recorder.untried)
+        return DryRun(tuple(dry_launches), elements, doubt=doubt, is_tuned=recorder.untried)
 
     def _works(self, n: int) -> bool:
-        outline = self.at(n)
-        return outline.launches and (not outline.doubt or bool(self.at(self.tie.start).doubt))
+        dry = self.at(n)
+        return dry.launches and (not dry.doubt or bool(self.at(self.tie.start).doubt))
 
     @cached_property
     def _end(self) -> tuple[int, int]:
@@ -122,11 +122,20 @@ class Survey:
         return self._end[0]
 
     @property
-    def beyond(self) -> Outline:
+    def beyond(self) -> DryRun:
         """What happens above `top`."""
         if self._end[0] == self._end[1]:
-            return Outline(doubt="At larger sizes, the function's own Python code takes too long.")
+            return DryRun(doubt="At larger sizes, the function's own Python code takes too long.")
         return self.at(self._end[1])
+
+    @property
+    def limit(self) -> str:
+        """A sentence, if it is the function that ends the growth."""
+        if self.beyond.refusal:
+            return f"Above that, {self.beyond.refusal}."
+        if not self.beyond.dry_launches and self.beyond.elements <= LARGEST:
+            return "Above that, the function launches no kernel."
+        return ""
 
     @property
     def sets_a_tile(self) -> bool:
@@ -135,21 +144,21 @@ class Survey:
         last = [n for n in [self.tie.start, *rungs] if self._works(n)][-2:]
         return len(last) == 2 and not self.at(last[1]).tiles <= self.at(last[0]).tiles
 
-    def first(self, holds: Callable[[Outline], bool]) -> int:
+    def first(self, holds: Callable[[DryRun], bool]) -> int:
         """The first size of which that holds, or the one after `top`."""
-        known = [n for n in self.outlines if n <= self.top and self.at(n).launches]
+        known = [n for n in self.known if n <= self.top and self.at(n).launches]
         high = min((n for n in known if holds(self.at(n))), default=self.top + 1)
         low = max((n for n in known if n < high), default=self.tie.start - 1)
         return bisect.bisect_left(range(high), True, lo=low + 1, key=lambda n: holds(self.at(n)))
 
     def passing(self, elements: int) -> int:
         """The first size at which a tensor has more elements than that."""
-        return self.first(lambda outline: outline.elements > elements)
+        return self.first(lambda dry: dry.elements > elements)
 
     @cached_property
     def too_many_blocks(self) -> int:
-        def holds(outline: Outline) -> bool:
-            grids = (zip(sketch.grid, MAX_GRID, strict=False) for sketch in outline.sketches)
+        def holds(dry: DryRun) -> bool:
+            grids = (zip(launch.grid, MAX_GRID, strict=False) for launch in dry.dry_launches)
             return any(size > limit for grid in grids for size, limit in grid)
 
         return self.first(holds)
@@ -165,7 +174,7 @@ class Survey:
     def edges(self, low: int, high: int) -> list[int]:
         """The sizes between these at which a failure is likely to begin: round each edge of each tensor."""
         found = {low + 1, high - 1}
-        small, large = ([n for one in self.at(end).sketches for n in one.elements] for end in (low, high))
+        small, large = ([n for one in self.at(end).dry_launches for n in one.elements] for end in (low, high))
         for before, after in set(zip(small, large, strict=False)):
             for edge in (edge for edge in _EDGES if before <= edge < after):
                 at = low + (edge - before) * (high - low) // (after - before)

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from wrapcheck.capture import Caught, catching
-from wrapcheck.capture.recorder import Effort, OutOfTime
+from wrapcheck.capture.recorder import Budget, OutOfTime
 from wrapcheck.check.grow.call import Call
 from wrapcheck.check.grow.choices import Choices, Parts
+from wrapcheck.check.grow.dry_runs import DryRuns
+from wrapcheck.check.grow.refusals import why_no_limit
 from wrapcheck.check.grow.rows import Row, Saved
-from wrapcheck.check.grow.survey import Survey
 from wrapcheck.check.grow.tie import Part, Tie, is_exact
 from wrapcheck.check.grow.trial import Settings, Trial, Unfit, is_of_size, last_line, run
-from wrapcheck.check.line import LARGEST
 from wrapcheck.check.project.entry import entry_of
 from wrapcheck.model import words
 from wrapcheck.model.errors import LabkitError
@@ -32,7 +32,7 @@ class Grower:
 
     def __init__(self, call: Call, settings: Settings) -> None:
         self.call, self.settings = call, settings
-        self.effort = Effort(every_configuration=False, deadline=time.process_time() + settings.timeout)
+        self.budget = Budget(every_configuration=False, deadline=time.process_time() + settings.timeout)
         self.skipped: list[str] = []
         self.unchecked: list[Row] = []
         self.launches: list[Caught] = []  # of the call, when it was made again
@@ -48,7 +48,7 @@ class Grower:
         if why := self._repeat():
             return [self._open("", why)]
         tie = Tie(self.call)
-        self.base = run(tie, 1, self.settings, self.effort)
+        self.base = run(tie, 1, self.settings, self.budget)
         report = self.base.report
         if report.verdict == "bug" and is_exact(self.call):
             return [self._row(tie, 1, report, note="The call fails as it was made.")]
@@ -68,7 +68,7 @@ class Grower:
             rows += map(self._searched, trials)
             if not (left := [axis for axis in axes if axis not in covered]):
                 continue
-            unfit = _why_left(left, reasons)
+            unfit = self._confirmed(*_why_left(left, reasons))
             if _may_stay(left[0], unfit, is_main=left[0] == groups[0][0]):
                 self.skipped.append(f"Not grown: {_listed(left)}. {unfit.why}")
             else:
@@ -80,8 +80,10 @@ class Grower:
 
     def _of_integer(self, part: Part, is_a_length: bool) -> list[Row]:
         """An integer grows by itself if it sets the size of a tensor that the function makes."""
-        survey = Survey(Tie(self.call, (part,)), self.settings.arch)
-        before, after = ([n for one in survey.at(size).sketches for n in one.elements] for size in (1, 3))
+        dry_runs = DryRuns(Tie(self.call, (part,)), self.settings.arch)
+        before, after = (
+            [n for one in dry_runs.at(size).dry_launches for n in one.elements] for size in (1, 3)
+        )
         if sum(after) <= sum(before):
             return []
         try:
@@ -90,10 +92,23 @@ class Grower:
             return [self._open(part.name, f"Not grown: {part}. {self._late}")]
         if not unfit:
             return [self._searched(trial)]
+        unfit = self._confirmed((part,), unfit)
         if unfit.cause == "unsure" and not is_a_length:
             return [self._open(part.name, f"Not grown: {part}. {unfit.why} {_BY_HAND}")]
         self.skipped.append(f"Not grown by itself: {part}. {unfit.why}")
         return []
+
+    def _confirmed(self, parts: Parts, unfit: Unfit) -> Unfit:
+        """A refusal keeps these parts small only if the function refuses other large lengths too."""
+        if unfit.cause == "refused" and (why := self._why_no_limit(Tie(self.call, parts), 1)):
+            return Unfit(f"{unfit.why} {why}")
+        return unfit
+
+    def _why_no_limit(self, tie: Tie, top: int) -> str:
+        try:
+            return why_no_limit(tie, top, self.settings, self.budget)
+        except OutOfTime:
+            return self._late
 
     @property
     def _late(self) -> str:
@@ -121,7 +136,7 @@ class Grower:
             raise LabkitError(f"{self.call.name} raised {type(error).__name__}: {error}") from error
 
     def _compare(self, call: Call) -> str:
-        with catching(self.settings.arch, self.effort) as recorder:
+        with catching(self.settings.arch, self.budget) as recorder:
             call.script.call(Tie(call).launcher(1), recorder)
         self.launches = recorder.launches
         if recorder.invented:
@@ -129,7 +144,7 @@ class Grower:
         seen = call.launches or ()
         if recorder.stop and len(self.launches) < max(len(seen), 1):
             return str(recorder.stop)
-        if list(map(in_full, self.launches[: len(seen)])) != list(map(in_full, seen)):
+        if list(map(with_integers, self.launches[: len(seen)])) != list(map(with_integers, seen)):
             return (
                 "When the call was made again, it made other launches. It depends on more than its "
                 f"arguments, such as a cache or a setting. {_BY_HAND}"
@@ -168,17 +183,17 @@ class Grower:
                 covered.update(parts)
         for trial in stuck:
             own = [part for part in trial.tie.parts if part.kind == "axis"]
-            if _why_left(own, reasons).cause != "unsure":
+            if _why_left(own, reasons)[1].cause != "unsure":
                 covered.update(trial.tie.parts)
         return found + stuck, reasons
 
     def _trial(self, parts: Parts) -> tuple[Trial, Unfit | None]:
         """At any length if the function allows; or else at multiples of the call's own, or at doublings."""
-        trial = Trial(Tie(self.call, parts), self.base, self.settings, self.effort)
+        trial = Trial(Tie(self.call, parts), self.base, self.settings, self.budget)
         if not (unfit := trial.unfit()):
             return trial.finer(), None
         if unfit.cause == "refused":
-            other = Trial(Tie(self.call, parts, "doublings"), self.base, self.settings, self.effort)
+            other = Trial(Tie(self.call, parts, "doublings"), self.base, self.settings, self.budget)
             if not (why := other.unfit()) or why.cause != "refused":
                 return other, why
         return trial, unfit
@@ -204,7 +219,7 @@ class Grower:
             return self._open(str(tie.parts[0]), f"{misfit} Is the function meant for that shape?", tie)
         errors = (f"At {tie.shape(n)}, the call cannot be checked: {why}" for n, why in trial.errors.items())
         unsure = [n for n in sizes if trial.runs[n].report.verdict != "clean"]
-        if not unsure and (doubt := doubt or next(errors, "") or trial.survey.beyond.doubt):
+        if not unsure and (doubt := doubt or next(errors, "") or trial.dry_runs.beyond.doubt):
             return self._open(str(tie.parts[0]), f"Nothing failed up to {tie.shape(sizes[-1])}. {doubt}", tie)
         if unsure:
             return self._row(
@@ -216,11 +231,10 @@ class Grower:
         note = f"{how} at {len(sizes)} sizes up to {tie.shape(sizes[-1])}. Those between were not checked."
         if trial.tuned:
             note += f" Every configuration of the autotuner was checked at {len(trial.tuned)} of them."
-        beyond = trial.survey.beyond
-        if beyond.refusal:
-            note += f" Above that, {beyond.refusal}."
-        elif not beyond.sketches and beyond.elements <= LARGEST:
-            note += " Above that, the function launches no kernel."
+        if limit := trial.dry_runs.limit:
+            if why := self._why_no_limit(tie, trial.dry_runs.top):
+                return self._open(str(tie.parts[0]), f"{note} {limit} {why} {_BY_HAND}", tie)
+            note += f" {limit}"
         return self._row(tie, n, trial.runs[n].report, note)
 
     def _open(self, axis: str, why: str, tie: Tie | None = None) -> Row:
@@ -269,7 +283,7 @@ def signature(caught: Caught) -> object:
     return caught.kernel, caught.launch.grid, caught.launch.block
 
 
-def in_full(caught: Caught) -> object:
+def with_integers(caught: Caught) -> object:
     """With its integer arguments."""
     cells = (cell for argument in caught.arguments for cell in argument.cells)
     return signature(caught), tuple(cell.exact for cell in cells if not cell.tensor)
@@ -282,14 +296,14 @@ def _may_stay(axis: Part, unfit: Unfit, is_main: bool) -> bool:
     return unfit.cause != "unsure" and not is_main
 
 
-def _why_left(left: list[Part], reasons: Reasons) -> Unfit:
-    """That of the likeliest tie of just these axes. A refusal does not count if a wider tie got past it."""
+def _why_left(left: list[Part], reasons: Reasons) -> tuple[Parts, Unfit]:
+    """The likeliest tie of just these axes, and why. A refusal does not count if a wider tie got past it."""
     own = (parts for parts in reasons if {part for part in parts if part.kind == "axis"} == set(left))
     parts = next(own, None)
     if parts is None:
-        return Unfit("No way was found to grow them apart from the other axes of that length.")
+        return (), Unfit("No way was found to grow them apart from the other axes of that length.")
     wider = (why for other, why in reasons.items() if set(other) > set(parts) and why.cause == "unsure")
-    return next(wider, reasons[parts]) if reasons[parts].cause == "refused" else reasons[parts]
+    return parts, next(wider, reasons[parts]) if reasons[parts].cause == "refused" else reasons[parts]
 
 
 def _shape(tie: Tie, n: int) -> str:

@@ -1,7 +1,6 @@
 """Runs the user's code with no GPU, notes its calls, and grows each of them once."""
 
 import contextlib
-import itertools
 import os
 import runpy
 import sys
@@ -14,10 +13,10 @@ from wrapcheck.capture import Caught, catching
 from wrapcheck.capture.arguments import Arguments
 from wrapcheck.capture.calls import Noted, noting
 from wrapcheck.capture.held import is_array
-from wrapcheck.capture.recorder import Effort, NotComputed, Recorder, Undecided
+from wrapcheck.capture.recorder import Budget, NotComputed, Recorder, Undecided
 from wrapcheck.check import listing
 from wrapcheck.check.grow.call import Call
-from wrapcheck.check.grow.grower import Grower, in_full, names_of, signature
+from wrapcheck.check.grow.grower import Grower, names_of, signature, with_integers
 from wrapcheck.check.grow.rows import Grown, Row
 from wrapcheck.check.grow.tie import Tie
 from wrapcheck.check.grow.trial import Settings
@@ -41,9 +40,7 @@ class Session:
     rows: list[Row] = field(default_factory=list)
     launched: set[str] = field(default_factory=set)  # the kernels' names
     files: set[str] = field(default_factory=set)  # that launched them
-    _seen: dict[object, list[Any]] = field(
-        default_factory=dict
-    )  # with their objects, whose ids are in the key
+    _seen: dict[object, list[Noted]] = field(default_factory=dict)  # these keep the ids in the key valid
     _backward: set[object] = field(default_factory=set)  # the launches of calls grown with a backward pass
 
     @contextlib.contextmanager
@@ -52,7 +49,7 @@ class Session:
         recorder, calls = Recorder(None), list[Noted]()
         try:
             with (
-                catching(self.settings.arch, Effort(every_configuration=False)) as recorder,
+                catching(self.settings.arch, Budget(every_configuration=False)) as recorder,
                 noting(recorder) as calls,
             ):
                 recorder.computes = True
@@ -65,32 +62,35 @@ class Session:
 
     def _take(self, recorder: Recorder, calls: list[Noted], name: str, path: str) -> None:
         for noted in calls:
-            self.grow(Call(noted.function, noted.arguments, tuple(noted.launches)))
+            self.grow(noted)
         inside = {caught for noted in calls for caught in noted.launches}
         for caught in recorder.launches:  # autograd launches a backward pass, outside any call that is noted
             if caught not in inside and signature(caught) not in self._backward:
                 self.rows.append(_stray(caught))
         self._count(recorder.launches)
-        stop = recorder.stop
-        doubts = list(itertools.takewhile(lambda doubt: doubt != str(stop), recorder.doubts))
-        if isinstance(stop, NotComputed) and not recorder.launches:
-            doubts.append(f"It launched no kernel before {stop.ending}.")
-        elif stop and not isinstance(stop, NotComputed):
-            doubts.append(f"It ended early, so its later calls were not seen. {stop}")
+        stopped = set(map(str, recorder.stops))
+        doubts = [doubt for doubt in recorder.doubts if doubt not in stopped]
+        for stop in recorder.stops:
+            if not isinstance(stop, NotComputed):
+                doubts.append(f"It ended early, so its later calls were not seen. {stop}")
+            elif not recorder.launches:
+                doubts.append(f"It launched no kernel before {stop.ending}.")
         told = "\n".join(row.why for row in self.rows if row.axis)
         for doubt in (doubt for doubt in dict.fromkeys(doubts) if doubt not in told):
             self.rows.append(Row("inconclusive", name=path, function=name, why=doubt))
 
-    def grow(self, call: Call) -> None:
-        launches = tuple(map(in_full, call.launches or ()))
+    def grow(self, noted: Noted) -> None:
+        call = Call(noted.function, noted.arguments, tuple(noted.launches))
         grower = Grower(call, self.settings)
         try:
             content = repr(Tie(call).content(1)), call.arguments.code(list(call.slots))
-            key = call.name, call.path, content, launches, call.closure
-            if key not in self._seen:
-                self._seen[key] = call.arguments.objects
+            key = call.name, call.path, content, tuple(map(with_integers, noted.launches)), call.closure
+            earlier = self._seen.setdefault(key, [])
+            if not any(noted.state.agrees_with(one.state) for one in earlier):
+                earlier.append(noted)
                 self.progress(f"growing {call.name}")
-                self.rows += grower.rows()
+                with noted.state.restored():
+                    self.rows += grower.rows()
         except LabkitError as error:
             why = f"The call could not be made again: {error}"
             self.rows.append(Row("inconclusive", why=why, **names_of(call)))

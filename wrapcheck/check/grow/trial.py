@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from wrapcheck.capture.recorder import Effort, OutOfTime
-from wrapcheck.check.grow.survey import Survey
+from wrapcheck.capture.recorder import Budget, OutOfTime
+from wrapcheck.check.grow import DEFAULT_SECONDS
+from wrapcheck.check.grow.dry_runs import DryRuns
 from wrapcheck.check.grow.tie import Part, Tie
 from wrapcheck.check.line import Line
 from wrapcheck.check.python import simulate_script
@@ -21,14 +22,14 @@ from wrapcheck.model.report import Report
 # What growth itself brings on. Any other fault may only show that the shapes do not suit each other.
 _OF_SIZE = ("overflow", "narrowing", "launch", "argument")
 _NARROWING = 1 / 12  # of the time limit, for finding where one axis begins to fail
-_SAFE = 2**26  # elements: far above the call's own tables and buffers, and far below 32 bits
+SAFE = 2**26  # elements: far above the call's own tables and buffers, and far below 32 bits
 
 
 @dataclass(frozen=True)
 class Settings:
     arch: str | None = None
     policy: Policy = field(default_factory=lambda: Policy(comments=True))
-    timeout: float = 120  # seconds of CPU for one call. The launch that is being checked is finished.
+    timeout: float = DEFAULT_SECONDS  # after which no launch is begun
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ def is_of_size(report: Report) -> bool:
     return report.verdict == "bug" and report.findings[0].kind in _OF_SIZE
 
 
-def run(tie: Tie, n: int, settings: Settings, effort: Effort, quick: bool = True) -> Simulated:
+def run(tie: Tie, n: int, settings: Settings, budget: Budget, quick: bool = True) -> Simulated:
     return simulate_script(
-        tie.call.script, tie.launcher(n), {}, settings.arch, quick, settings.policy, effort
+        tie.call.script, tie.launcher(n), {}, settings.arch, quick, settings.policy, budget
     )
 
 
@@ -54,40 +55,40 @@ def last_line(error: Exception) -> str:
 
 
 class Trial:
-    """`base` is the run of the call as it was made. `effort` takes one configuration of an autotuner."""
+    """`base` is the run of the call as it was made. `budget` takes one configuration of an autotuner."""
 
-    def __init__(self, tie: Tie, base: Simulated, settings: Settings, effort: Effort) -> None:
-        self.tie, self.base, self.settings, self.effort = tie, base, settings, effort
-        self.survey = Survey(tie, settings.arch)
+    def __init__(self, tie: Tie, base: Simulated, settings: Settings, budget: Budget) -> None:
+        self.tie, self.base, self.settings, self.budget = tie, base, settings, budget
+        self.dry_runs = DryRuns(tie, settings.arch)
         self.runs: dict[int, Simulated] = {tie.start: base}
         self.tuned: list[int] = []  # the sizes that are run with every configuration
         self.errors: dict[int, str] = {}  # why a size could not be checked
 
     def at(self, n: int) -> Simulated:
         if n not in self.runs:
-            self.runs[n] = run(self.tie, n, self.settings, self.effort)
+            self.runs[n] = run(self.tie, n, self.settings, self.budget)
         return self.runs[n]
 
     def unfit(self) -> Unfit | None:
         """Tries it at sizes that are too small for any wrap, where it must work as the call did."""
-        tie, survey = self.tie, self.survey
+        tie, dry_runs = self.tie, self.dry_runs
         if table := tie.made_up():
             return Unfit(f"`{table}` is a sorted table, and its values at other sizes cannot be told.")
-        small = survey.times(3)
-        outline = survey.at(small)
-        if outline.refusal:
-            return Unfit(f"At {tie.shape(small)}, {outline.refusal}.", "refused")
-        if not outline.sketches and outline.doubt:
-            return Unfit(outline.doubt)
-        if not outline.sketches:
+        small = dry_runs.times(3)
+        dry = dry_runs.at(small)
+        if dry.refusal:
+            return Unfit(f"At {tie.shape(small)}, {dry.refusal}.", "refused")
+        if not dry.dry_launches and dry.doubt:
+            return Unfit(dry.doubt)
+        if not dry.dry_launches:
             return Unfit(f"At {tie.shape(small)}, it launches no kernel.", "refused")
-        if survey.sets_a_tile:
+        if dry_runs.sets_a_tile:
             return Unfit("The kernel's tile or block grows with it.", "compiled in")
-        safe = max(small, survey.passing(_SAFE) - 1)
+        safe = max(small, dry_runs.passing(SAFE) - 1)
         if tie.steps != "doublings":
-            safe = max(small, survey.times((safe // tie.start - 2) | 1))
+            safe = max(small, dry_runs.times((safe // tie.start - 2) | 1))
         try:
-            if self._unrolls(min(survey.times(7), safe), safe):
+            if self._unrolls(min(dry_runs.times(7), safe), safe):
                 return Unfit("The kernel's code grows with it.", "compiled in")
             n = small if is_of_size(self.at(safe).report) else safe
             why = self.misfit(n) or self._idle(n)
@@ -101,7 +102,7 @@ class Trial:
         def length(n: int) -> int:
             return max((len(one.program.instructions) for one in self.at(n).runs.simulations), default=0)
 
-        own, near, far = map(self.survey.at, (self.tie.start, small, safe))
+        own, near, far = map(self.dry_runs.at, (self.tie.start, small, safe))
         varies = own.constants != near.constants != far.constants and near.tiles <= own.tiles
         return varies and length(small) > 2 * length(self.tie.start)
 
@@ -137,31 +138,31 @@ class Trial:
 
     def search(self) -> None:
         """Fills `runs`: a few sizes, and below the first that fails those that show where it begins."""
-        self._scan([*self.runs, *self.survey.scan()])
+        self._scan([*self.runs, *self.dry_runs.scan()])
         if self.failing:
             return
-        if any(self.survey.at(n).is_tuned for n in self.runs):
-            self.effort = replace(self.effort, every_configuration=True)
-            self.tuned = sorted({*self.survey.scan()[:3:2], max(self.runs)})
+        if any(self.dry_runs.at(n).is_tuned for n in self.runs):
+            self.budget = replace(self.budget, every_configuration=True)
+            self.tuned = sorted({*self.dry_runs.scan()[:3:2], max(self.runs)})
             for n in self.tuned:
-                self.runs[n] = run(self.tie, n, self.settings, self.effort)
+                self.runs[n] = run(self.tie, n, self.settings, self.budget)
                 if self.failing:
                     return
         last = max(self.runs)  # as `check_kernel` ends: the optimized build may show more
         if self.runs[last].report.verdict == "clean" and not self.tuned:
-            self.runs[last] = run(self.tie, last, self.settings, self.effort, quick=False)
+            self.runs[last] = run(self.tie, last, self.settings, self.budget, quick=False)
 
     def _scan(self, sizes: list[int]) -> None:
-        survey = self.survey
-        line = Line(self.tie.launcher, lambda n, _: self.at(n), self.tie.start, survey.top, None, False)
+        dry_runs = self.dry_runs
+        line = Line(self.tie.launcher, lambda n, _: self.at(n), self.tie.start, dry_runs.top, None, False)
         for n in sizes:
             if n < min(line.failed, default=n + 1) and not line.gave_up:
                 line.attempt(n, n + 1)
         self.errors = {n: why.strip().rpartition("\n")[2] for n, why in line.errors.items()}
         if line.failed:
             soon = time.process_time() + self.settings.timeout * _NARROWING
-            self.effort = replace(self.effort, deadline=min(soon, self.effort.deadline))
-            edges = survey.edges(self._below(min(line.failed)), min(line.failed))
+            self.budget = replace(self.budget, deadline=min(soon, self.budget.deadline))
+            edges = dry_runs.edges(self._below(min(line.failed)), min(line.failed))
             if not edges or line.attempt(edges[-1], edges[-1] + 1) in line.failed:
                 bisect.bisect_left(edges, True, key=lambda n: line.attempt(n, n + 1) in line.failed)
             if self._below(min(line.failed)) < min(line.failed) - 1:
@@ -179,12 +180,12 @@ class Trial:
     @property
     def is_stuck(self) -> bool:
         """Whether the function refuses it long before a size check for 32 bits would."""
-        return bool(self.survey.beyond.refusal) and self.survey.at(self.survey.top).elements < _SAFE
+        return bool(self.dry_runs.beyond.refusal) and self.dry_runs.at(self.dry_runs.top).elements < SAFE
 
     def is_passed_by(self, parts: tuple[Part, ...]) -> bool:
         """Whether the function takes these parts at a size where it refuses this tie."""
-        factor = 2 * self.tie.lengths(self.survey.top)[str(self.tie.parts[0])] // self.tie.parts[0].length
-        other = Survey(Tie(self.tie.call, parts), self.settings.arch)
+        factor = 2 * self.tie.lengths(self.dry_runs.top)[str(self.tie.parts[0])] // self.tie.parts[0].length
+        other = DryRuns(Tie(self.tie.call, parts), self.settings.arch)
         return set(parts) >= set(self.tie.parts) and other.at(2 ** factor.bit_length()).launches
 
     def finer(self) -> "Trial":
@@ -192,7 +193,7 @@ class Trial:
         tie = replace(self.tie, steps="any")
         if self.tie.steps != "multiples" or tie.start == 1:
             return self
-        trial = Trial(tie, self.base, self.settings, self.effort)
+        trial = Trial(tie, self.base, self.settings, self.budget)
         return self if trial.unfit() else trial
 
 

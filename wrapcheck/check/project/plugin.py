@@ -12,6 +12,8 @@ from typing import Any
 
 import pytest
 
+from wrapcheck.check.grow import DEFAULT_SECONDS
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("labkit", "32-bit index overflow in CUDA kernels")
@@ -31,7 +33,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--labkit-save", type=Path, metavar="FOLDER", help="Write its rows as launch files.")
     group.addoption("--labkit-arch", metavar="TARGET", help="The target that it simulates.")
     group.addoption(
-        "--labkit-timeout", type=float, default=120, metavar="SECONDS", help="Its CPU time for one call."
+        "--labkit-timeout",
+        type=float,
+        default=DEFAULT_SECONDS,
+        metavar="SECONDS",
+        help="Its CPU time for one call.",
     )
 
 

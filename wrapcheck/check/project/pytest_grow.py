@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from wrapcheck.capture.recorder import NotComputed, Undecided
+from wrapcheck.capture.recorder import NotComputed, Recorder, Undecided
 from wrapcheck.check.grow.rows import Grown, Row
 from wrapcheck.check.grow.session import Session
 from wrapcheck.check.grow.trial import Settings
@@ -25,21 +25,19 @@ class Growing:
     def __init__(self, config: pytest.Config, options: Any) -> None:
         self.config = config
         self.session = Session(Settings(options.labkit_arch, timeout=options.labkit_timeout))
-        self.stop: Undecided | None = None  # of the latest phase
-        self.ended = 0  # tests
+        self.recorder = Recorder(None)  # of the latest phase
+        self.ended: set[str] = set()  # the ids of tests
         self.said = ""
 
     def watched(self, name: str, path: str) -> Wrapper:
         """For a hook wrapper. The hook keeps its own outcome."""
-        self.stop = None
         with contextlib.ExitStack() as stack:
-            recorder = stack.enter_context(self.session.watching(name, path))
+            self.recorder = stack.enter_context(self.session.watching(name, path))
             outcome = yield
             error = outcome.excinfo[1] if outcome.excinfo else None
             if error:
                 with contextlib.suppress(type(error)), stack.pop_all():
                     raise error
-        self.stop = recorder.stop
 
     def _phase(self, item: pytest.Item) -> Wrapper:
         return self.watched(item.name.partition("[")[0], str(self.config.rootpath / item.location[0]))
@@ -69,11 +67,12 @@ class Growing:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)  # around the hook that sets `wasxfail`
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Wrapper:
-        if self.stop:
+        """A subtest is reported while its phase still runs."""
+        if stop := self.recorder.stop:
             call.excinfo = None
         report = (yield).get_result()
-        if self.stop:
-            self._end(report, str(self.config.rootpath / item.location[0]), item.location[1], self.stop)
+        if stop:
+            self._end(report, str(self.config.rootpath / item.location[0]), item.location[1], stop)
 
     def _end(self, report: Any, path: str, line: int | None, stop: Undecided) -> None:
         """It has neither passed nor failed, even if it caught what ended it."""
@@ -82,7 +81,7 @@ class Growing:
             why = f"it ran only until {stop.ending}"
         report.outcome, report.longrepr = "skipped", (path, (line or 0) + 1, f"Skipped: labkit: {why}")
         vars(report).pop("wasxfail", None)
-        self.ended += 1
+        self.ended.add(report.nodeid)
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any) -> None:
@@ -94,19 +93,20 @@ class Growing:
         self.session.rows += [Row(**fields) for fields in found["rows"]]
         self.session.launched.update(found["launched"])
         self.session.files.update(found["files"])
-        self.ended += found["ended"]
+        self.ended.update(found["ended"])
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         own, option, folder = self.session, self.config.getoption, self.config.invocation_params.dir
         if hasattr(self.config, "workeroutput"):
-            found = {"launched": list(own.launched), "files": list(own.files), "ended": self.ended}
+            found = {"launched": list(own.launched), "files": list(own.files), "ended": list(self.ended)}
             self.config.workeroutput["labkit_grow"] = found | {"rows": list(map(asdict, own.rows))}
         if hasattr(self.config, "workerinput") or option("collectonly"):
             return
         notes = []
         if self.ended:
-            notes.append(f"{words.count(self.ended, 'test')} ended early, so any later calls were not seen.")
+            tests = words.count(len(self.ended), "test")
+            notes.append(f"{tests} ended early, so any later calls were not seen.")
         idle = sorted(name for names in own.unlaunched().values() for name in names)
         if idle:
             notes.append(f"No test launched these kernels of the same files: {', '.join(idle)}.")
