@@ -90,7 +90,7 @@ def _nvrtc() -> list[Check]:
 def _clang() -> Check:
     version = clang.version()
     if version is None:
-        without = "Without its types, a 32-bit result past 2^31 - 1 cannot be proved safe"
+        without = "Without it, no launcher compiles, and no 32-bit result past 2^31 - 1 is proved safe"
         return Check("clang", False, f"not installed. {without}", _REINSTALL)
     if error := _compile(_PROBE, clang.compile_source):
         return Check("clang", False, f"{version} cannot compile: {error}", _REINSTALL)

@@ -26,8 +26,9 @@ DEBUG_MACRO = "__CUDACC_DEBUG__"  # -G sets it, but both builds must be of the s
 PRE_INCLUDE = f"--pre-include={integers.NAME}"
 STAND_INS = Path(__file__).with_name("include")  # the standard headers that NVRTC lacks
 _MAKE_PTX = (
-    "NVRTC has only CUDA's own headers. If the file needs a framework's, or has host code outside its "
-    'functions, let nvcc compile it: add `-p compile_commands.json` or `--nvcc "FLAGS"`. Or make PTX '
+    "NVRTC has only CUDA's own headers. For your project's, add `-I FOLDER`. If a kernel's file needs the "
+    "host's headers, or has host code outside its functions, let nvcc compile it: add "
+    '`-p compile_commands.json` or `--nvcc "FLAGS"`. A launcher cannot be checked in that way. Or make PTX '
     "with your usual flags and check that:\n    nvcc -G -ptx {file} -o {stem}.ptx"
 )
 _OUT_OF_RANGE = re.compile(r"^(.*)\((\d+)\): warning #61-D", re.MULTILINE)

@@ -399,7 +399,7 @@ class _Decoder:
         elif function is None:
             raise Unsupported("a call through a pointer" if name[0] == "%" else f"a call to {name}")
         elif name in caller.callers:
-            raise Unsupported(f"the recursive function {name}")
+            raise Unsupported(f"the recursive function {cpp_name(name)}")
         elif len(caller.callers) >= MAX_CALL_DEPTH:
             file, line = self.position
             raise LabkitError(
@@ -468,7 +468,7 @@ class _Decoder:
             self.program.functions += [name] * (name not in self.program.functions)
             return self.constant(str(self.program.functions.index(name) + 1), type_)
         if declared is None:
-            raise Unsupported(f"the {'register' if name[0] == '%' else 'symbol'} {name}")
+            raise Unsupported(f"the {'register' if name[0] == '%' else 'symbol'} {cpp_name(name)}")
         if declared.space == "shared" and declared.size == 0:
             self.program.dynamic_shared = True
             return f"dynamic shared:{size}"

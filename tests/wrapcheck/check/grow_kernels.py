@@ -86,6 +86,17 @@ def blocks(x, scales):
     blocks_kernel[(len(x) // 64,)](x, scales)
 
 
+@triton.jit
+def ragged_kernel(x, scales, n, BLOCK: tl.constexpr):
+    at = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + at, tl.load(scales + tl.program_id(0)), mask=at < n)
+
+
+def ragged(x, scales, block):
+    block = block or 64
+    ragged_kernel[(triton.cdiv(len(x), block),)](x, scales, len(x), block)
+
+
 tuned_kernel = triton.autotune([triton.Config({"WIDE": True}), triton.Config({"WIDE": False})], key=[])
 
 

@@ -160,6 +160,13 @@ def test_lengths_in_proportion_stay_so(f):
     )
 
 
+@pytest.mark.parametrize(("length", "block"), [(160, None), (130, 128), (100, 128)])
+def test_a_count_of_blocks_is_rounded_up(f, length, block):
+    scales = Tensor(math.ceil(length / (block or 64)))
+    (row,) = labkit.grow(f["ragged"], Tensor(length), scales, block).rows
+    assert row.smallest == {"x.shape[0]": 2**31 + 1, "scales.shape[0]": 2**31 // (block or 64) + 1}
+
+
 def test_a_grid_that_stops_growing_is_not_clean(f):
     grown = labkit.grow(f["clamped"], Tensor(1000))
     assert grown.verdict == "inconclusive" and "no thread reaches the end of" in grown.rows[0].why

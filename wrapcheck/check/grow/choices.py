@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from wrapcheck.check.grow.call import Call
 from wrapcheck.check.grow.tie import Part, parts_of
@@ -83,21 +84,32 @@ class Choices:
         tables = [part for part in rest if part.kind == "table"]
         found: list[Parts] = [tuple(tables), *((part,) for part in tables)]
         by_length: dict[int, list[Part]] = {}
-        for part in rest:
-            is_near = abs(part.length - length) == 1
-            is_related = is_near or part.length % length == 0 or (length % part.length == 0 < part.length - 1)
-            if part.kind == "integer" or (part.kind == "axis" and is_related and part.name not in names):
+        for part in (self._in_blocks(part, length) for part in rest if part.kind != "table"):
+            is_related = part.block or _is_related(part.length, length)
+            if part.kind == "integer" or (is_related and part.name not in names):
                 by_length.setdefault(part.length, []).append(part)
         for parts in by_length.values():
             found += [tuple(parts), *self._classes(parts, by_shape=True)]
         return [parts for parts in dict.fromkeys(found) if parts]
 
+    def _in_blocks(self, part: Part, length: int) -> Part:
+        """With its block, if it may be `cdiv(length, block)`. That is an argument, or else a power of two."""
+        blocks = sorted(other.length for other in self.parts if other.kind == "integer")
+        if part.length == 1 and math.prod(self.shapes.get(part.name, (0,))) != 1:
+            return part
+        if part.length > 1 and not _is_related(part.length, length):
+            blocks += [2**k for k in range(length.bit_length())]
+        fitting = (block for block in blocks if length % block and -(-length // block) == part.length)
+        return replace(part, block=next(fitting, 0))
+
     def _with_every_tensor(self, whole: Parts, more: list[Parts]) -> Iterator[Parts]:
         """With the first related axis of each other tensor, as for packed data and its scales."""
         related = {part for parts in more for part in parts if part.kind == "axis"}
-        axes = {part.name: part for part in self.parts[::-1] if part in related}.values()
+        axes = {part.name: part for part in sorted(related, key=self.parts.index, reverse=True)}.values()
         counts = {count for axis in axes for count in self._counts(axis)}
-        integers = [p for p in self.parts if p.kind == "integer" and p.length in counts and p not in whole]
+        integers = dict.fromkeys(
+            p for parts in more for p in parts if p.kind == "integer" and p.length in counts
+        )
         if len(axes) > 1:
             yield (*whole, *axes, *integers)
             yield (*whole, *axes)
@@ -125,3 +137,7 @@ def _repeats(parts: Parts) -> bool:
     """Whether two are axes of one tensor."""
     names = [part.name for part in parts if part.kind == "axis"]
     return len(set(names)) < len(names)
+
+
+def _is_related(length: int, other: int) -> bool:
+    return abs(length - other) == 1 or length % other == 0 or (length > 1 and other % length == 0)

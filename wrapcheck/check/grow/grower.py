@@ -208,8 +208,8 @@ class Grower:
             doubt = f"A larger call cannot be checked: {last_line(error)}"
         if (n := trial.failing) and is_of_size(trial.runs[n].report):
             note = ""
-            if doubt:
-                passing = tie.shape(max(size for size in trial.runs if size < n))
+            if doubt and (below := max(size for size in trial.runs if size < n)) < n - 1:
+                passing = tie.shape(below)
                 note = f"The search was cut short, so a shape between {passing} and this one may fail too."
             if trial.tuned:
                 note = "Only some of the autotuner's configurations fail, and a smaller shape may fail too."

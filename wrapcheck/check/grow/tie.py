@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,13 +21,15 @@ _INDEX_BYTES = 4  # narrower integers are taken for data
 _MAX_READ = 2**22
 
 
-class Part(NamedTuple):
+@dataclass(frozen=True)
+class Part:
     """An axis of a tensor, an integer argument, or the values of an index table."""
 
     kind: Literal["axis", "integer", "table"]
     name: str
     length: int  # for a table, the length of the shortest axis that it could index
     axis: int = 0
+    block: int = field(default=0, compare=False)  # if it counts the blocks of this length along a tie's first
 
     def __str__(self) -> str:
         forms = {"axis": "{}.shape[{}]", "integer": "{}", "table": "the values of {}"}
@@ -104,7 +106,8 @@ class Tie:
         """The value of `n` in the call as it was made."""
         if self.steps != "any":
             return 1
-        return math.gcd(*(part.length - self._extra(part) for part in self.parts if part.kind != "table"))
+        in_proportion = (part for part in self.parts if part.kind != "table" and not part.block)
+        return math.gcd(*(part.length - self._extra(part) for part in in_proportion))
 
     @cached_property
     def _file(self) -> LaunchFile:
@@ -155,6 +158,8 @@ class Tie:
     def _length(self, part: Part, more: int = 0) -> int | str:
         if part not in self.parts:
             return part.length + more
+        if block := self.parts[self.parts.index(part)].block:
+            return f"cdiv({self._length(self.parts[0])}, {block})"
         extra = self._extra(part)
         scaled, rest = self._scaled(part.length - extra), extra + more
         return f"{scaled} {'+' if rest > 0 else '-'} {abs(rest)}" if rest else scaled

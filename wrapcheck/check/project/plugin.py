@@ -52,9 +52,11 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> Generator[None
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    if not config.option.labkit_grow and (config.option.labkit_save or config.option.labkit_arch):
-        raise pytest.UsageError("--labkit-save and --labkit-arch need --labkit-grow")
-    _start(config, config.option)
+    options = config.option
+    has_timeout = options.labkit_timeout != DEFAULT_SECONDS
+    if not options.labkit_grow and (options.labkit_save or options.labkit_arch or has_timeout):
+        raise pytest.UsageError("--labkit-save, --labkit-arch and --labkit-timeout need --labkit-grow")
+    _start(config, options)
 
 
 def _start(config: pytest.Config, options: Any) -> None:
