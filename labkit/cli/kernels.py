@@ -51,7 +51,7 @@ def run(name: str | None, settings: tuple[str, ...], as_json: bool, show_help: b
         run.format_help(click.get_current_context(), text)
         if op:
             with text.section(f"Settings of {op.name}, with their defaults"):
-                choices = [f" ({', '.join(s.choices)})" * bool(s.choices) for s in op.settings]
+                choices = [(f" ({', '.join(s.choices)})" if s.choices else "") for s in op.settings]
                 text.write_dl(
                     [(f"{s.name}={s.default}", s.help + c) for s, c in zip(op.settings, choices, strict=True)]
                 )

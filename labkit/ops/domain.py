@@ -131,7 +131,7 @@ class Domain:
 
     @property
     def _products(self) -> Sequence[str]:
-        return self.products or ["*".join(self.sizes)] * bool(self.sizes)
+        return self.products or (["*".join(self.sizes)] if self.sizes else [])
 
     def _names(self, product: str) -> list[str]:
         return [factor for factor in product.split("*") if factor in self.sizes]

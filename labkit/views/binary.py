@@ -58,7 +58,7 @@ def _layout(exact: int, held: dict[str, int], width: int, why: str) -> View:
     names, digits = max(map(len, rows)), max(len(f"{value:,}") for value in rows.values())
     high = pattern(exact >> width, lost) if lost else ""
     bar = " | " if lost else ""
-    head = f"{'':{names + digits + 4}}{'lost' * bool(lost):>{len(high)}}{bar}the {width} bits kept"
+    head = f"{'':{names + digits + 4}}{'lost' if lost else '':>{len(high)}}{bar}the {width} bits kept"
     plain, rich = [head], [f'<span style="opacity:0.7">{head}</span>']
     for name, value in rows.items():
         label, kept = f"{name:{names}}  {value:>{digits},}  ", pattern(value, width)

@@ -99,7 +99,7 @@ def diff(what: "Op | str", old: str = "buggy", new: str = "fixed", **settings: A
     if not parts:
         same = f"{old} and {new} are the same source." if title else "The two texts are the same."
         return View(aside(escape(same)), same)
-    return View("".join(parts), f"<diff{' of ' * bool(title)}{title}>")
+    return View("".join(parts), f"<diff of {title}>" if title else "<diff>")
 
 
 def _changes(before: str, after: str) -> str:

@@ -39,7 +39,11 @@ def table(reports: Iterable[Report] | Mapping[str, Report]) -> View:
             *outcome,
             _root_cause(report),
             words.origin(report.evidence)
-            + "; the proof is the checker's" * (report.evidence.proved and report.evidence.backend != "sim"),
+            + (
+                "; the proof is the checker's"
+                if report.evidence.proved and report.evidence.backend != "sim"
+                else ""
+            ),
             report.evidence.sanitizer or "",
         ]
         rows.append([escape(str(label)), verdict, *map(escape, facts)])
@@ -55,7 +59,9 @@ def _root_cause(report: Report) -> str:
     if not report.findings:
         return ""
     finding = report.findings[0]
-    header = f" of {finding.file}" * (finding.file not in (None, next(iter(report.sources), finding.file)))
+    header = (
+        f" of {finding.file}" if finding.file not in (None, next(iter(report.sources), finding.file)) else ""
+    )
     return (f"line {finding.line}{header}: " if finding.line else "") + words.cause(finding)
 
 
@@ -85,7 +91,7 @@ def plot_outcomes(series: Mapping[str, Iterable[tuple[int | str, Outcome | Repor
         stretches = [(outcome, list(same)) for outcome, same in groupby(row, row.__getitem__)]
         changes |= {same[0] for _, same in stretches}
         phrases = [
-            f"{words.OUTCOMES[outcome]} at {same[0]:,}" + f" to {same[-1]:,}" * (len(same) > 1)
+            f"{words.OUTCOMES[outcome]} at {same[0]:,}" + (f" to {same[-1]:,}" if len(same) > 1 else "")
             for outcome, same in stretches
         ]
         told.append(f"{label}: {'; '.join(phrases)}.")

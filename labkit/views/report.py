@@ -112,7 +112,8 @@ def _sections(report: Report) -> Iterator[list[View]]:
         yield [report.patch_fold]
     if report.printed:
         printed = report.printed[:MAX_PRINTED_CHARS].rstrip("\n")
-        printed += "\n..." * (len(report.printed) > MAX_PRINTED_CHARS)
+        if len(report.printed) > MAX_PRINTED_CHARS:
+            printed += "\n..."
         title = "Printed by the blocks that ran"
         yield [View(fold(title, pre(escape(printed))), f"{title}:\n{textwrap.indent(printed, '  ')}")]
     notes = (note for note in report.notes if note not in report.cautions)

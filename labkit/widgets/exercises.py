@@ -173,7 +173,7 @@ def _drawn(result: grade.Grade) -> str:
 
 
 def _passed_at(cases: list[str]) -> str:
-    title = f"It passed {len(cases)} other case{'s' * (len(cases) > 1)}"
+    title = f"It passed {len(cases)} other case{'s' if len(cases) > 1 else ''}"
     return fold(title, pre(escape("\n".join(cases)))) if cases else ""
 
 
@@ -201,7 +201,9 @@ def _renumbered(report: Report, shift: int) -> Report:
         pieces = re.split(r"(?<=[Ll]ine )(\d+)", old.message)
         message = "".join(str(new.get(piece, piece)) for piece in pieces)
         findings.append(replace(old, line=line, use_line=use_line, message=message))
-    trace = tuple(replace(step, line=step.line + shift * (step.file == main)) for step in report.trace)
+    trace = tuple(
+        replace(step, line=step.line + (shift if step.file == main else 0)) for step in report.trace
+    )
     sources = {**report.sources, main: "\n" * shift + report.sources[main]}
     unproved = tuple(
         replace(entry, line=moved(entry.file, entry.line), why=_OWN_LINE.sub(moved_in_text, entry.why))

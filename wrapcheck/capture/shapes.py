@@ -26,7 +26,8 @@ def is_basic(keys: tuple[Any, ...]) -> bool:
 
 
 def sliced(view: View, keys: tuple[Any, ...]) -> View:
-    keys += (...,) * (... not in keys)
+    if ... not in keys:
+        keys += (...,)
     shape = np.broadcast_to(0, view.shape)[keys].shape  # NumPy refuses a bad index
     at, rest = keys.index(...), len(view.shape) - sum(key is not None for key in keys) + 1
     offset, strides, axes = view.offset, [], zip(view.shape, view.strides, strict=True)
@@ -42,7 +43,9 @@ def sliced(view: View, keys: tuple[Any, ...]) -> View:
 
 def broadcast(view: View, shape: tuple[int, ...]) -> View:
     np.broadcast_to(np.broadcast_to(0, view.shape), shape)
-    strides = [stride * (length != 1) for length, stride in zip(view.shape, view.strides, strict=True)]
+    strides = [
+        (stride if length != 1 else 0) for length, stride in zip(view.shape, view.strides, strict=True)
+    ]
     return replace(view, shape=shape, strides=(*[0] * (len(shape) - len(strides)), *strides))
 
 

@@ -89,7 +89,7 @@ def _family(function: Function) -> str:
 
 def template_of(name: str) -> str:
     """`ns::scale<float>` is an instance of `ns::scale<...>`. Any other kernel stands for itself."""
-    return name.partition("<")[0] + ANY_INSTANCE * ("<" in name)
+    return name.partition("<")[0] + (ANY_INSTANCE if "<" in name else "")
 
 
 def name_of(kernel: Kernel, arch: str | None) -> str:

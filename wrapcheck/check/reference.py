@@ -112,7 +112,8 @@ def untouched(tensors: Mapping[str, Tensor], expect: Mapping[str, Expect]) -> Co
                 every = np.arange(tensor.size)
                 state = "right" if expect[name].matches(every, tensor.at(every)).all() else state
             spans = (Span(0, tensor.size, state),)
-            result.bad += [(name, 0, state)] * (state != "right")
+            if state != "right":
+                result.bad.append((name, 0, state))
         result.maps.append(
             TensorMap(name, tensor.shape, tensor.dtype.name, tensor.size, spans, complete=bool(spans))
         )

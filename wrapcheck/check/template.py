@@ -117,7 +117,7 @@ def _fields(struct: Member) -> Iterator[Entry]:
         elif member.pointer:
             yield from (_tensor(name, member.dtype, member.type) for name in names)
         elif member.count:
-            spelled = member.type + f"[{member.count}]" * (member.count != 1)
+            spelled = member.type + (f"[{member.count}]" if member.count != 1 else "")
             yield {"name": member.name, "dtype": _named(member.dtype), "value": BLANK, "comment": spelled}
 
 
@@ -150,6 +150,6 @@ def _listed(entries: list[Entry], indent: str) -> str:
     return (
         "["
         + ",".join(f"\n{indent}  {line(entry)}" for entry in entries)
-        + f"\n{indent}" * bool(entries)
+        + (f"\n{indent}" if entries else "")
         + "]"
     )

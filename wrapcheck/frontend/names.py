@@ -45,7 +45,9 @@ def find_among(kernel: Kernel, symbols: dict[str, str]) -> str:
         )
     alike = [symbol for symbol in symbols if _is_called(symbol, (wanted or "").partition("<")[0])]
     names = [symbols[symbol] for symbol in found or alike or symbols]
-    more = f", and {len(names) - _MAX_NAMES:,} more, which `labkit kernels` lists" * bool(names[_MAX_NAMES:])
+    more = (
+        f", and {len(names) - _MAX_NAMES:,} more, which `labkit kernels` lists" if names[_MAX_NAMES:] else ""
+    )
     problem = "several kernels; name one of" if found else f"no kernel named {wanted!r}; it has"
     raise LabkitError(f"{kernel.file} has {problem}: {', '.join(names[:_MAX_NAMES])}{more}")
 

@@ -42,11 +42,12 @@ def compiled(kernel: Kernel, arch: str | None) -> Compiled:
 def options(kernel: Kernel, build: Build) -> list[str]:
     """The flags for one build, apart from the target and the include folders. CuPy sets -ftz too."""
     lines = ["-G" if build == "debug" else "-lineinfo"]
-    lines += [f"-U{DEBUG_MACRO}"] * any(DEBUG_MACRO in text for text in kernel.texts.values())
+    if any(DEBUG_MACRO in text for text in kernel.texts.values()):
+        lines.append(f"-U{DEBUG_MACRO}")
     # What is left of the host code, such as its declarations, must pass for device code.
     host = ["-default-device"] if sides.has_host_code(kernel) else []
     own = kernel.flags if isinstance(kernel, Embedded) else ()
-    standard = ["--std=c++17"] * (not any("-std=" in flag for flag in own))
+    standard = ["--std=c++17"] if not any("-std=" in flag for flag in own) else []
     return [*standard, "-ftz=true", *lines, *host, *own, *(f"-D{define}" for define in kernel.defines)]
 
 

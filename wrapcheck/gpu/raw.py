@@ -114,7 +114,8 @@ def from_raw_kernel(raw: Any) -> Kernel:
             values[_OPTIONS[match[1]]].append(match[2].strip() or next(words, ""))
     folders = [path for path in map(Path, values["-I"]) if path.is_dir() and path not in nvrtc.include_dirs()]
     flags = [f"-U{name}" for name in values["-U"]] + [f"--std={v}" for v in values["-std"] if v[-2:] >= "20"]
-    flags += [f"-I{Path(cupy.__file__).with_name('_core') / 'include'}"] * ("cupy/" in raw.code)
+    if "cupy/" in raw.code:
+        flags.append(f"-I{Path(cupy.__file__).with_name('_core') / 'include'}")
     code = "".join(f'#include "{name}"\n#line 1\n' for name in values["-include"]) + raw.code
 
     def named(name: str) -> Kernel:

@@ -233,7 +233,8 @@ class _Decoder:
         targets = [self.register(name) for name in operands[0].split("|")]
         sources = [self.source(*pair) for pair in zip(operands[1:], operation.sources, strict=False)]
         if kind == "compute":
-            targets += ["carry"] * (".cc" in opcode)
+            if ".cc" in opcode:
+                targets.append("carry")
             sources += ["carry"] * opcode.startswith(("addc", "subc", "madc"))
         if len(sources) != len(operation.sources) or len(targets) > len(operation.results):
             raise Unsupported(f"the instruction {opcode} with these operands")
@@ -465,7 +466,8 @@ class _Decoder:
             return self.pointer(Array("local", start, "a parameter", start + declared.size), type_)
         owner, declared = (function.name, declared) if declared else ("", self.module.variables.get(name))
         if declared is None and self.host and name in self.module.functions:  # a kernel to launch, say
-            self.program.functions += [name] * (name not in self.program.functions)
+            if name not in self.program.functions:
+                self.program.functions.append(name)
             return self.constant(str(self.program.functions.index(name) + 1), type_)
         if declared is None:
             raise Unsupported(f"the {'register' if name[0] == '%' else 'symbol'} {cpp_name(name)}")

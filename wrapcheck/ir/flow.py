@@ -34,7 +34,7 @@ def arrange(program: Program, code: list[Instruction]) -> None:
     program.basic_blocks = sorted(place, key=lambda b: [*keys[b], float("inf") if b.closes else place[b]])
     for rank, block in enumerate(program.basic_blocks):
         block.rank = rank
-        block.cost = 1 + 3 * bool(block.closes) + sum(_COSTS.get(i.kind, 1) for i in block.steps)
+        block.cost = 1 + (3 if block.closes else 0) + sum(_COSTS.get(i.kind, 1) for i in block.steps)
         for instruction in block.steps:
             program.instructions.append(instruction)
             instruction.id = len(program.instructions)

@@ -88,7 +88,7 @@ def _matrix(loads: bool, words: str, operands: list[Operand], fresh: Fresh, targ
     """
     fragments, address = operands if loads else operands[::-1]
     row, has_row = _vector([fresh("b32") for _ in range(4)]), fresh("pred")
-    space, turned = ".shared" * (".shared" in words), ".trans" * (".trans" in words)
+    space, turned = (".shared" if ".shared" in words else ""), (".trans" if ".trans" in words else "")
     rows = 8 * len(fragments) if isinstance(fragments, list) else 8
     test, guard = [], ""
     if rows < 32 and target > 75:

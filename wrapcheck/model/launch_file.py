@@ -32,7 +32,7 @@ class LaunchFile:
 
     def __post_init__(self) -> None:
         if blanks := list(_blanks(self.content)):
-            more = f", and {len(blanks) - _MAX_BLANKS} more" * (len(blanks) > _MAX_BLANKS)
+            more = f", and {len(blanks) - _MAX_BLANKS} more" if len(blanks) > _MAX_BLANKS else ""
             raise LabkitError(
                 f'fill in each "{BLANK}" of the launch: {", ".join(blanks[:_MAX_BLANKS])}{more}'
             )
@@ -203,8 +203,13 @@ def _blanks(content: Any) -> Iterator[str]:
         elif isinstance(value, list | tuple):
             stack += ((item, path) for item in value[::-1] if not isinstance(item, int | float))
         elif isinstance(value, Mapping):
-            path += (str(value["name"]),) if "name" in value else ()
-            inner = ((v, path + (str(k),) * (k not in _MEMBERS)) for k, v in value.items() if k != "comment")
+            if "name" in value:
+                path += (str(value["name"]),)
+            inner = (
+                (v, path + ((str(k),) if k not in _MEMBERS else ()))
+                for k, v in value.items()
+                if k != "comment"
+            )
             stack += reversed(list(inner))
 
 

@@ -28,7 +28,7 @@ class Member:
     bits: range | None = None  # of a bit field, counted from `offset`
 
     def __str__(self) -> str:
-        return f"`{self.type} {self.name}{f'[{self.count}]' * (self.count != 1)}`"
+        return f"`{self.type} {self.name}{f'[{self.count}]' if self.count != 1 else ''}`"
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def _meet(member: Member, start: int, fields: Sequence[Field], used: int) -> lis
             for inner in member.members:
                 pairs += _meet(inner, offset, fields, used + len(pairs))
         elif at == len(fields):
-            raise LabkitError(f"its fields end before {'all of ' * bool(pairs)}the member {member}")
+            raise LabkitError(f"its fields end before {'all of ' if pairs else ''}the member {member}")
         elif not _fits(fields[at], member):
             raise LabkitError(f"field {fields[at].path} is {fields[at]}, but it meets the member {member}")
         else:

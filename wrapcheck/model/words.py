@@ -62,7 +62,7 @@ def memory(size: int) -> str:
 
 
 def line(main: str, file: str | None, number: int | None) -> str:
-    return f"line {number}" + f" of {file}" * (file != main)
+    return f"line {number}" + (f" of {file}" if file != main else "")
 
 
 def cause(finding: Finding) -> str:
@@ -224,7 +224,9 @@ def search_notes(search: SizeSearch) -> list[str]:
 
 def launches(kernels: Iterable[str]) -> str:
     times = Counter(kernels)
-    return ", ".join(f"`{kernel}`" + f" ({count:,} times)" * (count > 1) for kernel, count in times.items())
+    return ", ".join(
+        f"`{kernel}`" + (f" ({count:,} times)" if count > 1 else "") for kernel, count in times.items()
+    )
 
 
 def marks(report: Report, finding: Finding) -> dict[str, dict[int, str]]:

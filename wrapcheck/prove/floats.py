@@ -144,7 +144,7 @@ def _bounds(step: "Step", given: Sequence[Bounds | None]) -> Bounds | None:
         return None
     low, high = float(results.min()), float(results.max())
     low = 0.0 if name == "abs" and known[0][0] < 0 < known[0][1] else low
-    slack = 2**-20 * (name in _NEARLY)
+    slack = 2**-20 if name in _NEARLY else 0
     return low - abs(low) * slack, high + abs(high) * slack
 
 

@@ -91,7 +91,7 @@ def entry_of(report: Report, search: SizeSearch | None, folders: Iterable[Path],
     main, folders = next(iter(report.sources), ""), list(folders)
     if status == "bug":
         first = report.findings[0]
-        why = f"{words.line(main, first.file, first.line)}: " * bool(first.line) + words.cause(first)
+        why = (f"{words.line(main, first.file, first.line)}: " if first.line else "") + words.cause(first)
     elif status == "inconclusive":
         why = f"The search stopped {search.doubt}" if search and search.doubt else report.message
         why = "\n".join([why, *words.next_steps(report)])
@@ -155,7 +155,7 @@ def unlaunched(entries: Iterable[Entry]) -> list[Entry]:
             families.setdefault(template_of(name), []).append(name)
         for family, names in families.items():
             if left := [name for name in names if name not in launched]:
-                why = f"{len(left)} of its {len(names)} instances" * (len(names) > 1)
+                why = f"{len(left)} of its {len(names)} instances" if len(names) > 1 else ""
                 kernel = family if left[1:] else left[0]
                 found.append(Entry("not launched", source=source, kernel=kernel, why=why, kernels=left))
     return found

@@ -42,7 +42,7 @@ def totals(entries: Sequence[Entry]) -> str:
     counts["not launched"] = sum(len(e.kernels) or 1 for e in entries if e.status == "not launched")
     accepted = sum(map(is_accepted, entries))
     said = ", ".join(f"{counts[status]} {status}" for status in STATUSES)  # type: ignore[index]
-    return said + f"; {accepted} passed only up to an accepted limit" * bool(accepted)
+    return said + (f"; {accepted} passed only up to an accepted limit" if accepted else "")
 
 
 def is_accepted(entry: Entry) -> bool:

@@ -69,7 +69,7 @@ def _product(op: Opcode, type: str) -> Operation:
     if op.name.endswith("24"):
         if bits != 32:
             raise op.refusal()
-        shift = 16 * (op.need("lo", "hi") == "hi")
+        shift = 16 if op.need("lo", "hi") == "hi" else 0
         return typed(lambda a, b: (a << 8 >> 8).astype(np.int64) * (b << 8 >> 8) >> shift, sources, type)
     if op.take("lo"):
         return Operation(sources, (type,), OPERATORS["mul"].apply)
