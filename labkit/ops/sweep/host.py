@@ -114,7 +114,7 @@ OPS = (
     ),
     _host(
         "conv_grad",
-        "as conv; upstream left three of its five loops counting in int",
+        "as conv, with five loops",
         LOOP,
         "conv_grad.cu",
         **_CONV,
@@ -144,7 +144,7 @@ OPS = (
     ),
     _host(
         "lstm",
-        "four times the hidden size wraps, but only with 2^60 weights, which no machine can allocate",
+        "four times the hidden size wraps",
         BRANCH,
         "lstm.cu",
         ("steps", "width"),
