@@ -1,115 +1,199 @@
 """What a call reads beside its arguments, as it was then. A test may change a setting after the call."""
 
+import argparse
 import contextlib
 import os
 import sys
-from collections.abc import Iterator, Mapping
-from types import CodeType, FrameType, ModuleType
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from types import (
+    CellType,
+    CodeType,
+    FrameType,
+    FunctionType,
+    MemberDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
 from unittest.mock import patch
 
 from wrapcheck.capture.recorder import FRAMEWORKS, package_of
 
-_MAX_DEPTH = 3  # of attributes and keys, as in `module.config["name"]`
-_MISSING = object()
+_MAX_HOLDERS = 2000  # that are searched, the nearest first
+_MAX_ITEMS = 1000  # of a list or a dict that may hold settings
+_MISSING: Any = object()
 _NOT_USERS = {*FRAMEWORKS, *sys.stdlib_module_names} - {"__main__"}
 _TEST_NAME = "PYTEST_CURRENT_TEST"
-
-
-class _Binding(NamedTuple):
-    owner: Any  # a dict or a class
-    name: str
-    value: Any
-
-    @property
-    def has_changed(self) -> bool:
-        return _names_of(self.owner).get(self.name, _MISSING) is not self.value
-
-    def restored(self) -> contextlib.AbstractContextManager[Any]:
-        if isinstance(self.owner, type):
-            return patch.object(self.owner, self.name, self.value, create=True)
-        return _with_item(self.owner, self.name, self.value)
+Contents = dict[Any, Any]
+Key = tuple[int, Any]  # a holder's id, and a name in it
 
 
 class CallState:
-    """The environment, and the global variables, attributes and keys that the call's own code names."""
+    """The environment, and what the call's code can reach: variables, attributes, and items.
+
+    Of a module or a class, only the names that this code uses count.
+    """
 
     def __init__(self) -> None:
+        self._roots: dict[CodeType, list[Any]] = {}
+        self._names: set[str] = set()
+        self._held: dict[int, tuple[Any, Contents]] = {}
         self._environment: dict[str, str] = {}
-        self._bindings: dict[tuple[int, str], _Binding] = {}
-        self._codes: set[CodeType] = set()
+        self._enclosing: list[Any] = []  # the values of the function's closure
+        self._volatile: set[Key] = set()  # what the call itself changes, such as a counter
 
     def note(self, frame: FrameType) -> None:
         """For each function that the call runs, as that begins."""
-        code = frame.f_code
-        if code not in self._codes and package_of(frame) not in _NOT_USERS:
-            self._codes.add(code)
-            names = {*code.co_names, *(one for one in code.co_consts if type(one) is str)}
-            for root in (frame.f_globals, *frame.f_locals.values()):
-                self._search(root, names, _MAX_DEPTH)
+        if frame.f_code not in self._roots and package_of(frame) not in _NOT_USERS:
+            self._roots[frame.f_code] = [frame.f_globals, *frame.f_locals.values()]
 
-    def _search(self, holder: Any, names: set[str], depth: int) -> None:
-        for owner in _owners(holder) if depth else ():
-            own = _names_of(owner)
-            for name in (name for name in names if name in own):
-                self._bindings.setdefault((id(owner), name), _Binding(owner, name, own[name]))
-                self._search(own[name], names, depth - 1)
-
-    def end(self) -> None:
-        """What the call itself has changed, such as a counter, is no setting."""
-        self._bindings = {key: one for key, one in self._bindings.items() if not one.has_changed}
+    def end(self, frame: FrameType) -> None:
+        """A function that the call names is followed too, since it may run only at large sizes."""
         self._environment = dict(os.environ)
+        self._enclosing = [frame.f_locals.get(name, _MISSING) for name in frame.f_code.co_freevars]
+        roots = [*self._roots, *(root for some in self._roots.values() for root in some)]
+        while True:
+            known = len(self._names)
+            self._search(roots)
+            if len(self._names) == known:
+                break
+        self._roots.clear()
 
-    def agrees_with(self, other: "CallState") -> bool:
-        variables = {name for name, _ in self._environment.items() ^ other._environment.items()}
-        shared = self._bindings.keys() & other._bindings.keys()
-        pairs = ((self._bindings[key].value, other._bindings[key].value) for key in shared)
-        return variables <= {_TEST_NAME} and all(one is another for one, another in pairs)
+    def add_closure(self, function: Any) -> None:
+        """A frame leads to its function only once it has ended."""
+        for cell, value in zip(getattr(function, "__closure__", None) or (), self._enclosing, strict=False):
+            if value is not _MISSING:
+                self._held[id(cell)] = cell, {"cell_contents": value}
+
+    def _search(self, roots: list[Any]) -> None:
+        waiting, seen = list(roots), set[int]()
+        for value in waiting:
+            if id(value) in seen or _is_data(value) or len(self._held) >= _MAX_HOLDERS:
+                continue
+            seen.add(id(value))
+            waiting += _parts(value)
+            if type(value) is CodeType:
+                self._names.update(value.co_names, (one for one in value.co_consts if type(one) is str))
+            elif (contents := _contents(value)) is not None:
+                self._held[id(value)] = value, contents
+                waiting += [contents[name] for name in self._counted(value, contents)]
+
+    def _counted(self, holder: Any, *contents: Contents) -> set[Any]:
+        names = set().union(*contents)
+        return names & self._names if _is_namespace(holder) else names
+
+    def _differences(self, holder: Any, one: Contents, other: Contents) -> Iterator[Any]:
+        """An import adds a module's name to its package, and that is no setting."""
+        for name in self._counted(holder, one, other):
+            values = one.get(name, _MISSING), other.get(name, _MISSING)
+            if not _is_same(*values) and not any(type(value) is ModuleType for value in values):
+                yield name
+
+    def agrees_with(self, later: "CallState") -> bool:
+        """For a state that has been `restored` once."""
+        variables = {name for name, _ in self._environment.items() ^ later._environment.items()}
+        return variables <= {_TEST_NAME} and all(
+            (key, name) in self._volatile
+            for key in self._held.keys() & later._held.keys()
+            for name in self._differences(*self._held[key], later._held[key][1])
+        )
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
-        with contextlib.ExitStack() as stack:
-            if self._environment != dict(os.environ):
-                stack.enter_context(patch.dict(os.environ, self._environment, clear=True))
-            for binding in self._bindings.values():
-                if binding.has_changed:
-                    stack.enter_context(binding.restored())
-            yield
+        """Afterwards, everything is as it was before the block."""
+        now = {key: (holder, _contents(holder) or {}) for key, (holder, _) in self._held.items()}
+        self._go_to(self._held)
+        try:
+            with patch.dict(os.environ, self._environment, clear=True):
+                yield
+        finally:
+            for key, (holder, contents) in self._held.items():
+                changed = self._differences(holder, contents, _contents(holder) or {})
+                self._volatile.update((key, name) for name in changed)
+            self._go_to(now)
+
+    def _go_to(self, held: dict[int, tuple[Any, Contents]]) -> None:
+        for holder, contents in held.values():
+            for name in list(self._differences(holder, contents, _contents(holder) or {})):
+                _put(holder, name, contents)
 
 
-def _owners(holder: Any) -> list[Any]:
-    """Where its names are looked up. None of its own code runs, because that may import or raise."""
+def _is_namespace(holder: Any) -> bool:
+    """A class, or the variables of a module."""
+    return issubclass(type(holder), type) or (type(holder) is dict and "__name__" in holder)
+
+
+def _is_data(value: Any) -> bool:
+    return type(value) in (list, dict) and len(value) > _MAX_ITEMS and not _is_namespace(value)
+
+
+def _parts(value: Any) -> list[Any]:
+    """Those that cannot be replaced, but that may hold settings themselves."""
+    kind = type(value)
+    if kind is CodeType:
+        return [one for one in value.co_consts if type(one) is CodeType]
+    if kind is FunctionType:
+        is_users = _is_users(value.__globals__.get("__name__"))
+        own = [value.__code__, value.__globals__] if is_users else []
+        return [*own, *(value.__closure__ or ()), *vars(value).values()]
+    if kind in (staticmethod, classmethod, property):
+        return [value.fget if kind is property else value.__func__]
+    if issubclass(kind, ModuleType):
+        names = object.__getattribute__(value, "__dict__")  # a lazy module would import on any other way
+        return [names] if _is_users(names.get("__name__")) else []
+    if issubclass(kind, type):
+        return list(value.__bases__)
+    if _is_users_class(kind) or kind in (SimpleNamespace, argparse.Namespace):
+        with contextlib.suppress(AttributeError):
+            return [kind, object.__getattribute__(value, "__dict__")]
+        return [kind]
+    return []
+
+
+def _contents(holder: Any) -> Contents | None:
+    """A copy of what can be replaced in it. None of the holder's own code runs."""
     kind = type(holder)
     if kind is dict:
-        return [holder]
-    lineage = holder.__mro__ if issubclass(kind, type) else kind.__mro__
-    classes = [one for one in lineage if _is_users(vars(one).get("__module__", "builtins"))]
-    try:
-        own = object.__getattribute__(holder, "__dict__")
-    except AttributeError:
-        return classes
-    if type(own) is not dict or (issubclass(kind, ModuleType) and not _is_users(own.get("__name__"))):
-        return classes
-    return [own, *classes]
+        return dict(holder)
+    if kind is list:
+        return dict(enumerate(holder))
+    if issubclass(kind, type):
+        return dict(vars(holder)) if _is_users_class(holder) else None
+    members = [name for one in kind.__mro__ if _is_users_class(one) for name in _slots(one)]
+    contents: Contents = {}
+    for name in ["cell_contents"] if kind is CellType else members:
+        with contextlib.suppress(AttributeError, ValueError):  # it is empty
+            contents[name] = object.__getattribute__(holder, name)
+    return contents or None
+
+
+def _put(holder: Any, name: Any, contents: Contents) -> None:
+    kind = type(holder)
+    base: Any = type if issubclass(kind, type) else object
+    if kind is list:
+        holder[:] = contents.values()
+    elif kind is dict and name in contents:
+        holder[name] = contents[name]
+    elif kind is dict:
+        del holder[name]
+    elif name in contents:
+        base.__setattr__(holder, name, contents[name])
+    else:
+        base.__delattr__(holder, name)
+
+
+def _slots(kind: type) -> list[str]:
+    members = vars(kind) if "__slots__" in vars(kind) else {}
+    return [name for name, member in members.items() if type(member) is MemberDescriptorType]
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    return one is other or (type(one) is type(other) and type(one) in (int, float, str) and one == other)
+
+
+def _is_users_class(kind: type) -> bool:
+    return _is_users(vars(kind).get("__module__", "builtins"))
 
 
 def _is_users(module: object) -> bool:
     return str(module).partition(".")[0] not in _NOT_USERS
-
-
-def _names_of(owner: Any) -> Mapping[str, Any]:
-    return owner if type(owner) is dict else vars(owner)
-
-
-@contextlib.contextmanager
-def _with_item(names: dict[str, Any], name: str, value: Any) -> Iterator[None]:
-    """`patch.dict` empties the dict for a moment, which a module's variables would not survive."""
-    before = names.get(name, _MISSING)
-    names[name] = value
-    try:
-        yield
-    finally:
-        if before is _MISSING:
-            names.pop(name, None)
-        else:
-            names[name] = before

@@ -66,13 +66,15 @@ def noting(recorder: Recorder) -> Iterator[list[Noted]]:
         yield calls
     finally:
         sys.setprofile(before)
+        for call in (call for call in calls if not call.applied):
+            call.state.add_closure(call.function)
 
 
 def _chosen(call: Noted) -> list[Noted]:
     if not call.launches:
         return []
-    call.state.end()
     frame = call.frame
+    call.state.end(frame)
     returned = dis.opname[frame.f_code.co_code[frame.f_lasti]].endswith(("RETURN_VALUE", "RETURN_CONST"))
     if returned and not call.arguments.objects:
         return [call]

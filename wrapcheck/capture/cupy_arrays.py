@@ -25,6 +25,7 @@ from wrapcheck.capture.recorder import (
     package_of,
     read_back,
     recorder,
+    shows_values,
     uninitialised,
 )
 from wrapcheck.capture.storage import Storage, View, dense_strides, drawn
@@ -116,6 +117,8 @@ class StandIn:
         return cupy.ndarray
 
     def __repr__(self) -> str:
+        if shows_values():
+            return repr(self.get())
         return f"<stand-in for a cupy.ndarray of shape {self.shape} and dtype {self.dtype}>"
 
     def __len__(self) -> int:

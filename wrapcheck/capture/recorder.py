@@ -282,6 +282,13 @@ def launching() -> Iterator[None]:
         raise
 
 
+def shows_values() -> bool:
+    """Whether `repr` reads a stand-in. If it did in pytest's traceback, a failed test would be skipped."""
+    if not (running and recorder().computes):
+        return False
+    return all(frame.f_globals.get("__name__") != "_pytest._io.saferepr" for frame in users_frames())
+
+
 def read_back(view: View) -> np.ndarray:
     """Its values, for Python code."""
     tensor = view.read()

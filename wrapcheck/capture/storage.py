@@ -1,5 +1,6 @@
 """The memory behind stand-in arrays, and views of it. It holds a formula, so its size costs nothing."""
 
+import itertools
 import math
 import weakref
 from collections.abc import Callable
@@ -18,6 +19,7 @@ _MAX_LAYERS = 32  # partial writes to one storage
 _MAX_SET = 64  # elements that are listed one by one
 _MAX_CONVERTED = 2**22  # elements that are each looked at
 SUPPLY = "To supply its values, make it an argument of the launcher, or a stand-in, with a fill or a range."
+serial_numbers = itertools.count()  # tell which of two storages is older
 
 
 class Recipe:
@@ -47,6 +49,7 @@ class Storage:
     def __init__(self, tensor: Tensor, name: str | None = None) -> None:
         self.tensor, self.name, self.layers = tensor, name, 0
         self.recipe: Recipe | None = None
+        self.number = next(serial_numbers)
         self.described = tensor if name else None
         self.start = FIRST_ADDRESS + Storage._next + tensor.offset * tensor.dtype.itemsize
         Storage._next = (Storage._next + (tensor.nbytes // 2**24 + 2) * 2**24) % _SPAN

@@ -25,8 +25,8 @@ from wrapcheck.capture.recorder import (
     package_of,
     read_back,
     recorder,
+    shows_values,
     uninitialised,
-    users_frames,
 )
 from wrapcheck.capture.storage import Storage, View, drawn
 from wrapcheck.capture.swap import Idle, Opaque, Patch, swap
@@ -135,11 +135,6 @@ def _is_cuda(device: Any) -> bool:
     return isinstance(device, str | torch.device) and str(device).partition(":")[0] == "cuda"
 
 
-def _is_for_a_traceback() -> bool:
-    """pytest shows the values of a failed `assert`, and that test must still fail."""
-    return any(frame.f_globals.get("__name__") == "_pytest._io.saferepr" for frame in users_frames())
-
-
 class _AsCuda(TorchFunctionMode):
     """Code often asserts `x.is_cuda`, or takes another path without it."""
 
@@ -161,7 +156,7 @@ class _AsCuda(TorchFunctionMode):
             return 0
         if ours and name in ("tolist", "numpy", "__array__", "__format__"):
             return func(args[0].cpu(), *args[1:], **options)
-        if ours and name == "__repr__" and recorder().computes and not _is_for_a_traceback():
+        if ours and name == "__repr__" and shows_values():
             return func(args[0].cpu(), *args[1:], **options)
         if name == "cuda":
             return args[0].to(_META)

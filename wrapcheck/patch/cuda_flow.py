@@ -4,7 +4,7 @@ import re
 
 from tree_sitter import Node
 
-from wrapcheck.patch.cuda_signs import keeps_meaning
+from wrapcheck.patch.cuda_signs import keeps_meaning, may_be_negative
 from wrapcheck.patch.cuda_tree import (
     BUILT_IN,
     COMPARISONS,
@@ -208,8 +208,8 @@ class Flow:
             raise DependsOnWidth
         if sign == ">>" and number(bare(other)) == 31:  # it takes the sign bit
             raise DependsOnWidth
-        if sign in COMPARISONS and self.trees.type_of(other) == "unsigned" and self._may_be_negative(node):
-            raise DependsOnWidth  # as in `id < count`, which rejects an id of -1 only in 32 bits
+        if sign in (*COMPARISONS, "/", "%"):
+            self._read_with(node, other)
         self._meets(node, other)
         self.note(around, ROLES.get(sign, "other"))
         if sign not in COMPARISONS:
@@ -224,6 +224,8 @@ class Flow:
             return
         if sign in ("&", "|", "^") and not self._is_low_mask(value):
             raise DependsOnWidth
+        if sign in ("/", "%"):
+            self._read_with(node, value)
         self._meets(node, value)
         is_signed_step = sign and keeps_meaning(self.trees, value, "int")  # it is extended with its sign
         self.receives("int" if is_signed_step else self.trees.type_of(node), value)
@@ -271,7 +273,9 @@ class Flow:
             self._own_function(call, self.trees.functions[name], items(arguments).index(node))
         elif _KEEPS.fullmatch(name):
             if name in ("min", "max"):
-                self.beside += [other for other in items(arguments) if other != node]
+                for other in (other for other in items(arguments) if other != node):
+                    self._read_with(node, other)
+                    self.beside.append(other)
             self.value(call)
         else:
             raise DependsOnWidth
@@ -299,15 +303,11 @@ class Flow:
             self.note(node, "sum")
         self.value(call)
 
-    def _may_be_negative(self, node: Node) -> bool:
-        """Whether it is signed, and made by a load or a subtraction. Other launches may have other data."""
-        names = (one for one in walk(node) if one.type == "identifier")
-        declarators = (variable.declarator for name in names for variable in self.trees.meanings(name))
-        parts = (one for whole in (node, *declarators) for one in walk(whole))
-        return self.trees.type_of(node) != "unsigned" and any(
-            one.type in ("subscript_expression", "pointer_expression") or operator(one) == "-"
-            for one in parts
-        )
+    def _read_with(self, node: Node, other: Node) -> None:
+        """With an unsigned operand, `id < count` rejects an id of -1. It does not once `id` has 64 bits."""
+        is_unsigned = "unsigned" in (self.trees.type_of(node), self.trees.type_of(other))
+        if is_unsigned and may_be_negative(self.trees, node):
+            raise DependsOnWidth
 
     def _is_low_mask(self, node: Node) -> bool:
         """As in `i & 31` or `i & (size - 1)`. A mask such as `~31u` would drop the upper 32 bits."""

@@ -5,12 +5,14 @@ so only the forms that are listed here pass.
 """
 
 import re
+from collections.abc import Callable
 
 from tree_sitter import Node
 
 from wrapcheck.patch.cuda_tree import (
     BUILT_IN,
     NARROW,
+    PARAMETERS,
     Declared,
     Trees,
     Type,
@@ -25,7 +27,8 @@ from wrapcheck.patch.cuda_tree import (
 )
 
 _UNSIGNED = re.compile(r"(\w*::)*(unsigned\b.*|uint\w*|size_t|bool)")
-_READERS = ("binary_expression", "subscript_argument_list")
+_READERS = ("binary_expression", "subscript_argument_list", "cast_expression", "return_statement")
+Seen = tuple[Node, ...]  # the variables whose values are being looked at
 
 
 def keeps_meaning(trees: Trees, value: Node, target: Type) -> bool:
@@ -38,8 +41,6 @@ def keeps_meaning(trees: Trees, value: Node, target: Type) -> bool:
         return True
     if node.type == "binary_expression":
         sign, left, right = operator(node), part(node, "left"), part(node, "right")
-        if sign == "*" and any(_is_stride(trees, *pair) for pair in ((left, right), (right, left))):
-            return True
         if sign in ("+", "*") or (sign == "-" and target == "int"):  # `Flow.keep_sign` makes these signed
             return all(keeps_meaning(trees, side, target) for side in (left, right))
         if sign in ("/", "%", "<<", ">>") and target == "int":
@@ -52,6 +53,13 @@ def keeps_meaning(trees: Trees, value: Node, target: Type) -> bool:
     if target == "unsigned":
         return type_ in ("unsigned", "other") or _is_declared_unsigned(trees, node)
     return target == "int" and _is_signed(trees, node)
+
+
+def may_be_negative(trees: Trees, node: Node) -> bool:
+    """Whether it may be so once it is widened. An unsigned variable stays unsigned."""
+    node = bare(node)
+    is_unsigned_variable = node.type == "identifier" and trees.type_of(node) == "unsigned"
+    return not (is_unsigned_variable or _is_count(trees, node) or _is_size(trees, node))
 
 
 def _is_signed(trees: Trees, node: Node) -> bool:
@@ -78,15 +86,24 @@ def _choices(trees: Trees, node: Node) -> list[Node]:
     return items(part(node, "arguments")) if is_built_in else []
 
 
-def _is_stride(trees: Trees, count: Node, factor: Node) -> bool:
-    """As in `blockIdx.x * cols`, where a variable scales an index of the launch."""
-    is_variable = bare(factor).type in ("identifier", "field_expression")
-    is_integer = trees.type_of(factor) in (*NARROW, "wide")
-    return is_variable and is_integer and trees.type_of(count) != "int" and _is_count(trees, count)
+def _is_size(trees: Trees, node: Node, seen: Seen = ()) -> bool:
+    """A count, a member, a parameter that is only read, or their product. None is taken to be negative."""
+    node = bare(node)
+    if trees.type_of(node) not in (*NARROW, "wide"):
+        return False
+    if node.type == "field_expression" or _is_count(trees, node, seen):
+        return True
+    if node.type == "binary_expression" and operator(node) in ("*", "/"):
+        return all(_is_size(trees, one, seen) for one in items(node))
+    meanings = trees.meanings(node) if node.type == "identifier" else []
+    return bool(meanings) and all(_only_holds(trees, one, _is_size, seen) for one in meanings)
 
 
-def _is_count(trees: Trees, node: Node) -> bool:
-    """Whether it is made of the launch's indices and small constants. Only an overflow sets its top bit."""
+def _is_count(trees: Trees, node: Node, seen: Seen = ()) -> bool:
+    """Whether it is made of the launch's indices and small constants. Only an overflow sets its top bit.
+
+    An index may be multiplied by a size, as in `blockIdx.x * cols`.
+    """
     node = bare(node)
     if node.type == "number_literal":
         return 0 <= value < 2**31 if (value := number(node)) is not None else False
@@ -94,40 +111,69 @@ def _is_count(trees: Trees, node: Node) -> bool:
         return text(part(node, "argument")) in BUILT_IN
     if node.type == "identifier":
         meanings = trees.meanings(node)
-        is_held = bool(meanings) and all(_holds_a_count(trees, one) for one in meanings)
+        is_local = bool(meanings) and all(one.declaration.type not in PARAMETERS for one in meanings)
+        is_held = is_local and all(_only_holds(trees, one, _is_count, seen) for one in meanings)
         return is_held or _is_constant(trees, node)
     if node.type == "binary_expression":
-        left, right = part(node, "left"), part(node, "right")
-        if operator(node) in ("/", "%", ">>") and trees.type_of(left) == "unsigned":
-            return _is_count(trees, left)
-        is_known = operator(node) in ("+", "*", "/", "%", "<<", ">>", "&")
-        return is_known and _is_count(trees, left) and _is_count(trees, right)
+        sign, left, right = operator(node), part(node, "left"), part(node, "right")
+        counts = [one for one in (left, right) if _is_count(trees, one, seen)]
+        if len(counts) == 2:
+            return sign in ("+", "*", "/", "%", "<<", ">>", "&")
+        if sign == "*" and counts and number(bare(counts[0])) is None:
+            return _is_size(trees, right if counts == [left] else left, seen)
+        return counts == [left] and sign in ("/", "%", ">>") and _is_size(trees, right, seen)
     if named := cast_type(node):
         operand = items(node)[-1]
         inner = items(operand) if operand.type == "argument_list" else [operand]
         inner = inner if trees.named_type(named) in ("int", "unsigned", "wide") else []
     else:
         inner = _choices(trees, node)
-    return bool(inner) and all(_is_count(trees, one) for one in inner)
+    return bool(inner) and all(_is_count(trees, one, seen) for one in inner)
 
 
-def _holds_a_count(trees: Trees, variable: Declared) -> bool:
-    """Whether it starts as one, and is then only read."""
-    value = variable.declarator.child_by_field_name("value")
-    if not (value and variable.is_plain and trees.type_of(variable.name) in ("int", "unsigned", "wide")):
+def _only_holds(
+    trees: Trees, variable: Declared, test: Callable[[Trees, Node, Seen], bool], seen: Seen
+) -> bool:
+    """Whether each value that it is given passes the test. It may also be stepped up by a size."""
+    if variable.name in seen:
+        return True
+    if not variable.is_plain or trees.type_of(variable.name) not in ("int", "unsigned", "wide"):
         return False
-    uses = (use for use in trees.names[text(variable.name)] if trees.within(use, variable.scope))
-    is_fixed = {"const", "constexpr"} & set(map(text, variable.declaration.children)) or all(
-        _is_read(use) for use in uses if use != variable.name
+    seen = (*seen, variable.name)
+    value = variable.declarator.child_by_field_name("value")
+    if not (test(trees, value, seen) if value else variable.declaration.type in PARAMETERS):
+        return False
+    if {"const", "constexpr"} & set(map(text, variable.declaration.children)):
+        return True
+    uses = (
+        use for use in trees.names[text(variable.name)] if use.type == "identifier" and use != variable.name
     )
-    return bool(is_fixed) and _is_count(trees, value)
+    own = (use for use in uses if trees.within(use, variable.scope) and variable in trees.meanings(use))
+    return all(_is_read(trees, use) or _is_step(trees, use, seen) for use in own)
 
 
-def _is_read(use: Node) -> bool:
+def _is_step(trees: Trees, use: Node, seen: Seen) -> bool:
     around = use.parent
-    if around and around.type == "init_declarator":
+    assert around
+    return operator(around) == "++" or (
+        operator(around) == "+=" and _is_size(trees, part(around, "right"), seen)
+    )
+
+
+def _is_read(trees: Trees, use: Node) -> bool:
+    """A function or a macro that is given it may change it, unless that is a kernel, `min` or `max`."""
+    around = use.parent
+    assert around
+    if around.type == "parenthesized_expression":
+        return _is_read(trees, around)
+    if around.type == "init_declarator":
         return part(around, "declarator").type == "identifier"
-    return bool(around and around.type in _READERS)
+    if around.type == "assignment_expression":
+        return use == part(around, "right")
+    if around.type == "argument_list" and (call := around.parent):
+        is_launch = any(one.type == "kernel_call_syntax" for one in call.children)
+        return is_launch or bool(cast_type(call) or _choices(trees, call))
+    return around.type in _READERS
 
 
 def _is_declared_unsigned(trees: Trees, node: Node) -> bool:

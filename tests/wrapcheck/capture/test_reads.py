@@ -55,3 +55,9 @@ def test_so_does_each_method_that_gives_them_to_python():
     names = list(filter(gives_values, dir(torch.Tensor)))
     assert {"item", "tolist", "__repr__", "__array__"} <= set(names)
     assert [name for name in names if not ends_early(lambda x, name=name: getattr(x, name)())] == []
+
+
+@pytest.mark.parametrize("show", [repr, str])
+def test_so_does_showing_a_cupy_array(show):
+    cupy = pytest.importorskip("cupy")
+    assert ends_early(lambda _: show(cupy.empty(3)))

@@ -1,5 +1,6 @@
 """A small call is made again at larger sizes: by `labkit.grow`, `labkit grow` and `pytest --labkit-grow`."""
 
+import functools
 import json
 import math
 import re
@@ -15,7 +16,7 @@ import pytest
 import labkit
 from labkit import Tensor, cli
 
-pytest.importorskip("triton", reason="needs Triton: run `make frameworks`")
+triton = pytest.importorskip("triton", reason="needs Triton: run `make frameworks`")
 torch = pytest.importorskip("torch", reason="needs PyTorch: run `make frameworks`")
 pytestmark = pytest.mark.slow
 
@@ -114,6 +115,62 @@ def test_an_axis_that_takes_only_a_few_lengths_is_left_out(f):
 
     grown = labkit.grow(heads, Tensor((7, 64)))
     assert grown.verdict == "clean" and "Not grown: x.shape[1]" in grown.rows[0].skipped[0]
+
+
+@pytest.mark.parametrize(
+    ("length", "holds", "verdict"),
+    [
+        (48, lambda x, out: len(out) == len(x) - 2, "bug"),
+        (24, lambda x, out: len(out) == (len(x) - 3) // 2 + 1, "inconclusive"),
+        (19, lambda x, out: len(out) <= len(x), "bug"),
+    ],
+)
+def test_a_check_that_relates_two_axes_is_no_limit(f, length, holds, verdict):
+    def crop(batch, x, out):
+        assert holds(x, out)
+        f["wide"](batch)
+        f["wide"](x)
+        f["narrow"](out)
+
+    assert labkit.grow(crop, Tensor(1000), Tensor(50), Tensor(length)).verdict == verdict
+
+
+def test_a_tile_that_grows_slowly_leaves_no_axis_out(f):
+    def stages(x):
+        block = min(triton.next_power_of_2(x.shape[1] // 2**24 + 1), 4096)
+        f["flat_kernel"][(triton.cdiv(x.shape[1], 128 * block),)](x, x, x.shape[1], BLOCK=128 * block)
+
+    assert "x[1, 2147483649]" in [row.shape for row in labkit.grow(stages, Tensor((1, 5000))).rows]
+
+
+def test_a_last_axis_of_one_grows(f):
+    def both(x, w):
+        f["wide"](x)
+        f["narrow"](w)
+
+    assert labkit.grow(both, Tensor(1000), Tensor(1)).rows[0].shape == "w[2147483649]"
+
+
+def test_a_tensor_that_is_no_argument_is_named(f):
+    weight = labkit.stand_in(Tensor(10))
+
+    def own(x):
+        f["wide"](x)
+        f["flat_kernel"][(1,)](weight, weight, 10, BLOCK=128)
+
+    class Layer:
+        def __call__(self, x):
+            own(x)
+
+    (row,) = labkit.grow(own, Tensor(1000)).rows
+    assert row.result == "clean" and "neither takes nor makes" in row.skipped[0]
+    grown = labkit.grow(Layer(), Tensor(1000))
+    assert grown.verdict == "inconclusive" and "neither takes nor makes" in grown.rows[0].why
+
+
+def test_a_partial_is_named_after_its_function(f):
+    (row,) = labkit.grow(functools.partial(f["limited"], most=32), Tensor(1000)).rows
+    assert (row.function, row.result, list(row.saved)) == ("limited", "bug", ["why_not"])
 
 
 def test_an_integer_grows_with_its_axis_unless_it_equals_it_by_chance(f):
@@ -295,8 +352,8 @@ def test_what_a_kernel_wrote_is_never_computed(script):
         ("seen = []\ndef once(x):\n    seen or wide(x)\n    seen.append(1)\nonce(X)", "other launches"),
         ("def fixed(x):\n    assert len(x) == 1000\n    wide(x)\nfixed(X)", "raises AssertionError"),
         (
-            "short = [0]\ndef some(x):\n    wide_kernel[(len(x),)](x, x, len(x) - short[0], BLOCK=128)\n"
-            "some(X)\nshort[0] = 1",
+            "short = set()\ndef some(x):\n    wide_kernel[(len(x),)](x, x, len(x) - len(short), BLOCK=128)\n"
+            "some(X)\nshort.add(1)",
             "other launches",
         ),
         ("import subprocess, sys\nwide(X)\nsubprocess.run([sys.executable, '-V'])", "starts a process"),
@@ -321,25 +378,58 @@ def test_what_was_not_checked_is_not_clean(script, text, why):
     assert status == 3 and why in rows[0]["why"]
 
 
+SETTINGS = """
+import dataclasses, os
+class Config:
+    safe = False
+def option(name):
+    return options.get(name)
+def variable(safe):
+    def put(value):
+        nonlocal safe
+        safe = value
+    return (lambda: safe), put
+slots = dataclasses.make_dataclass("Slots", ["safe"], slots=True, namespace={"__module__": __name__})(False)
+SAFE, config, options, flags, (get, put) = False, Config(), {}, [False], variable(False)
+"""
+
+
 @pytest.mark.parametrize(
     ("setting", "change"),
     [
         ("SAFE", "SAFE = {}"),
         ("Config.safe", "Config.safe = {}"),
         ("config.safe", "config.safe = {}"),
-        ("options['safe']", "options['safe'] = {}"),
+        ("slots.safe", "slots.safe = {}"),
+        ("flags[0]", "flags[0] = {}"),
+        ("option('safe')", "options['safe'] = {}"),
+        ("get()", "put({})"),
         ("os.getenv('SAFE') == 'True'", "os.environ['SAFE'] = '{}'"),
     ],
 )
-@pytest.mark.parametrize("steps", [(False, "own(X)", True), (True, "own(X)", False, "own(X)", True)])
+@pytest.mark.parametrize("steps", [("own(X)", True), (True, "own(X)", False, "own(X)", True)])
 def test_a_call_is_grown_with_the_settings_that_it_had(script, monkeypatch, setting, change, steps):
     monkeypatch.setenv("SAFE", "")
-    text = (
-        "import os\nclass Config:\n    safe = None\nconfig, options = Config(), {}\n"
-        f"def own(x):\n    (wide if {setting} and len(x) > 2**30 else narrow)(x)\n"
-    )
+    text = f"{SETTINGS}def own(x):\n    (wide if len(x) > 2**30 and {setting} else narrow)(x)\n"
     lines = (step if isinstance(step, str) else change.format(step) for step in steps)
     assert script(text + "\n".join(lines))[0] == 1
+
+
+def test_so_is_a_local_function(script):
+    text = (
+        "def main(safe=False):\n    def own(x):\n        (wide if len(x) > 2**30 and safe else narrow)(x)\n"
+        "    own(X)\n    safe = True\nmain()"
+    )
+    assert script(text)[0] == 1
+
+
+def test_a_counter_is_no_setting_and_keeps_its_count(project, capsys):
+    text = "calls = []\ndef own(x):\n    calls.append(1)\n    wide(x)\n"
+    Path("script.py").write_text(
+        IMPORTS + text + "own(X)\nown(X)\nimport grow_kernels\ngrow_kernels.calls = calls"
+    )
+    assert cli.main(["grow", "script.py"]) == 0
+    assert (capsys.readouterr().err, sys.modules["grow_kernels"].calls) == ("growing own\n", [1, 1])
 
 
 def test_a_script_that_raises_or_launches_nothing_is_not_clean(script):

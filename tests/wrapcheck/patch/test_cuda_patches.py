@@ -288,6 +288,29 @@ def test_the_count_of_a_pytorch_tensor_is_widened():
     assert added(find_patch(source, Launcher("fill", {"x": Tensor(2**31)}))) == ["int64_t n = x.numel();"]
 
 
+@pytest.mark.every_case
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("int id = s[0];\nif (id >= gridDim.x) return;", False),
+        ("int id = (int)__ldg(s);\nif (id >= gridDim.x) return;", False),
+        ("int id;\nid = s[0];\nif (id >= u[0]) return;", False),
+        ("int a = s[0];\nint b = a;\nint id = b;\nif (id >= gridDim.x) return;", False),
+        ("int id = blockIdx.x;\nid -= w;\nif (id >= gridDim.x) return;", False),
+        ("int id = blockIdx.x;\nx[(id - w) % gridDim.x] = 1;", False),
+        ("int id = blockIdx.x;\nx[(id + w) / gridDim.x] = 1;", False),
+        ("int id = blockIdx.x;\nif (id + threadIdx.x - 1 >= w) return;", False),
+        ("int id = s[0];\nid %= gridDim.x;", False),
+        ("int id = s[0];\nx[min(id, u[0])] = 1;", False),
+        ("int id = s[0];\nif (id >= w) return;", True),
+        ("int id = blockIdx.x * w + threadIdx.x;\nx[id % blockDim.x] = 1;", True),
+        ("int id = blockIdx.x;\nfor (; id < u[0]; id += gridDim.x * w) x[id] = 1;", True),
+    ],
+)
+def test_a_value_that_may_be_negative_is_not_widened_beside_an_unsigned_one(body, expected):
+    assert widens(body) == expected
+
+
 def test_a_hash_that_cuts_its_input_itself_does_not_stand_in_the_way():
     assert added(flat(INDEX + "x[i] = (unsigned)i * seed >> 8; // labkit: wraps")) == [WIDE_INDEX]
 

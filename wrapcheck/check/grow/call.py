@@ -14,7 +14,7 @@ from wrapcheck.capture import Caught, Script
 from wrapcheck.capture.arguments import Arguments
 from wrapcheck.capture.held import Held, with_computed
 from wrapcheck.capture.recorder import is_installed_file
-from wrapcheck.capture.script import then_backward
+from wrapcheck.capture.script import then_backward, written
 
 _RESERVED = ("function", "labkit", "torch", "numpy", "pkgutil", "tuple", "float")  # by a saved launcher
 
@@ -32,7 +32,7 @@ class Call:
         owner = getattr(self.function, "__self__", None)
         if inspect.isclass(owner) and self.function.__name__ == "apply":
             return owner
-        return inspect.unwrap(self.function)
+        return written(self.function)
 
     @property
     def name(self) -> str:
@@ -49,6 +49,12 @@ class Call:
     def closure(self) -> object:
         """Tells apart functions that have one definition, and other variables."""
         return self.function if "<" in self.name else None
+
+    @property
+    def has_objects(self) -> bool:
+        """Whether the caller gave it something that is not taken apart, as an argument or as its `self`."""
+        is_plain = inspect.isfunction(self.function) or inspect.isclass(self._defined)
+        return bool(self.arguments.objects) or not is_plain
 
     @cached_property
     def slots(self) -> dict[str, Held | int]:
@@ -93,6 +99,7 @@ class Call:
         if self.arguments.objects:
             return f"it takes a {type(self.arguments.objects[0]).__name__}, which a file cannot describe"
         is_bound = inspect.ismethod(self.function) and not inspect.isclass(self.function.__self__)
+        is_bound |= not inspect.isroutine(self.function) and not hasattr(self.function, "__wrapped__")
         if not self.path or is_bound or not all(map(str.isidentifier, self.name.split("."))):
             return "its function cannot be imported from a file"
         return ""

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from wrapcheck.check.grow.call import Call
-from wrapcheck.check.grow.tie import Part, parts_of
+from wrapcheck.check.grow.tie import Part, Parts, parts_of
 
-Parts = tuple[Part, ...]
 _MAX_CLASSES = 8  # whose subsets are listed
 
 
@@ -21,19 +20,20 @@ class Choices:
     def groups(self) -> list[Parts]:
         """The axes of each length, from the largest tensor's first axis on.
 
-        Those of length 1 go by their place, and stay as they are unless a longer axis follows.
+        Those of length 1 go by their place. They come last if no longer axis follows them.
         """
         found: dict[object, list[Part]] = {}
-        for part in self.parts:
-            if part.kind == "axis" and part.length > 1:
-                found.setdefault(part.length, []).append(part)
-            elif part.kind == "axis" and math.prod(self.shapes[part.name][part.axis :]) > 1:
-                found.setdefault((1, part.axis), []).append(part)
+        for part in sorted((part for part in self.parts if part.kind == "axis"), key=self._is_trailing):
+            key = part.length if part.length > 1 else (part.axis, self._is_trailing(part))
+            found.setdefault(key, []).append(part)
         return list(map(tuple, found.values()))
+
+    def _is_trailing(self, axis: Part) -> bool:
+        return math.prod(self.shapes[axis.name][axis.axis :]) == 1
 
     def first(self, axes: Parts) -> Iterator[Parts]:
         """Each of these is tried, whatever comes of the others: an integer may equal a length by chance."""
-        whole = self._whole(axes)
+        whole = self.whole(axes)
         if _repeats(axes):
             return
         yield whole
@@ -42,8 +42,12 @@ class Choices:
 
     def others(self, axes: Parts) -> Iterator[Parts]:
         """To be tried until each axis has grown. A tensor's own axes grow apart if they can."""
-        whole = self._whole(axes)
+        whole = self.whole(axes)
         fewer = self._fewer(whole)
+        if self._is_trailing(axes[0]):
+            ones = (part for part in self.parts if part.kind == "integer" and part.length == 1)
+            yield from (*((*whole, one) for one in ones), *fewer)
+            return
         if _repeats(axes):
             yield from (parts for parts in fewer if not _repeats(parts))
             yield whole
@@ -53,12 +57,13 @@ class Choices:
         yield from self._with_every_tensor(whole, more)
         yield from ((*whole, *one) for one in more)
         yield from fewer[: len(whole)]
+        yield from ((*whole, *one) for one in self._shifted(axes))
         yield (*whole, *(part for one in more for part in one if part.length > axes[0].length))
         yield from fewer
         yield from ((*whole, *a, *b) for a, b in itertools.combinations(more, 2))
         yield from ((*parts, *one) for parts in fewer[: 2 * len(whole)] for one in more)
 
-    def _whole(self, axes: Parts) -> Parts:
+    def whole(self, axes: Parts) -> Parts:
         """With the integers that count along them, and the tables that index them."""
         length = axes[0].length
         if length == 1:  # a 1 is more often a flag
@@ -91,6 +96,18 @@ class Choices:
         for parts in by_length.values():
             found += [tuple(parts), *self._classes(parts, by_shape=True)]
         return [parts for parts in dict.fromkeys(found) if parts]
+
+    def _shifted(self, axes: Parts) -> Iterator[Parts]:
+        """The same axis of other tensors of that rank, as for padding or for a concatenation."""
+        lead, names = axes[0], {axis.name for axis in axes}
+        for group in self.groups():
+            alike = (
+                replace(part, is_shifted=True)
+                for part in group
+                if (part.axis, len(self.shapes[part.name])) == (lead.axis, len(self.shapes[lead.name]))
+            )
+            if parts := tuple(part for part in alike if part.name not in names and part.length > 1):
+                yield parts
 
     def _in_blocks(self, part: Part, length: int) -> Part:
         """With its block, if it may be `cdiv(length, block)`. That is an argument, or else a power of two."""

@@ -5,6 +5,7 @@ import contextlib
 import dis
 import io
 import time
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,6 +20,7 @@ from wrapcheck.model.launch import MAX_GRID
 
 _SLOW = 2.0  # seconds of CPU, beyond what the call itself takes: the next size might take all memory
 _EDGES = (2**31, 2**32)
+_MAX_TILES = 64  # along an axis. With Triton's largest tile, of 2^20, they hold far less than 2^31 elements.
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class DryRun:
     dry_launches: tuple[DryLaunch, ...] = ()
     elements: int = 0  # of the largest tensor
     refusal: str = ""  # why the call is not possible, as a clause
+    refused_at: tuple[object, ...] = ()  # the lines of that exception's traceback
     doubt: str = ""  # why it could not be followed
     is_tuned: bool = False  # an autotuner has more configurations than the first
 
@@ -36,10 +39,10 @@ class DryRun:
         return bool(self.dry_launches) and not self.refusal and self.elements <= LARGEST
 
     @property
-    def tiles(self) -> set[object]:
+    def tiles(self) -> set[int]:
         """A Triton kernel's tiles have lengths that are powers of two."""
         constants = {c for launch in self.dry_launches for c in launch.constants if c.bit_count() == 1}
-        return {*constants, *(launch.block for launch in self.dry_launches)}
+        return constants.union(*(launch.block for launch in self.dry_launches))
 
     @property
     def constants(self) -> set[tuple[int, ...]]:
@@ -88,7 +91,8 @@ class DryRuns:
         except (Exception, SystemExit) as error:
             raised = f"{type(error).__name__}: {error}".partition("\n")[0][:200].strip(":. ")
             doubt = "" if _is_meant(error) else f"A larger call raises {raised}, which is no size check."
-            return DryRun(refusal=f"the function raises {raised}", doubt=doubt)
+            lines = tuple((frame.f_code, line) for frame, line in traceback.walk_tb(error.__traceback__))
+            return DryRun(refusal=f"the function raises {raised}", refused_at=lines, doubt=doubt)
         sizes = [size for launch in dry_launches for size in launch.elements]
         elements = max([*sizes, *(tensor.size for tensor in launcher.tensors.values())], default=0)
         doubt = str(recorder.stop or "")
@@ -139,10 +143,11 @@ class DryRuns:
 
     @property
     def sets_a_tile(self) -> bool:
-        """Whether the kernel's tiles or blocks go on growing with it."""
+        """Whether the kernel's tile or block keeps pace with it, so that no GPU could run a long one."""
         rungs = [n for n in map(self.times, (3 * 2**p for p in range(LARGEST.bit_length()))) if n <= self.top]
         last = [n for n in [self.tie.start, *rungs] if self._works(n)][-2:]
-        return len(last) == 2 and not self.at(last[1]).tiles <= self.at(last[0]).tiles
+        longest = max(self.at(last[-1]).tiles - self.at(last[0]).tiles, default=0) if last else 0
+        return longest > 0 and longest * _MAX_TILES >= min(self.tie.lengths(last[-1]).values())
 
     def first(self, holds: Callable[[DryRun], bool]) -> int:
         """The first size of which that holds, or the one after `top`."""

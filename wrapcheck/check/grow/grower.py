@@ -1,7 +1,7 @@
 """Grows calls, and makes a row for each axis."""
 
-import itertools
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -9,21 +9,19 @@ from typing import Any
 
 from wrapcheck.capture import Caught, catching
 from wrapcheck.capture.recorder import Budget, OutOfTime
+from wrapcheck.capture.storage import serial_numbers
 from wrapcheck.check.grow.call import Call
-from wrapcheck.check.grow.choices import Choices, Parts
 from wrapcheck.check.grow.dry_runs import DryRuns
+from wrapcheck.check.grow.fitting import Fitting, why_left
 from wrapcheck.check.grow.refusals import why_no_limit
 from wrapcheck.check.grow.rows import Row, Saved
-from wrapcheck.check.grow.tie import Part, Tie, is_exact
+from wrapcheck.check.grow.tie import Part, Parts, Tie, is_exact
 from wrapcheck.check.grow.trial import Settings, Trial, Unfit, is_of_size, last_line, run
 from wrapcheck.check.project.entry import entry_of
 from wrapcheck.model import words
 from wrapcheck.model.errors import LabkitError
 from wrapcheck.model.report import Report
 
-Reasons = dict[Parts, Unfit]
-_MAX_CHOICES = 60  # for the axes of one length
-_MAX_SIMULATED = 12  # of those
 _BY_HAND = "To check it, write a launch file that says how the arguments grow."
 
 
@@ -36,6 +34,9 @@ class Grower:
         self.skipped: list[str] = []
         self.unchecked: list[Row] = []
         self.launches: list[Caught] = []  # of the call, when it was made again
+        self.held: list[
+            str
+        ] = []  # the tensors of those launches that were there before, and are no arguments
 
     def rows(self) -> list[Row]:
         """Raises LabkitError if the call cannot be made again."""
@@ -48,55 +49,77 @@ class Grower:
         if why := self._repeat():
             return [self._open("", why)]
         tie = Tie(self.call)
-        self.base = run(tie, 1, self.settings, self.budget)
-        report = self.base.report
+        base = run(tie, 1, self.settings, self.budget)
+        report = base.report
         if report.verdict == "bug" and is_exact(self.call):
             return [self._row(tie, 1, report, note="The call fails as it was made.")]
         if report.verdict == "bug":
             why = "The call fails at its own size, but its tables or views could be described only in part."
             return [self._open("", f"{why} {words.headline(report)}")]
-        if not self.base.runs.simulations:
+        if not base.runs.simulations:
             return [self._row(tie, 1, report)]
-        choices, rows = Choices(self.call), list[Row]()
-        groups, covered = choices.groups(), set[Part]()
-        for axes in groups:
-            try:
-                trials, reasons = self._trials(choices, axes, covered)
-            except OutOfTime:
-                covered -= set(axes)
-                trials, reasons = [], {axes: Unfit(self._late)}
-            rows += map(self._searched, trials)
-            if not (left := [axis for axis in axes if axis not in covered]):
-                continue
-            unfit = self._confirmed(*_why_left(left, reasons))
-            if _may_stay(left[0], unfit, is_main=left[0] == groups[0][0]):
-                self.skipped.append(f"Not grown: {_listed(left)}. {unfit.why}")
-            else:
-                rows.append(self._open(str(left[0]), f"Not grown: {_listed(left)}. {unfit.why} {_BY_HAND}"))
-        for part in (part for part in choices.parts if part.kind == "integer" and part not in covered):
-            rows += self._of_integer(part, is_a_length=any(part.length == axes[0].length for axes in groups))
+        self.fitting = Fitting(self.call, base, self.settings, self.budget)
+        rows = [*self._of_axes(), *self._of_integers(), *self._of_held_tensors()]
         rows = rows or [self._open("", f"No axis of its arguments could be grown. {_BY_HAND}")]
         return [replace(row, skipped=self.skipped) for row in rows]
 
-    def _of_integer(self, part: Part, is_a_length: bool) -> list[Row]:
+    def _of_axes(self) -> Iterator[Row]:
+        groups, left_out = self.fitting.choices.groups(), list[tuple[list[Part], Unfit, Parts]]()
+        for axes in groups:
+            try:
+                trials, reasons = self.fitting.trials(axes)
+            except OutOfTime:
+                self.fitting.covered -= set(axes)
+                yield self._open(str(axes[0]), f"Not grown: {_listed(axes)}. {self._late} {_BY_HAND}")
+                continue
+            yield from map(self._searched, trials)
+            if left := [axis for axis in axes if axis not in self.fitting.covered]:
+                parts, unfit = why_left(left, reasons)
+                left_out.append((left, unfit, parts))
+        left_out = [one for one in left_out if not self.fitting.covered.issuperset(one[0])]
+        checks = Counter(unfit.refused_at for _, unfit, _ in left_out if unfit.cause == "refused")
+        for left, unfit, parts in left_out:
+            if unfit.cause == "refused" and checks[unfit.refused_at] > 1:
+                unfit = Unfit(f"{unfit.why} The same check refuses another axis, so the two may be related.")
+            unfit = self._confirmed(parts, unfit)
+            if _may_stay(left[0], unfit, is_main=left[0] == groups[0][0]):
+                self.skipped.append(f"Not grown: {_listed(left)}. {unfit.why}")
+            else:
+                yield self._open(str(left[0]), f"Not grown: {_listed(left)}. {unfit.why} {_BY_HAND}")
+
+    def _of_integers(self) -> Iterator[Row]:
         """An integer grows by itself if it sets the size of a tensor that the function makes."""
-        dry_runs = DryRuns(Tie(self.call, (part,)), self.settings.arch)
-        before, after = (
-            [n for one in dry_runs.at(size).dry_launches for n in one.elements] for size in (1, 3)
-        )
-        if sum(after) <= sum(before):
-            return []
-        try:
-            trial, unfit = self._trial((part,))
-        except OutOfTime:
-            return [self._open(part.name, f"Not grown: {part}. {self._late}")]
-        if not unfit:
-            return [self._searched(trial)]
-        unfit = self._confirmed((part,), unfit)
-        if unfit.cause == "unsure" and not is_a_length:
-            return [self._open(part.name, f"Not grown: {part}. {unfit.why} {_BY_HAND}")]
-        self.skipped.append(f"Not grown by itself: {part}. {unfit.why}")
-        return []
+        parts = self.fitting.choices.parts
+        for part in (part for part in parts if part.kind == "integer" and part not in self.fitting.covered):
+            dry_runs = DryRuns(Tie(self.call, (part,)), self.settings.arch)
+            before, after = (sum(sum(one.elements) for one in dry_runs.at(n).dry_launches) for n in (1, 3))
+            if after <= before:
+                continue
+            try:
+                trial, unfit = self.fitting.trial((part,))
+            except OutOfTime:
+                yield self._open(part.name, f"Not grown: {part}. {self._late}")
+                continue
+            if not unfit:
+                yield self._searched(trial)
+                continue
+            unfit = self._confirmed((part,), unfit)
+            is_a_length = any(other.kind == "axis" and other.length == part.length for other in parts)
+            if unfit.cause == "unsure" and not is_a_length:
+                yield self._open(part.name, f"Not grown: {part}. {unfit.why} {_BY_HAND}")
+            else:
+                self.skipped.append(f"Not grown by itself: {part}. {unfit.why}")
+
+    def _of_held_tensors(self) -> Iterator[Row]:
+        """A global tensor belongs to the function. But whoever makes an object chooses its tensors' sizes."""
+        if not self.held:
+            return
+        names = ", ".join(f"`{name}`" for name in self.held)
+        why = f"Not grown: {names}, which a kernel is given, but which the call neither takes nor makes."
+        if self.call.has_objects:
+            yield self._open("", f"{why} Move the launch into a function that takes all of its tensors.")
+        else:
+            self.skipped.append(why)
 
     def _confirmed(self, parts: Parts, unfit: Unfit) -> Unfit:
         """A refusal keeps these parts small only if the function refuses other large lengths too."""
@@ -105,8 +128,9 @@ class Grower:
         return unfit
 
     def _why_no_limit(self, tie: Tie, top: int) -> str:
+        choices = self.fitting.choices
         try:
-            return why_no_limit(tie, top, self.settings, self.budget)
+            return why_no_limit(tie, top, map(choices.whole, choices.groups()), self.settings, self.budget)
         except OutOfTime:
             return self._late
 
@@ -136,9 +160,13 @@ class Grower:
             raise LabkitError(f"{self.call.name} raised {type(error).__name__}: {error}") from error
 
     def _compare(self, call: Call) -> str:
+        first = next(serial_numbers)
         with catching(self.settings.arch, self.budget) as recorder:
             call.script.call(Tie(call).launcher(1), recorder)
         self.launches = recorder.launches
+        self.held = [
+            name for name, one in recorder.storages.items() if one.number < first and one.tensor.size > 1
+        ]
         if recorder.invented:
             return f"{recorder.invented[0].sentence('')} {_BY_HAND}"
         seen = call.launches or ()
@@ -150,53 +178,6 @@ class Grower:
                 f"arguments, such as a cache or a setting. {_BY_HAND}"
             )
         return ""
-
-    def _trials(self, choices: Choices, axes: Parts, covered: set[Part]) -> tuple[list[Trial], Reasons]:
-        """The ties that suit the function, and why each of the others does not.
-
-        If the function refuses a tie from some small size on, a wider tie may get past that size.
-        """
-        found, stuck, tried, simulated = list[Trial](), list[Trial](), set[frozenset[Part]](), 0
-        reasons: Reasons = {}
-        first = [] if covered.issuperset(axes) else list(choices.first(axes))
-        for parts in itertools.chain(first, choices.others(axes)):
-            left = set(axes) - covered
-            if (not left and parts not in first) or len(tried) == _MAX_CHOICES or simulated == _MAX_SIMULATED:
-                break
-            if frozenset(parts) in tried or (left.isdisjoint(parts) and parts not in first):
-                continue
-            tried.add(frozenset(parts))
-            narrower = [one for one in stuck if not set(one.tie.parts).isdisjoint(left.intersection(parts))]
-            if not all(one.is_passed_by(parts) for one in narrower):
-                continue
-            trial, unfit = self._trial(parts)
-            simulated += len(trial.runs) > 1
-            if unfit:
-                reasons[parts] = unfit
-                continue
-            stuck = [one for one in stuck if one not in narrower]
-            if trial.is_stuck:
-                stuck.append(trial)
-                reasons[parts] = Unfit("", "refused")
-            else:
-                found.append(trial)
-                covered.update(parts)
-        for trial in stuck:
-            own = [part for part in trial.tie.parts if part.kind == "axis"]
-            if _why_left(own, reasons)[1].cause != "unsure":
-                covered.update(trial.tie.parts)
-        return found + stuck, reasons
-
-    def _trial(self, parts: Parts) -> tuple[Trial, Unfit | None]:
-        """At any length if the function allows; or else at multiples of the call's own, or at doublings."""
-        trial = Trial(Tie(self.call, parts), self.base, self.settings, self.budget)
-        if not (unfit := trial.unfit()):
-            return trial.finer(), None
-        if unfit.cause == "refused":
-            other = Trial(Tie(self.call, parts, "doublings"), self.base, self.settings, self.budget)
-            if not (why := other.unfit()) or why.cause != "refused":
-                return other, why
-        return trial, unfit
 
     def _searched(self, trial: Trial) -> Row:
         tie, doubt = trial.tie, ""
@@ -294,16 +275,6 @@ def _may_stay(axis: Part, unfit: Unfit, is_main: bool) -> bool:
     if axis.length == 1:
         return unfit.cause != "unsure" or not is_main
     return unfit.cause != "unsure" and not is_main
-
-
-def _why_left(left: list[Part], reasons: Reasons) -> tuple[Parts, Unfit]:
-    """The likeliest tie of just these axes, and why. A refusal does not count if a wider tie got past it."""
-    own = (parts for parts in reasons if {part for part in parts if part.kind == "axis"} == set(left))
-    parts = next(own, None)
-    if parts is None:
-        return (), Unfit("No way was found to grow them apart from the other axes of that length.")
-    wider = (why for other, why in reasons.items() if set(other) > set(parts) and why.cause == "unsure")
-    return parts, next(wider, reasons[parts]) if reasons[parts].cause == "refused" else reasons[parts]
 
 
 def _shape(tie: Tie, n: int) -> str:

@@ -86,7 +86,7 @@ class Session:
             content = repr(Tie(call).content(1)), call.arguments.code(list(call.slots))
             key = call.name, call.path, content, tuple(map(with_integers, noted.launches)), call.closure
             earlier = self._seen.setdefault(key, [])
-            if not any(noted.state.agrees_with(one.state) for one in earlier):
+            if not any(one.state.agrees_with(noted.state) for one in earlier):
                 earlier.append(noted)
                 self.progress(f"growing {call.name}")
                 with noted.state.restored():

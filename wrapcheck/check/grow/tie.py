@@ -30,10 +30,14 @@ class Part:
     length: int  # for a table, the length of the shortest axis that it could index
     axis: int = 0
     block: int = field(default=0, compare=False)  # if it counts the blocks of this length along a tie's first
+    is_shifted: bool = field(default=False, compare=False)  # it keeps its difference from a tie's first
 
     def __str__(self) -> str:
         forms = {"axis": "{}.shape[{}]", "integer": "{}", "table": "the values of {}"}
         return forms[self.kind].format(self.name, self.axis)
+
+
+Parts = tuple[Part, ...]
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ class Tie:
     """Its parts keep their proportions. The first names it. With no parts, nothing grows."""
 
     call: Call
-    parts: tuple[Part, ...] = ()
+    parts: Parts = ()
     steps: Steps = "multiples"
 
     @cached_property
@@ -128,8 +132,11 @@ class Tie:
         axes = {str(part): args[part.name].shape[part.axis] for part in self.parts if part.kind == "axis"}
         return axes or {part.name: args[part.name] for part in self.parts}
 
-    def shape(self, n: int) -> str:
-        name = self.parts[0].name
+    def shapes(self, n: int) -> str:
+        return ", ".join(self.shape(n, name) for name in dict.fromkeys(part.name for part in self.parts))
+
+    def shape(self, n: int, name: str = "") -> str:
+        name = name or self.parts[0].name
         value = self.launcher(n).args[name]
         return f"{name} = {value}" if isinstance(value, int) else f"{name}{list(value.shape)}"
 
@@ -145,7 +152,8 @@ class Tie:
         """A list of offsets is one longer than the batch, and stays so."""
         lead = self.parts[0].length
         is_multiple = lead > 1 and not (part.length % lead and lead % part.length)
-        return part.length - lead if abs(part.length - lead) == 1 and not is_multiple else 0
+        is_near = abs(part.length - lead) == 1 and not is_multiple
+        return part.length - lead if is_near or part.is_shifted else 0
 
     def _scaled(self, value: int | str) -> str:
         """Only a table's values may need rounding."""
@@ -158,8 +166,9 @@ class Tie:
     def _length(self, part: Part, more: int = 0) -> int | str:
         if part not in self.parts:
             return part.length + more
-        if block := self.parts[self.parts.index(part)].block:
-            return f"cdiv({self._length(self.parts[0])}, {block})"
+        part = self.parts[self.parts.index(part)]  # which says how it follows the first
+        if part.block:
+            return f"cdiv({self._length(self.parts[0])}, {part.block})"
         extra = self._extra(part)
         scaled, rest = self._scaled(part.length - extra), extra + more
         return f"{scaled} {'+' if rest > 0 else '-'} {abs(rest)}" if rest else scaled

@@ -9,7 +9,7 @@ from typing import Literal
 from wrapcheck.capture.recorder import Budget, OutOfTime
 from wrapcheck.check.grow import DEFAULT_SECONDS
 from wrapcheck.check.grow.dry_runs import DryRuns
-from wrapcheck.check.grow.tie import Part, Tie
+from wrapcheck.check.grow.tie import Parts, Tie
 from wrapcheck.check.line import Line
 from wrapcheck.check.python import simulate_script
 from wrapcheck.check.reports import ends_the_run
@@ -38,6 +38,7 @@ class Unfit:
 
     why: str  # whole sentences
     cause: Literal["refused", "compiled in", "unsure"] = "unsure"
+    refused_at: tuple[object, ...] = ()
 
 
 def is_of_size(report: Report) -> bool:
@@ -77,7 +78,7 @@ class Trial:
         small = dry_runs.times(3)
         dry = dry_runs.at(small)
         if dry.refusal:
-            return Unfit(f"At {tie.shape(small)}, {dry.refusal}.", "refused")
+            return Unfit(f"At {tie.shape(small)}, {dry.refusal}.", "refused", dry.refused_at)
         if not dry.dry_launches and dry.doubt:
             return Unfit(dry.doubt)
         if not dry.dry_launches:
@@ -182,7 +183,7 @@ class Trial:
         """Whether the function refuses it long before a size check for 32 bits would."""
         return bool(self.dry_runs.beyond.refusal) and self.dry_runs.at(self.dry_runs.top).elements < SAFE
 
-    def is_passed_by(self, parts: tuple[Part, ...]) -> bool:
+    def is_passed_by(self, parts: Parts) -> bool:
         """Whether the function takes these parts at a size where it refuses this tie."""
         factor = 2 * self.tie.lengths(self.dry_runs.top)[str(self.tie.parts[0])] // self.tie.parts[0].length
         other = DryRuns(Tie(self.tie.call, parts), self.settings.arch)
