@@ -97,6 +97,17 @@ def ragged(x, scales, block):
     ragged_kernel[(triton.cdiv(len(x), block),)](x, scales, len(x), block)
 
 
+@triton.jit
+def samples_kernel(x, length):
+    sample = x + tl.program_id(1).to(tl.int64) * length * 128
+    tl.store(sample + tl.program_id(0) * 128 + tl.arange(0, 128), 1)  # samples
+
+
+def samples(x):
+    assert len(x) < 2**16 and x.shape[2] == 128
+    samples_kernel[(x.shape[1], len(x))](x, x.shape[1])
+
+
 tuned_kernel = triton.autotune([triton.Config({"WIDE": True}), triton.Config({"WIDE": False})], key=[])
 
 

@@ -168,9 +168,17 @@ def test_a_tensor_that_is_no_argument_is_named(f):
     assert grown.verdict == "inconclusive" and "neither takes nor makes" in grown.rows[0].why
 
 
-def test_a_partial_is_named_after_its_function(f):
-    (row,) = labkit.grow(functools.partial(f["limited"], most=32), Tensor(1000)).rows
-    assert (row.function, row.result, list(row.saved)) == ("limited", "bug", ["why_not"])
+def test_the_arguments_of_a_partial_grow_too(f):
+    (row,) = labkit.grow(functools.partial(f["counted"], out=Tensor(1000), n=1000), Tensor(1000)).rows
+    assert (row.function, row.tied) == ("counted", "Grown with it: out.shape[0], n.")
+
+
+def test_a_large_batch_hides_no_overflow_within_one_sample(f):
+    grown = labkit.grow(f["samples"], Tensor((64, 10, 128)))
+    assert summary(grown) == [
+        ("bug", "x.shape[1]", "x[1, 16777217, 128]", place("samples")),
+        ("clean", "x.shape[0]", "", ""),
+    ]
 
 
 def test_an_integer_grows_with_its_axis_unless_it_equals_it_by_chance(f):

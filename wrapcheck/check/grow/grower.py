@@ -1,5 +1,6 @@
 """Grows calls, and makes a row for each axis."""
 
+import contextlib
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -14,6 +15,7 @@ from wrapcheck.check.grow.call import Call
 from wrapcheck.check.grow.dry_runs import DryRuns
 from wrapcheck.check.grow.fitting import Fitting, why_left
 from wrapcheck.check.grow.refusals import why_no_limit
+from wrapcheck.check.grow.room import with_room
 from wrapcheck.check.grow.rows import Row, Saved
 from wrapcheck.check.grow.tie import Part, Parts, Tie, is_exact
 from wrapcheck.check.grow.trial import Settings, Trial, Unfit, is_of_size, last_line, run
@@ -33,6 +35,7 @@ class Grower:
         self.budget = Budget(every_configuration=False, deadline=time.process_time() + settings.timeout)
         self.skipped: list[str] = []
         self.unchecked: list[Row] = []
+        self.trials: list[Trial] = []
         self.launches: list[Caught] = []  # of the call, when it was made again
         self.held: list[
             str
@@ -60,6 +63,9 @@ class Grower:
             return [self._row(tie, 1, report)]
         self.fitting = Fitting(self.call, base, self.settings, self.budget)
         rows = [*self._of_axes(), *self._of_integers(), *self._of_held_tensors()]
+        if all(row.result != "bug" for row in rows):
+            bugs = list(self._in_smaller_batches())
+            rows = [row for row in rows if all(row.axis != bug.axis for bug in bugs)] + bugs
         rows = rows or [self._open("", f"No axis of its arguments could be grown. {_BY_HAND}")]
         return [replace(row, skipped=self.skipped) for row in rows]
 
@@ -72,6 +78,7 @@ class Grower:
                 self.fitting.covered -= set(axes)
                 yield self._open(str(axes[0]), f"Not grown: {_listed(axes)}. {self._late} {_BY_HAND}")
                 continue
+            self.trials += trials
             yield from map(self._searched, trials)
             if left := [axis for axis in axes if axis not in self.fitting.covered]:
                 parts, unfit = why_left(left, reasons)
@@ -86,6 +93,18 @@ class Grower:
                 self.skipped.append(f"Not grown: {_listed(left)}. {unfit.why}")
             else:
                 yield self._open(str(left[0]), f"Not grown: {_listed(left)}. {unfit.why} {_BY_HAND}")
+
+    def _in_smaller_batches(self) -> Iterator[Row]:
+        """Only bugs. The rows that there are already say how far the axes were proved."""
+        for trial in self.trials:
+            with contextlib.suppress(OutOfTime, LabkitError):
+                if call := with_room(trial, self.trials):
+                    fitting = Fitting(
+                        call, run(Tie(call), 1, self.settings, self.budget), self.settings, self.budget
+                    )
+                    axes = next(axes for axes in fitting.choices.groups() if trial.tie.parts[0] in axes)
+                    rows = map(self._searched, fitting.trials(axes)[0])
+                    yield from (row for row in rows if row.result == "bug")
 
     def _of_integers(self) -> Iterator[Row]:
         """An integer grows by itself if it sets the size of a tensor that the function makes."""

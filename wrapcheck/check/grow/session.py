@@ -1,6 +1,7 @@
 """Runs the user's code with no GPU, notes its calls, and grows each of them once."""
 
 import contextlib
+import functools
 import os
 import runpy
 import sys
@@ -126,6 +127,8 @@ def grow(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Grown:
     Each array among the arguments stands for one on the GPU. It may be PyTorch's, CuPy's or NumPy's, on any
     device, or a `labkit.Tensor`.
     """
+    if isinstance(function, functools.partial):
+        return grow(function.func, *function.args, *args, **function.keywords | kwargs)
     if not callable(function) or type(function).__module__.startswith(("triton", "cupy")):
         kind = type(function).__name__
         raise LabkitError(f"grow needs the function that launches the kernel, not a {kind}")
