@@ -10,21 +10,20 @@ from types import (
     CodeType,
     FrameType,
     FunctionType,
-    MemberDescriptorType,
     ModuleType,
     SimpleNamespace,
 )
 from typing import Any
 from unittest.mock import patch
 
-from wrapcheck.capture.recorder import FRAMEWORKS, package_of
+from wrapcheck.capture.holders import Contents, contents_of, put, slots_of
+from wrapcheck.capture.recorder import FRAMEWORKS, is_installed_file, package_of
 
 _MAX_HOLDERS = 2000  # that are searched, the nearest first
 _MAX_ITEMS = 1000  # of a list or a dict that may hold settings
 _MISSING: Any = object()
 _NOT_USERS = {*FRAMEWORKS, *sys.stdlib_module_names} - {"__main__"}
 _TEST_NAME = "PYTEST_CURRENT_TEST"
-Contents = dict[Any, Any]
 Key = tuple[int, Any]  # a holder's id, and a name in it
 
 
@@ -35,6 +34,7 @@ class CallState:
     """
 
     def __init__(self) -> None:
+        self._package = ""  # of the function
         self._roots: dict[CodeType, list[Any]] = {}
         self._names: set[str] = set()
         self._held: dict[int, tuple[Any, Contents]] = {}
@@ -44,7 +44,9 @@ class CallState:
 
     def note(self, frame: FrameType) -> None:
         """For each function that the call runs, as that begins."""
-        if frame.f_code not in self._roots and package_of(frame) not in _NOT_USERS:
+        if not self._package and package_of(frame) not in _NOT_USERS:
+            self._package = package_of(frame)
+        if frame.f_code not in self._roots and self._is_users(package_of(frame)):
             self._roots[frame.f_code] = [frame.f_globals, *frame.f_locals.values()]
 
     def end(self, frame: FrameType) -> None:
@@ -68,13 +70,14 @@ class CallState:
     def _search(self, roots: list[Any]) -> None:
         waiting, seen = list(roots), set[int]()
         for value in waiting:
-            if id(value) in seen or _is_data(value) or len(self._held) >= _MAX_HOLDERS:
+            if id(value) in seen or len(self._held) >= _MAX_HOLDERS:
                 continue
             seen.add(id(value))
-            waiting += _parts(value)
+            waiting += self._parts(value)
             if type(value) is CodeType:
                 self._names.update(value.co_names, (one for one in value.co_consts if type(one) is str))
-            elif (contents := _contents(value)) is not None:
+            elif self._is_holder(value):
+                contents = contents_of(value)
                 self._held[id(value)] = value, contents
                 waiting += [contents[name] for name in self._counted(value, contents)]
 
@@ -101,21 +104,69 @@ class CallState:
     @contextlib.contextmanager
     def restored(self) -> Iterator[None]:
         """Afterwards, everything is as it was before the block."""
-        now = {key: (holder, _contents(holder) or {}) for key, (holder, _) in self._held.items()}
+        now = {key: (holder, contents_of(holder)) for key, (holder, _) in self._held.items()}
         self._go_to(self._held)
         try:
             with patch.dict(os.environ, self._environment, clear=True):
                 yield
         finally:
             for key, (holder, contents) in self._held.items():
-                changed = self._differences(holder, contents, _contents(holder) or {})
+                changed = self._differences(holder, contents, contents_of(holder))
                 self._volatile.update((key, name) for name in changed)
             self._go_to(now)
 
     def _go_to(self, held: dict[int, tuple[Any, Contents]]) -> None:
         for holder, contents in held.values():
-            for name in list(self._differences(holder, contents, _contents(holder) or {})):
-                _put(holder, name, contents)
+            for name in list(self._differences(holder, contents, contents_of(holder))):
+                put(holder, name, contents)
+
+    def _is_users(self, module: object) -> bool:
+        """Of the installed packages, only that of the function counts."""
+        package = str(module).partition(".")[0]
+        if package in _NOT_USERS:
+            return False
+        spec = _variables(sys.modules[package]).get("__spec__") if sys.modules.get(package) else None
+        return package == self._package or not is_installed_file(getattr(spec, "origin", None) or "")
+
+    def _parts(self, value: Any) -> list[Any]:
+        """Those that cannot be replaced, but that may hold settings themselves."""
+        kind = type(value)
+        if kind is CodeType:
+            return [one for one in value.co_consts if type(one) is CodeType]
+        if kind is FunctionType:
+            own = (
+                [value.__code__, value.__globals__]
+                if self._is_users(value.__globals__.get("__name__"))
+                else []
+            )
+            return [*own, *(value.__closure__ or ()), *vars(value).values()]
+        if kind in (staticmethod, classmethod, property):
+            return [value.fget if kind is property else value.__func__]
+        if issubclass(kind, ModuleType):
+            return [_variables(value)] if self._is_users(_variables(value).get("__name__")) else []
+        if issubclass(kind, type):
+            return list(value.__bases__)
+        is_open = kind in (SimpleNamespace, argparse.Namespace) or self._is_users(_module_of(kind))
+        return [kind, _variables(value)] if is_open else []
+
+    def _is_holder(self, value: Any) -> bool:
+        kind = type(value)
+        if issubclass(kind, type):
+            return self._is_users(_module_of(value))
+        if issubclass(kind, dict | list | set):
+            return len(value) <= _MAX_ITEMS or _is_namespace(value)
+        return kind is CellType or (bool(slots_of(kind)) and self._is_users(_module_of(kind)))
+
+
+def _variables(value: Any) -> dict[str, Any]:
+    """None of its own code runs: a lazy module would import."""
+    with contextlib.suppress(AttributeError):
+        return object.__getattribute__(value, "__dict__")
+    return {}
+
+
+def _module_of(kind: type) -> object:
+    return vars(kind).get("__module__", "builtins")
 
 
 def _is_namespace(holder: Any) -> bool:
@@ -123,77 +174,5 @@ def _is_namespace(holder: Any) -> bool:
     return issubclass(type(holder), type) or (type(holder) is dict and "__name__" in holder)
 
 
-def _is_data(value: Any) -> bool:
-    return type(value) in (list, dict) and len(value) > _MAX_ITEMS and not _is_namespace(value)
-
-
-def _parts(value: Any) -> list[Any]:
-    """Those that cannot be replaced, but that may hold settings themselves."""
-    kind = type(value)
-    if kind is CodeType:
-        return [one for one in value.co_consts if type(one) is CodeType]
-    if kind is FunctionType:
-        is_users = _is_users(value.__globals__.get("__name__"))
-        own = [value.__code__, value.__globals__] if is_users else []
-        return [*own, *(value.__closure__ or ()), *vars(value).values()]
-    if kind in (staticmethod, classmethod, property):
-        return [value.fget if kind is property else value.__func__]
-    if issubclass(kind, ModuleType):
-        names = object.__getattribute__(value, "__dict__")  # a lazy module would import on any other way
-        return [names] if _is_users(names.get("__name__")) else []
-    if issubclass(kind, type):
-        return list(value.__bases__)
-    if _is_users_class(kind) or kind in (SimpleNamespace, argparse.Namespace):
-        with contextlib.suppress(AttributeError):
-            return [kind, object.__getattribute__(value, "__dict__")]
-        return [kind]
-    return []
-
-
-def _contents(holder: Any) -> Contents | None:
-    """A copy of what can be replaced in it. None of the holder's own code runs."""
-    kind = type(holder)
-    if kind is dict:
-        return dict(holder)
-    if kind is list:
-        return dict(enumerate(holder))
-    if issubclass(kind, type):
-        return dict(vars(holder)) if _is_users_class(holder) else None
-    members = [name for one in kind.__mro__ if _is_users_class(one) for name in _slots(one)]
-    contents: Contents = {}
-    for name in ["cell_contents"] if kind is CellType else members:
-        with contextlib.suppress(AttributeError, ValueError):  # it is empty
-            contents[name] = object.__getattribute__(holder, name)
-    return contents or None
-
-
-def _put(holder: Any, name: Any, contents: Contents) -> None:
-    kind = type(holder)
-    base: Any = type if issubclass(kind, type) else object
-    if kind is list:
-        holder[:] = contents.values()
-    elif kind is dict and name in contents:
-        holder[name] = contents[name]
-    elif kind is dict:
-        del holder[name]
-    elif name in contents:
-        base.__setattr__(holder, name, contents[name])
-    else:
-        base.__delattr__(holder, name)
-
-
-def _slots(kind: type) -> list[str]:
-    members = vars(kind) if "__slots__" in vars(kind) else {}
-    return [name for name, member in members.items() if type(member) is MemberDescriptorType]
-
-
 def _is_same(one: Any, other: Any) -> bool:
     return one is other or (type(one) is type(other) and type(one) in (int, float, str) and one == other)
-
-
-def _is_users_class(kind: type) -> bool:
-    return _is_users(vars(kind).get("__module__", "builtins"))
-
-
-def _is_users(module: object) -> bool:
-    return str(module).partition(".")[0] not in _NOT_USERS

@@ -108,6 +108,11 @@ def samples(x):
     samples_kernel[(x.shape[1], len(x))](x, x.shape[1])
 
 
+@triton.jit
+def one_row_kernel(cache, position):
+    tl.store(cache + position * 128 + tl.arange(0, 128), 1)
+
+
 tuned_kernel = triton.autotune([triton.Config({"WIDE": True}), triton.Config({"WIDE": False})], key=[])
 
 

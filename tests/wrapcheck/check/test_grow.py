@@ -252,6 +252,40 @@ def test_a_table_is_scaled_with_the_axis_that_it_indexes(f):
     assert listed.rows[0].place == place("take") and "the values of ids" in listed.rows[0].tied
 
 
+@pytest.mark.parametrize(
+    "ids",
+    [
+        Tensor(12, "int32", range=(0, 9)),
+        Tensor(4, "int32", [5, 1, 7, 3]),
+        Tensor(8, "int32", "arange"),
+        Tensor(1, "int32", 2),
+    ],
+)
+def test_a_test_that_looks_up_only_the_first_rows_hides_nothing(f, ids):
+    assert labkit.grow(f["take"], Tensor((1000, 128)), ids).rows[0].shape == "table[16777217, 128]"
+
+
+def test_a_table_grows_with_an_integer_that_sets_what_it_indexes(f):
+    def scatter(ids, rows):
+        f["take"](ids.new_empty(rows, 128), ids)
+
+    assert labkit.grow(scatter, Tensor(12, "int32", range=(0, 9)), 1000).rows[0].shape == "rows = 16777217"
+
+
+@pytest.mark.parametrize(("position", "verdict"), [(5, "bug"), (2, "inconclusive")])
+def test_a_position_near_the_start_hides_nothing(f, position, verdict):
+    def write(cache, position):
+        assert cache.shape[1] == 128
+        f["one_row_kernel"][(1,)](cache, position)
+
+    assert labkit.grow(write, Tensor((1024, 128)), position).verdict == verdict
+
+
+def test_an_import_within_a_call_is_no_setting(project):
+    Path("script.py").write_text(IMPORTS + "def own(x):\n    return (wide(x) * 2).mean()\nown(X)")
+    assert subprocess.run([sys.executable, "-m", "labkit", "grow", "script.py"]).returncode == 0
+
+
 @pytest.mark.parametrize("ids", [Tensor(12, "int32"), Tensor(12, "int32", 0)])
 def test_a_table_that_cannot_be_scaled_is_inconclusive(f, ids):
     assert labkit.grow(f["take"], Tensor((100, 128)), ids).verdict == "inconclusive"
@@ -360,8 +394,9 @@ def test_what_a_kernel_wrote_is_never_computed(script):
         ("seen = []\ndef once(x):\n    seen or wide(x)\n    seen.append(1)\nonce(X)", "other launches"),
         ("def fixed(x):\n    assert len(x) == 1000\n    wide(x)\nfixed(X)", "raises AssertionError"),
         (
-            "short = set()\ndef some(x):\n    wide_kernel[(len(x),)](x, x, len(x) - len(short), BLOCK=128)\n"
-            "some(X)\nshort.add(1)",
+            "import collections\nshort = collections.deque()\n"
+            "def some(x):\n    wide_kernel[(len(x),)](x, x, len(x) - len(short), BLOCK=128)\n"
+            "some(X)\nshort.append(1)",
             "other launches",
         ),
         ("import subprocess, sys\nwide(X)\nsubprocess.run([sys.executable, '-V'])", "starts a process"),
@@ -387,7 +422,8 @@ def test_what_was_not_checked_is_not_clean(script, text, why):
 
 
 SETTINGS = """
-import dataclasses, os
+import collections, dataclasses, os
+ordered, seen = collections.OrderedDict(), set()
 class Config:
     safe = False
 def option(name):
@@ -411,6 +447,8 @@ SAFE, config, options, flags, (get, put) = False, Config(), {}, [False], variabl
         ("slots.safe", "slots.safe = {}"),
         ("flags[0]", "flags[0] = {}"),
         ("option('safe')", "options['safe'] = {}"),
+        ("ordered.get('safe')", "ordered['safe'] = {}"),
+        ("True in seen", "seen.clear(); seen.add({})"),
         ("get()", "put({})"),
         ("os.getenv('SAFE') == 'True'", "os.environ['SAFE'] = '{}'"),
     ],

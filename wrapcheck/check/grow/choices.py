@@ -87,15 +87,28 @@ class Choices:
         length, names = whole[0].length, {part.name for part in whole if part.kind == "axis"}
         rest = [part for part in self.parts if part not in whole]
         tables = [part for part in rest if part.kind == "table"]
-        found: list[Parts] = [tuple(tables), *((part,) for part in tables)]
+        extents = sorted(self._counts(whole[0]))
+        found = [*self._stretched(tables, extents), tuple(tables), *((part,) for part in tables)]
         by_length: dict[int, list[Part]] = {}
-        for part in (self._in_blocks(part, length) for part in rest if part.kind != "table"):
+        for part in (self._following(part, length) for part in rest if part.kind != "table"):
             is_related = part.block or _is_related(part.length, length)
             if part.kind == "integer" or (is_related and part.name not in names):
                 by_length.setdefault(part.length, []).append(part)
         for parts in by_length.values():
             found += [tuple(parts), *self._classes(parts, by_shape=True)]
         return [parts for parts in dict.fromkeys(found) if parts]
+
+    def of_integer(self, integer: Part) -> Iterator[Parts]:
+        """It may set the length of a new tensor, which a table indexes."""
+        yield (integer,)
+        tables = [part for part in self.parts if part.kind == "table"]
+        yield from ((integer, *one) for one in self._stretched(tables, [integer.length]))
+
+    def _stretched(self, tables: list[Part], extents: list[int]) -> Iterator[Parts]:
+        """Each table, as indices below the two shortest of these lengths that hold them, the longer first."""
+        for table in tables:
+            suitable = [extent for extent in extents if extent >= table.length]
+            yield from ((replace(table, extent=extent),) for extent in dict.fromkeys(suitable[1::-1]))
 
     def _shifted(self, axes: Parts) -> Iterator[Parts]:
         """The same axis of other tensors of that rank, as for padding or for a concatenation."""
@@ -109,15 +122,21 @@ class Choices:
             if parts := tuple(part for part in alike if part.name not in names and part.length > 1):
                 yield parts
 
-    def _in_blocks(self, part: Part, length: int) -> Part:
-        """With its block, if it may be `cdiv(length, block)`. That is an argument, or else a power of two."""
+    def _following(self, part: Part, length: int) -> Part:
+        """A position or a count along the axis keeps its distance from the end."""
+        block = self._block(part, length)
+        is_within = part.kind == "integer" and part.length < length and length % part.length > 0
+        return replace(part, block=block, is_shifted=is_within and not block)
+
+    def _block(self, part: Part, length: int) -> int:
+        """If the part may be `cdiv(length, block)`. That is an argument, or else a power of two."""
         blocks = sorted(other.length for other in self.parts if other.kind == "integer")
         if part.length == 1 and math.prod(self.shapes.get(part.name, (0,))) != 1:
-            return part
+            return 0
         if part.length > 1 and not _is_related(part.length, length):
             blocks += [2**k for k in range(length.bit_length())]
         fitting = (block for block in blocks if length % block and -(-length // block) == part.length)
-        return replace(part, block=next(fitting, 0))
+        return next(fitting, 0)
 
     def _with_every_tensor(self, whole: Parts, more: list[Parts]) -> Iterator[Parts]:
         """With the first related axis of each other tensor, as for packed data and its scales."""

@@ -59,6 +59,12 @@ class Fitting:
                 covered.update(trial.tie.parts)
         return found + stuck, reasons
 
+    def of_integer(self, integer: Part) -> tuple[Trial, Unfit | None]:
+        """The first tie that suits the function, or else that of the integer alone."""
+        trials = map(self.trial, self.choices.of_integer(integer))
+        alone = next(trials)
+        return next((one for one in trials if not one[1]), alone) if alone[1] else alone
+
     def trial(self, parts: Parts) -> tuple[Trial, Unfit | None]:
         """At any length if the function allows; or else at multiples of the call's own, or at doublings."""
         trial = Trial(Tie(self.call, parts), self.base, self.settings, self.budget)

@@ -98,12 +98,12 @@ class Grower:
         """Only bugs. The rows that there are already say how far the axes were proved."""
         for trial in self.trials:
             with contextlib.suppress(OutOfTime, LabkitError):
-                if call := with_room(trial, self.trials):
-                    fitting = Fitting(
-                        call, run(Tie(call), 1, self.settings, self.budget), self.settings, self.budget
-                    )
-                    axes = next(axes for axes in fitting.choices.groups() if trial.tie.parts[0] in axes)
-                    rows = map(self._searched, fitting.trials(axes)[0])
+                call = with_room(trial, self.trials)
+                base = call and run(Tie(call), 1, self.settings, self.budget)
+                if call and base and base.report.verdict != "bug":
+                    fitting = Fitting(call, base, self.settings, self.budget)
+                    axes = (axes for axes in fitting.choices.groups() if trial.tie.parts[0] in axes)
+                    rows = (self._searched(one) for group in axes for one in fitting.trials(group)[0])
                     yield from (row for row in rows if row.result == "bug")
 
     def _of_integers(self) -> Iterator[Row]:
@@ -115,7 +115,7 @@ class Grower:
             if after <= before:
                 continue
             try:
-                trial, unfit = self.fitting.trial((part,))
+                trial, unfit = self.fitting.of_integer(part)
             except OutOfTime:
                 yield self._open(part.name, f"Not grown: {part}. {self._late}")
                 continue
@@ -225,6 +225,8 @@ class Grower:
             return self._row(
                 tie, unsure[0], trial.runs[unsure[0]].report, f"This is at {tie.shape(unsure[0])}."
             )
+        if short := trial.why_short():
+            return self._open(str(tie.parts[0]), f"{short} {_BY_HAND}", tie)
         sampled = [n for n in sizes if not trial.runs[n].report.evidence.proved]
         n = (sampled or sizes)[-1]
         how = "Sampled, with no proof," if sampled else "Proved"

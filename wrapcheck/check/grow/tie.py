@@ -29,6 +29,7 @@ class Part:
     name: str
     length: int  # for a table, the length of the shortest axis that it could index
     axis: int = 0
+    extent: int = 0  # for a table that is stretched: the length whose last index its highest value becomes
     block: int = field(default=0, compare=False)  # if it counts the blocks of this length along a tie's first
     is_shifted: bool = field(default=False, compare=False)  # it keeps its difference from a tie's first
 
@@ -130,7 +131,7 @@ class Tie:
         """Of its axes; or if it has none, its integer."""
         args = self.launcher(n).args
         axes = {str(part): args[part.name].shape[part.axis] for part in self.parts if part.kind == "axis"}
-        return axes or {part.name: args[part.name] for part in self.parts}
+        return axes or {self.parts[0].name: args[self.parts[0].name]}
 
     def shapes(self, n: int) -> str:
         return ", ".join(self.shape(n, name) for name in dict.fromkeys(part.name for part in self.parts))
@@ -194,6 +195,8 @@ class Tie:
                 return {"fill": only}
             return {}
         table = next((part for part in self.parts if part.kind == "table" and part.name == name), None)
+        if table and table.extent and not grows:
+            return self._stretched(values, table.extent, int(np.iinfo(tensor.stored_as).max))
         if values.step == 0:
             return {"fill": self._length(table) if table else values.low}
         if values.step and (grows or not table):
@@ -206,6 +209,15 @@ class Tie:
             return {}
         most = np.iinfo(tensor.stored_as).max if table else 0
         return {"range": [values.low, f"min({self._length(table, -1)}, {most})" if table else values.high]}
+
+    def _stretched(self, values: Values, extent: int, most: int) -> dict[str, Any]:
+        """A test may look up only the first rows of a table, but a user looks up any."""
+        last = f"min({self._scaled(extent)} - 1, {most})"
+        if values.listed:
+            return {"fill": [f"{v} * {last} // {values.high}" if v > 0 else v for v in values.listed]}
+        if values.step is not None:
+            return {"fill": f"({values.low} + {values.step} * i) * {last} // {values.high}"}
+        return {} if values.is_sorted else {"range": [values.low, last]}
 
 
 def _strides(tensor: Held, shape: list[int | str]) -> list[int | str]:

@@ -125,10 +125,20 @@ class Trial:
             old_reach, old_size = before.get(name, (None, size))
             if old_reach is None or size <= old_size or reach == size - 1 or name in simulated.runs.left_out:
                 continue
-            if (old_reach == old_size - 1 and not has_table) or reach is None or reach <= old_reach:
-                searches = (one for one in simulated.runs.searches if name in one.simulation.tensors)
-                if not any(one.proof.touching(name, size - 1) != "no" for one in searches):
-                    yield name
+            is_short = (old_reach == old_size - 1 and not has_table) or reach is None or reach <= old_reach
+            if is_short and not _may_touch(simulated, name, size - 1):
+                yield name
+
+    def why_short(self) -> str:
+        """A sentence, if indices that grew with an axis stay too low for its large offsets to be tried."""
+        n, (lead, *others) = max(self.runs), self.tie.parts
+        if not any(part.kind != "axis" and part.length < lead.length for part in others):
+            return ""
+        name = lead.name
+        reach, size = _reaches(self.runs[n]).get(name, (None, 0))
+        if reach is None or reach >= min(size // 4, 2**32) or _may_touch(self.runs[n], name, size - 1):
+            return ""
+        return f"At {self.tie.shape(n)}, the kernels use only the first {reach + 1:,} elements of `{name}`."
 
     def _idle(self, n: int) -> str:
         before, after = _reaches(self.base), _reaches(self.at(n))
@@ -206,3 +216,9 @@ def _reaches(simulated: Simulated) -> dict[str, tuple[int | None, int]]:
             reaches = (memory.footprint.reach, found.get(name, (None, 0))[0])
             found[name] = max((n for n in reaches if n is not None), default=None), memory.tensor.size
     return found
+
+
+def _may_touch(simulated: Simulated, name: str, element: int) -> bool:
+    """Also in the blocks that did not run."""
+    searches = (one for one in simulated.runs.searches if name in one.simulation.tensors)
+    return any(one.proof.touching(name, element) != "no" for one in searches)
