@@ -5,7 +5,6 @@ python -m tools.grow tests [PACKAGE]...
 """
 
 import itertools
-import json
 import multiprocessing
 import os
 import statistics
@@ -13,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -93,7 +93,7 @@ def tests(*packages: str) -> None:
                 f"--labkit-arch={_ARCH}",
                 "-q",
                 "-rsfE",
-                "--tb=short",
+                "--tb=line",
                 "--disable-warnings",
             ]
             command = [sys.executable, "-m", "pytest", *options, *files]
@@ -109,25 +109,28 @@ def pytest_collection_modifyitems(items: list[Any]) -> None:
 
 
 def pytest_sessionstart(session: Any) -> None:
-    """Prints the seconds of CPU that each call takes to grow."""
+    """Notes the seconds of CPU that the first call of each function takes to grow."""
     growing = session.config.pluginmanager.get_plugin("labkit-grow").session
     grow = growing.grow
 
-    def timed(call: Any) -> None:
+    def timed(noted: Any) -> None:
         start, before = time.process_time(), len(growing.rows)
-        grow(call)
-        if results := [row.result for row in growing.rows[before:]]:
-            _times.append((call.name, results, round(time.process_time() - start, 1)))
+        grow(noted)
+        for row in growing.rows[before:]:
+            _seconds.setdefault(row.function, time.process_time() - start)
+            _results[row.function].add(row.result)
 
     growing.grow = timed
 
 
-_times: list[tuple[str, list[str], float]] = []
+_seconds: dict[str, float] = {}
+_results: dict[str, set[str]] = defaultdict(set)
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
-    for one in _times:
-        terminalreporter.line(json.dumps(one))
+    for function, results in _results.items():
+        word = "a result" if "bug" in results or results == {"clean"} else "no result"
+        terminalreporter.line(f"{function}: {word}, {_seconds[function]:.1f} s")
 
 
 if __name__ == "__main__":

@@ -5,14 +5,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterator
-from types import (
-    CellType,
-    CodeType,
-    FrameType,
-    FunctionType,
-    ModuleType,
-    SimpleNamespace,
-)
+from types import CellType, CodeType, FrameType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 from unittest.mock import patch
 
@@ -134,11 +127,8 @@ class CallState:
         if kind is CodeType:
             return [one for one in value.co_consts if type(one) is CodeType]
         if kind is FunctionType:
-            own = (
-                [value.__code__, value.__globals__]
-                if self._is_users(value.__globals__.get("__name__"))
-                else []
-            )
+            is_users = self._is_users(value.__globals__.get("__name__"))
+            own = [value.__code__, value.__globals__] if is_users else []
             return [*own, *(value.__closure__ or ()), *vars(value).values()]
         if kind in (staticmethod, classmethod, property):
             return [value.fget if kind is property else value.__func__]

@@ -485,6 +485,12 @@ def test_a_script_that_raises_or_launches_nothing_is_not_clean(script):
     assert cli.main(["grow", "missing.py"]) == 2
 
 
+def test_a_fault_of_labkits_own_is_an_error_of_that_call(script, monkeypatch):
+    monkeypatch.setattr("wrapcheck.check.grow.grower.Grower.rows", lambda _: 1 / 0)
+    status, rows = script("wide(X)\nnarrow(X)")
+    assert (status, results(rows)) == (2, [("error", "narrow"), ("error", "wide")])
+
+
 def test_running_out_of_time_is_inconclusive(script):
     status, rows = script("wide(X)", "--timeout", "1e-9")
     assert status == 3 and "ran out of time" in rows[0]["why"]

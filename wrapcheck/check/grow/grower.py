@@ -37,9 +37,7 @@ class Grower:
         self.unchecked: list[Row] = []
         self.trials: list[Trial] = []
         self.launches: list[Caught] = []  # of the call, when it was made again
-        self.held: list[
-            str
-        ] = []  # the tensors of those launches that were there before, and are no arguments
+        self.held: list[str] = []  # their tensors that are older than the call, and are no arguments
 
     def rows(self) -> list[Row]:
         """Raises LabkitError if the call cannot be made again."""
@@ -286,7 +284,7 @@ def signature(caught: Caught) -> object:
 
 
 def with_integers(caught: Caught) -> object:
-    """With its integer arguments."""
+    """Its signature, and its integer arguments."""
     cells = (cell for argument in caught.arguments for cell in argument.cells)
     return signature(caught), tuple(cell.exact for cell in cells if not cell.tensor)
 

@@ -71,11 +71,10 @@ class Session:
         self._count(recorder.launches)
         stopped = set(map(str, recorder.stops))
         doubts = [doubt for doubt in recorder.doubts if doubt not in stopped]
-        for stop in recorder.stops:
-            if not isinstance(stop, NotComputed):
-                doubts.append(f"It ended early, so its later calls were not seen. {stop}")
-            elif not recorder.launches:
-                doubts.append(f"It launched no kernel before {stop.ending}.")
+        if lost := [stop for stop in recorder.stops if not isinstance(stop, NotComputed)]:
+            doubts.append(f"It ended early, so its later calls were not seen. {lost[0]}")
+        elif isinstance(recorder.stop, NotComputed) and not recorder.launches:
+            doubts.append(f"It launched no kernel before {recorder.stop.ending}.")
         told = "\n".join(row.why for row in self.rows if row.axis)
         for doubt in (doubt for doubt in dict.fromkeys(doubts) if doubt not in told):
             self.rows.append(Row("inconclusive", name=path, function=name, why=doubt))
@@ -95,6 +94,9 @@ class Session:
         except LabkitError as error:
             why = f"The call could not be made again: {error}"
             self.rows.append(Row("inconclusive", why=why, **names_of(call)))
+        except Exception as error:  # pytest would hide it in a test that has ended early
+            why = f"labkit itself failed on this call, with {type(error).__name__}: {error}"
+            self.rows.append(Row("error", why=why, **names_of(call)))
         self._count(grower.launches)
         if grower.call.backward:
             self._backward.update(map(signature, grower.launches))
