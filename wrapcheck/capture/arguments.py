@@ -35,6 +35,7 @@ class Arguments:
     options: dict[str, Node] = field(default_factory=dict)
     slots: list[tuple[Path, Held | int]] = field(default_factory=list)
     objects: list[Any] = field(default_factory=list)
+    floats: dict[Path, float] = field(default_factory=dict)  # a call takes them as they are here
     imports: set[str] = field(default_factory=set)  # that the source needs
     _seen: dict[int, Node] = field(default_factory=dict)  # so that a tensor which is given twice stays one
 
@@ -74,6 +75,9 @@ class Arguments:
         if _is_container(value) and len(path) <= _MAX_DEPTH:
             return self._container(value, path)
         if code := self._literal(value):
+            if type(value) is float:
+                self.floats[path] = value
+                return Node(lambda _: self.floats[path], lambda _: code)
             kept = value.copy() if type(value) is np.ndarray else value
             return Node(lambda _: kept, lambda _: code)
         return self._object(value)

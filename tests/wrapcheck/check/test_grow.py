@@ -200,6 +200,16 @@ def test_an_integer_that_sets_the_size_of_a_new_tensor_grows_by_itself(f):
     assert summary(grown)[0] == ("bug", "count", "count = 16777217", place("flat"))
 
 
+def test_a_float_that_sets_the_size_of_a_new_tensor_is_not_clean(f):
+    def both(x, seconds, eps):
+        f["wide"](x * eps)
+        f["narrow"](x.new_empty(int(seconds * 100)))
+
+    grown = labkit.grow(both, Tensor(1000), 2.5, eps=0.1)
+    assert [row.result for row in grown.rows] == ["inconclusive", "clean"]
+    assert "the float argument 2.5" in grown.rows[0].why
+
+
 def test_axes_that_are_equal_by_chance_grow_apart(f):
     (row,) = labkit.grow(f["rows"], Tensor((64, 64)), Tensor(64)).rows
     assert (row.shape, row.place, row.tied) == ("x[33554433, 64]", place("rows"), "")

@@ -39,6 +39,11 @@ class DryRun:
         return bool(self.dry_launches) and not self.refusal and self.elements <= LARGEST
 
     @property
+    def total(self) -> int:
+        """The elements that all of its launches are given."""
+        return sum(sum(launch.elements) for launch in self.dry_launches)
+
+    @property
     def tiles(self) -> set[int]:
         """A Triton kernel's tiles have lengths that are powers of two."""
         constants = {c for launch in self.dry_launches for c in launch.constants if c.bit_count() == 1}

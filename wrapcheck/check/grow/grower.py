@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from wrapcheck.capture import Caught, catching
 from wrapcheck.capture.recorder import Budget, OutOfTime
@@ -60,7 +61,7 @@ class Grower:
         if not base.runs.simulations:
             return [self._row(tie, 1, report)]
         self.fitting = Fitting(self.call, base, self.settings, self.budget)
-        rows = [*self._of_axes(), *self._of_integers(), *self._of_held_tensors()]
+        rows = [*self._of_axes(), *self._of_integers(), *self._of_floats(), *self._of_held_tensors()]
         if all(row.result != "bug" for row in rows):
             bugs = list(self._in_smaller_batches())
             rows = [row for row in rows if all(row.axis != bug.axis for bug in bugs)] + bugs
@@ -109,8 +110,7 @@ class Grower:
         parts = self.fitting.choices.parts
         for part in (part for part in parts if part.kind == "integer" and part not in self.fitting.covered):
             dry_runs = DryRuns(Tie(self.call, (part,)), self.settings.arch)
-            before, after = (sum(sum(one.elements) for one in dry_runs.at(n).dry_launches) for n in (1, 3))
-            if after <= before:
+            if dry_runs.at(3).total <= dry_runs.at(1).total:
                 continue
             try:
                 trial, unfit = self.fitting.of_integer(part)
@@ -126,6 +126,20 @@ class Grower:
                 yield self._open(part.name, f"Not grown: {part}. {unfit.why} {_BY_HAND}")
             else:
                 self.skipped.append(f"Not grown by itself: {part}. {unfit.why}")
+
+    def _of_floats(self) -> Iterator[Row]:
+        """They do not grow, so one that sets the size of a new tensor leaves the function open."""
+
+        def total() -> int:
+            return DryRuns(Tie(self.call), self.settings.arch).at(1).total
+
+        floats = self.call.arguments.floats
+        for path, value in list(floats.items()):
+            with patch.dict(floats, {path: 3 * value}):
+                larger = total()
+            if larger > total():
+                why = f"Not grown: the float argument {value:g}, which sets the size of a new tensor."
+                yield self._open("", f"{why} {_BY_HAND}")
 
     def _of_held_tensors(self) -> Iterator[Row]:
         """A global tensor belongs to the function. But whoever makes an object chooses its tensors' sizes."""
