@@ -112,7 +112,7 @@ class Script:
             )
             names = [getattr(node, "module", None) or alias.name for node in imports for alias in node.names]
         else:
-            values = getattr(written(function), "__globals__", {}).values()
+            values = getattr(underlying(function), "__globals__", {}).values()
             names = [v.__name__ if inspect.ismodule(v) else type(v).__module__ for v in list(values)]
         if any(name.partition(".")[0] in ("cupy", "cupyx") for name in names):
             return "cupy"
@@ -137,11 +137,11 @@ def function_in(source: str | os.PathLike[str], name: str, *, backward: bool = F
     return call
 
 
-def written(function: Any) -> Any:
+def underlying(function: Any) -> Any:
     """The function or the method that a wrapper, a `partial` or a callable object runs."""
     function = inspect.unwrap(function)
     if isinstance(function, functools.partial):
-        return written(function.func)
+        return underlying(function.func)
     if inspect.isroutine(function) or inspect.isclass(function):
         return function
     return getattr(function, "forward", function.__call__)

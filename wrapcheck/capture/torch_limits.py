@@ -9,8 +9,6 @@ import torch
 from wrapcheck.capture.recorder import doubt, give_up
 from wrapcheck.capture.swap import Patch
 
-_OWN_THREADS = ("wrapcheck", "triton", "tqdm", "subprocess", "asyncio")  # they run no op
-
 
 def patches() -> Iterator[Patch]:
     make = torch.autocast.__init__

@@ -209,7 +209,7 @@ class Flow:
         if sign == ">>" and number(bare(other)) == 31:  # it takes the sign bit
             raise DependsOnWidth
         if sign in (*COMPARISONS, "/", "%"):
-            self._read_with(node, other)
+            self._require_no_negative(node, other)
         self._meets(node, other)
         self.note(around, ROLES.get(sign, "other"))
         if sign not in COMPARISONS:
@@ -225,7 +225,7 @@ class Flow:
         if sign in ("&", "|", "^") and not self._is_low_mask(value):
             raise DependsOnWidth
         if sign in ("/", "%"):
-            self._read_with(node, value)
+            self._require_no_negative(node, value)
         self._meets(node, value)
         is_signed_step = sign and keeps_meaning(self.trees, value, "int")  # it is extended with its sign
         self.receives("int" if is_signed_step else self.trees.type_of(node), value)
@@ -274,7 +274,7 @@ class Flow:
         elif _KEEPS.fullmatch(name):
             if name in ("min", "max"):
                 for other in (other for other in items(arguments) if other != node):
-                    self._read_with(node, other)
+                    self._require_no_negative(node, other)
                     self.beside.append(other)
             self.value(call)
         else:
@@ -303,7 +303,7 @@ class Flow:
             self.note(node, "sum")
         self.value(call)
 
-    def _read_with(self, node: Node, other: Node) -> None:
+    def _require_no_negative(self, node: Node, other: Node) -> None:
         """With an unsigned operand, `id < count` rejects an id of -1. It does not once `id` has 64 bits."""
         is_unsigned = "unsigned" in (self.trees.type_of(node), self.trees.type_of(other))
         if is_unsigned and may_be_negative(self.trees, node):

@@ -87,7 +87,7 @@ def _choices(trees: Trees, node: Node) -> list[Node]:
 
 
 def _is_size(trees: Trees, node: Node, seen: Seen = ()) -> bool:
-    """A count, a member, a parameter that is only read, or their product. None is taken to be negative."""
+    """A count, a member, a parameter that is only read, or their product. We assume it is at least 0."""
     node = bare(node)
     if trees.type_of(node) not in (*NARROW, "wide"):
         return False

@@ -14,7 +14,7 @@ from wrapcheck.capture import Caught, Script
 from wrapcheck.capture.arguments import Arguments
 from wrapcheck.capture.held import Held, with_computed
 from wrapcheck.capture.recorder import is_installed_file
-from wrapcheck.capture.script import then_backward, written
+from wrapcheck.capture.script import then_backward, underlying
 
 _RESERVED = ("function", "labkit", "torch", "numpy", "pkgutil", "tuple", "float")  # by a saved launcher
 
@@ -32,7 +32,7 @@ class Call:
         owner = getattr(self.function, "__self__", None)
         if inspect.isclass(owner) and self.function.__name__ == "apply":
             return owner
-        return written(self.function)
+        return underlying(self.function)
 
     @property
     def name(self) -> str:
@@ -99,8 +99,8 @@ class Call:
         if self.arguments.objects:
             return f"it takes a {type(self.arguments.objects[0]).__name__}, which a file cannot describe"
         is_bound = inspect.ismethod(self.function) and not inspect.isclass(self.function.__self__)
-        is_bound |= not inspect.isroutine(self.function) and not hasattr(self.function, "__wrapped__")
-        if not self.path or is_bound or not all(map(str.isidentifier, self.name.split("."))):
+        is_object = not inspect.isroutine(self.function) and not hasattr(self.function, "__wrapped__")
+        if not self.path or is_bound or is_object or not all(map(str.isidentifier, self.name.split("."))):
             return "its function cannot be imported from a file"
         return ""
 

@@ -90,7 +90,7 @@ class Choices:
         extents = sorted(self._counts(whole[0]))
         found = [*self._stretched(tables, extents), tuple(tables), *((part,) for part in tables)]
         by_length: dict[int, list[Part]] = {}
-        for part in (self._following(part, length) for part in rest if part.kind != "table"):
+        for part in (self._with_rule(part, length) for part in rest if part.kind != "table"):
             is_related = part.block or _is_related(part.length, length)
             if part.kind == "integer" or (is_related and part.name not in names):
                 by_length.setdefault(part.length, []).append(part)
@@ -122,14 +122,14 @@ class Choices:
             if parts := tuple(part for part in alike if part.name not in names and part.length > 1):
                 yield parts
 
-    def _following(self, part: Part, length: int) -> Part:
-        """A position or a count along the axis keeps its distance from the end."""
+    def _with_rule(self, part: Part, length: int) -> Part:
+        """Says how it follows an axis of that length: as a count of blocks, or as a position along it."""
         block = self._block(part, length)
         is_within = part.kind == "integer" and part.length < length and length % part.length > 0
         return replace(part, block=block, is_shifted=is_within and not block)
 
     def _block(self, part: Part, length: int) -> int:
-        """If the part may be `cdiv(length, block)`. That is an argument, or else a power of two."""
+        """An argument or a power of two for which the part equals `cdiv(length, block)`, or else 0."""
         blocks = sorted(other.length for other in self.parts if other.kind == "integer")
         if part.length == 1 and math.prod(self.shapes.get(part.name, (0,))) != 1:
             return 0

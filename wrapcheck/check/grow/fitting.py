@@ -61,9 +61,13 @@ class Fitting:
 
     def of_integer(self, integer: Part) -> tuple[Trial, Unfit | None]:
         """The first tie that suits the function, or else that of the integer alone."""
-        trials = map(self.trial, self.choices.of_integer(integer))
-        alone = next(trials)
-        return next((one for one in trials if not one[1]), alone) if alone[1] else alone
+        failures = []
+        for parts in self.choices.of_integer(integer):
+            trial, unfit = self.trial(parts)
+            if not unfit:
+                return trial, None
+            failures.append((trial, unfit))
+        return failures[0]
 
     def trial(self, parts: Parts) -> tuple[Trial, Unfit | None]:
         """At any length if the function allows; or else at multiples of the call's own, or at doublings."""

@@ -134,10 +134,11 @@ class Grower:
             return DryRuns(Tie(self.call), self.settings.arch).at(1).total
 
         floats = self.call.arguments.floats
+        as_called = total() if floats else 0
         for path, value in list(floats.items()):
             with patch.dict(floats, {path: 3 * value}):
                 larger = total()
-            if larger > total():
+            if larger > as_called:
                 why = f"Not grown: the float argument {value:g}, which sets the size of a new tensor."
                 yield self._open("", f"{why} {_BY_HAND}")
 

@@ -20,6 +20,7 @@ def why_no_limit(refused: Tie, top: int, others: Iterable[Parts], settings: Sett
     It may take only lengths of some form, or take them only if one of the `others` grows too.
     """
     alone, first = replace(refused, steps="any"), str(refused.parts[0])
+    longest = refused.lengths(top)[first]
     searches = [(alone, sorted({n for factor in _FACTORS for n in _near(alone.start, factor)}))]
     for parts in others:
         if both := tuple(part for part in parts if part not in refused.parts):
@@ -31,7 +32,7 @@ def why_no_limit(refused: Tie, top: int, others: Iterable[Parts], settings: Sett
             dry = dry_runs.at(n)
             if dry.elements > LARGEST:
                 break
-            is_large = dry.elements >= SAFE and tie.lengths(n)[first] > refused.lengths(top)[first]
+            is_large = dry.elements >= SAFE and tie.lengths(n)[first] > longest
             if is_large and dry.launches and _compiles(tie, n, settings, budget):
                 return f"But the function takes {tie.shapes(n)}, and no rule for its lengths was found."
     return ""

@@ -11,7 +11,7 @@ from wrapcheck.check.grow.trial import Trial
 
 
 def with_room(trial: Trial, others: Iterable[Trial]) -> Call | None:
-    """The call with its shortest axes before the trial's own, if it needs that and the `others` allow it."""
+    """The call with a batch of one, if its batch kept the trial's axis short and the `others` allow it."""
     lead, call = trial.tie.parts[0], trial.tie.call
     if lead.kind != "axis" or trial.dry_runs.limit:
         return None
